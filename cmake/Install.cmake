@@ -1,0 +1,25 @@
+# Installs the library with its headers, its CMake package and its pkg-config file.
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/zcopy)
+install(TARGETS zcopy EXPORT zcopy-targets)
+install(DIRECTORY include/zcopy TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+install(EXPORT zcopy-targets NAMESPACE zcopy:: DESTINATION ${package_dir})
+
+configure_file(cmake/zcopy-config.cmake.in zcopy-config.cmake @ONLY)
+write_basic_package_version_file(zcopy-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/zcopy-config.cmake
+              ${PROJECT_BINARY_DIR}/zcopy-config-version.cmake DESTINATION ${package_dir})
+
+# Paths in the .pc file are relative to it, so that an installation can be moved.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(pc_libraries ${ZCOPY_STATIC_RUNTIME})
+if(ZCOPY_LINK_OPENCL)
+  list(PREPEND pc_libraries OpenCL)
+endif()
+list(TRANSFORM pc_libraries PREPEND -l)
+list(JOIN pc_libraries " " pc_libraries)
+configure_file(cmake/zcopy.pc.in zcopy.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/zcopy.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,109 @@
+/* A buffer: bytes that belong to the host or to the device at any moment.
+ *
+ * A buffer is the device's, except between a map and its unmap. Once it has been bound to a
+ * zcopy_io it is the host's, except during a run.
+ *
+ * Threads: any number of threads may use one buffer at once, and its maps are counted across them.
+ * Its release must be the last call on the handle. Distinct buffers never wait for each other.
+ */
+#ifndef ZCOPY_BUFFER_H
+#define ZCOPY_BUFFER_H
+
+#include <zcopy/workspace.h>
+
+typedef struct zcopy_buffer zcopy_buffer;
+
+/* Runs once, perhaps on a driver's thread. It may free memory; it must not call OpenCL or zcopy,
+ * except for zcopy_host_free. */
+typedef void (*zcopy_release_callback)(void* user_data);
+
+typedef struct zcopy_buffer_options {
+  size_t struct_size;
+  /* Non-zero values of these three override the workspace's. */
+  size_t kernel_alignment;
+  int require_in_place;
+  int force_staging;
+  /* If set, zcopy_buffer_release returns at once and this says when the driver has let go of the
+   * memory. It is not called if the buffer could not be made. */
+  zcopy_release_callback release_callback;
+  void* release_user_data;
+} zcopy_buffer_options;
+
+#define ZCOPY_BUFFER_OPTIONS_INIT \
+  { sizeof(zcopy_buffer_options), 0, 0, 0, NULL, NULL }
+
+/* Allocates page-aligned host memory, padded to whole pages, which suits every driver that can
+ * work in place. You own it; free it with zcopy_host_free. Any thread may call these. */
+ZCOPY_API zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr);
+ZCOPY_API void zcopy_host_free(void* ptr);
+
+/* Says what placement zcopy_buffer_wrap would give, without touching the memory. `out_reason` may
+ * be null; its text lasts until this thread's next query. Like a wrap, it blocks for a short
+ * measurement the first time that it sees a class of pointer and size. */
+ZCOPY_API zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr,
+                                             size_t bytes, zcopy_access device_access,
+                                             const zcopy_buffer_options* options,
+                                             zcopy_placement* out_placement,
+                                             const char** out_reason);
+
+/* Makes a buffer of your memory, whose present bytes are its first contents. The memory stays
+ * yours and must outlive the buffer; touch it only while the buffer is the host's.
+ *
+ * `device_access` covers kernels and your own commands on the cl_mem. With ZCOPY_READ the memory
+ * is never written, so it may be a read-only mapping, and every workspace of the context may use
+ * the buffer at once. Wrapping the very same bytes for reading again, in the same context, shares
+ * the storage; any other overlap is ZCOPY_ERROR_OVERLAP. Zero bytes give an empty buffer. */
+ZCOPY_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, size_t bytes,
+                                         zcopy_access device_access,
+                                         const zcopy_buffer_options* options,
+                                         zcopy_buffer** out_buffer);
+
+/* Makes a buffer that owns its memory. Its first contents are undefined. */
+ZCOPY_API zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t bytes,
+                                             zcopy_access device_access,
+                                             const zcopy_buffer_options* options,
+                                             zcopy_buffer** out_buffer);
+
+/* The handle for kernels, which starts at the buffer's first byte. It is borrowed, lasts until the
+ * release, and is null for an empty buffer. */
+ZCOPY_API cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer);
+
+/* Facts about a buffer; null gives zero or "". The reason lasts as long as the cl_mem. */
+ZCOPY_API size_t zcopy_buffer_size(const zcopy_buffer* buffer);
+ZCOPY_API zcopy_placement zcopy_buffer_placement(const zcopy_buffer* buffer);
+ZCOPY_API const char* zcopy_buffer_placement_reason(const zcopy_buffer* buffer);
+
+/* Hands the buffer to the host. It blocks until earlier work on the workspace's queue has ended,
+ * and downloads what the placement and `host_access` call for: nothing for ZCOPY_OVERWRITE. For
+ * wrapped memory the result is your own pointer.
+ *
+ * Maps are counted. A nested map may not widen the access or the range, and drops no bytes. */
+ZCOPY_API zcopy_status zcopy_buffer_map(zcopy_buffer* buffer, zcopy_access host_access,
+                                        void** out_ptr);
+
+/* The same for a range; only those bytes move. The result points at byte `offset`. */
+ZCOPY_API zcopy_status zcopy_buffer_map_range(zcopy_buffer* buffer, zcopy_access host_access,
+                                              size_t offset, size_t bytes, void** out_ptr);
+
+/* The same without blocking, and also after `wait_events`. Use the pointer only once you have
+ * waited for `out_event`, which is required. Unmap even if that event fails. */
+ZCOPY_API zcopy_status zcopy_buffer_map_async(zcopy_buffer* buffer, zcopy_access host_access,
+                                              size_t offset, size_t bytes, cl_uint wait_count,
+                                              const cl_event* wait_events, void** out_ptr,
+                                              cl_event* out_event);
+
+/* Closes one map. The last unmap hands the buffer back: work enqueued afterwards on the workspace's
+ * queue sees the host's writes. It uploads the mapped range unless the map only read. */
+ZCOPY_API zcopy_status zcopy_buffer_unmap(zcopy_buffer* buffer);
+
+/* The same after `wait_events`, with an event for other queues to wait on. */
+ZCOPY_API zcopy_status zcopy_buffer_unmap_async(zcopy_buffer* buffer, cl_uint wait_count,
+                                                const cl_event* wait_events, cl_event* out_event);
+
+/* Always releases the buffer, closing its maps and detaching its bindings; a failure means that
+ * the write-back failed. If the device owned wrapped memory and could write it, the memory gets the
+ * device's last results. It blocks on zcopy's own queues until the memory may be freed, unless the
+ * buffer has a release callback. */
+ZCOPY_API zcopy_status zcopy_buffer_release(zcopy_buffer* buffer);
+
+#endif

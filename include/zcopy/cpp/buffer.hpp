@@ -1,0 +1,147 @@
+// zcopy/buffer.h for C++.
+#ifndef ZCOPY_CPP_BUFFER_HPP
+#define ZCOPY_CPP_BUFFER_HPP
+
+#include <zcopy/cpp/workspace.hpp>
+
+namespace zcopy {
+
+// The C options, already initialised.
+struct BufferOptions : zcopy_buffer_options {
+  BufferOptions() : zcopy_buffer_options ZCOPY_BUFFER_OPTIONS_INIT {}
+};
+
+struct Placement {
+  zcopy_placement placement;
+  std::string reason;
+};
+
+inline Placement query_placement(const Workspace& workspace, const void* ptr, size_t bytes,
+                                 zcopy_access device_access = ZCOPY_READ_WRITE,
+                                 const zcopy_buffer_options& options = BufferOptions()) {
+  zcopy_placement placement{};
+  const char* reason = nullptr;
+  check(zcopy_query_placement(workspace.get(), ptr, bytes, device_access, &options, &placement,
+                              &reason));
+  return {placement, reason};
+}
+
+// An open map, as an array of T. It must not outlive its buffer. The destructor unmaps; call
+// unmap() instead to hear of a failure.
+template <class T>
+class HostView {
+ public:
+  using element_type = T;
+
+  // Takes over one open map of the buffer.
+  HostView(zcopy_buffer* buffer, T* data, size_t size) noexcept
+      : buffer_(buffer), data_(data), size_(size) {}
+
+  T* data() const noexcept { return buffer_ ? data_ : nullptr; }
+  size_t size() const noexcept { return buffer_ ? size_ : 0; }
+  T* begin() const noexcept { return data(); }
+  T* end() const noexcept { return data() + size(); }
+  T& operator[](size_t index) const noexcept { return data_[index]; }
+
+  void unmap() {
+    if (buffer_) check(zcopy_buffer_unmap(buffer_.release()));
+  }
+  Event unmap_async(Events after = {}) {
+    return Event(detail::result_of<cl_event>(zcopy_buffer_unmap_async, buffer_.release(),
+                                             after.size(), after.data()));
+  }
+
+ private:
+  struct Unmap {
+    void operator()(zcopy_buffer* buffer) const noexcept { zcopy_buffer_unmap(buffer); }
+  };
+  std::unique_ptr<zcopy_buffer, Unmap> buffer_;
+  T* data_;
+  size_t size_;
+};
+
+// The destructor releases; call release() instead to hear of a failed write-back.
+class Buffer : public detail::Owner<zcopy_buffer, zcopy_buffer_release> {
+ public:
+  static constexpr size_t kRest = std::numeric_limits<size_t>::max();
+
+  Buffer() = default;
+  explicit Buffer(zcopy_buffer* owned) noexcept : Owner(owned) {}
+
+  static Buffer wrap(const Workspace& workspace, void* ptr, size_t bytes,
+                     zcopy_access device_access,
+                     const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_wrap, workspace.get(), ptr, bytes,
+                                                   device_access, &options));
+  }
+
+  // Wraps a vector, an array or a span. Const elements allow only ZCOPY_READ.
+  template <class Array, class T = detail::Element<Array>>
+  static Buffer wrap(const Workspace& workspace, Array&& array, zcopy_access device_access,
+                     const zcopy_buffer_options& options = BufferOptions()) {
+    if (std::is_const_v<T> && device_access != ZCOPY_READ) {
+      throw Error(ZCOPY_ERROR_INVALID_ARGUMENT, "the array is const; wrap it with ZCOPY_READ");
+    }
+    return wrap(workspace, const_cast<std::remove_const_t<T>*>(std::data(array)),
+                detail::bytes_of<Array>(array), device_access, options);
+  }
+
+  static Buffer allocate(const Workspace& workspace, size_t bytes,
+                         zcopy_access device_access = ZCOPY_READ_WRITE,
+                         const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_allocate, workspace.get(), bytes,
+                                                   device_access, &options));
+  }
+
+  cl_mem mem() const noexcept { return zcopy_buffer_mem(get()); }
+  size_t size() const noexcept { return zcopy_buffer_size(get()); }
+  zcopy_placement placement() const noexcept { return zcopy_buffer_placement(get()); }
+  const char* placement_reason() const noexcept { return zcopy_buffer_placement_reason(get()); }
+
+  // `first` and `count` are in elements of T.
+  template <class T>
+  [[nodiscard]] HostView<T> map(zcopy_access host_access, size_t first = 0,
+                                size_t count = kRest) const {
+    const auto [offset, bytes] = byte_range<T>(first, count);
+    void* data =
+        detail::result_of<void*>(zcopy_buffer_map_range, get(), host_access, offset, bytes);
+    return {get(), static_cast<T*>(data), bytes / sizeof(T)};
+  }
+  template <class T>
+  [[nodiscard]] HostView<const T> read(size_t first = 0, size_t count = kRest) const {
+    return map<const T>(ZCOPY_READ, first, count);
+  }
+  template <class T>
+  [[nodiscard]] HostView<T> overwrite(size_t first = 0, size_t count = kRest) const {
+    return map<T>(ZCOPY_OVERWRITE, first, count);
+  }
+
+  // Use the view only after waiting for the event.
+  template <class T>
+  [[nodiscard]] std::pair<HostView<T>, Event> map_async(zcopy_access host_access, Events after = {},
+                                                        size_t first = 0,
+                                                        size_t count = kRest) const {
+    const auto [offset, bytes] = byte_range<T>(first, count);
+    void* data = nullptr;
+    Event done(detail::result_of<cl_event>(zcopy_buffer_map_async, get(), host_access, offset,
+                                           bytes, after.size(), after.data(), &data));
+    return {HostView<T>(get(), static_cast<T*>(data), bytes / sizeof(T)), std::move(done)};
+  }
+
+  void release() { check(zcopy_buffer_release(detach())); }
+
+ private:
+  template <class T>
+  std::pair<size_t, size_t> byte_range(size_t first, size_t count) const {
+    static_assert(std::is_trivially_copyable_v<T>, "a kernel sees only plain bytes");
+    // Saturating, so that the C call sees and refuses a range that is too large.
+    const auto bytes = [](size_t n) { return n > kRest / sizeof(T) ? kRest : n * sizeof(T); };
+    const size_t elements = size() / sizeof(T);
+    if (count == kRest) count = first < elements ? elements - first : 0;
+    return {bytes(first), bytes(count)};
+  }
+};
+
+}  // namespace zcopy
+
+#endif

@@ -1,0 +1,103 @@
+// zcopy/io.h for C++.
+#ifndef ZCOPY_CPP_IO_HPP
+#define ZCOPY_CPP_IO_HPP
+
+#include <zcopy/cpp/buffer.hpp>
+
+namespace zcopy {
+
+// An open run. It must not outlive its Io. The destructor ends it; call end() instead to hear of a
+// failure.
+class Run {
+ public:
+  explicit Run(zcopy_io* io) {
+    check(zcopy_io_begin(io));
+    io_.reset(io);
+  }
+
+  cl_mem operator[](const char* name) const {
+    return detail::result_of<cl_mem>(zcopy_io_mem, io_.get(), name);
+  }
+
+  void end(Events after = {}) {
+    check_ended(zcopy_io_end_after(io_.get(), after.size(), after.data()));
+  }
+  Event end_async(Events after = {}) {
+    cl_event done = nullptr;
+    check_ended(zcopy_io_end_async(io_.get(), after.size(), after.data(), &done));
+    return Event(done);
+  }
+
+ private:
+  struct End {
+    void operator()(zcopy_io* io) const noexcept { zcopy_io_end(io); }
+  };
+
+  void check_ended(zcopy_status status) {
+    // Only a bad argument leaves the run open.
+    if (status != ZCOPY_ERROR_NULL_POINTER) static_cast<void>(io_.release());
+    check(status);
+  }
+
+  std::unique_ptr<zcopy_io, End> io_;
+};
+
+class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
+ public:
+  explicit Io(const Workspace& workspace)
+      : Owner(detail::result_of<zcopy_io*>(zcopy_io_create, workspace.get())) {}
+
+  void set_input(const char* name, const void* ptr, size_t bytes) {
+    check(zcopy_set_input(get(), name, ptr, bytes));
+  }
+  void set_output(const char* name, void* ptr, size_t bytes) {
+    check(zcopy_set_output(get(), name, ptr, bytes));
+  }
+
+  // Binds a vector, an array or a span.
+  template <class Array, class = detail::Element<Array>>
+  void set_input(const char* name, Array&& array) {
+    set_input(name, std::data(array), detail::bytes_of<Array>(array));
+  }
+  template <class Array, class = detail::Element<Array>>
+  void set_output(const char* name, Array&& array) {
+    set_output(name, std::data(array), detail::bytes_of<Array>(array));
+  }
+
+  void set_input(const char* name, const Buffer& buffer, size_t used_bytes = Buffer::kRest) {
+    check(zcopy_set_input_buffer(get(), name, buffer.get(), used(buffer, used_bytes)));
+  }
+  void set_output(const char* name, const Buffer& buffer, size_t used_bytes = Buffer::kRest) {
+    check(zcopy_set_output_buffer(get(), name, buffer.get(), used(buffer, used_bytes)));
+  }
+
+  void unbind(const char* name) { check(zcopy_io_unbind(get(), name)); }
+
+  Placement placement(const char* name) {
+    zcopy_placement placement{};
+    const char* reason = nullptr;
+    check(zcopy_io_placement(get(), name, &placement, &reason));
+    return {placement, reason};
+  }
+
+  [[nodiscard]] Run begin() { return Run(get()); }
+
+  // Begins, calls `enqueue(run)`, and ends.
+  template <class Enqueue>
+  void run(Enqueue&& enqueue) {
+    Run open = begin();
+    std::forward<Enqueue>(enqueue)(std::as_const(open));
+    open.end();
+  }
+
+  void wait() { check(zcopy_io_wait(get())); }
+
+ private:
+  static size_t used(const Buffer& buffer, size_t used_bytes) {
+    return used_bytes == Buffer::kRest ? buffer.size() : used_bytes;
+  }
+};
+
+}  // namespace zcopy
+
+#endif

@@ -1,0 +1,10 @@
+/* zcopy: OpenCL kernels on memory that you already own. This header includes the whole C API. */
+#ifndef ZCOPY_ZCOPY_H
+#define ZCOPY_ZCOPY_H
+
+#include <zcopy/base.h>
+#include <zcopy/buffer.h>
+#include <zcopy/io.h>
+#include <zcopy/workspace.h>
+
+#endif

@@ -1,0 +1,17 @@
+find_package(Threads REQUIRED)
+find_library(CLBLAST_LIBRARY clblast REQUIRED)
+
+add_executable(sample_minimal_c minimal.c)
+target_link_libraries(sample_minimal_c PRIVATE zcopy::zcopy)
+set(samples sample_minimal_c)
+
+add_library(sample_main STATIC main.cpp)
+target_link_libraries(sample_main PUBLIC zcopy::zcopy Threads::Threads)
+foreach(name minimal dense_layer frame_ring)
+  add_executable(sample_${name} ${name}.cpp)
+  target_link_libraries(sample_${name} PRIVATE sample_main)
+  list(APPEND samples sample_${name})
+endforeach()
+target_link_libraries(sample_dense_layer PRIVATE ${CLBLAST_LIBRARY})
+
+set(ZCOPY_SAMPLES ${samples} PARENT_SCOPE)

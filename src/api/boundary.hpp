@@ -1,0 +1,118 @@
+// What every C entry point shares: the exception barrier, argument checks and the handle types.
+#pragma once
+
+#include <zcopy/zcopy.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "buffer/buffer.hpp"
+#include "opencl/fork.hpp"
+
+struct zcopy_workspace {
+  std::shared_ptr<zcopy::core::Workspace> core;
+};
+struct zcopy_buffer {
+  std::shared_ptr<zcopy::core::Buffer> core;
+};
+
+namespace zcopy::core {
+
+// Stores the exception in flight as this thread's last error.
+zcopy_status record_failure(const char* function) noexcept;
+
+[[noreturn]] void fail_forked();
+[[noreturn]] void fail_null(const char* name);
+
+template <class Body>
+zcopy_status guarded(const char* function, Body&& body) noexcept {
+  try {
+    if (driver_lost_to_fork()) fail_forked();
+    body();
+    return ZCOPY_OK;
+  } catch (...) {
+    return record_failure(function);
+  }
+}
+
+// The same for a call with a result, which is cleared if the call fails.
+template <class Result, class Body>
+zcopy_status guarded(const char* function, Result* out, Body&& body) noexcept {
+  if (out != nullptr) *out = Result{};
+  return guarded(function, [&] {
+    if (out == nullptr) fail_null("the place for the result");
+    *out = body();
+  });
+}
+
+// The same for a call that makes a handle, which is allocated first so that nothing can fail after.
+template <class HandleType, class Body>
+zcopy_status create(const char* function, HandleType** out, Body&& body) noexcept {
+  return guarded(function, out, [&] {
+    auto handle = std::make_unique<HandleType>();
+    handle->core = body();
+    return handle.release();
+  });
+}
+
+// After a fork the driver's objects cannot be released, so the child leaves them alone.
+template <class HandleType>
+void destroy(HandleType* handle) noexcept {
+  if (!driver_lost_to_fork()) delete handle;
+}
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) fail_null(name);
+  return *pointer;
+}
+
+inline const std::shared_ptr<Workspace>& core_of(const zcopy_workspace* workspace) {
+  return required(workspace, "the workspace").core;
+}
+inline const std::shared_ptr<Buffer>& core_of(const zcopy_buffer* buffer) {
+  return required(buffer, "the buffer").core;
+}
+
+zcopy_access checked_access(zcopy_access access);
+Events checked_events(cl_uint count, const cl_event* events);
+
+// Runs `body` with the place for an event if the caller wants one.
+template <class Body>
+zcopy_status with_optional_event(const char* function, cl_event* out, Body&& body) noexcept {
+  if (out != nullptr) *out = nullptr;
+  return guarded(function, [&] {
+    Event done;
+    body(out != nullptr ? &done : nullptr);
+    if (out != nullptr) *out = done.detach();
+  });
+}
+
+void check_struct_size(size_t size);
+void check_unknown_fields(const void* given, size_t given_size, size_t known_size);
+
+// A struct from an older program is widened with zeros; one from a newer program may only have
+// zeros in the fields that this version lacks.
+template <class Options>
+Options read_options(const Options* given) {
+  Options options{};
+  if (given == nullptr) return options;
+  size_t size = 0;
+  std::memcpy(&size, given, sizeof size);
+  check_struct_size(size);
+  check_unknown_fields(given, size, sizeof options);
+  std::memcpy(&options, given, std::min(size, sizeof options));
+  return options;
+}
+
+// Fills in as much of the caller's struct as both sides know.
+template <class Report>
+void write_report(Report* out, Report report) {
+  if (out == nullptr) fail_null("the place for the result");
+  std::memcpy(&report.struct_size, out, sizeof report.struct_size);
+  check_struct_size(report.struct_size);
+  std::memcpy(out, &report, std::min(report.struct_size, sizeof report));
+}
+
+}  // namespace zcopy::core

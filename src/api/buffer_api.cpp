@@ -1,0 +1,112 @@
+// The entry points of zcopy/buffer.h.
+#include "api/boundary.hpp"
+
+using namespace zcopy::core;
+
+zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr) {
+  // It needs no driver, so unlike guarded calls it works in a forked child.
+  try {
+    void*& ptr = required(out_ptr, "the place for the result");
+    ptr = nullptr;
+    ptr = allocate_host_block(bytes).release();
+    return ZCOPY_OK;
+  } catch (...) {
+    return record_failure(__func__);
+  }
+}
+
+void zcopy_host_free(void* ptr) { FreeBlock()(static_cast<std::byte*>(ptr)); }
+
+zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr, size_t bytes,
+                                   zcopy_access device_access, const zcopy_buffer_options* options,
+                                   zcopy_placement* out_placement, const char** out_reason) {
+  if (out_reason != nullptr) *out_reason = nullptr;
+  return guarded(__func__, out_placement, [&] {
+    thread_local Choice choice;
+    Workspace& core = *core_of(workspace);
+    choice = choose(
+        core, wrap_request(core, ptr, bytes, checked_access(device_access), read_options(options)));
+    if (out_reason != nullptr) *out_reason = choice.reason.c_str();
+    return choice.placement;
+  });
+}
+
+zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, size_t bytes,
+                               zcopy_access device_access, const zcopy_buffer_options* options,
+                               zcopy_buffer** out_buffer) {
+  return create(__func__, out_buffer, [&] {
+    return Buffer::wrap(core_of(workspace), ptr, bytes, checked_access(device_access),
+                        read_options(options));
+  });
+}
+
+zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t bytes,
+                                   zcopy_access device_access, const zcopy_buffer_options* options,
+                                   zcopy_buffer** out_buffer) {
+  return create(__func__, out_buffer, [&] {
+    return Buffer::allocate(core_of(workspace), bytes, checked_access(device_access),
+                            read_options(options));
+  });
+}
+
+cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer) {
+  return buffer != nullptr ? buffer->core->mem() : nullptr;
+}
+
+size_t zcopy_buffer_size(const zcopy_buffer* buffer) {
+  return buffer != nullptr ? buffer->core->size() : 0;
+}
+
+zcopy_placement zcopy_buffer_placement(const zcopy_buffer* buffer) {
+  return buffer != nullptr ? buffer->core->storage()->choice().placement : zcopy_placement{};
+}
+
+const char* zcopy_buffer_placement_reason(const zcopy_buffer* buffer) {
+  return buffer != nullptr ? buffer->core->storage()->choice().reason.c_str() : "";
+}
+
+zcopy_status zcopy_buffer_map(zcopy_buffer* buffer, zcopy_access host_access, void** out_ptr) {
+  return guarded(__func__, out_ptr, [&] {
+    Buffer& core = *core_of(buffer);
+    return core.map({0, core.size()}, checked_access(host_access), {}, nullptr);
+  });
+}
+
+zcopy_status zcopy_buffer_map_range(zcopy_buffer* buffer, zcopy_access host_access, size_t offset,
+                                    size_t bytes, void** out_ptr) {
+  return guarded(__func__, out_ptr, [&] {
+    return core_of(buffer)->map({offset, bytes}, checked_access(host_access), {}, nullptr);
+  });
+}
+
+zcopy_status zcopy_buffer_map_async(zcopy_buffer* buffer, zcopy_access host_access, size_t offset,
+                                    size_t bytes, cl_uint wait_count, const cl_event* wait_events,
+                                    void** out_ptr, cl_event* out_event) {
+  if (out_event != nullptr) *out_event = nullptr;
+  return guarded(__func__, out_ptr, [&] {
+    cl_event& event = required(out_event, "out_event");
+    Event done;
+    void* mapped = core_of(buffer)->map({offset, bytes}, checked_access(host_access),
+                                        checked_events(wait_count, wait_events), &done);
+    event = done.detach();
+    return mapped;
+  });
+}
+
+zcopy_status zcopy_buffer_unmap(zcopy_buffer* buffer) {
+  return guarded(__func__, [&] { core_of(buffer)->unmap({}, nullptr); });
+}
+
+zcopy_status zcopy_buffer_unmap_async(zcopy_buffer* buffer, cl_uint wait_count,
+                                      const cl_event* wait_events, cl_event* out_event) {
+  return with_optional_event(__func__, out_event, [&](Event* done) {
+    core_of(buffer)->unmap(checked_events(wait_count, wait_events), done);
+  });
+}
+
+zcopy_status zcopy_buffer_release(zcopy_buffer* buffer) {
+  if (buffer == nullptr) return ZCOPY_OK;
+  const zcopy_status status = guarded(__func__, [&] { buffer->core->release(); });
+  destroy(buffer);
+  return status;
+}

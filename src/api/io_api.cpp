@@ -1,0 +1,84 @@
+// The entry points of zcopy/io.h.
+#include "api/boundary.hpp"
+#include "io/io.hpp"
+
+using namespace zcopy::core;
+
+struct zcopy_io {
+  std::unique_ptr<Io> core;
+};
+
+namespace {
+
+Io& io_of(const zcopy_io* io) { return *required(io, "the io").core; }
+std::string_view name_of(const char* name) { return &required(name, "the name"); }
+
+}  // namespace
+
+zcopy_status zcopy_io_create(zcopy_workspace* workspace, zcopy_io** out_io) {
+  return create(__func__, out_io, [&] { return std::make_unique<Io>(core_of(workspace)); });
+}
+
+zcopy_status zcopy_set_input(zcopy_io* io, const char* name, const void* ptr, size_t bytes) {
+  return guarded(__func__, [&] { io_of(io).set_pointer(name_of(name), false, ptr, bytes); });
+}
+
+zcopy_status zcopy_set_output(zcopy_io* io, const char* name, void* ptr, size_t bytes) {
+  return guarded(__func__, [&] { io_of(io).set_pointer(name_of(name), true, ptr, bytes); });
+}
+
+zcopy_status zcopy_set_input_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
+                                    size_t used_bytes) {
+  return guarded(__func__,
+                 [&] { io_of(io).set_buffer(name_of(name), false, core_of(buffer), used_bytes); });
+}
+
+zcopy_status zcopy_set_output_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
+                                     size_t used_bytes) {
+  return guarded(__func__,
+                 [&] { io_of(io).set_buffer(name_of(name), true, core_of(buffer), used_bytes); });
+}
+
+zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name) {
+  return guarded(__func__, [&] { io_of(io).unbind(name_of(name)); });
+}
+
+zcopy_status zcopy_io_begin(zcopy_io* io) {
+  return guarded(__func__, [&] { io_of(io).begin(); });
+}
+
+zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name, cl_mem* out_mem) {
+  return guarded(__func__, out_mem, [&] { return io_of(io).mem(name_of(name)); });
+}
+
+zcopy_status zcopy_io_placement(zcopy_io* io, const char* name, zcopy_placement* out_placement,
+                                const char** out_reason) {
+  if (out_reason != nullptr) *out_reason = nullptr;
+  return guarded(__func__, [&] {
+    const Choice& choice = io_of(io).choice(name_of(name));
+    if (out_placement != nullptr) *out_placement = choice.placement;
+    if (out_reason != nullptr) *out_reason = choice.reason.c_str();
+  });
+}
+
+zcopy_status zcopy_io_end(zcopy_io* io) {
+  return guarded(__func__, [&] { io_of(io).end({}); });
+}
+
+zcopy_status zcopy_io_end_after(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events) {
+  return guarded(__func__, [&] { io_of(io).end(checked_events(wait_count, wait_events)); });
+}
+
+zcopy_status zcopy_io_end_async(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events,
+                                cl_event* out_event) {
+  return with_optional_event(__func__, out_event, [&](Event* done) {
+    Event event = io_of(io).end_async(checked_events(wait_count, wait_events));
+    if (done != nullptr) *done = std::move(event);
+  });
+}
+
+zcopy_status zcopy_io_wait(zcopy_io* io) {
+  return guarded(__func__, [&] { io_of(io).wait(); });
+}
+
+void zcopy_io_release(zcopy_io* io) { destroy(io); }

@@ -1,0 +1,173 @@
+// Opening and closing a Storage.
+#include "buffer/storage.hpp"
+
+#include <algorithm>
+
+namespace zcopy::core {
+
+Storage::Opened Storage::open(std::shared_ptr<Workspace> workspace, Origin origin,
+                              const Request& request, HostBlock block) {
+  auto storage = std::make_shared<Storage>(std::move(workspace), origin, request);
+  // Others find the storage as soon as it is claimed, and wait in ready() until it is whole.
+  const std::scoped_lock lock(storage->mutex_);
+  storage->closed_ = true;
+  storage->remains_->block = std::move(block);
+  if (request.host != nullptr && request.bytes > 0 && request.unshareable == nullptr) {
+    const Range addresses{address_of(request.host), request.bytes};
+    if (auto other = storage->remains_->claim.take(addresses, storage)) return {nullptr, other};
+  }
+  try {
+    Backing backing = make_backing(storage->workspace(), request);
+    storage->choice_ = std::move(backing.choice);
+    storage->memory_ = std::move(backing.memory);
+  } catch (...) {
+    storage->remains_.reset();
+    throw;
+  }
+  if (storage->memory_) storage->mem_ = storage->memory_->mem();
+  // A staged copy that was given no contents must be filled by the first run.
+  storage->bound_ = origin == Origin::kBound && storage->choice_.placement == ZCOPY_STAGED;
+  storage->closed_ = false;
+  return {storage, std::nullopt};
+}
+
+Storage::Storage(std::shared_ptr<Workspace> workspace, Origin origin, const Request& request)
+    : workspace_(std::move(workspace)),
+      origin_(origin),
+      size_(request.bytes),
+      device_access_(request.device_access) {}
+
+Storage::~Storage() {
+  if (!closed()) ignoring_failure([&] { close(*workspace_->queue(), true); });
+}
+
+cl_mem Storage::expose() {
+  if (!exposed_.load(std::memory_order_relaxed)) exposed_ = true;
+  return mem_.load(std::memory_order_acquire);
+}
+
+bool Storage::ready() {
+  const std::scoped_lock lock(mutex_);
+  return !closed();
+}
+
+bool Storage::add_owner() {
+  const std::scoped_lock lock(mutex_);
+  if (closed()) return false;
+  ++owners_;
+  return true;
+}
+
+void Storage::remove_owner(const void* holder, const Queue& queue, std::function<void()> then) {
+  std::unique_lock lock(mutex_);
+  const bool wait = !then;
+  FirstFailure failure;
+  if (then) failure.attempt([&] { remains_->callbacks.push_back(std::move(then)); });
+  if (--owners_ == 0) {
+    failure.attempt([&] { close(queue, wait); });
+  } else {
+    if (const auto map = map_of(holder); map != maps_.end()) {
+      failure.attempt([&] { close_map(map, queue); });
+    }
+    lock.unlock();
+    if (wait) failure.attempt([&] { queue.wait(); });
+  }
+  failure.rethrow();
+}
+
+bool Storage::close_if_idle() {
+  const std::scoped_lock lock(mutex_);
+  if (!borrowers_.empty()) return false;
+  if (!closed()) close(*workspace_->queue(), true);
+  return true;
+}
+
+void Storage::close(const Queue& queue, bool wait) {
+  FirstFailure failure;
+  if (memory_) {
+    const bool host_has_all = std::ranges::any_of(maps_, [&](const Map& map) {
+      return map.range.contains({0, size_});
+    });
+    failure.attempt([&] { order_after_other_runs(queue, true); });
+    for (auto map = maps_.begin(); map != maps_.end();) {
+      failure.attempt([&, closing = map++] { close_map(closing, queue); });
+    }
+    failure.attempt([&] { drop_kept_map(queue); });
+    if (!host_has_all) failure.attempt([&] { write_back(queue); });
+  }
+  mem_ = nullptr;
+  closed_ = true;
+  let_go(queue, wait, failure);
+  failure.rethrow();
+}
+
+void Storage::write_back(const Queue& queue) {
+  if (origin_ != Origin::kWrapped || !writes(device_access_)) return;
+  const Range all{0, size_};
+  std::span<const Range> results;
+  if (const Borrower* borrower = running()) results = borrower->loan.outputs;
+  if (!bound_ && exposed_) results = {&all, 1};
+  for (const Range& range : results) {
+    queue.barrier();
+    memory_->fetch({queue}, range);
+    count(queue, Direction::kDown, range.bytes);
+  }
+}
+
+void Storage::wait_for_users(const Queue& queue) const {
+  // Between runs no kernel may use bound memory, so there is only zcopy's own work to wait for.
+  const bool kernels_may_run = bound_ ? !borrowers_.empty() : exposed_.load();
+  if (!kernels_may_run && !unwaited_ && !pending_) return;
+  FirstFailure failure;
+  failure.attempt([&] { queue.wait(); });
+  if (kernels_may_run && !writes(device_access_)) {
+    for (const auto& other : Queue::all_in(queue.context())) {
+      // A failure of somebody else's work is not this release's.
+      if (other.get() != &queue) ignoring_failure([&] { other->wait(); });
+    }
+  }
+  failure.rethrow();
+}
+
+void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
+  std::shared_ptr<Remains> remains = std::move(remains_);
+  std::vector<std::function<void()>> callbacks = std::move(remains->callbacks);
+  const auto finish = [](auto& last_reference, const auto& to_call) {
+    last_reference.reset();
+    for (const auto& callback : to_call) ignoring_failure(callback);
+  };
+
+  // Memory of the storage's own is freed by the driver's callback, so nobody has to wait for it.
+  bool deferred = false;
+  if (memory_ && (!wait || origin_ == Origin::kAllocated)) {
+    ignoring_failure([&] {
+      remains->claim.orphan();
+      queue.flush();
+      memory_->when_unused(queue,
+                           [finish, remains, callbacks]() mutable { finish(remains, callbacks); });
+      deferred = true;
+      remains.reset();
+    });
+  }
+  if (memory_ && !deferred) failure.attempt([&] { wait_for_users(queue); });
+  memory_.reset();
+  pending_ = {};
+  if (!deferred) finish(remains, callbacks);
+}
+
+void Storage::require_open() const {
+  if (closed()) {
+    fail(ZCOPY_ERROR_RELEASED,
+         "the buffer behind this handle has been released; keep a buffer "
+         "until its views and bindings are no longer used");
+  }
+}
+
+void Storage::count(const Queue& queue, Direction direction, size_t bytes) const {
+  if (choice_.placement == ZCOPY_IN_PLACE) return;
+  Counters& counters = queue.counters();
+  (direction == Direction::kUp ? counters.bytes_uploaded : counters.bytes_downloaded) += bytes;
+  if (choice_.placement == ZCOPY_STAGED) counters.bytes_copied += bytes;
+}
+
+}  // namespace zcopy::core

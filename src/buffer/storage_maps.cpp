@@ -1,0 +1,151 @@
+// Mapping and unmapping a Storage.
+#include <algorithm>
+
+#include "buffer/storage.hpp"
+
+namespace zcopy::core {
+
+void* Storage::map(const void* holder, const Queue& queue, Range range, zcopy_access access,
+                   Events after, Event* done) {
+  std::unique_lock lock(mutex_);
+  require_open();
+  if (!borrowers_.empty()) {
+    fail(ZCOPY_ERROR_IN_RUN, "the buffer is lent to a run; call zcopy_io_end before mapping it");
+  }
+  auto map = map_of(holder);
+  if (map != maps_.end() && !(map->range.contains(range) && covers(map->access, access))) {
+    fail(ZCOPY_ERROR_MAPPED, "a nested ", zcopy_access_name(access), " map of ", range.bytes,
+         " bytes would widen the open ", zcopy_access_name(map->access), " map of ",
+         map->range.bytes,
+         " bytes; unmap first, or make the outer map cover both range and access");
+  }
+  std::shared_ptr<Region> region =
+      map != maps_.end() ? map->region : covering_region(range, access);
+  const bool joins = region != nullptr;
+  if (map == maps_.end()) map = maps_.insert(maps_.end(), {holder, range, access, 0, nullptr});
+  try {
+    map->region = joins ? std::move(region) : open_region(queue, range, access, after);
+  } catch (...) {
+    maps_.erase(map);
+    throw;
+  }
+  ++map->depth;
+  if (map->depth == 1) queue.counters().maps += 1;
+
+  try {
+    std::byte* address = map->region->address;
+    if (address != nullptr) address += range.offset - map->region->range.offset;
+    const Event ready = map->region->ready;
+    if (done == nullptr) {
+      lock.unlock();
+      if (ready) queue.wait(ready.get());
+    } else if (ready && after.empty()) {
+      queue.flush();
+      *done = ready;
+    } else {
+      std::vector<cl_event> all(after.begin(), after.end());
+      if (ready) all.push_back(ready.get());
+      queue.barrier(all);
+      *done = queue.marker(all);
+    }
+    return address;
+  } catch (...) {
+    if (!lock.owns_lock()) lock.lock();
+    if (map = map_of(holder); map != maps_.end() && --map->depth == 0) {
+      // The host has written nothing, so there is nothing to publish.
+      if (map->region.use_count() == 1) map->region->access = ZCOPY_READ;
+      ignoring_failure([&] { close_map(map, queue); });
+    }
+    throw;
+  }
+}
+
+void Storage::unmap(const void* holder, const Queue& queue, Events after, Event* done) {
+  const std::scoped_lock lock(mutex_);
+  require_open();
+  const auto map = map_of(holder);
+  if (map == maps_.end()) {
+    fail(ZCOPY_ERROR_NOT_MAPPED, "the buffer is not mapped; call unmap once for each map");
+  }
+  if (!after.empty()) queue.barrier(after);
+  if (map->depth > 1) {
+    --map->depth;
+  } else {
+    close_map(map, queue);
+  }
+  if (done != nullptr) *done = queue.marker(after);
+}
+
+std::list<Storage::Map>::iterator Storage::map_of(const void* holder) {
+  return std::ranges::find(maps_, holder, &Map::holder);
+}
+
+std::shared_ptr<Storage::Region> Storage::covering_region(Range range, zcopy_access access) const {
+  for (const Map& map : maps_) {
+    const Region& open = *map.region;
+    if (open.range.contains(range) && covers(open.access, access)) return map.region;
+  }
+  for (const Map& map : maps_) {
+    const Region& open = *map.region;
+    if (open.range.overlaps(range) && (writes(open.access) || writes(access))) {
+      fail(ZCOPY_ERROR_MAPPED, "bytes ", range.offset, " to ", range.end(), " overlap an open ",
+           zcopy_access_name(open.access), " map of bytes ", open.range.offset, " to ",
+           open.range.end(), " through another handle; unmap that first");
+    }
+  }
+  return nullptr;
+}
+
+std::shared_ptr<Storage::Region> Storage::open_region(const Queue& queue, Range range,
+                                                      zcopy_access access, Events after) {
+  auto region = std::make_shared<Region>(Region{range, access, nullptr, {}, false});
+  if (!memory_) return region;
+  if (host_is_current() || range.empty()) {
+    std::byte* first = kept_map_ != nullptr ? kept_map_ : memory_->host();
+    if (first != nullptr) region->address = first + range.offset;
+    if (pending_ && has_failed(pending_.get())) {
+      const Event failed = std::move(pending_);
+      queue.wait(failed.get());
+    }
+    region->ready = pending_;
+    return region;
+  }
+
+  order_after_other_runs(queue, false);
+  queue.barrier(after);
+  unwaited_ = true;
+  void* mapped = memory_->map({queue, &region->ready}, range, access);
+  region->address = static_cast<std::byte*>(mapped);
+  region->from_driver = true;
+  try {
+    if (!region->ready) region->ready = queue.marker();
+  } catch (...) {
+    ignoring_failure([&] {
+      queue.barrier();
+      memory_->unmap({queue}, mapped, range, ZCOPY_READ);
+      queue.wait();
+    });
+    throw;
+  }
+  if (keeps_bytes(access) && (writes(device_access_) || !memory_->can_publish())) {
+    count(queue, Direction::kDown, range.bytes);
+  }
+  return region;
+}
+
+// If the driver refuses, the map stays open, so that the host's writes are not lost.
+void Storage::close_map(std::list<Map>::iterator map, const Queue& queue) {
+  const Region& region = *map->region;
+  const bool hands_back = region.from_driver && map->region.use_count() == 1;
+  if (hands_back) {
+    queue.barrier();
+    unwaited_ = true;
+    memory_->unmap({queue}, region.address, region.range, region.access);
+    if (writes(region.access)) count(queue, Direction::kUp, region.range.bytes);
+  }
+  maps_.erase(map);
+  queue.counters().unmaps += 1;
+  if (hands_back) queue.barrier();
+}
+
+}  // namespace zcopy::core

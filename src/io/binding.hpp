@@ -1,0 +1,35 @@
+// One name of a zcopy_io, and how bound pointers get their storage.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "buffer/buffer.hpp"
+
+namespace zcopy::core {
+
+struct Binding {
+  std::string name;
+  bool is_output = false;
+  size_t bytes = 0;
+  std::byte* host = nullptr;         // For a bound pointer.
+  std::shared_ptr<Buffer> buffer;    // For a bound buffer.
+  std::shared_ptr<Storage> storage;  // For a pointer, null until it is needed.
+
+  bool is_pointer() const { return buffer == nullptr; }
+  bool detached() const { return buffer != nullptr && buffer->released(); }
+};
+
+// Throws unless kernels may use the storage in that direction.
+void check_direction(const Storage& storage, bool is_output);
+
+// Throws if a pointer can never be bound, so that the caller learns it before a run. If it
+// points to a buffer, that becomes the host's.
+void prepare_pointer(Workspace& workspace, const Binding& binding);
+
+// Gives a storage to every bound pointer that lacks one. This waits until a run needs them, because
+// while names are being rebound one by one their memory may overlap in ways that no run will see.
+// New storages are left the device's.
+void resolve_pointers(const std::shared_ptr<Workspace>& workspace, std::vector<Binding>& bindings);
+
+}  // namespace zcopy::core

@@ -1,0 +1,124 @@
+// Changing and looking up an Io's bindings.
+#include <algorithm>
+
+#include "io/io.hpp"
+
+namespace zcopy::core {
+
+void Io::set_pointer(std::string_view name, bool is_output, const void* host, size_t bytes) {
+  check_settable(name, is_output);
+  Binding next;
+  next.is_output = is_output;
+  next.bytes = bytes;
+  next.host = static_cast<std::byte*>(const_cast<void*>(host));
+  prepare_pointer(*workspace_, next);
+  replace(name, std::move(next));
+}
+
+void Io::set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffer> buffer,
+                    size_t used_bytes) {
+  check_settable(name, is_output);
+  Binding next;
+  next.is_output = is_output;
+  next.bytes = checked_range(0, used_bytes, buffer->size()).bytes;
+  next.storage = buffer->storage();
+  if (next.storage->workspace().context() != workspace_->context()) {
+    fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", name,
+         "' belongs to another OpenCL context; make it in this io's workspace");
+  }
+  check_direction(*next.storage, is_output);
+  next.storage->give_to_host(buffer->queue());
+  next.buffer = std::move(buffer);
+  replace(name, std::move(next));
+}
+
+void Io::unbind(std::string_view name) {
+  require_no_run("a name cannot be unbound");
+  if (find(name) == nullptr) bound(name);
+  const auto binding = std::ranges::find(bindings_, name, &Binding::name);
+  let_go(*binding);
+  bindings_.erase(binding);
+}
+
+const Choice& Io::choice(std::string_view name) {
+  const Binding& binding = bound(name);
+  if (!in_run_) {
+    try {
+      resolve_pointers(workspace_, bindings_);
+      for (const Binding& other : bindings_) {
+        if (other.is_pointer()) other.storage->give_to_host(*queue_);
+      }
+    } catch (...) {
+      drop_pointer_storages();
+      throw;
+    }
+  }
+  return binding.storage->choice();
+}
+
+cl_mem Io::mem(std::string_view name) const {
+  const Binding& binding = bound(name);
+  require_run("zcopy_io_mem");
+  return binding.storage->expose();
+}
+
+const Binding* Io::find(std::string_view name) const {
+  const auto found = std::ranges::find(bindings_, name, &Binding::name);
+  return found == bindings_.end() ? nullptr : &*found;
+}
+
+const Binding& Io::bound(std::string_view name) const {
+  const Binding* binding = find(name);
+  if (binding == nullptr) {
+    std::string names;
+    for (const Binding& other : bindings_) names += concat(" '", other.name, "'");
+    fail(ZCOPY_ERROR_UNKNOWN_NAME, "nothing is bound as '", name,
+         "'; bind it with zcopy_set_input or zcopy_set_output",
+         names.empty() ? "" : ", or use one of", names);
+  }
+  if (binding->detached()) {
+    fail(ZCOPY_ERROR_RELEASED, "the buffer that was bound as '", name,
+         "' has been released; bind the name again");
+  }
+  return *binding;
+}
+
+void Io::check_settable(std::string_view name, bool is_output) const {
+  require_no_run("a binding cannot change");
+  const Binding* old = find(name);
+  if (old != nullptr && old->is_output != is_output) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "'", name, "' is an ", old->is_output ? "output" : "input",
+         " and cannot change direction; to update an array, bind it under a second name");
+  }
+}
+
+void Io::replace(std::string_view name, Binding next) {
+  const auto old = std::ranges::find(bindings_, name, &Binding::name);
+  if (old == bindings_.end()) {
+    next.name = name;
+    bindings_.push_back(std::move(next));
+    return;
+  }
+  let_go(*old);
+  next.name = std::move(old->name);
+  *old = std::move(next);
+}
+
+// Afterwards the binding's memory may be freed, so no other name may keep a cl_mem over it.
+void Io::let_go(Binding& binding) {
+  // The run's failure is reported through its event, and does not stop a new binding.
+  ignoring_failure([&] { wait(); });
+  if (!binding.is_pointer()) return;
+  const Storage* storage = binding.storage.get();
+  for (Binding& other : bindings_) {
+    if (other.is_pointer() && other.storage.get() == storage) other.storage.reset();
+  }
+}
+
+void Io::drop_pointer_storages() {
+  for (Binding& binding : bindings_) {
+    if (binding.is_pointer()) binding.storage.reset();
+  }
+}
+
+}  // namespace zcopy::core

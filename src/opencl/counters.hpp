@@ -1,0 +1,27 @@
+// The totals behind zcopy_counters.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace zcopy::core {
+
+class Counter {
+ public:
+  void operator+=(uint64_t amount) { value_.fetch_add(amount, std::memory_order_relaxed); }
+  uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint64_t> value_{0};
+};
+
+struct Counters {
+  Counter bytes_copied;
+  Counter bytes_uploaded;
+  Counter bytes_downloaded;
+  Counter maps;
+  Counter unmaps;
+  Counter waits;
+};
+
+}  // namespace zcopy::core

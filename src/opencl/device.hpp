@@ -1,0 +1,25 @@
+// The facts about a device that zcopy's choices rest on.
+#pragma once
+
+#include <string>
+
+#include "opencl/handle.hpp"
+
+namespace zcopy::core {
+
+struct Device {
+  explicit Device(cl_device_id device);
+
+  cl_device_id id;
+  cl_platform_id platform;
+  std::string name;
+  bool is_cpu;
+  size_t base_alignment;  // In bytes.
+  size_t cache_line;
+  size_t max_allocation;
+  // True if a read or write command whose pointer is the buffer's own storage touches no byte.
+  // Other drivers copy the bytes onto themselves, which is slow, and crashes on read-only memory.
+  bool skips_self_copy;
+};
+
+}  // namespace zcopy::core

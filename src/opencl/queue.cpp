@@ -1,0 +1,146 @@
+#include "opencl/queue.hpp"
+
+#include <mutex>
+
+namespace zcopy::core {
+namespace {
+
+struct QueueList {
+  std::mutex mutex;
+  std::vector<std::pair<cl_context, std::weak_ptr<Queue>>> queues;
+};
+
+// Never destroyed, because objects may be released from static destructors.
+QueueList& queue_list() {
+  static auto* const list = new QueueList;
+  return *list;
+}
+
+cl_int status_of(cl_event event) {
+  return info<cl_int>(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+}
+
+cl_command_queue queue_of(cl_event event) {
+  return info<cl_command_queue>(clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE);
+}
+
+cl_uint count(Events events) { return static_cast<cl_uint>(events.size()); }
+const cl_event* list(Events events) { return events.empty() ? nullptr : events.data(); }
+
+}  // namespace
+
+bool has_failed(cl_event event) { return status_of(event) < 0; }
+
+void throw_if_failed(Events events) {
+  for (cl_event event : events) {
+    if (const cl_int status = status_of(event); status < 0) fail_command(status);
+  }
+}
+
+QueueHandle create_queue(cl_context context, cl_device_id device,
+                         cl_command_queue_properties properties) {
+  return QueueHandle(
+      checked("clCreateCommandQueue", clCreateCommandQueue, context, device, properties));
+}
+
+std::shared_ptr<Queue> Queue::make(QueueHandle handle, std::shared_ptr<Counters> counters) {
+  auto queue = std::make_shared<Queue>(std::move(handle), std::move(counters));
+  QueueList& all = queue_list();
+  const std::scoped_lock lock(all.mutex);
+  std::erase_if(all.queues, [](const auto& entry) { return entry.second.expired(); });
+  all.queues.emplace_back(queue->context(), queue);
+  return queue;
+}
+
+std::vector<std::shared_ptr<Queue>> Queue::all_in(cl_context context) {
+  std::vector<std::shared_ptr<Queue>> found;
+  QueueList& all = queue_list();
+  const std::scoped_lock lock(all.mutex);
+  for (const auto& [owner, weak] : all.queues) {
+    if (owner != context) continue;
+    if (auto queue = weak.lock()) found.push_back(std::move(queue));
+  }
+  return found;
+}
+
+Queue::Queue(QueueHandle handle, std::shared_ptr<Counters> counters)
+    : handle_(std::move(handle)),
+      counters_(std::move(counters)),
+      context_(info<cl_context>(clGetCommandQueueInfo, get(), CL_QUEUE_CONTEXT)),
+      in_order_(
+          (info<cl_command_queue_properties>(clGetCommandQueueInfo, get(), CL_QUEUE_PROPERTIES) &
+           CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0) {}
+
+void Queue::barrier(Events events) const {
+  if (!events.empty()) {
+    // Some drivers never start a command that waits for an event which has already failed.
+    throw_if_failed(events);
+    flush_queues_of(events);
+    check(clEnqueueBarrierWithWaitList(get(), count(events), list(events), nullptr),
+          "clEnqueueBarrierWithWaitList");
+  }
+  if (!in_order_) {
+    check(clEnqueueBarrierWithWaitList(get(), 0, nullptr, nullptr), "clEnqueueBarrierWithWaitList");
+  }
+}
+
+void Queue::follow(const Queue& other) const {
+  if (other.get() == get()) return barrier();
+  follow(other.marker().get());
+}
+
+void Queue::follow(cl_event event) const {
+  barrier(queue_of(event) == get() ? Events() : Events(&event, 1));
+}
+
+Event Queue::marker(Events events) const {
+  // With a wait list, a marker on an out-of-order queue waits for that list alone.
+  if (!events.empty()) {
+    throw_if_failed(events);
+    barrier();
+  }
+  Event event;
+  check(clEnqueueMarkerWithWaitList(get(), count(events), list(events), event.out()),
+        "clEnqueueMarkerWithWaitList");
+  flush();
+  return event;
+}
+
+void Queue::wait(cl_event event) const {
+  counters_->waits += 1;
+  try {
+    // Unlike clFinish, a marker does not wait for what other threads enqueue meanwhile.
+    const Event all_earlier = event != nullptr ? Event() : marker();
+    if (all_earlier) event = all_earlier.get();
+    const cl_int code = clWaitForEvents(1, &event);
+    throw_if_failed({&event, 1});
+    check(code, "clWaitForEvents");
+  } catch (const Error&) {
+    // The caller may free memory next, so the commands must be over whatever went wrong.
+    clFinish(get());
+    throw;
+  }
+}
+
+void Queue::wait_for_foreign(Events events) const {
+  FirstFailure failure;
+  for (cl_event event : events) {
+    failure.attempt([&] {
+      if (queue_of(event) != get()) wait(event);
+    });
+  }
+  failure.rethrow();
+}
+
+void Queue::flush() const { check(clFlush(get()), "clFlush"); }
+
+void Queue::flush_queues_of(Events events) const {
+  for (cl_event event : events) {
+    // The queue of a finished command may be gone.
+    if (status_of(event) != CL_QUEUED) continue;
+    cl_command_queue other = queue_of(event);
+    if (other != nullptr && other != get()) check(clFlush(other), "clFlush");
+  }
+}
+
+}  // namespace zcopy::core

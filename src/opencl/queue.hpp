@@ -1,0 +1,73 @@
+// A command queue, with the ordering and waiting that hand-overs need.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "opencl/counters.hpp"
+#include "opencl/handle.hpp"
+
+namespace zcopy::core {
+
+using Events = std::span<const cl_event>;
+
+bool has_failed(cl_event event);
+
+// Throws if one of the events has already failed.
+void throw_if_failed(Events events);
+
+QueueHandle create_queue(cl_context context, cl_device_id device,
+                         cl_command_queue_properties properties);
+
+class Queue {
+ public:
+  // Makes a queue that is listed by all_in().
+  static std::shared_ptr<Queue> make(QueueHandle handle, std::shared_ptr<Counters> counters);
+  static std::vector<std::shared_ptr<Queue>> all_in(cl_context context);
+
+  Queue(QueueHandle handle, std::shared_ptr<Counters> counters);
+
+  cl_command_queue get() const { return handle_.get(); }
+  cl_context context() const { return context_; }
+  bool in_order() const { return in_order_; }
+  Counters& counters() const { return *counters_; }
+
+  // Makes later commands wait for all earlier ones, and for `events`, whose queues it flushes.
+  // Free on an in-order queue with no events.
+  void barrier(Events events = {}) const;
+
+  // Makes later commands wait for all that is now in `other`, or for one event.
+  void follow(const Queue& other) const;
+  void follow(cl_event event) const;
+
+  // A flushed event for all earlier commands, which fails if one of `events` does.
+  Event marker(Events events = {}) const;
+
+  // Blocks for `event`, or for all earlier commands if it is null. Throws if the event fails.
+  void wait(cl_event event = nullptr) const;
+
+  // Blocks for those of `events` that this queue's order does not already cover.
+  void wait_for_foreign(Events events) const;
+
+  void flush() const;
+
+ private:
+  void flush_queues_of(Events events) const;
+
+  QueueHandle handle_;
+  std::shared_ptr<Counters> counters_;
+  cl_context context_;
+  bool in_order_;
+};
+
+// Where a back end enqueues a non-blocking command. If `done` is set and the back end's work ends
+// with a command, it receives that command's event, which saves a marker.
+struct Enqueue {
+  const Queue& queue;
+  Event* done = nullptr;
+
+  cl_event* event() const { return done != nullptr && queue.in_order() ? done->out() : nullptr; }
+};
+
+}  // namespace zcopy::core

@@ -1,0 +1,44 @@
+#include "workspace/workspace.hpp"
+
+#include <array>
+#include <cstdlib>
+
+#include "opencl/fork.hpp"
+#include "opencl/selection.hpp"
+
+namespace zcopy::core {
+namespace {
+
+Policy environment_policy() {
+  const char* text = std::getenv("ZCOPY_FORCE_STAGING");
+  const std::string_view value = text != nullptr ? text : "";
+  if (!value.empty() && value != "0" && value != "1") {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "ZCOPY_FORCE_STAGING is '", value, "'; set it to 1 or 0");
+  }
+  return {.force_staging = value == "1"};
+}
+
+}  // namespace
+
+std::shared_ptr<Workspace> Workspace::create(const zcopy_workspace_options& options) {
+  cl_device_id device =
+      options.device_id != nullptr ? options.device_id : select_device(options.device);
+  auto* platform = info<cl_platform_id>(clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+  const std::array<cl_context_properties, 3> properties{
+      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
+  const Context context(
+      checked("clCreateContext", clCreateContext, properties.data(), 1, &device, nullptr, nullptr));
+  const QueueHandle queue = create_queue(context.get(), device, options.queue_properties);
+  return std::make_shared<Workspace>(queue.get(), options);
+}
+
+Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& options)
+    : policy_(environment_policy().with(options)),
+      context_(Context::retain(info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT))),
+      device_(info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE)),
+      queue_(Queue::make(QueueHandle::retain(queue), counters_)),
+      probe_(context_.get(), device_) {
+  note_driver_use();
+}
+
+}  // namespace zcopy::core

@@ -1,0 +1,61 @@
+find_package(GTest REQUIRED)
+find_package(Threads REQUIRED)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+
+add_library(zcopy_test_layer MODULE layer/layer.cpp layer/mirror.cpp)
+target_include_directories(zcopy_test_layer PRIVATE .)
+target_link_libraries(zcopy_test_layer PRIVATE zcopy_layer_entry)
+
+add_library(test_support STATIC support/fixture.cpp support/main.cpp)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC zcopy_tools_common GTest::gmock Threads::Threads)
+# Optimising the tests themselves only slows the build.
+target_compile_options(test_support PUBLIC -O0)
+target_precompile_headers(test_support PRIVATE support/fixture.hpp)
+
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support ${CMAKE_DL_LIBS})
+  target_precompile_headers(${name} PRIVATE support/fixture.hpp)
+endfunction()
+
+add_test_program(conformance_tests
+  conformance/buffer_test.cpp conformance/error_test.cpp conformance/io_test.cpp
+  conformance/lifetime_test.cpp conformance/placement_test.cpp conformance/thread_test.cpp)
+add_test_program(driver_tests drivers/quirk_test.cpp)
+
+# The configurations, as environments. Tests run on PoCL's CPU device.
+set(common ZCOPY_DEVICE=pocl "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.txt")
+set(layer OPENCL_LAYERS=$<TARGET_FILE:zcopy_test_layer>)
+set(in_place "ZCOPY_TEST_PLACEMENT=in place")
+set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})
+set(staged ZCOPY_TEST_PLACEMENT=staged ZCOPY_FORCE_STAGING=1)
+set(imitated ZCOPY_TEST_DRIVER=plain ${layer})
+
+function(add_test_in configuration name)
+  add_test(NAME ${name}.${configuration} COMMAND ${ARGN})
+  set_tests_properties(${name}.${configuration} PROPERTIES ENVIRONMENT "${common};${${configuration}}")
+endfunction()
+
+foreach(configuration in_place mirrored staged)
+  add_test_in(${configuration} conformance conformance_tests --gtest_brief=1)
+  foreach(sample ${ZCOPY_SAMPLES})
+    add_test_in(${configuration} ${sample} ${sample})
+  endforeach()
+endforeach()
+add_test_in(imitated drivers driver_tests --gtest_brief=1)
+
+function(add_pytest folder)
+  add_test_in(in_place ${folder} ${CMAKE_COMMAND} -E env ZCOPY_BUILD_DIR=${PROJECT_BINARY_DIR}
+              ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+endfunction()
+add_pytest(cli)
+
+# Sanitizers replace the heap, and would have to be linked into every outside program.
+if(NOT ZCOPY_SANITIZE)
+  add_test_program(heap_tests drivers/heap_test.cpp)
+  foreach(configuration in_place mirrored staged)
+    add_test_in(${configuration} heap heap_tests --gtest_brief=1)
+  endforeach()
+  add_pytest(package)
+endif()

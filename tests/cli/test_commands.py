@@ -1,0 +1,52 @@
+"""`zcopy probe`, `zcopy bench` and the built-in example."""
+
+import json
+
+import pytest
+
+
+def placements(zcopy, **options):
+    (device,) = json.loads(zcopy("probe", "--json", **options).stdout)["devices"]
+    return {row["kind"]: row["placement"] for row in device["memory"]}
+
+
+def test_probe_tells_drivers_apart(zcopy, mirror):
+    in_place = placements(zcopy)
+    assert in_place["page-aligned"] == in_place["malloc, kernel_alignment 16"] == "in place"
+    assert in_place["malloc"] == "staged"
+    assert placements(zcopy, env=mirror)["malloc"] == "mirrored"
+    assert "set kernel_alignment to 16" in zcopy("probe").stdout
+
+
+@pytest.mark.parametrize("selector", ["0", "CPU", " portable computing "])
+def test_device_selectors(zcopy, selector):
+    assert zcopy("probe", "--device", selector).stdout.startswith("0: ")
+    assert zcopy("probe", env={"ZCOPY_DEVICE": selector}).stdout.startswith("0: ")
+
+
+def test_example_checks_its_result(zcopy, mirror):
+    output = zcopy("run").stdout
+    assert "all correct" in output
+    assert "bytes copied by zcopy: 0" in output
+    assert "output tensor: in place" in output
+    assert "output tensor: mirrored" in zcopy("run", env=mirror).stdout
+
+
+def test_bench_reports_every_contender(zcopy):
+    report = json.loads(zcopy("bench", "--json", "--size", "4KiB,8196", "--seconds", "0").stdout)
+    assert [size["bytes"] for size in report["sizes"]] == [4096, 8196]
+    names = {row["name"] for row in report["sizes"][0]["contenders"]}
+    assert {"kernel alone", "write and read", "zcopy wrapped"} <= names
+    assert "multiple of 4" in zcopy("bench", "--size", "3", status=1).stderr
+
+
+def test_no_driver(zcopy, tmp_path):
+    error = zcopy("run", env={"OCL_ICD_VENDORS": str(tmp_path)}, status=1).stderr
+    assert "no OpenCL driver is installed" in error
+    assert "pocl-opencl-icd" in error
+
+
+def test_bad_environment_and_usage(zcopy):
+    assert "1 or 0" in zcopy("run", env={"ZCOPY_FORCE_STAGING": "maybe"}, status=1).stderr
+    assert "probe" in zcopy(status=2).stderr
+    assert "source" in zcopy("run", "--input", "a.npy", status=2).stderr

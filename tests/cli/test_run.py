@@ -1,0 +1,209 @@
+"""`zcopy run` on files that NumPy wrote."""
+
+import os
+
+import numpy as np
+import pytest
+
+ADD = "kernel void add(global const T* a, global T* b) { b[get_global_id(0)] = a[get_global_id(0)] + 1; }"
+X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+
+
+@pytest.fixture
+def run(zcopy, tmp_path):
+    """Runs a kernel on a.npy. A failure must leave the folder exactly as it was."""
+
+    def run(array=X, *options, kernel=ADD, ctype="float", status=0, env=None):
+        text = kernel.replace("T*", ctype + "*").encode() if isinstance(kernel, str) else kernel
+        (tmp_path / "k.cl").write_bytes(text)
+        if isinstance(array, bytes):
+            (tmp_path / "a.npy").write_bytes(array)
+        elif array is not None:
+            np.save(tmp_path / "a.npy", array)
+        (tmp_path / "out.npy").write_text("an earlier result")
+        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        arguments = ["run", "k.cl", "--input", "a.npy", "--output", "out.npy", *options]
+        result = zcopy(*arguments, status=status, env=env)
+        after = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        assert after[tmp_path / "a.npy"] == before[tmp_path / "a.npy"]
+        if status != 0:
+            assert after == before
+            return result.stderr
+        run.stdout = result.stdout
+        return np.load(tmp_path / "out.npy")
+
+    return run
+
+
+def assert_same(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_array_equal(actual, expected)
+
+
+def npy(header, data=b""):
+    return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.encode() + data
+
+
+def test_files_are_used_in_place_or_as_the_driver_allows(run):
+    assert_same(run(), X + 1)
+    placement = os.environ["ZCOPY_TEST_PLACEMENT"]
+    assert run.stdout.count(f"float32 (2, 3, 4): {placement}") == 2
+    assert "bytes copied by zcopy: 0" in run.stdout
+
+
+def test_mirrored_and_staged_give_the_same_result(run, mirror):
+    assert_same(run(env=mirror), X + 1)
+    assert ": mirrored" in run.stdout
+    assert_same(run(env={"ZCOPY_FORCE_STAGING": "1"}), X + 1)
+    assert "bytes copied by zcopy: 192" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("dtype", "ctype"),
+    zip(
+        ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f8"],
+        ["char", "uchar", "short", "ushort", "int", "unsigned int", "long", "ulong", "double"],
+    ),
+)
+def test_number_types(run, dtype, ctype):
+    assert_same(run(X.astype(dtype), ctype=ctype), (X + 1).astype(dtype))
+
+
+def test_half_bool_and_complex(run):
+    half = """kernel void k(global const half* a, global half* b) {
+        vstore_half(vload_half(get_global_id(0), a) + 1, get_global_id(0), b); }"""
+    assert_same(run(X.astype("f2"), kernel=half), (X + 1).astype("f2"))
+    assert_same(run(X > 5, kernel=ADD.replace("+ 1", "^ 1"), ctype="uchar"), X <= 5)
+    for dtype, ctype in [("c8", "float2"), (">c16", "double2")]:
+        z = (X + 2j * X).astype(dtype)
+        assert_same(run(z, ctype=ctype), z + (1 + 1j))
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_format_versions(run, tmp_path, version):
+    with open(tmp_path / "a.npy", "wb") as file:
+        np.lib.format.write_array(file, X, version)
+    assert_same(run(None), X + 1)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (1,), (1000, 1001)])
+def test_shapes(run, shape):
+    assert_same(run(np.full(shape, 4, np.float32)), np.full(shape, 5, np.float32))
+
+
+@pytest.mark.parametrize("array", [np.asfortranarray(X), X.astype(">f4"), X.astype(">f4", order="F")])
+def test_fortran_order_and_big_endian_are_converted(run, array):
+    assert_same(run(array), X + 1)
+    assert "first copied" in run.stdout
+
+
+def test_header_from_python_2_with_unaligned_data(run):
+    header = '{"shape": (2L, 3L, 4L), "fortran_order": False, "descr": "<f4"}  \n'
+    assert_same(run(npy(header, X.tobytes())), X + 1)
+
+
+GOOD = "{'descr': '<f4', 'fortran_order': False, 'shape': (4,), }"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"1,2,3\n", "not a NumPy"),
+        (b"PK\x03\x04....", ".npz"),
+        (b"\x93NUM", "cut short"),
+        (npy(GOOD)[:30], "cut short"),
+        (npy(GOOD, bytes(15)), "cut short"),
+        (b"\x93NUMPY\x09\x00....", "version is 9"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\x7f", "limit"),
+        (npy(GOOD.replace("(4,)", "(-4,)")), "damaged"),
+        (npy(GOOD.replace("(4,)", f"({2**40}, {2**40})")), "too large"),
+        (npy("{'descr': '<f4'}"), "damaged"),
+        (np.array(["text"]), "not a plain number"),
+        (np.array([None]), "not a plain number"),
+        (np.zeros(2, [("a", "f4")]), "structured"),
+        (np.zeros(2, np.int32), "holds int32"),
+    ],
+)
+def test_bad_input_files(run, content, message):
+    error = run(content, status=1)
+    assert "a.npy" in error
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (ADD.replace("+ 1", "+ missing_name"), "missing_name"),
+        ("int helper(int x) { return x; }", "no kernel"),
+        (ADD + ADD.replace("add", "other"), "--kernel"),
+        (ADD.replace("T* b", "T* b, global T* c"), "takes 3 arrays"),
+        (ADD.replace("T* b", "T* b, int n"), "--scalar"),
+        (ADD.replace("T* b", "T* b, local T* c"), "local memory"),
+        (ADD.replace("T* b", "int* b"), "--output-type"),
+        ("typedef int word;" + ADD.replace("T*", "word*"), "does not match"),
+        ("kernel void k(global T* b, global const T* a) { *b = *a; }", "--order"),
+        (ADD.replace("T*", "float16*"), "do not divide"),
+        (ADD.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_bad_kernels(run, kernel, message):
+    assert message in run(kernel=kernel, status=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--output", "./a.npy"], "same file"),
+        (["--output", "out.npy"], "same file"),
+        (["--input", "none.npy"], "cannot be opened"),
+        (["--output-shape", "2,three"], "whole numbers"),
+        (["--output-type", "real"], "float32"),
+        (["--local", "5"], "--local"),
+        (["--order", "0,0"], "--order"),
+        (["--device", "nothing"], "no OpenCL device matches"),
+    ],
+)
+def test_bad_options(run, options, message):
+    assert message in run(X, *options, status=1)
+
+
+def test_unwritable_second_output_leaves_the_first(run):
+    kernel = ADD.replace("T* b", "T* b, global T* c")
+    assert "cannot be created" in run(X, "--output", "no/such.npy", kernel=kernel, status=1)
+
+
+def test_crashing_kernel_leaves_no_output(run):
+    kernel = ADD.replace("b[get_global_id(0)]", "b[(get_global_id(0) + 1) << 44]")
+    assert "kernel" in run(kernel=kernel, status=1)
+
+
+def test_kernel_that_writes_its_input_does_not_change_the_file(run):
+    kernel = "kernel void k(global T* a, global T* b) { b[get_global_id(0)] = ++a[get_global_id(0)]; }"
+    assert_same(run(kernel=kernel), X + 1)
+
+
+def test_kernel_saved_on_windows(run):
+    source = b"\xef\xbb\xbf// caf\xe9\r\n" + ADD.replace("T*", "float*").encode() + b"\r\n// end"
+    assert_same(run(kernel=source), X + 1)
+
+
+def test_vector_parameters_divide_the_work(run):
+    assert_same(run(ctype="float4"), X + 1)
+
+
+def test_every_default_can_be_changed(run, tmp_path):
+    np.save(tmp_path / "bias.npy", np.array([10, 20, 30], np.uint8))
+    kernel = """
+        kernel void unused(global int* a) { *a = 0; }
+        kernel void rows(global int* sums, float scale, constant uchar* bias, global const T* a,
+                         int width) {
+          const size_t row = get_global_id(1) * 3 + get_global_id(0);
+          float sum = 0;
+          for (int i = 0; i < width; ++i) sum += a[row * width + i];
+          sums[row] = sum * scale + bias[get_global_id(0)] + EXTRA;
+        }"""
+    options = """--input bias.npy --kernel rows --order 2,1,0 --scalar -2.0 --scalar 4 --global 3,2
+        --local 1x2 --output-type int32 --output-shape (2,3) --build-options=-DEXTRA=7"""
+    expected = (X.sum(axis=2) * -2 + [10, 20, 30] + 7).astype(np.int32)
+    assert_same(run(X, *options.split(), kernel=kernel), expected)

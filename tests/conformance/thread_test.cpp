@@ -1,0 +1,54 @@
+// Many threads on one workspace.
+#include <future>
+
+#include "support/fixture.hpp"
+
+namespace zcopy::test {
+namespace {
+
+constexpr size_t kCount = 1024;
+
+using Threads = OnQueue;
+
+TEST_F(Threads, RunOnOneWorkspaceWithSharedWeights) {
+  const Array weights(kCount, 1000);
+  on_threads(4, [&](uint32_t thread) {
+    for (uint32_t round = 0; round < 20; ++round) {
+      const Buffer shared = Buffer::wrap(workspace, weights, ZCOPY_READ);
+      const Array y(kCount, 0, size_t{4} * round);
+      Io io(workspace);
+      io.set_output("y", y);
+      io.run([&](auto& run) { add(shared.mem(), run["y"], kCount, thread + round); });
+      ASSERT_EQ(words(y), ramp(kCount, 1000 + thread + round));
+    }
+  });
+}
+
+TEST_F(Threads, ReadOneBufferTogether) {
+  const Array array(kCount);
+  const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  add(buffer.mem(), buffer.mem(), kCount, 5);
+  on_threads(4, [&](uint32_t) {
+    for (int round = 0; round < 50; ++round)
+      ASSERT_EQ(words(buffer.read<uint32_t>()), ramp(kCount, 5));
+  });
+  EXPECT_EQ(workspace.counters().maps, workspace.counters().unmaps);
+}
+
+TEST_F(Threads, BlockedBufferDoesNotHoldUpAnother) {
+  const Array stuck(kCount);
+  const Array free(kCount);
+  Buffer blocked = Buffer::wrap(workspace, stuck, ZCOPY_READ_WRITE);
+  Gate gate(queue());
+  add(blocked.mem(), blocked.mem(), kCount, 1);
+  auto releasing = std::async(std::launch::async, [&] { blocked.release(); });
+  EXPECT_EQ(releasing.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  const Buffer other = Buffer::wrap(workspace, free, ZCOPY_READ_WRITE);
+  auto [view, ready] = other.map_async<uint32_t>(ZCOPY_READ);
+  gate.open();
+  ready.wait();
+  EXPECT_EQ(words(view), ramp(kCount, 0));
+}
+
+}  // namespace
+}  // namespace zcopy::test

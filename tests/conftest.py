@@ -1,0 +1,45 @@
+"""Fixtures for the tests that run built programs. CTest sets ZCOPY_BUILD_DIR."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(os.environ["ZCOPY_BUILD_DIR"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def source():
+    return Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture
+def zcopy(build, tmp_path):
+    """Runs the command in a scratch folder, and checks its exit status."""
+
+    def run(*arguments, status=0, env=None, **options):
+        result = subprocess.run(
+            [build / "bin/zcopy", *map(str, arguments)],
+            cwd=tmp_path,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+            **options,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def mirror(build):
+    """The environment of a driver that keeps a device copy."""
+    layer = next(build.glob("lib*/libzcopy_test_layer.so"))
+    return {"OPENCL_LAYERS": str(layer), "ZCOPY_TEST_DRIVER": "mirror"}

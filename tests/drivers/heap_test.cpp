@@ -1,0 +1,83 @@
+// zcopy's own use of the heap. This program replaces operator new to watch it.
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <malloc.h>
+
+#include "support/fixture.hpp"
+
+namespace {
+
+thread_local bool watching = false;
+thread_local size_t allocations_by_zcopy = 0;
+
+// The allocation belongs to the first caller outside this program and the C++ library.
+bool called_by_zcopy() {
+  std::array<void*, 8> frames{};
+  const int depth = backtrace(frames.data(), frames.size());
+  for (void* frame : std::span(frames).first(depth)) {
+    Dl_info where{};
+    if (dladdr(frame, &where) == 0) continue;
+    const std::string_view file = where.dli_fname;
+    if (file.find("/libzcopy.so") != std::string_view::npos) return true;
+    if (file.find(".so") != std::string_view::npos &&
+        file.find("libstdc++") == std::string_view::npos)
+      break;
+  }
+  return false;
+}
+
+}  // namespace
+
+[[gnu::noinline]] void* operator new(size_t bytes) {
+  if (watching && called_by_zcopy()) ++allocations_by_zcopy;
+  if (void* block = std::malloc(bytes + 1)) return block;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, size_t /*bytes*/) noexcept { std::free(block); }
+
+namespace zcopy::test {
+namespace {
+
+using Heap = OnQueue;
+
+size_t allocations_in(const std::function<void()>& work) {
+  allocations_by_zcopy = 0;
+  watching = true;
+  work();
+  watching = false;
+  return allocations_by_zcopy;
+}
+
+TEST_F(Heap, SteadyRunAllocatesNothing) {
+  const Array x(1024);
+  const std::array<Buffer, 2> ring{Buffer::allocate(workspace, 4096),
+                                   Buffer::allocate(workspace, 4096)};
+  Io io(workspace);
+  io.set_input("x", x);
+  const auto frames = [&] {
+    for (const Buffer& frame : ring) {
+      io.set_output("y", frame);
+      run_add(io, 1024, 1);
+    }
+  };
+  EXPECT_GT(allocations_in(frames), 0U);
+  EXPECT_EQ(allocations_in(frames), 0U);
+}
+
+TEST_F(Heap, TenThousandCyclesDoNotGrow) {
+  const Array array(1024);
+  const auto cycles = [&](int count) {
+    for (int i = 0; i < count; ++i) {
+      const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+      add(buffer.mem(), buffer.mem(), 1024, 1);
+    }
+    return mallinfo2().uordblks;
+  };
+  const size_t warm = cycles(500);
+  EXPECT_LT(cycles(10000), warm + 100000);
+  EXPECT_EQ(words(array), ramp(1024, 10500));
+}
+
+}  // namespace
+}  // namespace zcopy::test

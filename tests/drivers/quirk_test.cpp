@@ -1,0 +1,107 @@
+// zcopy on drivers that the test layer imitates.
+#include "support/fixture.hpp"
+
+namespace zcopy::test {
+namespace {
+
+constexpr size_t kCount = 1024;
+
+class Quirks : public OnQueue {
+ protected:
+  void TearDown() override { layer()->copies = Copies::kNone; }
+
+  void imitate(Copies copies) {
+    layer()->copies = copies;
+    workspace = Workspace::adopt(queue());
+  }
+
+  // Checks the bytes of two runs, and returns the placement.
+  Placement run_twice(size_t count, size_t offset) {
+    const Array array(count, 1, offset);
+    Io io(workspace);
+    io.set_input("x", array);
+    io.set_output("y", array);
+    run_add(io, count, 4);
+    EXPECT_EQ(words(array), ramp(count, 5));
+    array.fill(50);
+    run_add(io, count, 4);
+    EXPECT_EQ(words(array), ramp(count, 54));
+    return io.placement("y");
+  }
+};
+
+// The control: this is the bug that zcopy exists to prevent, and the layer must show it.
+TEST_F(Quirks, RawOutputThatIsMappedOnceGoesStale) {
+  for (const Copies copies : {Copies::kNone, Copies::kAll}) {
+    imitate(copies);
+    const Array array(kCount);
+    const cl::Buffer raw(tools::context_of(workspace), CL_MEM_USE_HOST_PTR, array.bytes(),
+                         array.data());
+    void* mapped = queue.enqueueMapBuffer(raw, CL_TRUE, CL_MAP_WRITE, 0, array.bytes());
+    add(raw(), raw(), kCount, 1);
+    Words read(kCount);
+    queue.enqueueReadBuffer(raw, CL_TRUE, 0, array.bytes(), read.data());
+    EXPECT_EQ(read, ramp(kCount, 1));
+    EXPECT_EQ(words(array), ramp(kCount, copies == Copies::kAll ? 0 : 1));
+    queue.enqueueUnmapMemObject(raw, mapped);
+    queue.finish();
+  }
+}
+
+TEST_F(Quirks, ClaimOfUnifiedMemoryIsNotTrusted) {
+  imitate(Copies::kAll);
+  cl_bool unified = CL_FALSE;
+  clGetDeviceInfo(workspace.device(), CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified,
+                  nullptr);
+  ASSERT_EQ(unified, cl_bool{CL_TRUE});
+  EXPECT_EQ(run_twice(4096, 0).placement, ZCOPY_MIRRORED);
+}
+
+TEST_F(Quirks, SilentCopyOfOddMemoryIsReportedWithItsFix) {
+  imitate(Copies::kUnlessAligned);
+  EXPECT_EQ(run_twice(1024, 0).placement, ZCOPY_IN_PLACE);
+  EXPECT_EQ(run_twice(1024, 64).placement, ZCOPY_STAGED);
+  for (const auto& [count, offset] :
+       {std::pair(1025U, 0U), {1024U, 4U}, {1024U, 32U}, {1025U, 64U}}) {
+    const Placement where = run_twice(count, offset);
+    EXPECT_EQ(where.placement, ZCOPY_MIRRORED);
+    EXPECT_THAT(where.reason, HasSubstr("zcopy_host_allocate"));
+  }
+}
+
+TEST_F(Quirks, CopyAtTheFirstLaunchIsFound) {
+  imitate(Copies::kAtFirstLaunch);
+  EXPECT_EQ(run_twice(kCount, 0).placement, ZCOPY_MIRRORED);
+}
+
+TEST_F(Quirks, EachClassIsMeasuredOnceAndOnlyWhenNeeded) {
+  const Array array(4 * kCount);
+  layer()->buffers_created = 0;
+  imitate(Copies::kNone);
+  EXPECT_EQ(layer()->buffers_created, 0U);
+  for (const size_t pages : {1U, 2U, 3U}) query_placement(workspace, array.data(), pages * 4096);
+  EXPECT_EQ(layer()->buffers_created, 1U);
+  query_placement(workspace, array.data() + 4, 4096);
+  EXPECT_EQ(layer()->buffers_created, 2U);
+}
+
+TEST_F(Quirks, ThousandFramesLeaveNothingMapped) {
+  imitate(Copies::kAll);
+  layer()->maps = layer()->unmaps = 0;
+  {
+    const Array array(kCount);
+    const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+    for (uint32_t frame = 0; frame < 1000; ++frame) {
+      buffer.overwrite<uint32_t>(0, 1)[0] = frame;
+      add(buffer.mem(), buffer.mem(), 1, 1);
+      ASSERT_EQ(buffer.read<uint32_t>()[0], frame + 1);
+    }
+    void* left_open = nullptr;
+    check(zcopy_buffer_map(buffer.get(), ZCOPY_READ, &left_open));
+  }
+  EXPECT_EQ(layer()->maps, 2001U);
+  EXPECT_EQ(layer()->unmaps, 2001U);
+}
+
+}  // namespace
+}  // namespace zcopy::test

@@ -1,0 +1,14 @@
+// What the parts of the test layer share.
+#pragma once
+
+#include "common/layer_entry.hpp"
+#include "layer/control.hpp"
+
+namespace zcopy::test {
+
+LayerControl& control();
+
+// Each part replaces entries of the table, and calls on to the ones that it found there.
+void install_mirror(cl_icd_dispatch& table);
+
+}  // namespace zcopy::test

@@ -1,0 +1,190 @@
+// Gives host-pointer buffers a private device copy, and counts the bytes that cross each way.
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "layer/layer.hpp"
+
+namespace zcopy::test {
+namespace {
+
+cl_icd_dispatch next;
+
+struct Map {
+  size_t offset;
+  size_t bytes;
+  bool writes;
+};
+
+struct Mirror {
+  char* host = nullptr;
+  std::vector<char> own_memory;
+  std::atomic<bool> looks_shared{false};
+  std::list<Map> maps;
+};
+
+std::mutex mutex;
+auto& mirrors = *new std::map<cl_mem, std::shared_ptr<Mirror>>;
+
+std::shared_ptr<Mirror> mirror_of(cl_mem mem) {
+  const std::scoped_lock lock(mutex);
+  const auto found = mirrors.find(mem);
+  return found == mirrors.end() ? nullptr : found->second;
+}
+
+void track(cl_mem mem, std::shared_ptr<Mirror> mirror) {
+  next.clSetMemObjectDestructorCallback(
+      mem,
+      [](cl_mem dead, void*) {
+        const std::scoped_lock lock(mutex);
+        mirrors.erase(dead);
+      },
+      nullptr);
+  const std::scoped_lock lock(mutex);
+  mirrors[mem] = std::move(mirror);
+}
+
+bool is_copied(cl_mem_flags flags, size_t bytes, void* host) {
+  const bool wrapped = (flags & CL_MEM_USE_HOST_PTR) != 0;
+  switch (control().copies.load()) {
+    case Copies::kAll:
+      return wrapped || (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
+    case Copies::kUnlessAligned:
+      return wrapped && (reinterpret_cast<uintptr_t>(host) | bytes) % 64 != 0;
+    case Copies::kAtFirstLaunch:
+      return wrapped;
+    case Copies::kNone:
+      break;
+  }
+  return false;
+}
+
+cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host,
+                     cl_int* code) {
+  ++control().buffers_created;
+  const bool wrapped = (flags & CL_MEM_USE_HOST_PTR) != 0;
+  const bool copied = is_copied(flags, bytes, host);
+  if (copied) flags &= ~cl_mem_flags{CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR};
+  if (copied && wrapped) flags |= CL_MEM_COPY_HOST_PTR;
+  if ((flags & CL_MEM_COPY_HOST_PTR) != 0) control().bytes_up += bytes;
+  cl_mem mem = next.clCreateBuffer(context, flags, bytes, host, code);
+  if (mem == nullptr || !copied) return mem;
+
+  auto mirror = std::make_shared<Mirror>();
+  if (!wrapped) mirror->own_memory.resize(bytes);
+  mirror->host = wrapped ? static_cast<char*>(host) : mirror->own_memory.data();
+  mirror->looks_shared = control().copies == Copies::kAtFirstLaunch;
+  track(mem, std::move(mirror));
+  return mem;
+}
+
+cl_mem create_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
+                         const void* region, cl_int* code) {
+  cl_mem mem = next.clCreateSubBuffer(parent, flags, type, region, code);
+  if (const auto whole = mirror_of(parent); whole && mem != nullptr) {
+    auto part = std::make_shared<Mirror>();
+    part->host = whole->host + static_cast<const cl_buffer_region*>(region)->origin;
+    track(mem, std::move(part));
+  }
+  return mem;
+}
+
+cl_int read_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, size_t offset,
+                   size_t bytes, void* to, cl_uint waits, const cl_event* wait_list,
+                   cl_event* event) {
+  if (const auto mirror = mirror_of(mem); mirror && mirror->looks_shared) {
+    next.clEnqueueWriteBuffer(queue, mem, CL_TRUE, offset, bytes, mirror->host + offset, 0, nullptr,
+                              nullptr);
+  }
+  control().bytes_down += bytes;
+  return next.clEnqueueReadBuffer(queue, mem, blocking, offset, bytes, to, waits, wait_list, event);
+}
+
+cl_int write_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, size_t offset,
+                    size_t bytes, const void* from, cl_uint waits, const cl_event* wait_list,
+                    cl_event* event) {
+  if (const auto mirror = mirror_of(mem);
+      mirror && mirror->looks_shared && from != mirror->host + offset) {
+    std::memmove(mirror->host + offset, from, bytes);
+  }
+  control().bytes_up += bytes;
+  return next.clEnqueueWriteBuffer(queue, mem, blocking, offset, bytes, from, waits, wait_list,
+                                   event);
+}
+
+void* map_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, cl_map_flags flags,
+                 size_t offset, size_t bytes, cl_uint waits, const cl_event* wait_list,
+                 cl_event* event, cl_int* code) {
+  ++control().maps;
+  const auto mirror = mirror_of(mem);
+  if (!mirror) {
+    return next.clEnqueueMapBuffer(queue, mem, blocking, flags, offset, bytes, waits, wait_list,
+                                   event, code);
+  }
+  cl_int result = CL_SUCCESS;
+  if (flags == CL_MAP_WRITE_INVALIDATE_REGION) {
+    result = next.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
+    if (result == CL_SUCCESS && blocking != CL_FALSE) result = next.clFinish(queue);
+  } else {
+    result = read_buffer(queue, mem, blocking, offset, bytes, mirror->host + offset, waits,
+                         wait_list, event);
+  }
+  if (code != nullptr) *code = result;
+  if (result != CL_SUCCESS) return nullptr;
+  const std::scoped_lock lock(mutex);
+  mirror->maps.push_back({offset, bytes, flags != CL_MAP_READ});
+  return mirror->host + offset;
+}
+
+cl_int unmap(cl_command_queue queue, cl_mem mem, void* mapped, cl_uint waits,
+             const cl_event* wait_list, cl_event* event) {
+  ++control().unmaps;
+  const auto mirror = mirror_of(mem);
+  if (!mirror) return next.clEnqueueUnmapMemObject(queue, mem, mapped, waits, wait_list, event);
+  Map map{};
+  {
+    const std::scoped_lock lock(mutex);
+    auto open = mirror->maps.begin();
+    while (open != mirror->maps.end() && mirror->host + open->offset != mapped) ++open;
+    if (open == mirror->maps.end()) return CL_INVALID_VALUE;
+    map = *open;
+    mirror->maps.erase(open);
+  }
+  if (!map.writes) return next.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
+  return write_buffer(queue, mem, CL_FALSE, map.offset, map.bytes, mapped, waits, wait_list, event);
+}
+
+cl_int set_kernel_arg(cl_kernel kernel, cl_uint index, size_t bytes, const void* value) {
+  if (value != nullptr && bytes == sizeof(cl_mem)) {
+    cl_mem mem = nullptr;
+    std::memcpy(&mem, value, bytes);
+    if (const auto mirror = mirror_of(mem)) mirror->looks_shared = false;
+  }
+  return next.clSetKernelArg(kernel, index, bytes, value);
+}
+
+cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out,
+                   size_t* out_bytes) {
+  if (name == CL_DEVICE_TYPE && control().copies == Copies::kAtFirstLaunch) {
+    return tools::answer(cl_device_type{CL_DEVICE_TYPE_GPU}, capacity, out, out_bytes);
+  }
+  return next.clGetDeviceInfo(device, name, capacity, out, out_bytes);
+}
+
+}  // namespace
+
+void install_mirror(cl_icd_dispatch& table) {
+  next = table;
+  table.clCreateBuffer = create_buffer;
+  table.clCreateSubBuffer = create_sub_buffer;
+  table.clEnqueueReadBuffer = read_buffer;
+  table.clEnqueueWriteBuffer = write_buffer;
+  table.clEnqueueMapBuffer = map_buffer;
+  table.clEnqueueUnmapMemObject = unmap;
+  table.clSetKernelArg = set_kernel_arg;
+  table.clGetDeviceInfo = device_info;
+}
+
+}  // namespace zcopy::test

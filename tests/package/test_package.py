@@ -1,0 +1,91 @@
+"""zcopy as other projects get it: installed, static, and through FetchContent."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+
+def call(*command, env=None, cwd=None):
+    result = subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def cmake(source, binary, *options):
+    call("cmake", "-G", "Ninja", "-S", source, "-B", binary, *options)
+    call("cmake", "--build", binary)
+
+
+def compile_with_pkg_config(prefix, program, output):
+    search = {"PKG_CONFIG_PATH": str(next(prefix.rglob("zcopy.pc")).parent)}
+    flags = call("pkg-config", "--cflags", "--libs", "zcopy", env=search).split()
+    library_dir = call("pkg-config", "--variable=libdir", "zcopy", env=search).strip()
+    call("cc", program, "-o", output, *flags, f"-Wl,-rpath,{library_dir}")
+    return output
+
+
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    """An installation that has been moved since it was made."""
+    folder = tmp_path_factory.mktemp("installed")
+    call("cmake", "--install", build, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_installed_package(prefix, source, tmp_path):
+    cmake(source / "tests/package/consumer", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", "-DWITH_CXX=1")
+    assert "= 42" in call(tmp_path / "from_c")
+    assert "= 42" in call(tmp_path / "from_cpp")
+    assert "= 42" in call(compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc"))
+    assert "in place" in call(prefix / "bin/zcopy", "probe")
+
+
+def test_fork_before_first_use(prefix, source, tmp_path):
+    call(compile_with_pkg_config(prefix, source / "tests/package/fork_first.c", tmp_path / "fork"))
+
+
+def test_exports_are_exactly_the_declared_functions(prefix):
+    library = next(prefix.rglob("libzcopy.so"))
+    exported = set(call("nm", "-D", "--defined-only", "--just-symbols", library).split())
+    headers = "".join(path.read_text() for path in prefix.glob("include/zcopy/*.h"))
+    assert exported == set(re.findall(r"^ZCOPY_API [^(]*?(zcopy_\w+)\(", headers, re.MULTILINE))
+
+
+def test_library_needs_only_opencl_1_2_and_the_standard_library(prefix):
+    headers = call("objdump", "-p", next(prefix.rglob("libzcopy.so")))
+    needed = set(re.findall(r"NEEDED\s+lib(\S+?)\.so", headers))
+    assert needed - {"stdc++", "m", "gcc_s", "c", "dl", "pthread"} == {"OpenCL"}
+    assert max(re.findall(r"OPENCL_(\d\.\d)", headers)) == "1.2"
+
+
+def test_static_library_from_c(source, tmp_path):
+    options = ["-DBUILD_SHARED_LIBS=OFF", "-DZCOPY_BUILD_TOOLS=OFF", "-DCMAKE_BUILD_TYPE=None"]
+    cmake(source, tmp_path / "zcopy", *options)
+    prefix = tmp_path / "prefix"
+    call("cmake", "--install", tmp_path / "zcopy", "--prefix", prefix)
+    assert not list(prefix.rglob("*.so"))
+    cmake(source / "tests/package/consumer", tmp_path / "app", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert "= 42" in call(tmp_path / "app/from_c")
+    assert "= 42" in call(compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc"))
+
+
+def test_fetch_content_needs_none_of_the_tools_dependencies(source, tmp_path):
+    remote = tmp_path / "remote"
+    shutil.copytree(source, remote, ignore=shutil.ignore_patterns(".*", "build"))
+    call("git", "init", "-b", "main", cwd=remote)
+    call("git", "add", ".", cwd=remote)
+    call("git", "-c", "user.name=test", "-c", "user.email=test@invalid", "commit", "-m", "all", cwd=remote)
+    absent = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=1" for name in ("CLI11", "nlohmann_json", "GTest")]
+    cmake(source / "tests/package/consumer", tmp_path / "app", f"-DZCOPY_URL={remote.as_uri()}", "-DWITH_CXX=1", *absent)
+    assert "= 42" in call(tmp_path / "app/from_c")
+    assert "= 42" in call(tmp_path / "app/from_cpp")

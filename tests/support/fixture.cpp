@@ -1,0 +1,124 @@
+#include "support/fixture.hpp"
+
+#include <future>
+#include <numeric>
+
+namespace zcopy::test {
+namespace {
+
+constexpr const char* kSource = R"(
+kernel void add(global const uint* in, global uint* out, uint amount) {
+  out[get_global_id(0)] = in[get_global_id(0)] + amount;
+}
+kernel void add_wide(global const uint8* in, global uint8* out, uint amount) {
+  out[get_global_id(0)] = in[get_global_id(0)] + amount;
+})";
+
+void* extension(const char* name) {
+  const cl::Device device(shared_workspace().device(), true);
+  return clGetExtensionFunctionAddressForPlatform(
+      cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>())(), name);
+}
+
+cl::CommandQueue make_queue(bool in_order) {
+  const cl::Device device(shared_workspace().device(), true);
+  const cl_command_queue_properties wanted = in_order ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+  return {tools::context_of(shared_workspace()), device,
+          wanted & device.getInfo<CL_DEVICE_QUEUE_PROPERTIES>()};
+}
+
+}  // namespace
+
+Words ramp(size_t count, uint32_t first) {
+  Words result(count);
+  std::iota(result.begin(), result.end(), first);
+  return result;
+}
+
+Array::Array(size_t count, uint32_t first, size_t offset)
+    : block_(count + offset / sizeof(uint32_t)),
+      span_(block_.data() + offset / sizeof(uint32_t), count) {
+  fill(first);
+}
+
+void Array::fill(uint32_t first) const { std::iota(begin(), end(), first); }
+
+Gate::Gate(cl_command_queue queue)
+    : event_(cl::CommandQueue(queue, true).getInfo<CL_QUEUE_CONTEXT>()) {
+  tools::check_opencl(clEnqueueBarrierWithWaitList(queue, 1, &event_(), nullptr), "barrier");
+}
+
+Gate::~Gate() {
+  if (opener_.joinable()) opener_.join();
+  open();
+}
+
+void Gate::open() {
+  if (!open_.exchange(true)) clSetUserEventStatus(event_(), CL_COMPLETE);
+}
+
+void Gate::open_soon() {
+  opener_ = std::thread([this] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(30));
+    open();
+  });
+}
+
+const Workspace& shared_workspace() {
+  static const auto* const workspace = new Workspace;
+  return *workspace;
+}
+
+LayerControl* layer() { return static_cast<LayerControl*>(extension(kLayerControlName)); }
+
+bool under_checker() { return extension("clIgnoreFindingsZCOPY") != nullptr; }
+
+zcopy_placement expected_placement() {
+  const char* wanted = std::getenv("ZCOPY_TEST_PLACEMENT");
+  for (const zcopy_placement placement : {ZCOPY_IN_PLACE, ZCOPY_MIRRORED, ZCOPY_STAGED}) {
+    if (wanted != nullptr && std::string(wanted) == zcopy_placement_name(placement))
+      return placement;
+  }
+  throw std::runtime_error("set ZCOPY_TEST_PLACEMENT to 'in place', 'mirrored' or 'staged'");
+}
+
+cl::Kernel kernel_named(const char* name) {
+  static const auto* const program =
+      new cl::Program(tools::build_program(shared_workspace(), kSource));
+  return {*program, name};
+}
+
+cl::Event add(cl_command_queue queue, cl_mem in, cl_mem out, size_t count, uint32_t amount) {
+  cl::Kernel kernel = kernel_named("add");
+  kernel.setArg(0, sizeof(cl_mem), &in);
+  kernel.setArg(1, sizeof(cl_mem), &out);
+  kernel.setArg(2, amount);
+  cl::Event event;
+  cl::CommandQueue(queue, true)
+      .enqueueNDRangeKernel(kernel, cl::NullRange, count, cl::NullRange, nullptr, &event);
+  return event;
+}
+
+void on_threads(uint32_t count, const std::function<void(uint32_t)>& work) {
+  std::vector<std::future<void>> threads;
+  for (uint32_t i = 0; i < count; ++i) threads.push_back(std::async(std::launch::async, work, i));
+  for (auto& thread : threads) thread.get();
+}
+
+zcopy_status status_of(const std::function<void()>& call) {
+  try {
+    call();
+    return ZCOPY_OK;
+  } catch (const Error& error) {
+    return error.status();
+  }
+}
+
+OnQueue::OnQueue(bool in_order)
+    : queue(make_queue(in_order)), workspace(Workspace::adopt(queue())) {}
+
+void OnQueue::run_add(Io& io, size_t count, uint32_t amount) const {
+  io.run([&](const auto& run) { add(run["x"], run["y"], count, amount); });
+}
+
+}  // namespace zcopy::test

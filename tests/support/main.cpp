@@ -1,0 +1,18 @@
+// Names the device, and refuses to test if a layer that was asked for did not load: the loader
+// ignores a bad OPENCL_LAYERS without a word.
+#include "support/fixture.hpp"
+
+int main(int argc, char** argv) {
+  using namespace zcopy::test;
+  ::testing::InitGoogleMock(&argc, argv);
+  try {
+    std::cout << "device: " << shared_workspace().device_name() << std::endl;
+    if (std::getenv("ZCOPY_TEST_DRIVER") != nullptr && layer() == nullptr) {
+      throw std::runtime_error("the test layer is not loaded; check OPENCL_LAYERS and the loader");
+    }
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+  return RUN_ALL_TESTS();
+}

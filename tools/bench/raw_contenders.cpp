@@ -1,0 +1,95 @@
+// The step in hand-written OpenCL.
+#include "bench/step.hpp"
+
+namespace zcopy::bench {
+namespace {
+
+// Write and read commands, to plain device buffers or on the wrapped pointers themselves.
+class Commands : public OnArrays {
+ public:
+  Commands(const Rig& rig, size_t count, bool wrapped)
+      : OnArrays(count),
+        rig_(rig),
+        device_in_(buffer(CL_MEM_READ_ONLY, wrapped ? in_.data() : nullptr)),
+        device_out_(buffer(CL_MEM_WRITE_ONLY, wrapped ? out_.data() : nullptr)) {}
+
+  void step() override {
+    upload();
+    compute();
+    download();
+  }
+
+ protected:
+  void upload() { rig_.queue.enqueueWriteBuffer(device_in_, CL_FALSE, 0, bytes(), in_.data()); }
+  void compute() { rig_.add_one(device_in_(), device_out_(), count()); }
+  void download() {
+    rig_.queue.enqueueReadBuffer(device_out_, CL_FALSE, 0, bytes(), out_.data());
+    rig_.queue.finish();
+  }
+
+  cl::Buffer buffer(cl_mem_flags flags, float* host) const {
+    return {rig_.context, host != nullptr ? flags | CL_MEM_USE_HOST_PTR : flags, bytes(), host};
+  }
+
+  const Rig& rig_;
+  cl::Buffer device_in_;
+  cl::Buffer device_out_;
+};
+
+// The floor: the data is on the device already, and stays there.
+class KernelAlone final : public Commands {
+ public:
+  KernelAlone(const Rig& rig, size_t count) : Commands(rig, count, true) {}
+
+  void step() override {
+    compute();
+    rig_.queue.finish();
+  }
+  void write_input(const std::function<void(std::span<float>)>& write) override {
+    write(in_);
+    upload();
+  }
+  void read_output(const std::function<void(std::span<const float>)>& read) override {
+    download();
+    read(out_);
+  }
+};
+
+// Both buffers stay mapped between steps: the input with an invalidating map, the output for
+// reading. A real program would have to rewrite all of the input for every step.
+class Maps final : public Commands {
+ public:
+  Maps(const Rig& rig, size_t count) : Commands(rig, count, true) { map(); }
+  ~Maps() override {
+    clEnqueueUnmapMemObject(rig_.queue(), device_in_(), mapped_in_, 0, nullptr, nullptr);
+    clEnqueueUnmapMemObject(rig_.queue(), device_out_(), mapped_out_, 0, nullptr, nullptr);
+    clFinish(rig_.queue());
+  }
+
+  void step() override {
+    rig_.queue.enqueueUnmapMemObject(device_in_, mapped_in_);
+    rig_.queue.enqueueUnmapMemObject(device_out_, mapped_out_);
+    compute();
+    map();
+  }
+
+ private:
+  void map() {
+    mapped_in_ = rig_.queue.enqueueMapBuffer(device_in_, CL_FALSE, CL_MAP_WRITE_INVALIDATE_REGION,
+                                             0, bytes());
+    mapped_out_ = rig_.queue.enqueueMapBuffer(device_out_, CL_FALSE, CL_MAP_READ, 0, bytes());
+    rig_.queue.finish();
+  }
+
+  void* mapped_in_ = nullptr;
+  void* mapped_out_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<Entry> raw_entries() {
+  return {entry<KernelAlone>(kKernelAlone), entry<Commands>(kWriteAndRead, false),
+          entry<Commands>("raw wrapped, commands", true), entry<Maps>("raw wrapped, maps")};
+}
+
+}  // namespace zcopy::bench

@@ -1,0 +1,35 @@
+// The subcommands. Each returns the exit status, or throws a message for the user.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace zcopy::cli {
+
+struct RunArguments {
+  std::string source;
+  std::string kernel;
+  std::string build_options;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> output_types;
+  std::vector<std::string> output_shapes;
+  std::vector<std::string> scalars;
+  std::string order;
+  std::string global;
+  std::string local;
+};
+
+struct BenchArguments {
+  std::vector<size_t> sizes;
+  double seconds = 1;
+  bool json = false;
+};
+
+int run_kernel(const std::string& device, const RunArguments& arguments);
+int run_example(const std::string& device);
+int probe(const std::string& device, bool json);
+int run_bench(const std::string& device, const BenchArguments& arguments);
+
+}  // namespace zcopy::cli

@@ -1,0 +1,99 @@
+// The command line of the zcopy command.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "common/opencl.hpp"
+
+namespace zcopy::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kUsage = 2;
+
+CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
+  CLI::App* run = app.add_subcommand(
+      "run", "Run a kernel on .npy files in place; with no arguments, a built-in example");
+  CLI::Option* source = run->add_option("source", arguments.source, "A file of OpenCL C");
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return run->add_option(name, value, help)->type_name(type)->needs(source);
+  };
+  add("-i,--input", arguments.inputs, "A.npy", "Arrays that the kernel reads");
+  add("-o,--output", arguments.outputs, "OUT.npy", "Arrays that the kernel writes");
+  add("--output-type", arguments.output_types, "TYPE",
+      "Such as float32, once for all outputs or once for each [the first input's]")
+      ->allow_extra_args(false);
+  add("--output-shape", arguments.output_shapes, "N,N,...",
+      "Once for all outputs or once for each [the first input's]")
+      ->allow_extra_args(false);
+  add("--scalar", arguments.scalars, "VALUE", "The next parameter that is not a pointer")
+      ->allow_extra_args(false);
+  add("--order", arguments.order, "N,N,...",
+      "The array for each pointer parameter, counting inputs and then outputs from 0 [0,1,...]");
+  add("--global", arguments.global, "N[,N[,N]]",
+      "Work-items [one per element of the first output]");
+  add("--local", arguments.local, "N[,N[,N]]", "The work-group size [the driver's choice]");
+  add("-k,--kernel", arguments.kernel, "NAME", "The kernel, if the file has several");
+  add("--build-options", arguments.build_options, "TEXT",
+      "For the compiler, as in --build-options=\"-DN=4\"");
+  return run;
+}
+
+CLI::App* add_bench(CLI::App& app, BenchArguments& arguments) {
+  CLI::App* command = app.add_subcommand("bench", "Time zcopy beside plain OpenCL on this machine");
+  command->add_flag("--json", arguments.json, "Print JSON");
+  command->add_option("--size", arguments.sizes, "Sizes, such as 588KiB [4KiB to 256MiB]")
+      ->delimiter(',')
+      ->transform(CLI::AsSizeValue(false));
+  command->add_option("--seconds", arguments.seconds, "Time to spend on each size [1]")
+      ->check(CLI::Range(0.0, 3600.0));
+  return command;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("OpenCL kernels on memory that you already own", "zcopy");
+  app.set_version_flag("--version", zcopy_version());
+  app.require_subcommand(1);
+
+  RunArguments run_arguments;
+  BenchArguments bench_arguments;
+  bool json = false;
+  CLI::App* probe_command =
+      app.add_subcommand("probe", "Show what each device really does with each kind of memory");
+  probe_command->add_flag("--json", json, "Print JSON");
+  CLI::App* run_command = add_run(app, run_arguments);
+  CLI::App* bench_command = add_bench(app, bench_arguments);
+
+  std::string device;
+  for (CLI::App* command : {&app, probe_command, run_command, bench_command}) {
+    command->add_option("-d,--device", device,
+                        "An index, a type or a part of a name [$ZCOPY_DEVICE, or a GPU if any]");
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (argc == 1) std::cerr << app.help();
+    return app.exit(error) == 0 ? 0 : kUsage;
+  }
+  if (*probe_command) return probe(device, json);
+  if (*bench_command) return run_bench(device, bench_arguments);
+  return run_command->count("source") == 0 ? run_example(device)
+                                           : run_kernel(device, run_arguments);
+}
+
+}  // namespace
+}  // namespace zcopy::cli
+
+int main(int argc, char** argv) {
+  try {
+    return zcopy::cli::dispatch(argc, argv);
+  } catch (const cl::Error& error) {
+    std::cerr << "zcopy: " << error.what() << " failed with "
+              << zcopy_opencl_error_name(error.err())
+              << "; try another --device, or smaller data\n";
+  } catch (const std::exception& error) {
+    std::cerr << "zcopy: " << error.what() << '\n';
+  }
+  return zcopy::cli::kFailure;
+}

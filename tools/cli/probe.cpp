@@ -1,0 +1,100 @@
+// `zcopy probe`: what each device does with each kind of memory.
+#include <cstdlib>
+#include <iomanip>
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "common/json.hpp"
+#include "common/opencl.hpp"
+#include "common/text.hpp"
+
+namespace zcopy::cli {
+namespace {
+
+using tools::Json;
+
+constexpr size_t kBytes = 65536;
+
+Json row(const char* kind, const Placement& where) {
+  return {{"kind", kind},
+          {"placement", zcopy_placement_name(where.placement)},
+          {"reason", where.reason}};
+}
+
+Json memory_rows(const Workspace& workspace) {
+  const HostVector<char> block(2 * kBytes);
+  const auto wrapped = [&](size_t offset, size_t bytes, size_t kernel_alignment) {
+    BufferOptions options;
+    options.kernel_alignment = kernel_alignment;
+    return query_placement(workspace, block.data() + offset, bytes, ZCOPY_READ_WRITE, options);
+  };
+  const Buffer allocated = Buffer::allocate(workspace, kBytes);
+  return {row("page-aligned", wrapped(0, kBytes, 0)),
+          row("page-aligned, odd size", wrapped(0, kBytes + 4, 0)),
+          row("malloc", wrapped(16, kBytes, 0)),
+          row("malloc, kernel_alignment 16", wrapped(16, kBytes, 16)),
+          row("allocated by zcopy", {allocated.placement(), allocated.placement_reason()})};
+}
+
+const char* type_name(cl_device_type type) {
+  if ((type & CL_DEVICE_TYPE_GPU) != 0) return "gpu";
+  return (type & CL_DEVICE_TYPE_CPU) != 0 ? "cpu" : "accelerator";
+}
+
+Json describe(size_t index, cl_device_id id) {
+  const cl::Device device(id, true);
+  Json report{
+      {"index", index},
+      {"name", device.getInfo<CL_DEVICE_NAME>()},
+      {"type", type_name(device.getInfo<CL_DEVICE_TYPE>())},
+      {"platform", cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>()},
+      {"driver", device.getInfo<CL_DRIVER_VERSION>()},
+      {"base_alignment", device.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8},
+      {"max_allocation", device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()}};
+  try {
+    WorkspaceOptions options;
+    options.device_id = id;
+    const Workspace workspace(options);
+    report["memory"] = memory_rows(workspace);
+  } catch (const Error& error) {
+    report["error"] = error.what();
+  }
+  return report;
+}
+
+void print(const Json& device) {
+  const auto field = [](const Json& object, const char* key) {
+    return object[key].get<std::string>();
+  };
+  std::cout << device["index"] << ": " << field(device, "name") << " (" << field(device, "type")
+            << ", " << field(device, "platform") << ", driver " << field(device, "driver")
+            << ")\n  base alignment " << device["base_alignment"] << " B, largest buffer "
+            << tools::size_text(device["max_allocation"]) << '\n';
+  if (device.contains("error")) std::cout << "  cannot be used: " << field(device, "error") << '\n';
+  for (const Json& memory : device.value("memory", Json::array())) {
+    std::cout << "  " << std::left << std::setw(29) << field(memory, "kind") << std::setw(13)
+              << field(memory, "placement") << field(memory, "reason") << '\n';
+  }
+}
+
+}  // namespace
+
+int probe(const std::string& device, bool json) {
+  const char* from_environment = std::getenv("ZCOPY_DEVICE");
+  const bool chosen = !device.empty() || (from_environment != nullptr && *from_environment != '\0');
+  cl_device_id only = chosen ? select_device(device.c_str()) : nullptr;
+  const std::vector<cl_device_id> all = devices();
+  Json reports = Json::array();
+  bool usable = false;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (only != nullptr && all[i] != only) continue;
+    reports.push_back(describe(i, all[i]));
+    usable |= !reports.back().contains("error");
+    if (!json) print(reports.back());
+  }
+  if (json)
+    std::cout << tools::json_text({{"version", zcopy_version()}, {"devices", reports}}) << '\n';
+  return usable ? 0 : 1;
+}
+
+}  // namespace zcopy::cli
