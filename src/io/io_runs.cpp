@@ -104,9 +104,12 @@ void Io::end(Events after) {
   // The hand-back must happen even after a failure, so it never depends on the caller's events.
   failure.attempt([&] { queue_->wait_for_foreign(after); });
   Event last;
-  reclaim_all(&last, failure);
+  // An event costs a GPU's driver a microsecond. On a CPU it is free, and PoCL's clFinish would
+  // also wait for all that other threads enqueue meanwhile.
+  const bool by_event = workspace_->device().is_cpu;
+  reclaim_all(by_event ? &last : nullptr, failure);
   FirstFailure waiting;
-  waiting.attempt([&] { queue_->wait(last.get()); });
+  waiting.attempt([&] { by_event ? queue_->wait(last.get()) : queue_->finish(); });
   failure.attempt([&] { throw_if_failed(after); });
   settle_all({}, failure);
   in_flight_ = {};

@@ -82,6 +82,8 @@ const char* opencl_error_name(cl_int code) {
     ZCOPY_NAME(CL_INVALID_SPEC_ID)
     ZCOPY_NAME(CL_MAX_SIZE_RESTRICTION_EXCEEDED)
     ZCOPY_NAME(CL_PLATFORM_NOT_FOUND_KHR)
+    case kNvidiaKernelCrashed:
+      return "NVIDIA's code for an illegal memory access";
     default:
       return "unknown";
   }
@@ -95,6 +97,7 @@ void fail_call(cl_int code, const char* call) {
     case CL_MEM_OBJECT_ALLOCATION_FAILURE:
       throw Error(ZCOPY_ERROR_OUT_OF_MEMORY, cause + "; release buffers or use smaller ones", code);
     case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
+    case kNvidiaKernelCrashed:
       fail_command(code);
     case CL_INVALID_EVENT:
     case CL_INVALID_EVENT_WAIT_LIST:

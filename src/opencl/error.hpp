@@ -41,6 +41,9 @@ template <class... Parts>
   throw Error(status, concat(parts...));
 }
 
+// What NVIDIA's driver returns from every call once a kernel has crashed.
+constexpr cl_int kNvidiaKernelCrashed = -9999;
+
 const char* opencl_error_name(cl_int code);
 [[noreturn]] void fail_call(cl_int code, const char* call);
 [[noreturn]] void fail_command(cl_int execution_status);

@@ -17,7 +17,12 @@ QueueList& queue_list() {
 }
 
 cl_int status_of(cl_event event) {
-  return info<cl_int>(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+  cl_int status = CL_COMPLETE;
+  const cl_int code =
+      clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  if (code == kNvidiaKernelCrashed) return code;
+  check(code, "clGetEventInfo");
+  return status;
 }
 
 cl_command_queue queue_of(cl_event event) {
@@ -120,6 +125,16 @@ void Queue::wait(cl_event event) const {
     clFinish(get());
     throw;
   }
+}
+
+void Queue::finish() const {
+  counters_->waits += 1;
+  const cl_int code = clFinish(get());
+  if (code == CL_SUCCESS) return;
+  ignoring_failure([&] { wait(); });
+  // These are how drivers report a kernel that crashed.
+  if (code == CL_INVALID_COMMAND_QUEUE || code == CL_OUT_OF_RESOURCES) fail_command(code);
+  fail_call(code, "clFinish");
 }
 
 void Queue::wait_for_foreign(Events events) const {

@@ -47,6 +47,9 @@ class Queue {
   // Blocks for `event`, or for all earlier commands if it is null. Throws if the event fails.
   void wait(cl_event event = nullptr) const;
 
+  // Blocks for all earlier commands, and perhaps for later ones of other threads.
+  void finish() const;
+
   // Blocks for those of `events` that this queue's order does not already cover.
   void wait_for_foreign(Events events) const;
 

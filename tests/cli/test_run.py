@@ -60,10 +60,17 @@ def test_mirrored_and_staged_give_the_same_result(run, mirror):
 
 @pytest.mark.parametrize(
     ("dtype", "ctype"),
-    zip(
-        ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f8"],
-        ["char", "uchar", "short", "ushort", "int", "unsigned int", "long", "ulong", "double"],
-    ),
+    [
+        ("i1", "char"),
+        ("u1", "uchar"),
+        ("i2", "short"),
+        ("u2", "ushort"),
+        ("i4", "int"),
+        ("u4", "unsigned int"),
+        ("i8", "long"),
+        ("u8", "ulong"),
+        ("f8", "double"),
+    ],
 )
 def test_number_types(run, dtype, ctype):
     assert_same(run(X.astype(dtype), ctype=ctype), (X + 1).astype(dtype))
@@ -91,7 +98,9 @@ def test_shapes(run, shape):
     assert_same(run(np.full(shape, 4, np.float32)), np.full(shape, 5, np.float32))
 
 
-@pytest.mark.parametrize("array", [np.asfortranarray(X), X.astype(">f4"), X.astype(">f4", order="F")])
+@pytest.mark.parametrize(
+    "array", [np.asfortranarray(X), X.astype(">f4"), X.astype(">f4", order="F")]
+)
 def test_fortran_order_and_big_endian_are_converted(run, array):
     assert_same(run(array), X + 1)
     assert "first copied" in run.stdout
@@ -179,7 +188,9 @@ def test_crashing_kernel_leaves_no_output(run):
 
 
 def test_kernel_that_writes_its_input_does_not_change_the_file(run):
-    kernel = "kernel void k(global T* a, global T* b) { b[get_global_id(0)] = ++a[get_global_id(0)]; }"
+    kernel = (
+        "kernel void k(global T* a, global T* b) { b[get_global_id(0)] = ++a[get_global_id(0)]; }"
+    )
     assert_same(run(kernel=kernel), X + 1)
 
 

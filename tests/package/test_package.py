@@ -43,10 +43,14 @@ def prefix(build, tmp_path_factory):
 
 
 def test_installed_package(prefix, source, tmp_path):
-    cmake(source / "tests/package/consumer", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", "-DWITH_CXX=1")
+    cmake(
+        source / "tests/package/consumer", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", "-DWITH_CXX=1"
+    )
     assert "= 42" in call(tmp_path / "from_c")
     assert "= 42" in call(tmp_path / "from_cpp")
-    assert "= 42" in call(compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc"))
+    assert "= 42" in call(
+        compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc")
+    )
     assert "in place" in call(prefix / "bin/zcopy", "probe")
 
 
@@ -76,7 +80,9 @@ def test_static_library_from_c(source, tmp_path):
     assert not list(prefix.rglob("*.so"))
     cmake(source / "tests/package/consumer", tmp_path / "app", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert "= 42" in call(tmp_path / "app/from_c")
-    assert "= 42" in call(compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc"))
+    assert "= 42" in call(
+        compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc")
+    )
 
 
 def test_fetch_content_needs_none_of_the_tools_dependencies(source, tmp_path):
@@ -84,8 +90,26 @@ def test_fetch_content_needs_none_of_the_tools_dependencies(source, tmp_path):
     shutil.copytree(source, remote, ignore=shutil.ignore_patterns(".*", "build"))
     call("git", "init", "-b", "main", cwd=remote)
     call("git", "add", ".", cwd=remote)
-    call("git", "-c", "user.name=test", "-c", "user.email=test@invalid", "commit", "-m", "all", cwd=remote)
-    absent = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=1" for name in ("CLI11", "nlohmann_json", "GTest")]
-    cmake(source / "tests/package/consumer", tmp_path / "app", f"-DZCOPY_URL={remote.as_uri()}", "-DWITH_CXX=1", *absent)
+    call(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@invalid",
+        "commit",
+        "-m",
+        "all",
+        cwd=remote,
+    )
+    absent = [
+        f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=1" for name in ("CLI11", "nlohmann_json", "GTest")
+    ]
+    cmake(
+        source / "tests/package/consumer",
+        tmp_path / "app",
+        f"-DZCOPY_URL={remote.as_uri()}",
+        "-DWITH_CXX=1",
+        *absent,
+    )
     assert "= 42" in call(tmp_path / "app/from_c")
     assert "= 42" in call(tmp_path / "app/from_cpp")

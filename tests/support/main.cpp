@@ -6,7 +6,8 @@ int main(int argc, char** argv) {
   using namespace zcopy::test;
   ::testing::InitGoogleMock(&argc, argv);
   try {
-    std::cout << "device: " << shared_workspace().device_name() << std::endl;
+    const char* device = shared_workspace().device_name();
+    std::cout << "device: " << device << std::endl;
     if (std::getenv("ZCOPY_TEST_DRIVER") != nullptr && layer() == nullptr) {
       throw std::runtime_error("the test layer is not loaded; check OPENCL_LAYERS and the loader");
     }
