@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 find_package(Threads REQUIRED)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
-add_library(zcopy_test_layer MODULE layer/layer.cpp layer/mirror.cpp)
+add_library(zcopy_test_layer MODULE layer/faults.cpp layer/layer.cpp layer/limits.cpp
+                                    layer/mirror.cpp)
 target_include_directories(zcopy_test_layer PRIVATE .)
 target_link_libraries(zcopy_test_layer PRIVATE zcopy_layer_entry)
 
@@ -22,7 +23,11 @@ endfunction()
 add_test_program(conformance_tests
   conformance/buffer_test.cpp conformance/error_test.cpp conformance/io_test.cpp
   conformance/lifetime_test.cpp conformance/placement_test.cpp conformance/thread_test.cpp)
-add_test_program(driver_tests drivers/quirk_test.cpp)
+add_test_program(driver_tests drivers/fault_test.cpp drivers/quirk_test.cpp)
+
+add_executable(check_cases check/cases.cpp)
+target_link_libraries(check_cases PRIVATE zcopy_tools_common Threads::Threads)
+target_compile_options(check_cases PRIVATE -O0 -g1)
 
 # The configurations, as environments. Tests run on PoCL's CPU device.
 set(common ZCOPY_DEVICE=pocl "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.txt")
@@ -30,14 +35,20 @@ set(layer OPENCL_LAYERS=$<TARGET_FILE:zcopy_test_layer>)
 set(in_place "ZCOPY_TEST_PLACEMENT=in place")
 set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})
 set(staged ZCOPY_TEST_PLACEMENT=staged ZCOPY_FORCE_STAGING=1)
+set(old_and_slow ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=old-and-slow ${layer})
+set(checked ZCOPY_TEST_PLACEMENT=mirrored)
+set(checked_launcher $<TARGET_FILE:zcopy_command> check --thorough --)
 set(imitated ZCOPY_TEST_DRIVER=plain ${layer})
 
-function(add_test_in configuration name)
-  add_test(NAME ${name}.${configuration} COMMAND ${ARGN})
+function(add_test_in configuration name program)
+  if(TARGET ${program})
+    set(program $<TARGET_FILE:${program}>)
+  endif()
+  add_test(NAME ${name}.${configuration} COMMAND ${${configuration}_launcher} ${program} ${ARGN})
   set_tests_properties(${name}.${configuration} PROPERTIES ENVIRONMENT "${common};${${configuration}}")
 endfunction()
 
-foreach(configuration in_place mirrored staged)
+foreach(configuration in_place mirrored staged old_and_slow checked)
   add_test_in(${configuration} conformance conformance_tests --gtest_brief=1)
   foreach(sample ${ZCOPY_SAMPLES})
     add_test_in(${configuration} ${sample} ${sample})
@@ -57,5 +68,6 @@ if(NOT ZCOPY_SANITIZE)
   foreach(configuration in_place mirrored staged)
     add_test_in(${configuration} heap heap_tests --gtest_brief=1)
   endforeach()
+  add_pytest(check)
   add_pytest(package)
 endif()

@@ -100,6 +100,10 @@ void Storage::lend(const void* run, const std::shared_ptr<Queue>& queue, const L
     if (kept_map_ != nullptr) {
       drop_kept_map(*queue);
     } else if (memory_->can_publish()) {
+      // The host may have written to outputs and to unused bytes, which no kernel will read.
+      if (loan.inputs.empty() || loan.inputs.front().bytes < size_) {
+        workspace_->device().tell_checker(memory_->mem(), ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
+      }
       for (const Range& range : loan.inputs) {
         // A cl_mem made for this very run already has the host's bytes.
         if (bound_) memory_->publish({*queue}, range);

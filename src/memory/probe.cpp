@@ -46,6 +46,7 @@ bool Probe::measure_wrap(Class sample) {
   std::memset(host, 0, bytes);
 
   const Mem mem = create_buffer(context_, CL_MEM_WRITE_ONLY | CL_MEM_USE_HOST_PTR, bytes, host);
+  device_.tell_checker(mem.get(), ZCOPY_CHECK_ALL);
   write_on_device(mem.get());
   host[bytes - 1] = kMark;
   write_on_device(mem.get());

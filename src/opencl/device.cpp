@@ -19,6 +19,7 @@ Device::Device(cl_device_id device)
       max_allocation(std::min<cl_ulong>(
           info<cl_ulong>(clGetDeviceInfo, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX / 2)),
       skips_self_copy(info_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME) ==
-                      "Portable Computing Language") {}
+                      "Portable Computing Language"),
+      ignore_findings(extension_function<zcopy_check_ignore_function>(ZCOPY_CHECK_IGNORE_NAME)) {}
 
 }  // namespace zcopy::core

@@ -1,6 +1,8 @@
 // The facts about a device that zcopy's choices rest on.
 #pragma once
 
+#include <zcopy/check.h>
+
 #include <string>
 
 #include "opencl/handle.hpp"
@@ -9,6 +11,16 @@ namespace zcopy::core {
 
 struct Device {
   explicit Device(cl_device_id device);
+
+  // Under `zcopy check`, stops those kinds of finding being reported for the object.
+  void tell_checker(cl_mem mem, cl_uint kinds) const {
+    if (ignore_findings != nullptr) ignore_findings(mem, kinds);
+  }
+
+  template <class Function>
+  Function extension_function(const char* function) const {
+    return reinterpret_cast<Function>(clGetExtensionFunctionAddressForPlatform(platform, function));
+  }
 
   cl_device_id id;
   cl_platform_id platform;
@@ -20,6 +32,7 @@ struct Device {
   // True if a read or write command whose pointer is the buffer's own storage touches no byte.
   // Other drivers copy the bytes onto themselves, which is slow, and crashes on read-only memory.
   bool skips_self_copy;
+  zcopy_check_ignore_function ignore_findings;
 };
 
 }  // namespace zcopy::core

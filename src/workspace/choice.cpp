@@ -86,6 +86,8 @@ Backing make_backing(Workspace& workspace, const Request& request) {
       Mem mem = create_buffer(workspace.context(), flags | CL_MEM_USE_HOST_PTR, request.bytes,
                               request.host);
       const bool in_place = choice.placement == ZCOPY_IN_PLACE;
+      // Kernels get the driver's copy, so the pointer's alignment does not matter to them.
+      if (!in_place) workspace.device().tell_checker(mem.get(), ZCOPY_CHECK_MISALIGNED_POINTER);
       if (!in_place && request.has_contents) workspace.counters().bytes_uploaded += request.bytes;
       return {std::move(choice),
               make_shared_memory(std::move(mem), request.host, request.device_access, in_place)};

@@ -8,7 +8,11 @@ constexpr size_t kCount = 1024;
 
 class Quirks : public OnQueue {
  protected:
-  void TearDown() override { layer()->copies = Copies::kNone; }
+  void TearDown() override {
+    layer()->copies = Copies::kNone;
+    layer()->max_allocation = 0;
+    layer()->max_pinned = UINT64_MAX;
+  }
 
   void imitate(Copies copies) {
     layer()->copies = copies;
@@ -72,6 +76,21 @@ TEST_F(Quirks, SilentCopyOfOddMemoryIsReportedWithItsFix) {
 TEST_F(Quirks, CopyAtTheFirstLaunchIsFound) {
   imitate(Copies::kAtFirstLaunch);
   EXPECT_EQ(run_twice(kCount, 0).placement, ZCOPY_MIRRORED);
+}
+
+TEST_F(Quirks, SmallAllocationLimitIsExact) {
+  layer()->max_allocation = 65536;
+  imitate(Copies::kAll);
+  EXPECT_EQ(run_twice(16384, 0).placement, ZCOPY_MIRRORED);
+  EXPECT_FAILS(run_twice(16385, 0), ZCOPY_ERROR_TOO_LARGE,
+               "65540 bytes are more than the limit of 65536");
+}
+
+TEST_F(Quirks, FailedPinningFallsBackAndSaysSo) {
+  layer()->max_pinned = 16384;
+  const Placement where = run_twice(8192, 0);
+  EXPECT_EQ(where.placement, ZCOPY_STAGED);
+  EXPECT_THAT(where.reason, HasSubstr("CL_MEM_OBJECT_ALLOCATION_FAILURE"));
 }
 
 TEST_F(Quirks, EachClassIsMeasuredOnceAndOnlyWhenNeeded) {

@@ -17,6 +17,16 @@ enum class Copies {
 struct LayerControl {
   std::atomic<Copies> copies{Copies::kNone};
 
+  std::atomic<uint64_t> max_allocation{0};  // Zero: the device's own.
+  std::atomic<uint64_t> max_pinned{UINT64_MAX};  // Larger host-pointer buffers cannot be made.
+  std::atomic<bool> only_opencl_1_2{false};
+  std::atomic<int> delay_us{0};  // Before each command.
+  // Counts down with each call. The call that brings it to zero fails with `failure`.
+  std::atomic<int64_t> calls_until_failure{0};
+  std::atomic<int32_t> failure{0};
+
+  std::atomic<int64_t> live_handles{0};
+  std::atomic<uint64_t> newer_calls{0};  // Those that an OpenCL 1.2 device lacks.
   std::atomic<uint64_t> bytes_up{0};
   std::atomic<uint64_t> bytes_down{0};
   std::atomic<uint64_t> maps{0};

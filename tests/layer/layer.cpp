@@ -1,5 +1,5 @@
 // A loader layer that makes an in-place driver behave like others. ZCOPY_TEST_DRIVER=mirror starts
-// it with every host-pointer buffer copied.
+// it with every host-pointer buffer copied; old-and-slow adds OpenCL 1.2 and delayed commands.
 #include "layer/layer.hpp"
 
 #include <cstdlib>
@@ -18,7 +18,14 @@ void zcopy::tools::install_layer(cl_icd_dispatch& table) {
   using namespace zcopy::test;
   const char* driver = std::getenv("ZCOPY_TEST_DRIVER");
   if (driver != nullptr && std::string_view(driver) == "mirror") control().copies = Copies::kAll;
+  if (driver != nullptr && std::string_view(driver) == "old-and-slow") {
+    control().copies = Copies::kAll;
+    control().only_opencl_1_2 = true;
+    control().delay_us = 200;
+  }
   install_mirror(table);
+  install_limits(table);
+  install_faults(table);
 
   static const auto next = table.clGetExtensionFunctionAddressForPlatform;
   table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {

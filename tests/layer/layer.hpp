@@ -10,5 +10,7 @@ LayerControl& control();
 
 // Each part replaces entries of the table, and calls on to the ones that it found there.
 void install_mirror(cl_icd_dispatch& table);
+void install_limits(cl_icd_dispatch& table);
+void install_faults(cl_icd_dispatch& table);
 
 }  // namespace zcopy::test

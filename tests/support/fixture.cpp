@@ -1,5 +1,7 @@
 #include "support/fixture.hpp"
 
+#include <zcopy/check.h>
+
 #include <future>
 #include <numeric>
 
@@ -69,9 +71,12 @@ const Workspace& shared_workspace() {
   return *workspace;
 }
 
-LayerControl* layer() { return static_cast<LayerControl*>(extension(kLayerControlName)); }
+LayerControl* layer() {
+  static auto* const control = static_cast<LayerControl*>(extension(kLayerControlName));
+  return control;
+}
 
-bool under_checker() { return extension("clIgnoreFindingsZCOPY") != nullptr; }
+bool under_checker() { return extension(ZCOPY_CHECK_IGNORE_NAME) != nullptr; }
 
 zcopy_placement expected_placement() {
   const char* wanted = std::getenv("ZCOPY_TEST_PLACEMENT");

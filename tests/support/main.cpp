@@ -15,5 +15,8 @@ int main(int argc, char** argv) {
     std::cerr << error.what() << '\n';
     return 1;
   }
-  return RUN_ALL_TESTS();
+  const int result = RUN_ALL_TESTS();
+  if (layer() == nullptr || layer()->newer_calls == 0) return result;
+  std::cerr << "zcopy asked an OpenCL 1.2 device for something newer\n";
+  return 1;
 }

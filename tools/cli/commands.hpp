@@ -27,6 +27,15 @@ struct BenchArguments {
   bool json = false;
 };
 
+struct CheckArguments {
+  std::vector<std::string> program;
+  bool json = false;
+  std::string json_path;
+  bool thorough = false;
+  bool no_traps = false;
+};
+
+int run_check(const CheckArguments& arguments);
 int run_kernel(const std::string& device, const RunArguments& arguments);
 int run_example(const std::string& device);
 int probe(const std::string& device, bool json);

@@ -50,6 +50,21 @@ CLI::App* add_bench(CLI::App& app, BenchArguments& arguments) {
   return command;
 }
 
+CLI::App* add_check(CLI::App& app, CheckArguments& arguments) {
+  CLI::App* check = app.add_subcommand(
+      "check", "Run any OpenCL program on a driver made strict: check -- PROGRAM ARGS");
+  check->add_option("program", arguments.program, "After --, the program and its arguments");
+  check
+      ->add_option("--json", arguments.json_path,
+                   "Write the report as JSON to FILE, or with no FILE to standard error")
+      ->type_name("[FILE]")
+      ->expected(0, 1);
+  check->add_flag("--thorough", arguments.thorough, "Check every use, however long that takes");
+  check->add_flag("--no-traps", arguments.no_traps,
+                  "Never protect pages; stale results are still made visibly wrong");
+  return check;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("OpenCL kernels on memory that you already own", "zcopy");
   app.set_version_flag("--version", zcopy_version());
@@ -64,17 +79,31 @@ int dispatch(int argc, char** argv) {
   CLI::App* run_command = add_run(app, run_arguments);
   CLI::App* bench_command = add_bench(app, bench_arguments);
 
+  CheckArguments check_arguments;
+  CLI::App* check_command = add_check(app, check_arguments);
+
   std::string device;
   for (CLI::App* command : {&app, probe_command, run_command, bench_command}) {
     command->add_option("-d,--device", device,
                         "An index, a type or a part of a name [$ZCOPY_DEVICE, or a GPU if any]");
   }
 
+  // What follows "check --" is the program's, and must not be interpreted at all.
+  char** const end = argv + argc;
+  char** const dashes =
+      std::find(std::find(argv, end, std::string_view("check")), end, std::string_view("--"));
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
     if (argc == 1) std::cerr << app.help();
     return app.exit(error) == 0 ? 0 : kUsage;
+  }
+  if (*check_command) {
+    if (dashes != end)
+      check_arguments.program.insert(check_arguments.program.end(), dashes + 1, end);
+    check_arguments.json = check_command->count("--json") > 0;
+    if (!device.empty()) setenv("ZCOPY_DEVICE", device.c_str(), 1);
+    return run_check(check_arguments);
   }
   if (*probe_command) return probe(device, json);
   if (*bench_command) return run_bench(device, bench_arguments);

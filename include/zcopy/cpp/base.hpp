@@ -135,8 +135,8 @@ struct HostAllocator {
 
   HostAllocator() = default;
   template <class U>
-  HostAllocator(const HostAllocator<U>& /*other*/) noexcept {
-  }  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  HostAllocator(const HostAllocator<U>& /*other*/) noexcept {}
 
   T* allocate(size_t count) {
     void* block = nullptr;

@@ -1,0 +1,30 @@
+/* Lets a program tell `zcopy check` that something which looks like a fault is meant.
+ *
+ * This header needs no library. Look the function up by ZCOPY_CHECK_IGNORE_NAME with
+ * clGetExtensionFunctionAddressForPlatform; the result is null unless the checker is loaded.
+ */
+#ifndef ZCOPY_CHECK_H
+#define ZCOPY_CHECK_H
+
+#include <zcopy/base.h>
+
+/* The kinds of finding, as bits. */
+#define ZCOPY_CHECK_USE_WHILE_MAPPED 0x001U
+#define ZCOPY_CHECK_WRITE_OUTSIDE_MAP 0x002U
+#define ZCOPY_CHECK_WRITE_THROUGH_READ_MAP 0x004U
+#define ZCOPY_CHECK_STALE_READ 0x008U
+#define ZCOPY_CHECK_UNMAP_WITHOUT_MAP 0x010U
+#define ZCOPY_CHECK_OVERLAPPING_WRITE_MAPS 0x020U
+#define ZCOPY_CHECK_OVERLAPPING_BUFFERS 0x040U
+#define ZCOPY_CHECK_MISALIGNED_POINTER 0x080U
+#define ZCOPY_CHECK_WRITE_SOURCE_CHANGED 0x100U
+/* Every finding and note, for an object that exists only to find out what the driver does. */
+#define ZCOPY_CHECK_ALL 0xffffffffU
+
+#define ZCOPY_CHECK_IGNORE_NAME "clIgnoreFindingsZCOPY"
+
+/* Stops those kinds being reported for the object and its sub-buffers. The object behaves as
+ * before. Any thread may call it. */
+typedef void(CL_API_CALL* zcopy_check_ignore_function)(cl_mem mem, cl_uint kinds);
+
+#endif

@@ -1,0 +1,134 @@
+// Fails each OpenCL call of each operation in turn. Every time there must be a clear error or the
+// right result, no leaked handle, and whole inputs.
+#include "support/fixture.hpp"
+
+namespace zcopy::test {
+namespace {
+
+constexpr size_t kCount = 1024;
+
+// The test's own OpenCL calls are not under test.
+template <class Work>
+void unharmed(Work work) {
+  const int64_t remaining = layer()->calls_until_failure.exchange(0);
+  work();
+  layer()->calls_until_failure = remaining;
+}
+
+class Faults : public ::testing::WithParamInterface<std::tuple<bool, Copies, bool>>,
+               public OnQueue {
+ protected:
+  Faults() : OnQueue(std::get<0>(GetParam())) {
+    layer()->copies = std::get<1>(GetParam());
+    options.force_staging = std::get<2>(GetParam()) ? 1 : 0;
+    kernel_named("add");
+  }
+  ~Faults() override { layer()->copies = Copies::kNone; }
+
+  void add(cl_mem in, cl_mem out) const {
+    unharmed([&] { OnQueue::add(in, out, kCount, 1); });
+  }
+
+  // `operation` must leave y = x + 1, or throw.
+  void fail_each_call(const std::function<void(const Workspace&)>& operation) {
+    const int64_t handles = layer()->live_handles;
+    int errors = 0;
+    for (int64_t call = 1; !HasFailure(); ++call) {
+      SCOPED_TRACE("failing call " + std::to_string(call));
+      y.fill(0);
+      layer()->failure = call % 2 == 0 ? CL_OUT_OF_HOST_MEMORY : CL_OUT_OF_RESOURCES;
+      layer()->calls_until_failure = call;
+      const zcopy_status status = status_of([&] { operation(Workspace::adopt(queue(), options)); });
+      const bool all_calls_made = layer()->calls_until_failure.exchange(0) > 0;
+      queue.finish();
+
+      EXPECT_EQ(words(x), ramp(kCount, 100));
+      EXPECT_EQ(layer()->live_handles, handles);
+      if (status == ZCOPY_OK) {
+        EXPECT_EQ(words(y), ramp(kCount, 101));
+      } else {
+        ++errors;
+        EXPECT_FALSE(all_calls_made) << zcopy_last_error();
+        EXPECT_NE(status, ZCOPY_ERROR_INTERNAL);
+        EXPECT_THAT(zcopy_last_error(), HasSubstr("; "));
+      }
+      if (all_calls_made) break;
+    }
+    EXPECT_GT(errors, 5);
+  }
+
+  WorkspaceOptions options;
+  Array x{kCount, 100};
+  Array y{kCount};
+};
+
+INSTANTIATE_TEST_SUITE_P(Drivers, Faults,
+                         ::testing::Values(std::tuple(true, Copies::kNone, false),
+                                           std::tuple(true, Copies::kAll, false),
+                                           std::tuple(false, Copies::kAll, false),
+                                           std::tuple(true, Copies::kNone, true)));
+
+TEST_P(Faults, CreatingAWorkspace) {
+  fail_each_call([&](const Workspace&) {
+    const Workspace created(options);
+    y.fill(101);
+  });
+}
+
+TEST_P(Faults, WrapMapAndRelease) {
+  fail_each_call([&](const Workspace& own) {
+    Buffer in = Buffer::wrap(own, x, ZCOPY_READ);
+    Buffer middle = Buffer::allocate(own, x.bytes());
+    Buffer out = Buffer::wrap(own, y, ZCOPY_READ_WRITE);
+    auto source = in.read<uint32_t>();
+    auto target = middle.overwrite<uint32_t>();
+    std::ranges::copy(source, target.begin());
+    source.unmap();
+    target.unmap();
+    add(middle.mem(), out.mem());
+    out.release();
+    middle.release();
+    in.release();
+  });
+}
+
+TEST_P(Faults, AsyncMaps) {
+  fail_each_call([&](const Workspace& own) {
+    const Buffer in = Buffer::wrap(own, x, ZCOPY_READ);
+    const Buffer out = Buffer::allocate(own, x.bytes());
+    add(in.mem(), out.mem());
+    auto mapped = out.map_async<uint32_t>(ZCOPY_READ_WRITE);
+    unharmed([&] { mapped.second.wait(); });
+    std::ranges::copy(mapped.first, y.begin());
+    mapped.first.unmap_async(mapped.second);
+  });
+}
+
+TEST_P(Faults, Runs) {
+  fail_each_call([&](const Workspace& own) {
+    const Buffer out = Buffer::wrap(own, y, ZCOPY_READ_WRITE);
+    Io io(own);
+    io.set_input("x", x);
+    io.set_output("y", out);
+    io.run([&](auto& run) { add(run["x"], run["y"]); });
+    auto run = io.begin();
+    add(run["x"], run["y"]);
+    run.end_async();
+    io.wait();
+  });
+}
+
+TEST_P(Faults, AnIoThatFailedRunsAgain) {
+  fail_each_call([&](const Workspace& own) {
+    Io io(own);
+    io.set_input("x", x);
+    io.set_output("y", y);
+    const auto step = [&] { io.run([&](auto& run) { add(run["x"], run["y"]); }); };
+    for (int i = 0; i < 2; ++i) {
+      if (status_of(step) != ZCOPY_OK) step();
+    }
+  });
+}
+
+}  // namespace
+}  // namespace zcopy::test

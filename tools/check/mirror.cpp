@@ -1,0 +1,119 @@
+#include "check/mirror.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace zcopy::check {
+namespace {
+
+// All ones is NaN in every floating-point type.
+constexpr char kPoison = '\xff';
+constexpr char kOtherPoison = '\xfe';
+
+char* allocate(size_t bytes) {
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (block == MAP_FAILED) throw std::bad_alloc();
+  return static_cast<char*>(block);
+}
+
+// Bytes that the host has changed are left for first_host_write to find.
+void poison(char* __restrict host, char* __restrict shadow, const char* __restrict device,
+            size_t bytes) {
+  for (size_t i = 0; i < bytes; ++i) {
+    const char wrong = device[i] == kPoison ? kOtherPoison : kPoison;
+    const bool stale = device[i] != shadow[i] && host[i] == shadow[i];
+    host[i] = stale ? wrong : host[i];
+    shadow[i] = stale ? wrong : shadow[i];
+  }
+}
+
+}  // namespace
+
+Mirror::Mirror(char* host, const char* contents, Spans extent, size_t capacity)
+    : capacity_((capacity + page_size() - 1) / page_size() * page_size()),
+      block_bytes_(capacity_ * (host != nullptr ? 2 : 3)),
+      block_(allocate(block_bytes_)),
+      host_(host != nullptr ? host : block_ + 2 * capacity_),
+      extent_(std::move(extent)),
+      may_trap_(can_trap(host_)) {
+  if (contents == nullptr) return;
+  for (const Span span : extent_) {
+    for (char* copy : {device(), shadow(), host_}) {
+      if (copy != contents) std::memcpy(copy + span.begin, contents + span.begin, span.bytes());
+    }
+  }
+}
+
+Mirror::~Mirror() { munmap(block_, block_bytes_); }
+
+Spans Mirror::offsets(const Spans& addresses) const {
+  return (addresses & Spans(address_of(host_), capacity_)).shifted(0 - address_of(host_));
+}
+
+std::optional<size_t> Mirror::first_host_write(const Spans& wanted) const {
+  if (!watched_) return std::nullopt;
+  const Spans trapped = offsets(trapped_within(addresses(wanted).hull()));
+  for (const Span span : (wanted & extent_) - trapped) {
+    if (std::memcmp(host_ + span.begin, shadow() + span.begin, span.bytes()) == 0) continue;
+    return std::mismatch(host_ + span.begin, host_ + span.end, shadow() + span.begin).first - host_;
+  }
+  return std::nullopt;
+}
+
+size_t Mirror::device_hash() const { return hash_of(extent_.shifted(address_of(device()))); }
+
+void Mirror::device_will_write(Staleness cause) {
+  staleness = std::move(cause);
+  ever_written = true;
+  results_taken = false;
+  transferred_ = {};
+}
+
+void Mirror::begin_transfer(const Spans& offsets) {
+  clear_traps(addresses(offsets));
+  transferred_ += offsets;
+  stale_ = stale_ - offsets;
+}
+
+void Mirror::settle(const Spans& offsets) {
+  if (!watched_) return;
+  clear_traps(addresses(offsets));
+  for (const Span span : offsets)
+    std::memcpy(shadow() + span.begin, host_ + span.begin, span.bytes());
+}
+
+void Mirror::discard(const Spans& offsets) {
+  for (const Span span : offsets) std::memset(host_ + span.begin, kPoison, span.bytes());
+}
+
+void Mirror::reveal(const Spans& offsets) {
+  if (!watched_) return;
+  const size_t page = page_size();
+  Spans found;
+  for (const Span span : offsets) {
+    for (size_t at = span.begin, end = 0; at < span.end; at = end) {
+      end = std::min(span.end, at + page - address_of(host_ + at) % page);
+      if (std::memcmp(device() + at, shadow() + at, end - at) == 0) continue;
+      poison(host_ + at, shadow() + at, device() + at, end - at);
+      found.add({at, end});
+    }
+  }
+  stale_ += found;
+  if (may_trap_ && !found.empty()) set_traps(addresses(found), staleness);
+}
+
+bool Mirror::differs_on_device() const {
+  return std::ranges::any_of(extent_, [&](Span span) {
+    return std::memcmp(device() + span.begin, shadow() + span.begin, span.bytes()) != 0;
+  });
+}
+
+void Mirror::stop_watching() {
+  if (std::exchange(watched_, false)) clear_traps(addresses(extent_));
+}
+
+}  // namespace zcopy::check

@@ -1,0 +1,67 @@
+// The private device copy of one host-pointer object, and what the host may see of it.
+//
+// There are three copies of the bytes. The host's is the program's. The driver works on the
+// device's. The shadow is what the host's should be: where the host's differs from it the host has
+// written, and where the device's differs the host's is stale. Offsets count from the first byte.
+#pragma once
+
+#include <optional>
+
+#include "check/traps.hpp"
+
+namespace zcopy::check {
+
+class Mirror {
+ public:
+  // With no `host`, it allocates the host's copy too. `contents` may be null.
+  Mirror(char* host, const char* contents, Spans extent, size_t capacity);
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+  ~Mirror();
+
+  char* host() const { return host_; }
+  char* device() const { return block_; }
+  const Spans& extent() const { return extent_; }
+  Spans addresses(const Spans& offsets) const { return offsets.shifted(address_of(host_)); }
+  Spans offsets(const Spans& addresses) const;
+
+  // The first of these bytes that the host has changed.
+  std::optional<size_t> first_host_write(const Spans& offsets) const;
+  size_t device_hash() const;
+
+  void device_will_write(Staleness staleness);
+  // The bytes are about to cross between host and device, in either direction.
+  void begin_transfer(const Spans& offsets);
+  // The host's bytes are now the truth.
+  void settle(const Spans& offsets);
+  void discard(const Spans& offsets);
+
+  // Makes the stale bytes among `offsets` visibly wrong, and traps reads of them.
+  Spans unexamined() const { return extent_ - transferred_ - stale_; }
+  void reveal(const Spans& offsets);
+  bool differs_on_device() const;
+
+  // The host's memory may be freed or shared from now on, so it is left alone.
+  void stop_watching();
+  bool watched() const { return watched_; }
+
+  bool ever_written = false;   // By the device.
+  bool results_taken = false;  // Since the device last wrote.
+  size_t writes_in_flight = 0;
+  Staleness staleness;
+
+ private:
+  char* shadow() const { return block_ + capacity_; }
+
+  size_t capacity_;
+  size_t block_bytes_;
+  char* block_;
+  char* host_;
+  Spans extent_;
+  bool watched_ = true;
+  bool may_trap_;
+  Spans transferred_;  // Since the device last wrote.
+  Spans stale_;
+};
+
+}  // namespace zcopy::check

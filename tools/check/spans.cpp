@@ -1,0 +1,83 @@
+#include "check/spans.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <string_view>
+
+namespace zcopy::check {
+
+Spans::Spans(const Rows& rows) {
+  for (size_t z = 0; z < rows.slices; ++z) {
+    const size_t slice = rows.first + z * rows.slice_pitch;
+    if (rows.row_pitch == rows.row_bytes) {
+      add({slice, slice + rows.rows * rows.row_bytes});
+      continue;
+    }
+    for (size_t y = 0; y < rows.rows; ++y) {
+      add({slice + y * rows.row_pitch, slice + y * rows.row_pitch + rows.row_bytes});
+    }
+  }
+}
+
+void Spans::add(Span span) {
+  if (span.begin >= span.end) return;
+  const auto first = std::ranges::lower_bound(spans_, span.begin, {}, &Span::end);
+  auto last = first;
+  for (; last != spans_.end() && last->begin <= span.end; ++last) {
+    span = {std::min(span.begin, last->begin), std::max(span.end, last->end)};
+  }
+  spans_.insert(spans_.erase(first, last), span);
+}
+
+Spans& Spans::operator+=(const Spans& other) {
+  for (const Span span : other) add(span);
+  return *this;
+}
+
+Spans Spans::operator-(const Spans& other) const {
+  Spans rest;
+  for (Span span : spans_) {
+    auto cut = std::ranges::upper_bound(other.spans_, span.begin, {}, &Span::end);
+    for (; cut != other.end() && cut->begin < span.end; ++cut) {
+      rest.add({span.begin, cut->begin});
+      span.begin = cut->end;
+    }
+    rest.add(span);
+  }
+  return rest;
+}
+
+bool Spans::overlaps(const Spans& other) const {
+  return std::ranges::any_of(spans_, [&](Span span) {
+    const auto next = std::ranges::upper_bound(other.spans_, span.begin, {}, &Span::end);
+    return next != other.end() && next->begin < span.end;
+  });
+}
+
+Spans Spans::shifted(size_t distance) const {
+  Spans moved = *this;
+  for (Span& span : moved.spans_) span = {span.begin + distance, span.end + distance};
+  return moved;
+}
+
+size_t Spans::bytes() const {
+  size_t total = 0;
+  for (const Span span : spans_) total += span.bytes();
+  return total;
+}
+
+size_t page_size() {
+  static const auto size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return size;
+}
+
+size_t hash_of(const Spans& addresses) {
+  size_t hash = 0;
+  for (const Span span : addresses) {
+    hash = hash * 31 + std::hash<std::string_view>()({pointer_to(span.begin), span.bytes()});
+  }
+  return hash;
+}
+
+}  // namespace zcopy::check

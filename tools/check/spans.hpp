@@ -1,0 +1,63 @@
+// A set of byte offsets or addresses, kept as sorted, disjoint spans.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace zcopy::check {
+
+struct Span {
+  size_t begin;
+  size_t end;
+
+  size_t bytes() const { return end - begin; }
+  bool operator==(const Span&) const = default;
+};
+
+// Rows of bytes, as in an image region or a rectangular copy.
+struct Rows {
+  size_t first = 0;
+  size_t row_bytes = 0;
+  size_t rows = 1;
+  size_t slices = 1;
+  size_t row_pitch = 0;
+  size_t slice_pitch = 0;
+};
+
+class Spans {
+ public:
+  Spans() = default;
+  Spans(size_t begin, size_t bytes) { add({begin, begin + bytes}); }
+  explicit Spans(const Rows& rows);
+
+  void add(Span span);
+  Spans& operator+=(const Spans& other);
+  Spans operator-(const Spans& other) const;
+  Spans operator&(const Spans& other) const { return *this - (*this - other); }
+  bool operator==(const Spans&) const = default;
+
+  bool overlaps(const Spans& other) const;
+  // Every span moved by `distance`, which may be a negated size.
+  Spans shifted(size_t distance) const;
+
+  bool empty() const { return spans_.empty(); }
+  size_t bytes() const;
+  Span hull() const { return empty() ? Span{} : Span{spans_.front().begin, spans_.back().end}; }
+  auto begin() const { return spans_.begin(); }
+  auto end() const { return spans_.end(); }
+
+ private:
+  std::vector<Span> spans_;
+};
+
+inline size_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+inline char* pointer_to(size_t address) { return reinterpret_cast<char*>(address); }
+
+size_t page_size();
+
+// A hash of the memory at those addresses.
+size_t hash_of(const Spans& addresses);
+
+}  // namespace zcopy::check

@@ -1,0 +1,202 @@
+#include "check/traps.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <csignal>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "check/records.hpp"
+
+namespace zcopy::check {
+namespace {
+
+struct Trap {
+  size_t end;
+  std::shared_ptr<const Staleness> staleness;
+};
+
+// No code touches the program's memory while it holds the mutex, so the handler may take it.
+struct Traps {
+  std::mutex mutex;
+  std::map<size_t, Trap> by_start;
+  std::vector<struct sigaction> earlier_handlers;
+  uint64_t generation = 0;  // Counts the times that traps were cleared.
+
+  auto first_after(size_t address) {
+    auto trap = by_start.upper_bound(address);
+    return trap != by_start.begin() && std::prev(trap)->second.end > address ? std::prev(trap)
+                                                                             : trap;
+  }
+
+  // Returns the first trap that it removed.
+  std::shared_ptr<const Staleness> clear(Span addresses) {
+    const size_t page = page_size();
+    const Span pages{addresses.begin / page * page, (addresses.end + page - 1) / page * page};
+    std::shared_ptr<const Staleness> removed;
+    for (auto next = first_after(pages.begin); next != by_start.end() && next->first < pages.end;) {
+      const auto [begin, trap] = *next;
+      next = by_start.erase(next);
+      const Span cut{std::max(begin, pages.begin), std::min(trap.end, pages.end)};
+      mprotect(pointer_to(cut.begin), cut.bytes(), PROT_READ | PROT_WRITE);
+      if (begin < cut.begin) by_start[begin] = {cut.begin, trap.staleness};
+      if (cut.end < trap.end) by_start[cut.end] = trap;
+      if (!removed) removed = trap.staleness;
+      ++generation;
+    }
+    return removed;
+  }
+};
+
+Traps& traps() {
+  static auto* const instance = new Traps;
+  return *instance;
+}
+
+void report_read(const Staleness& staleness, const Stack& where) {
+  report(Kind::kStaleRead, *staleness.subject, staleness.writer,
+         "the host read results that it had not mapped or fetched", where);
+}
+
+struct Fault {
+  size_t instruction;
+  bool is_write;
+};
+
+#ifdef __x86_64__
+constexpr bool kFaultsAreKnown = true;
+Fault fault_of(const void* context) {
+  const auto& registers = static_cast<const ucontext_t*>(context)->uc_mcontext.gregs;
+  return {static_cast<size_t>(registers[REG_RIP]), (registers[REG_ERR] & 2) != 0};
+}
+#else
+constexpr bool kFaultsAreKnown = false;
+Fault fault_of(const void* /*context*/) { return {}; }
+#endif
+
+// Another thread may have cleared the trap first, so a fault is tried again if any was cleared.
+// After that it goes to the earlier handlers, one older each time that the same fault comes back:
+// LLVM's handler, for one, answers a fault by restoring ours.
+void pass_on(int signal, siginfo_t* info, void* context) {
+  struct Seen {
+    void* address;
+    uint64_t generation;
+    size_t passes;
+  };
+  [[gnu::tls_model("initial-exec")]] thread_local Seen last{};
+  struct sigaction handler {};
+  {
+    const std::scoped_lock lock(traps().mutex);
+    if (last.address != info->si_addr) last.passes = 0;
+    last.address = info->si_addr;
+    const bool cleared = std::exchange(last.generation, traps().generation) != traps().generation;
+    if (cleared && info->si_code == SEGV_ACCERR) return;
+    const auto& earlier = traps().earlier_handlers;
+    handler = earlier[earlier.size() - 1 - std::min(last.passes++, earlier.size() - 1)];
+  }
+  if (handler.sa_handler == SIG_DFL || handler.sa_handler == SIG_IGN) {
+    sigaction(signal, &handler, nullptr);
+    raise(signal);
+  } else if ((handler.sa_flags & SA_SIGINFO) != 0) {
+    handler.sa_sigaction(signal, info, context);
+  } else {
+    handler.sa_handler(signal);
+  }
+}
+
+// Reporting is not async-signal-safe, but this signal is synchronous: it comes from code that reads
+// results, which holds neither the allocator's locks nor the checker's.
+void on_fault(int signal, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  std::shared_ptr<const Staleness> staleness;
+  if (info->si_code == SEGV_ACCERR) {
+    const std::scoped_lock lock(traps().mutex);
+    const size_t address = address_of(info->si_addr);
+    const auto trap = traps().first_after(address);
+    if (trap != traps().by_start.end() && trap->first <= address) {
+      staleness = traps().clear({trap->first, trap->second.end});
+    }
+  }
+  // A write is judged later, by whether it is published.
+  const Fault fault = fault_of(context);
+  if (staleness && !fault.is_write) report_read(*staleness, Stack::at_fault(fault.instruction));
+  if (!staleness) pass_on(signal, info, context);
+  errno = saved_errno;
+}
+
+// Programs and drivers install handlers at any time, so this is checked whenever traps are set.
+void install_handler() {
+  struct sigaction current {};
+  sigaction(SIGSEGV, nullptr, &current);
+  if (current.sa_sigaction == on_fault) return;
+  traps().earlier_handlers.push_back(current);
+  struct sigaction ours {};
+  ours.sa_sigaction = on_fault;
+  ours.sa_flags = SA_SIGINFO | SA_NODEFER;
+  sigaction(SIGSEGV, &ours, nullptr);
+}
+
+Span own_stack() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {0, SIZE_MAX};
+  void* lowest = nullptr;
+  size_t bytes = 0;
+  pthread_attr_getstack(&attributes, &lowest, &bytes);
+  pthread_attr_destroy(&attributes);
+  return {address_of(lowest), address_of(lowest) + bytes};
+}
+
+}  // namespace
+
+bool can_trap(const void* address) {
+  static const bool wanted = kFaultsAreKnown && std::getenv(kNoTrapsVariable) == nullptr;
+  // A trap left on a stack would stop the handler itself from running.
+  thread_local const Span stack = own_stack();
+  return wanted && (address_of(address) < stack.begin || address_of(address) >= stack.end);
+}
+
+void set_traps(const Spans& addresses, const Staleness& staleness) {
+  const size_t page = page_size();
+  const auto shared = std::make_shared<const Staleness>(staleness);
+  const std::scoped_lock lock(traps().mutex);
+  for (const Span span : addresses) {
+    const Span pages{(span.begin + page - 1) / page * page, span.end / page * page};
+    if (pages.begin >= pages.end) continue;
+    install_handler();
+    traps().clear(pages);
+    if (mprotect(pointer_to(pages.begin), pages.bytes(), PROT_NONE) == 0) {
+      traps().by_start[pages.begin] = {pages.end, shared};
+    }
+  }
+}
+
+void clear_traps(const Spans& addresses) {
+  const std::scoped_lock lock(traps().mutex);
+  for (const Span span : addresses) traps().clear(span);
+}
+
+void spring_traps(const Spans& addresses) {
+  std::shared_ptr<const Staleness> staleness;
+  {
+    const std::scoped_lock lock(traps().mutex);
+    for (const Span span : addresses) {
+      if (auto removed = traps().clear(span)) staleness = std::move(removed);
+    }
+  }
+  if (staleness) report_read(*staleness, Stack::here());
+}
+
+Spans trapped_within(Span addresses) {
+  Spans found;
+  const std::scoped_lock lock(traps().mutex);
+  for (auto trap = traps().first_after(addresses.begin);
+       trap != traps().by_start.end() && trap->first < addresses.end; ++trap) {
+    found.add({trap->first, trap->second.end});
+  }
+  return found;
+}
+
+}  // namespace zcopy::check
