@@ -27,8 +27,19 @@ void Command::name_kernel(const std::string& kernel, const std::string& argument
   use_.argument = argument;
 }
 
+void Command::check_overlaps(const Object& object) {
+  for (const auto& [weak, newer] : object.family->overlaps) {
+    if (const auto other = weak.lock(); other && other->live_objects > 0) {
+      return report(Kind::kOverlappingBuffers, *newer, {},
+                    "a command used one of two live objects over the same host bytes",
+                    newer->created);
+    }
+  }
+}
+
 void Command::check_maps(const std::shared_ptr<Object>& object, bool writes, bool surely) {
   const std::shared_ptr<Family>& family = object->family;
+  check_overlaps(*object);
   std::shared_ptr<Map> read_map;
   for (const auto& map : family->maps) {
     if (!bans(*map, *object)) continue;

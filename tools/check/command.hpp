@@ -20,6 +20,7 @@ class Command {
   void fetches(const std::shared_ptr<Object>& object, const Spans& spans);
   void publishes(const std::shared_ptr<Object>& object, const Spans& spans);
   void check_maps(const std::shared_ptr<Object>& object, bool writes, bool surely = true);
+  static void check_overlaps(const Object& object);
   void check_host_writes(const Object& object, const Spans& spans) const;
   // Transfers to and from any host addresses.
   void fills_host(const Spans& addresses);

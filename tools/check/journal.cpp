@@ -19,7 +19,7 @@ struct KindText {
   const char* fix;
 };
 
-constexpr std::array<KindText, 15> kKinds{{
+constexpr std::array<KindText, 16> kKinds{{
     {"use-while-mapped", "Unmap the object before the command, and map it again afterwards."},
     {"write-outside-map",
      "Map, write, then unmap; or publish the bytes with clEnqueueWriteBuffer on that same "
@@ -40,6 +40,7 @@ constexpr std::array<KindText, 15> kKinds{{
      "Wait for the write's event before changing or freeing its source, or make the write "
      "blocking."},
     {"never-fetched", "If the host needs these results, map or read the object before using them."},
+    {"shared-host-bytes", "Use neither in a command until the other is released."},
     {"still-mapped", "Unmap once for each map."},
     {"leaked", "Call clReleaseMemObject."},
     {"needless-download",

@@ -22,6 +22,7 @@ enum class Kind {
   kMisalignedPointer,
   kWriteSourceChanged,
   kNeverFetched,
+  kSharedHostBytes,
   kStillMapped,
   kLeaked,
   kNeedlessDownload,

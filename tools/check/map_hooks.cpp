@@ -97,6 +97,7 @@ void* map_mirror(Command& command, const Enqueue& to, cl_bool blocking,
   bool downloads = keeps_bytes(*map);
   {
     const Lock lock(state().mutex);
+    Command::check_overlaps(*object);
     command.check_host_writes(*object, map->spans);
     if (downloads && map->flags == CL_MAP_WRITE && !mirror.ever_written) {
       report(Kind::kNeedlessDownload, *object->subject, command.use(),

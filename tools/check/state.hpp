@@ -51,6 +51,8 @@ struct Family {
   size_t live_objects = 0;
   uint64_t write_count = 0;  // Commands enqueued that may change the device's bytes.
   bool is_wrapped = false;
+  // Others over the same host bytes, each with the object whose creation made the overlap.
+  std::list<std::pair<std::weak_ptr<Family>, std::shared_ptr<const Subject>>> overlaps;
 
   Spans mapped() const;
 };
