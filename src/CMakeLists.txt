@@ -1,15 +1,19 @@
 # Layers, each of which includes only those below it.
 add_library(zcopy
   api/boundary.cpp api/buffer_api.cpp api/io_api.cpp api/names.cpp api/workspace_api.cpp
+  api/copy_api.cpp api/import_api.cpp api/pointer_api.cpp
 
   io/binding.cpp io/io_bindings.cpp io/io_runs.cpp
 
   buffer/buffer.cpp buffer/claims.cpp buffer/storage.cpp buffer/storage_maps.cpp
-  buffer/storage_runs.cpp
+  buffer/storage_runs.cpp buffer/storage_views.cpp buffer/copy.cpp buffer/requests.cpp
 
   workspace/choice.cpp workspace/workspace.cpp
 
   memory/cl_memory.cpp memory/host_block.cpp memory/host_memory.cpp memory/probe.cpp
+  memory/dma_buf_sync_linux.cpp memory/file.cpp memory/image_memory.cpp memory/route.cpp
+  memory/arm_route.cpp memory/driver_routes.cpp memory/host_routes.cpp memory/khr_route.cpp
+  memory/pointer_routes.cpp memory/qcom_route.cpp
 
   opencl/device.cpp opencl/error.cpp opencl/fork.cpp opencl/queue.cpp opencl/selection.cpp)
 add_library(zcopy::zcopy ALIAS zcopy)

@@ -2,12 +2,12 @@ find_package(GTest REQUIRED)
 find_package(Threads REQUIRED)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
-add_library(zcopy_test_layer MODULE layer/faults.cpp layer/layer.cpp layer/limits.cpp
+add_library(zcopy_test_layer MODULE layer/extensions.cpp layer/faults.cpp layer/layer.cpp layer/limits.cpp
                                     layer/mirror.cpp)
 target_include_directories(zcopy_test_layer PRIVATE .)
 target_link_libraries(zcopy_test_layer PRIVATE zcopy_layer_entry)
 
-add_library(test_support STATIC support/fixture.cpp support/main.cpp)
+add_library(test_support STATIC support/fixture.cpp support/main.cpp support/routes.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC zcopy_tools_common GTest::gmock Threads::Threads)
 # Optimising the tests themselves only slows the build.
@@ -22,8 +22,10 @@ endfunction()
 
 add_test_program(conformance_tests
   conformance/buffer_test.cpp conformance/error_test.cpp conformance/io_test.cpp
-  conformance/lifetime_test.cpp conformance/placement_test.cpp conformance/thread_test.cpp)
-add_test_program(driver_tests drivers/fault_test.cpp drivers/quirk_test.cpp)
+  conformance/lifetime_test.cpp conformance/placement_test.cpp conformance/thread_test.cpp
+  conformance/dlpack_test.cpp conformance/import_test.cpp conformance/model_test.cpp
+  conformance/route_test.cpp conformance/runtime_test.cpp)
+add_test_program(driver_tests drivers/fault_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
 
 add_executable(check_cases check/cases.cpp)
 target_link_libraries(check_cases PRIVATE zcopy_tools_common Threads::Threads)
@@ -54,6 +56,30 @@ foreach(configuration in_place mirrored staged old_and_slow checked)
     add_test_in(${configuration} ${sample} ${sample})
   endforeach()
 endforeach()
+# With extensions that work in place, placements differ by buffer, so only the bytes are checked.
+set(vendors ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=vendors ${layer})
+add_test_in(vendors conformance conformance_tests --gtest_brief=1 --gtest_filter=*Routes*:Seed/*:*Descriptor*)
+# Oclgrind runs a queue inside clFlush and on one thread, so it cannot take tests in which a command
+# is still waiting after a call has returned, or several threads launch kernels.
+find_program(OCLGRIND oclgrind REQUIRED)
+set(oclgrind ZCOPY_DEVICE=oclgrind ${in_place})
+set(oclgrind_launcher ${OCLGRIND} --check-api)
+if(NOT ZCOPY_SANITIZE)
+  add_test_in(oclgrind conformance conformance_tests --gtest_brief=1
+              --gtest_filter=-Threads.*:*Async*:*Callback*:*InFlight*:*Failed*)
+  set_tests_properties(conformance.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Oclgrind -|Invalid (read|write)")
+endif()
+
+# Newer drivers from conda-forge, which add system SVM and USM. scripts/install-drivers gets them.
+foreach(driver pocl-cpu intel-opencl-rt)
+  set(prefix ${PROJECT_SOURCE_DIR}/build/drivers/${driver})
+  if(EXISTS ${prefix} AND NOT ZCOPY_SANITIZE)
+    set(${driver} ZCOPY_DEVICE=0 ${in_place} OCL_ICD_VENDORS=${prefix}/etc/OpenCL/vendors
+                  LD_PRELOAD=${prefix}/lib/libstdc++.so.6)
+    add_test_in(${driver} conformance conformance_tests --gtest_brief=1)
+  endif()
+endforeach()
+
 add_test_in(imitated drivers driver_tests --gtest_brief=1)
 
 function(add_pytest folder)

@@ -31,6 +31,11 @@ add_library(zcopy_bench STATIC bench/comparison.cpp bench/race.cpp bench/raw_con
                                bench/step.cpp bench/zcopy_contenders.cpp)
 target_link_libraries(zcopy_bench PUBLIC zcopy_tools_common nlohmann_json::nlohmann_json)
 
+if(ZCOPY_BUILD_TESTS)
+  add_executable(zcopy_overheads bench/overheads.cpp)
+  target_link_libraries(zcopy_overheads PRIVATE zcopy_bench)
+endif()
+
 add_executable(zcopy_command cli/bench.cpp cli/check.cpp
                              cli/crash_guard.cpp cli/main.cpp cli/probe.cpp
                              cli/run_example.cpp cli/run_kernel.cpp cli/signature.cpp)

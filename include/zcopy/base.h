@@ -52,6 +52,7 @@ typedef ZCOPY_ENUM(zcopy_status){
     ZCOPY_ERROR_FORKED = 18,          /* OpenCL was already in use when the process forked. */
     ZCOPY_ERROR_OPENCL = 19,          /* The driver refused a call. */
     ZCOPY_ERROR_INTERNAL = 20,        /* A bug in zcopy. */
+    ZCOPY_ERROR_FILE = 21,            /* A file or a descriptor cannot be opened or mapped. */
 } zcopy_status;
 
 /* What one side, the host or the device, does with a buffer's bytes. */
@@ -76,6 +77,10 @@ ZCOPY_API const char* zcopy_last_error(void);
 
 /* The OpenCL code behind this thread's last failure, or CL_SUCCESS if the driver had no part. */
 ZCOPY_API cl_int zcopy_last_opencl_error(void);
+
+/* For adapters and callbacks: makes a copy of `message` this thread's last error, and returns
+ * `status`. */
+ZCOPY_API zcopy_status zcopy_fail(zcopy_status status, const char* message);
 
 /* Static text, for any thread: "0.1.0", "ZCOPY_ERROR_OVERLAP", "read-write", "in place" and
  * "CL_INVALID_VALUE". A value that has no name gives "unknown". */

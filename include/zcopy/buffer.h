@@ -9,7 +9,7 @@
 #ifndef ZCOPY_BUFFER_H
 #define ZCOPY_BUFFER_H
 
-#include <zcopy/workspace.h>
+#include <zcopy/route.h>
 
 typedef struct zcopy_buffer zcopy_buffer;
 
@@ -27,10 +27,13 @@ typedef struct zcopy_buffer_options {
    * memory. It is not called if the buffer could not be made. */
   zcopy_release_callback release_callback;
   void* release_user_data;
+  zcopy_use use;
+  /* Forces a route, even over force_staging. If it cannot serve, the call fails and says why. */
+  zcopy_route route;
 } zcopy_buffer_options;
 
 #define ZCOPY_BUFFER_OPTIONS_INIT \
-  { sizeof(zcopy_buffer_options), 0, 0, 0, NULL, NULL }
+  { sizeof(zcopy_buffer_options), 0, 0, 0, NULL, NULL, ZCOPY_USE_GENERAL, ZCOPY_ROUTE_AUTO }
 
 /* Allocates page-aligned host memory, padded to whole pages, which suits every driver that can
  * work in place. You own it; free it with zcopy_host_free. Any thread may call these. */
@@ -58,18 +61,41 @@ ZCOPY_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, 
                                          const zcopy_buffer_options* options,
                                          zcopy_buffer** out_buffer);
 
-/* Makes a buffer that owns its memory. Its first contents are undefined. */
+/* Makes a buffer that owns its memory, by the route that suits the use in its options.
+ * Its first contents are undefined. */
 ZCOPY_API zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t bytes,
                                              zcopy_access device_access,
                                              const zcopy_buffer_options* options,
                                              zcopy_buffer** out_buffer);
 
-/* The handle for kernels, which starts at the buffer's first byte. It is borrowed, lasts until the
- * release, and is null for an empty buffer. */
+/* Makes a buffer of part of another, at any byte offset. Views may overlap, and are coherent with
+ * their parent and each other. A map of one bans kernels on all, and binding one makes all the
+ * host's. Releasing a view leaves the parent as it is; releasing the parent detaches its views. */
+ZCOPY_API zcopy_status zcopy_buffer_view(zcopy_buffer* parent, size_t offset, size_t bytes,
+                                         zcopy_buffer** out_view);
+
+/* The handle for kernels, which starts at the buffer's first byte. It is borrowed, and lasts until
+ * the release or a change of backing. It is null for an empty buffer, for a route that has none,
+ * and for a view whose offset is not a multiple of the device's base alignment. */
 ZCOPY_API cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer);
+
+/* A borrowed handle, and the byte offset at which the buffer starts in it. This works for a view at
+ * any offset. It fails for a route that has no cl_mem. */
+ZCOPY_API zcopy_status zcopy_buffer_mem_offset(const zcopy_buffer* buffer, cl_mem* out_mem,
+                                               size_t* out_offset);
+
+/* Sets a buffer of any route as a kernel's argument. A view with no cl_mem of its own is refused,
+ * unless its route uses pointers. One thread at a time may set a kernel's arguments. */
+ZCOPY_API zcopy_status zcopy_buffer_set_kernel_arg(const zcopy_buffer* buffer, cl_kernel kernel,
+                                                   cl_uint index);
+
+/* The address that every map returns, or null if there is no such fixed address. Use it only while
+ * the buffer is the host's. */
+ZCOPY_API void* zcopy_buffer_host_pointer(const zcopy_buffer* buffer);
 
 /* Facts about a buffer; null gives zero or "". The reason lasts as long as the cl_mem. */
 ZCOPY_API size_t zcopy_buffer_size(const zcopy_buffer* buffer);
+ZCOPY_API zcopy_route zcopy_buffer_route(const zcopy_buffer* buffer);
 ZCOPY_API zcopy_placement zcopy_buffer_placement(const zcopy_buffer* buffer);
 ZCOPY_API const char* zcopy_buffer_placement_reason(const zcopy_buffer* buffer);
 

@@ -41,8 +41,12 @@ ZCOPY_API zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name);
 ZCOPY_API zcopy_status zcopy_io_begin(zcopy_io* io);
 
 /* Inside a run, gives a name's handle for kernels. It is borrowed until the end of the run, and is
- * null for an empty array. */
+ * null where zcopy_buffer_mem is, as for an empty array. */
 ZCOPY_API zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name, cl_mem* out_mem);
+
+/* Inside a run, sets a name's memory as a kernel's argument, like zcopy_buffer_set_kernel_arg. */
+ZCOPY_API zcopy_status zcopy_io_set_kernel_arg(const zcopy_io* io, const char* name,
+                                               cl_kernel kernel, cl_uint index);
 
 /* Says how a name's memory reaches the device, inside a run or outside. Either result may be null.
  * The reason lasts until the io's bindings change or its next run begins. It may block as a wrap

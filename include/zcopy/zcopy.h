@@ -4,7 +4,11 @@
 
 #include <zcopy/base.h>
 #include <zcopy/buffer.h>
+#include <zcopy/copy.h>
+#include <zcopy/import.h>
 #include <zcopy/io.h>
+#include <zcopy/pointer.h>
+#include <zcopy/route.h>
 #include <zcopy/workspace.h>
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <zcopy/cpp/base.hpp>
 #include <zcopy/cpp/buffer.hpp>
+#include <zcopy/cpp/copy.hpp>
 #include <zcopy/cpp/io.hpp>
 #include <zcopy/cpp/workspace.hpp>
 

@@ -84,6 +84,15 @@ void check_unknown_fields(const void* given, size_t given_size, size_t known_siz
 
 }  // namespace zcopy::core
 
+zcopy_status zcopy_fail(zcopy_status status, const char* message) {
+  // Through a copy, since the message may be the last error itself.
+  zcopy::core::LastError error{};
+  std::snprintf(error.message.data(), error.message.size(), "%s",
+                message != nullptr ? message : "");
+  zcopy::core::last_error = error;
+  return status;
+}
+
 const char* zcopy_last_error(void) { return zcopy::core::last_error.message.data(); }
 
 cl_int zcopy_last_opencl_error(void) { return zcopy::core::last_error.opencl_code; }

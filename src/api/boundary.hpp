@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "buffer/buffer.hpp"
+#include "buffer/requests.hpp"
 #include "opencl/fork.hpp"
 
 struct zcopy_workspace {
@@ -15,6 +16,7 @@ struct zcopy_workspace {
 };
 struct zcopy_buffer {
   std::shared_ptr<zcopy::core::Buffer> core;
+  bool borrowed = false;  // It belongs to an allocation by pointer.
 };
 
 namespace zcopy::core {
@@ -63,10 +65,20 @@ void destroy(HandleType* handle) noexcept {
 }
 
 template <class T>
-T& required(T* pointer, const char* name) {
+T* non_null(T* pointer, const char* name) {
   if (pointer == nullptr) fail_null(name);
-  return *pointer;
+  return pointer;
 }
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  return *non_null(pointer, name);
+}
+
+void refuse_borrowed(const zcopy_buffer* buffer);
+
+// Frees what is left of a workspace's allocations by pointer.
+void free_pointers_of(const zcopy_workspace* workspace) noexcept;
 
 inline const std::shared_ptr<Workspace>& core_of(const zcopy_workspace* workspace) {
   return required(workspace, "the workspace").core;
@@ -104,6 +116,17 @@ Options read_options(const Options* given) {
   check_unknown_fields(given, size, sizeof options);
   std::memcpy(&options, given, std::min(size, sizeof options));
   return options;
+}
+
+// Makes a buffer from what `make_request(workspace, options)` returns.
+template <class MakeRequest>
+zcopy_status open_buffer(const char* function, zcopy_workspace* workspace,
+                         const zcopy_buffer_options* options, zcopy_buffer** out,
+                         MakeRequest&& make_request) noexcept {
+  return create(function, out, [&] {
+    const zcopy_buffer_options known = read_options(options);
+    return Buffer::open(core_of(workspace), make_request(*core_of(workspace), known), known);
+  });
 }
 
 // Fills in as much of the caller's struct as both sides know.

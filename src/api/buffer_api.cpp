@@ -34,19 +34,46 @@ zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr, 
 zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, size_t bytes,
                                zcopy_access device_access, const zcopy_buffer_options* options,
                                zcopy_buffer** out_buffer) {
-  return create(__func__, out_buffer, [&] {
-    return Buffer::wrap(core_of(workspace), ptr, bytes, checked_access(device_access),
-                        read_options(options));
+  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+    return wrap_request(core, ptr, bytes, checked_access(device_access), known);
   });
 }
 
 zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t bytes,
                                    zcopy_access device_access, const zcopy_buffer_options* options,
                                    zcopy_buffer** out_buffer) {
-  return create(__func__, out_buffer, [&] {
-    return Buffer::allocate(core_of(workspace), bytes, checked_access(device_access),
-                            read_options(options));
+  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+    return allocate_request(core, bytes, checked_access(device_access), known);
   });
+}
+
+zcopy_status zcopy_buffer_view(zcopy_buffer* parent, size_t offset, size_t bytes,
+                               zcopy_buffer** out_view) {
+  return create(__func__, out_view, [&] { return Buffer::view(core_of(parent), {offset, bytes}); });
+}
+
+zcopy_status zcopy_buffer_mem_offset(const zcopy_buffer* buffer, cl_mem* out_mem,
+                                     size_t* out_offset) {
+  return guarded(__func__, out_mem, [&] {
+    const auto [mem, offset] = core_of(buffer)->mem_and_offset();
+    required(out_offset, "out_offset") = offset;
+    return mem;
+  });
+}
+
+zcopy_status zcopy_buffer_set_kernel_arg(const zcopy_buffer* buffer, cl_kernel kernel,
+                                         cl_uint index) {
+  return guarded(__func__, [&] {
+    core_of(buffer)->set_kernel_argument(non_null(kernel, "the kernel"), index);
+  });
+}
+
+void* zcopy_buffer_host_pointer(const zcopy_buffer* buffer) {
+  return buffer != nullptr ? buffer->core->host_pointer() : nullptr;
+}
+
+zcopy_route zcopy_buffer_route(const zcopy_buffer* buffer) {
+  return buffer != nullptr ? buffer->core->storage()->choice().route : ZCOPY_ROUTE_AUTO;
 }
 
 cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer) {
@@ -106,6 +133,7 @@ zcopy_status zcopy_buffer_unmap_async(zcopy_buffer* buffer, cl_uint wait_count,
 
 zcopy_status zcopy_buffer_release(zcopy_buffer* buffer) {
   if (buffer == nullptr) return ZCOPY_OK;
+  if (buffer->borrowed) return guarded(__func__, [&] { refuse_borrowed(buffer); });
   const zcopy_status status = guarded(__func__, [&] { buffer->core->release(); });
   destroy(buffer);
   return status;

@@ -51,6 +51,13 @@ zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name, cl_mem* out_mem)
   return guarded(__func__, out_mem, [&] { return io_of(io).mem(name_of(name)); });
 }
 
+zcopy_status zcopy_io_set_kernel_arg(const zcopy_io* io, const char* name, cl_kernel kernel,
+                                     cl_uint index) {
+  return guarded(__func__, [&] {
+    io_of(io).set_kernel_argument(name_of(name), non_null(kernel, "the kernel"), index);
+  });
+}
+
 zcopy_status zcopy_io_placement(zcopy_io* io, const char* name, zcopy_placement* out_placement,
                                 const char** out_reason) {
   if (out_reason != nullptr) *out_reason = nullptr;

@@ -1,6 +1,8 @@
 // The text of versions and enumerations.
 #include <zcopy/zcopy.h>
 
+#include <array>
+
 #include "opencl/error.hpp"
 
 #define ZCOPY_TEXT(value) #value
@@ -36,6 +38,7 @@ const char* zcopy_status_name(zcopy_status status) {
     ZCOPY_NAME(ZCOPY_ERROR_FORKED)
     ZCOPY_NAME(ZCOPY_ERROR_OPENCL)
     ZCOPY_NAME(ZCOPY_ERROR_INTERNAL)
+    ZCOPY_NAME(ZCOPY_ERROR_FILE)
   }
   return "unknown";
 }
@@ -66,6 +69,19 @@ const char* zcopy_placement_name(zcopy_placement placement) {
       return "device only";
   }
   return "unknown";
+}
+
+const char* zcopy_use_name(zcopy_use use) {
+  constexpr std::array kNames{"general", "streamed", "read-back", "reused", "intermediate"};
+  return use < kNames.size() ? kNames[use] : "unknown";
+}
+
+const char* zcopy_route_name(zcopy_route route) {
+  constexpr std::array kNames{"auto",        "use-host-ptr",     "staged",   "alloc-host-ptr",
+                              "device",      "svm-coarse",       "svm-fine", "svm-system",
+                              "intel-usm",   "intel-force-host", "nv-host",  "arm-import",
+                              "khr-dma-buf", "qcom-host-ptr",    "adopted"};
+  return route < kNames.size() ? kNames[route] : "unknown";
 }
 
 const char* zcopy_opencl_error_name(cl_int code) { return zcopy::core::opencl_error_name(code); }

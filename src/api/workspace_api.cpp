@@ -25,8 +25,7 @@ zcopy_status zcopy_workspace_create(const zcopy_workspace_options* options,
 zcopy_status zcopy_workspace_adopt(cl_command_queue queue, const zcopy_workspace_options* options,
                                    zcopy_workspace** out_workspace) {
   return create(__func__, out_workspace, [&] {
-    if (queue == nullptr) fail_null("the queue");
-    return std::make_shared<Workspace>(queue, read_options(options));
+    return std::make_shared<Workspace>(non_null(queue, "the queue"), read_options(options));
   });
 }
 
@@ -60,4 +59,15 @@ zcopy_status zcopy_workspace_counters(const zcopy_workspace* workspace,
   });
 }
 
-void zcopy_workspace_release(zcopy_workspace* workspace) { destroy(workspace); }
+int zcopy_workspace_has_route(const zcopy_workspace* workspace, zcopy_route route) {
+  const Route* found = find_route(route);
+  unsigned sources = 0;
+  if (workspace != nullptr && found != nullptr)
+    ignoring_failure([&] { sources = found->sources(workspace->core->device()); });
+  return sources != 0 ? 1 : 0;
+}
+
+void zcopy_workspace_release(zcopy_workspace* workspace) {
+  free_pointers_of(workspace);
+  destroy(workspace);
+}

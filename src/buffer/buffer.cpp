@@ -9,30 +9,34 @@ namespace {
   const char* fix = !other.storage ? "is still being released; wait for its release callback"
                     : other.storage->origin() == Storage::Origin::kBound
                         ? "is bound to a zcopy_io; unbind it first"
-                        : "is already a buffer; use that buffer, or release it first";
+                        : "is already a buffer; make a view of that buffer, or release it first";
   fail(ZCOPY_ERROR_OVERLAP, "the ", addresses.bytes, " bytes at ", pointer(addresses.offset),
        " overlap the ", other.addresses.bytes, " bytes at ", pointer(other.addresses.offset),
        ", memory that ", fix);
 }
 
 // Two readers of the same bytes cannot disagree, so they may have one storage.
-bool can_share(const Storage& storage, const Workspace& workspace, const Request& request) {
-  return storage.origin() == Storage::Origin::kWrapped && storage.size() == request.bytes &&
+bool can_share(const Storage& storage, Workspace& workspace, const Request& request) {
+  return storage.origin() == Storage::Origin::kWrapped && request.source == kHostMemory &&
+         !storage.is_image() && storage.size() == request.bytes &&
          !writes(storage.device_access()) && !writes(request.device_access) &&
-         storage.workspace().context() == workspace.context();
+         storage.workspace().context() == workspace.context() &&
+         choose(workspace, request).route == storage.choice().route;
 }
 
-std::shared_ptr<Storage> wrap_storage(const std::shared_ptr<Workspace>& workspace,
+std::shared_ptr<Storage> open_storage(const std::shared_ptr<Workspace>& workspace,
                                       const Request& request) {
   const Range addresses{address_of(request.host), request.bytes};
+  const bool is_own =
+      request.source == kNew || (request.source == kClMem && request.host == nullptr);
+  const auto origin = is_own ? Storage::Origin::kAllocated : Storage::Origin::kWrapped;
   for (;;) {
-    auto [storage, other] = Storage::open(workspace, Storage::Origin::kWrapped, request);
+    auto [storage, other] = Storage::open(workspace, origin, request);
     if (storage) return storage;
     if (!other->storage) refuse_overlap(addresses, *other);
     if (!other->storage->ready()) continue;
     if (other->addresses.offset != addresses.offset ||
-        !can_share(*other->storage, *workspace, request) ||
-        choose(*workspace, request).placement != other->storage->choice().placement) {
+        !can_share(*other->storage, *workspace, request)) {
       refuse_overlap(addresses, *other);
     }
     if (other->storage->add_owner()) return other->storage;
@@ -40,18 +44,6 @@ std::shared_ptr<Storage> wrap_storage(const std::shared_ptr<Workspace>& workspac
 }
 
 }  // namespace
-
-Range host_addresses(const void* pointer, size_t bytes) {
-  if (pointer == nullptr && bytes > 0) {
-    fail(ZCOPY_ERROR_NULL_POINTER, "the pointer to ", bytes,
-         " bytes is null; pass allocated memory, or a size of zero");
-  }
-  if (bytes > UINTPTR_MAX - address_of(pointer)) {
-    fail(ZCOPY_ERROR_TOO_LARGE, bytes, " bytes at ", pointer,
-         " run past the end of the address space; check how the size was computed");
-  }
-  return {address_of(pointer), bytes};
-}
 
 Range checked_range(size_t offset, size_t bytes, size_t size) {
   if (offset > size || bytes > size - offset) {
@@ -62,58 +54,112 @@ Range checked_range(size_t offset, size_t bytes, size_t size) {
   return {offset, bytes};
 }
 
-Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
-                     zcopy_access device_access, const zcopy_buffer_options& options) {
-  check_size(workspace.device(), bytes);
-  host_addresses(host, bytes);
-  return {.host = static_cast<std::byte*>(const_cast<void*>(host)),
-          .bytes = bytes,
-          .device_access = device_access,
-          .policy = workspace.policy().with(options),
-          .has_contents = keeps_bytes(device_access)};
-}
-
-std::shared_ptr<Buffer> Buffer::wrap(const std::shared_ptr<Workspace>& workspace, void* host,
-                                     size_t bytes, zcopy_access device_access,
-                                     const zcopy_buffer_options& options) {
-  auto buffer = std::make_shared<Buffer>(workspace, options);
-  buffer->storage_ =
-      wrap_storage(workspace, wrap_request(*workspace, host, bytes, device_access, options));
+std::shared_ptr<Buffer> Buffer::open(const std::shared_ptr<Workspace>& workspace,
+                                     const Request& request, const zcopy_buffer_options& options) {
+  auto buffer = std::make_shared<Buffer>(workspace);
+  buffer->adopt_storage(open_storage(workspace, request), options);
   return buffer;
 }
 
-std::shared_ptr<Buffer> Buffer::allocate(const std::shared_ptr<Workspace>& workspace, size_t bytes,
-                                         zcopy_access device_access,
-                                         const zcopy_buffer_options& options) {
-  check_size(workspace->device(), bytes);
-  auto buffer = std::make_shared<Buffer>(workspace, options);
-  HostBlock block = allocate_host_block(bytes);
-  const Request request{.host = block.get(),
-                        .bytes = bytes,
-                        .device_access = device_access,
-                        .policy = workspace->policy().with(options),
-                        .has_contents = false};
-  auto [storage, other] =
-      Storage::open(workspace, Storage::Origin::kAllocated, request, std::move(block));
-  if (!storage) refuse_overlap({address_of(request.host), bytes}, *other);
-  buffer->storage_ = std::move(storage);
-  return buffer;
+std::shared_ptr<Buffer> Buffer::view(const std::shared_ptr<Buffer>& parent, Range range) {
+  parent->require_attached();
+  auto view = std::make_shared<Buffer>(parent->workspace_);
+  view->parent_ = parent;
+  view->storage_ = parent->storage_;
+  view->range_ = parent->in_storage(range);
+  view->sub_buffer_ = view->storage_->add_view(view.get(), view->range_);
+  return view;
 }
 
-Buffer::Buffer(std::shared_ptr<Workspace> workspace, const zcopy_buffer_options& options)
-    : workspace_(std::move(workspace)),
-      release_callback_(options.release_callback),
-      release_user_data_(options.release_user_data) {}
+Range Buffer::in_storage(Range range) const {
+  return {offset() + checked_range(range.offset, range.bytes, size()).offset, range.bytes};
+}
+
+bool Buffer::detached() const {
+  return released_ || (parent_ && (parent_->detached() || parent_->storage_ != storage_));
+}
+
+void Buffer::require_attached() const {
+  if (detached()) {
+    fail(ZCOPY_ERROR_RELEASED,
+         "this view's parent has been released or given a new backing; "
+         "release the view and make a new one");
+  }
+}
+
+cl_mem Buffer::mem() const {
+  if (detached()) return nullptr;
+  cl_mem whole = storage_->expose();
+  return parent_ ? sub_buffer_ : whole;
+}
+
+std::pair<cl_mem, size_t> Buffer::mem_and_offset() const {
+  require_attached();
+  if (storage_->uses_pointers()) {
+    fail(ZCOPY_ERROR_UNSUPPORTED, "the route '", zcopy_route_name(storage_->choice().route),
+         "' has no cl_mem; use zcopy_buffer_set_kernel_arg");
+  }
+  return {storage_->expose(), offset()};
+}
+
+void Buffer::set_kernel_argument(cl_kernel kernel, cl_uint index) const {
+  require_attached();
+  cl_mem own = mem();
+  if (own == nullptr && size() > 0 && !storage_->uses_pointers()) {
+    fail(ZCOPY_ERROR_UNSUPPORTED, "a view at offset ", offset(),
+         " has no cl_mem of its own; use a multiple of ", workspace_->sub_buffer_alignment(),
+         ", or give the kernel what zcopy_buffer_mem_offset returns");
+  }
+  storage_->set_kernel_argument(kernel, index, own, offset());
+}
+
+void* Buffer::host_pointer() const {
+  return detached() || storage_->host() == nullptr ? nullptr : storage_->host() + offset();
+}
 
 void* Buffer::map(Range range, zcopy_access access, Events after, Event* done) {
-  return storage_->map(this, queue(), checked_range(range.offset, range.bytes, size()), access,
-                       after, done);
+  require_attached();
+  return storage_->map(this, queue(), in_storage(range), access, after, done);
 }
 
-void Buffer::unmap(Events after, Event* done) { storage_->unmap(this, queue(), after, done); }
+void Buffer::unmap(Events after, Event* done) {
+  require_attached();
+  storage_->unmap(this, queue(), after, done);
+}
+
+void Buffer::set_backing(const Request& request, const zcopy_buffer_options& options) {
+  if (parent_ || storage_->is_image()) {
+    fail(ZCOPY_ERROR_UNSUPPORTED,
+         "a view or an image cannot be given a new backing; wrap the memory as a new buffer");
+  }
+  storage_->require_idle();
+  if (request.host == storage_->host() && request.bytes == size()) return;
+  std::shared_ptr<Storage> next = open_storage(workspace_, request);
+  try {
+    if (storage_->is_bound()) next->give_to_host(queue());
+  } catch (...) {
+    ignoring_failure([&] { next->remove_owner(this, queue(), nullptr); });
+    throw;
+  }
+  FirstFailure failure;
+  failure.attempt([&] { leave_storage(); });
+  adopt_storage(std::move(next), options);
+  failure.rethrow();
+}
 
 void Buffer::release() {
   released_ = true;
+  parent_ ? storage_->remove_view(this, queue()) : leave_storage();
+}
+
+void Buffer::adopt_storage(std::shared_ptr<Storage> storage, const zcopy_buffer_options& options) {
+  storage_ = std::move(storage);
+  range_ = {0, storage_->size()};
+  release_callback_ = options.release_callback;
+  release_user_data_ = options.release_user_data;
+}
+
+void Buffer::leave_storage() {
   std::function<void()> then;
   if (release_callback_ != nullptr) {
     then = [callback = release_callback_, data = release_user_data_] { callback(data); };

@@ -1,47 +1,54 @@
-// The caller's handle on a Storage.
+// The caller's handle on a Storage, or on part of one.
 #pragma once
-
-#include <zcopy/buffer.h>
 
 #include "buffer/storage.hpp"
 
 namespace zcopy::core {
 
-// The addresses of host memory. Throws if they are null or run off the address space.
-Range host_addresses(const void* pointer, size_t bytes);
-
 // Throws unless the range lies within `size` bytes.
 Range checked_range(size_t offset, size_t bytes, size_t size);
 
-Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
-                     zcopy_access device_access, const zcopy_buffer_options& options);
-
 class Buffer {
  public:
-  static std::shared_ptr<Buffer> wrap(const std::shared_ptr<Workspace>& workspace, void* host,
-                                      size_t bytes, zcopy_access device_access,
-                                      const zcopy_buffer_options& options);
-  static std::shared_ptr<Buffer> allocate(const std::shared_ptr<Workspace>& workspace, size_t bytes,
-                                          zcopy_access device_access,
-                                          const zcopy_buffer_options& options);
+  static std::shared_ptr<Buffer> open(const std::shared_ptr<Workspace>& workspace,
+                                      const Request& request, const zcopy_buffer_options& options);
+  static std::shared_ptr<Buffer> view(const std::shared_ptr<Buffer>& parent, Range range);
 
-  Buffer(std::shared_ptr<Workspace> workspace, const zcopy_buffer_options& options);
+  explicit Buffer(std::shared_ptr<Workspace> workspace) : workspace_(std::move(workspace)) {}
 
+  Workspace& workspace() const { return *workspace_; }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
   const Queue& queue() const { return *workspace_->queue(); }
-  size_t size() const { return storage_->size(); }
-  bool released() const { return released_; }
-  cl_mem mem() const { return storage_->expose(); }
+  size_t offset() const { return range_.offset; }
+  size_t size() const { return range_.bytes; }
+  // A range of this buffer as one of its storage, if it lies inside.
+  Range in_storage(Range range) const;
+
+  // Whether this buffer, or one that it is a view of, has been released or given a new backing.
+  bool detached() const;
+  void require_attached() const;
+
+  cl_mem mem() const;
+  std::pair<cl_mem, size_t> mem_and_offset() const;
+  void set_kernel_argument(cl_kernel kernel, cl_uint index) const;
+  void* host_pointer() const;
 
   void* map(Range range, zcopy_access access, Events after, Event* done);
   void unmap(Events after, Event* done);
+  void set_backing(const Request& request, const zcopy_buffer_options& options);
   void release();
 
  private:
+  void adopt_storage(std::shared_ptr<Storage> storage, const zcopy_buffer_options& options);
+  void leave_storage();
+
   std::shared_ptr<Workspace> workspace_;
   std::shared_ptr<Storage> storage_;
-  zcopy_release_callback release_callback_;
-  void* release_user_data_;
+  Range range_;
+  std::shared_ptr<const Buffer> parent_;  // Set for a view.
+  cl_mem sub_buffer_ = nullptr;           // The storage's.
+  zcopy_release_callback release_callback_ = nullptr;
+  void* release_user_data_ = nullptr;
   std::atomic<bool> released_{false};
 };
 

@@ -6,36 +6,53 @@
 namespace zcopy::core {
 
 Storage::Opened Storage::open(std::shared_ptr<Workspace> workspace, Origin origin,
-                              const Request& request, HostBlock block) {
+                              const Request& request) {
   auto storage = std::make_shared<Storage>(std::move(workspace), origin, request);
   // Others find the storage as soon as it is claimed, and wait in ready() until it is whole.
   const std::scoped_lock lock(storage->mutex_);
   storage->closed_ = true;
-  storage->remains_->block = std::move(block);
+  Claim& claim = storage->remains_->claim;
   if (request.host != nullptr && request.bytes > 0 && request.unshareable == nullptr) {
-    const Range addresses{address_of(request.host), request.bytes};
-    if (auto other = storage->remains_->claim.take(addresses, storage)) return {nullptr, other};
+    if (auto other = claim.take({address_of(request.host), request.bytes}, storage))
+      return {nullptr, other};
   }
   try {
-    Backing backing = make_backing(storage->workspace(), request);
-    storage->choice_ = std::move(backing.choice);
-    storage->memory_ = std::move(backing.memory);
+    storage->take(make_backing(storage->workspace(), request));
   } catch (...) {
+    storage->memory_.reset();
     storage->remains_.reset();
     throw;
   }
-  if (storage->memory_) storage->mem_ = storage->memory_->mem();
-  // A staged copy that was given no contents must be filled by the first run.
-  storage->bound_ = origin == Origin::kBound && storage->choice_.placement == ZCOPY_STAGED;
+  // New memory can be claimed already only if it was freed while wrapped, which harms nobody here.
+  if (request.host == nullptr && storage->host_ != nullptr) {
+    claim.take({address_of(storage->host_), request.bytes}, storage);
+  }
+  // Whoever made an adopted handle may have used it.
+  storage->exposed_ = request.source == kClMem;
   storage->closed_ = false;
   return {storage, std::nullopt};
+}
+
+void Storage::take(Backing backing) {
+  choice_ = std::move(backing.choice);
+  remains_->keep = std::move(backing.keep);
+  memory_ = std::move(backing.memory);
+  if (!memory_) return;
+  memory_->acquire({*workspace_->queue()});
+  mem_ = memory_->mem();
+  uses_pointers_ = mem_ == nullptr;
+  if (memory_->can_publish() || keeps_map()) host_ = memory_->host();
+  // A staged copy that was given no contents must be filled by the first run.
+  bound_ = origin_ == Origin::kBound && choice_.placement == ZCOPY_STAGED;
 }
 
 Storage::Storage(std::shared_ptr<Workspace> workspace, Origin origin, const Request& request)
     : workspace_(std::move(workspace)),
       origin_(origin),
       size_(request.bytes),
-      device_access_(request.device_access) {}
+      device_access_(request.device_access),
+      is_image_(request.source == kImage),
+      host_is_read_only_(request.host_is_read_only) {}
 
 Storage::~Storage() {
   if (!closed()) ignoring_failure([&] { close(*workspace_->queue(), true); });
@@ -94,6 +111,8 @@ void Storage::close(const Queue& queue, bool wait) {
     }
     failure.attempt([&] { drop_kept_map(queue); });
     if (!host_has_all) failure.attempt([&] { write_back(queue); });
+    if (!bound_ || running() != nullptr) failure.attempt([&] { memory_->relinquish({queue}); });
+    unwaited_ |= !memory_->may_stay_mapped();
   }
   mem_ = nullptr;
   closed_ = true;
@@ -109,7 +128,13 @@ void Storage::write_back(const Queue& queue) {
   if (!bound_ && exposed_) results = {&all, 1};
   for (const Range& range : results) {
     queue.barrier();
-    memory_->fetch({queue}, range);
+    if (memory_->can_publish()) {
+      memory_->fetch({queue}, range);
+    } else {
+      void* mapped = memory_->map({queue}, range, ZCOPY_READ);
+      queue.barrier();
+      memory_->unmap({queue}, mapped, range, ZCOPY_READ);
+    }
     count(queue, Direction::kDown, range.bytes);
   }
 }
@@ -139,7 +164,8 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
 
   // Memory of the storage's own is freed by the driver's callback, so nobody has to wait for it.
   bool deferred = false;
-  if (memory_ && (!wait || origin_ == Origin::kAllocated)) {
+  if (memory_ &&
+      (!wait || (origin_ == Origin::kAllocated && !uses_pointers_ && sub_buffers_.empty()))) {
     ignoring_failure([&] {
       remains->claim.orphan();
       queue.flush();
@@ -150,6 +176,7 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
     });
   }
   if (memory_ && !deferred) failure.attempt([&] { wait_for_users(queue); });
+  sub_buffers_.clear();
   memory_.reset();
   pending_ = {};
   if (!deferred) finish(remains, callbacks);

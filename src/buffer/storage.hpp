@@ -11,6 +11,7 @@
 #include <atomic>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -41,9 +42,8 @@ class Storage {
     std::optional<Claimant> in_the_way;
   };
 
-  // `block`, if given, is the memory at request.host. An unshareable request claims nothing.
-  static Opened open(std::shared_ptr<Workspace> workspace, Origin origin, const Request& request,
-                     HostBlock block = nullptr);
+  // An unshareable request claims nothing.
+  static Opened open(std::shared_ptr<Workspace> workspace, Origin origin, const Request& request);
 
   Storage(std::shared_ptr<Workspace> workspace, Origin origin, const Request& request);
   ~Storage();
@@ -55,10 +55,27 @@ class Storage {
   zcopy_access device_access() const { return device_access_; }
   const Choice& choice() const { return choice_; }
 
+  bool is_image() const { return is_image_; }
+  bool uses_pointers() const { return uses_pointers_; }
+  // The address of every map, if it is fixed and the host may keep it between runs.
+  std::byte* host() const { return host_; }
+
   bool closed() const { return closed_.load(std::memory_order_acquire); }
 
   // Null once closed. From the first call on, the device may have used the bytes.
   cl_mem expose();
+
+  // Views. The sub-buffer is null if there can be none, and lasts until the view is removed.
+  cl_mem add_view(const void* holder, Range range);
+  void remove_view(const void* holder, const Queue& queue);
+  // `mem` is this storage's or a view's, and is ignored if the route uses pointers.
+  void set_kernel_argument(cl_kernel kernel, cl_uint index, cl_mem mem, size_t offset);
+
+  // Copies. The handle is null if the copy must go through a map instead.
+  cl_mem mem_for_commands(const Queue& queue, bool is_target, bool commands_possible);
+  bool host_may_use(bool for_writing);
+  Range widen(Range range);
+  void require_whole_rows(Range range);
 
   // Maps. `holder` tells one handle's maps from another's. If `done` is null, map() blocks.
   void* map(const void* holder, const Queue& queue, Range range, zcopy_access access, Events after,
@@ -66,6 +83,8 @@ class Storage {
   void unmap(const void* holder, const Queue& queue, Events after, Event* done);
 
   // Runs. A run is any address that tells it from other runs.
+  bool is_bound();
+  void require_idle();
   void give_to_host(const Queue& queue);
   void lend(const void* run, const std::shared_ptr<Queue>& queue, const Loan& loan);
   // Enqueues the hand-back. settle() must follow, even if this throws.
@@ -102,7 +121,7 @@ class Storage {
   };
   // What must outlive the driver's use of the memory.
   struct Remains {
-    HostBlock block;
+    std::shared_ptr<void> keep;
     Claim claim;
     std::vector<std::function<void()>> callbacks;
   };
@@ -114,6 +133,8 @@ class Storage {
   };
   enum class Direction { kUp, kDown };
 
+  void take(Backing backing);
+
   std::list<Map>::iterator map_of(const void* holder);
   std::shared_ptr<Region> covering_region(Range range, zcopy_access access) const;
   std::shared_ptr<Region> open_region(const Queue& queue, Range range, zcopy_access access,
@@ -121,12 +142,14 @@ class Storage {
   void close_map(std::list<Map>::iterator map, const Queue& queue);
 
   bool keeps_map() const;
+  zcopy_access kept_access() const { return host_is_read_only_ ? ZCOPY_READ : ZCOPY_READ_WRITE; }
   bool host_is_current() const;
   void to_host(Enqueue to, std::span<const Range> results);
   const Borrower* running() const;
   void order_after_other_runs(const Queue& queue, bool also_running);
   void drop_kept_map(const Queue& queue);
   void require_open() const;
+  void check_rows(Range range) const;
   void count(const Queue& queue, Direction direction, size_t bytes) const;
 
   void close(const Queue& queue, bool wait);
@@ -138,7 +161,11 @@ class Storage {
   const Origin origin_;
   const size_t size_;
   const zcopy_access device_access_;
+  const bool is_image_;
+  const bool host_is_read_only_;
   Choice choice_;
+  std::byte* host_ = nullptr;
+  bool uses_pointers_ = false;
   std::atomic<cl_mem> mem_{nullptr};
   std::atomic<bool> exposed_{false};
   std::atomic<bool> closed_{false};
@@ -147,6 +174,7 @@ class Storage {
   std::unique_ptr<Memory> memory_;
   std::shared_ptr<Remains> remains_ = std::make_shared<Remains>();
   size_t owners_ = 1;
+  std::map<const void*, Mem> sub_buffers_;
   std::list<Map> maps_;
   bool unwaited_ = false;  // Commands of zcopy's on this storage may not have ended.
 

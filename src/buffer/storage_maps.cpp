@@ -12,6 +12,10 @@ void* Storage::map(const void* holder, const Queue& queue, Range range, zcopy_ac
   if (!borrowers_.empty()) {
     fail(ZCOPY_ERROR_IN_RUN, "the buffer is lent to a run; call zcopy_io_end before mapping it");
   }
+  if (host_is_read_only_ && writes(access)) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "the buffer's file is read-only; map it with ZCOPY_READ");
+  }
+  check_rows(range);
   auto map = map_of(holder);
   if (map != maps_.end() && !(map->range.contains(range) && covers(map->access, access))) {
     fail(ZCOPY_ERROR_MAPPED, "a nested ", zcopy_access_name(access), " map of ", range.bytes,
@@ -74,6 +78,46 @@ void Storage::unmap(const void* holder, const Queue& queue, Events after, Event*
     close_map(map, queue);
   }
   if (done != nullptr) *done = queue.marker(after);
+}
+
+cl_mem Storage::mem_for_commands(const Queue& queue, bool is_target, bool commands_possible) {
+  const std::scoped_lock lock(mutex_);
+  require_open();
+  // No command may run against an open map, but a map of other bytes may join it.
+  if (!maps_.empty()) commands_possible = false;
+  unwaited_ = true;
+  // Host memory that the device only reads is never downloaded, so it must be written directly.
+  const bool host_must_write =
+      is_target && !writes(device_access_) && (memory_->can_publish() || host_is_read_only_);
+  const bool is_devices = !bound_ || running() != nullptr;
+  if (!commands_possible || !memory_->takes_commands() || host_must_write || !is_devices)
+    return nullptr;
+  order_after_other_runs(queue, true);
+  return expose();
+}
+
+bool Storage::host_may_use(bool for_writing) {
+  const std::scoped_lock lock(mutex_);
+  const bool is_hosts = origin_ == Origin::kBound || bound_ ? running() == nullptr : !maps_.empty();
+  return closed() || is_hosts || (!for_writing && !writes(device_access_));
+}
+
+Range Storage::widen(Range range) {
+  const std::scoped_lock lock(mutex_);
+  return memory_ ? memory_->widen(range) : range;
+}
+
+void Storage::require_whole_rows(Range range) {
+  const std::scoped_lock lock(mutex_);
+  check_rows(range);
+}
+
+void Storage::check_rows(Range range) const {
+  if (is_image_ && memory_ && memory_->widen(range).bytes != range.bytes) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, range.bytes, " bytes at offset ", range.offset,
+         " are not whole rows of the image; start at a multiple of the row pitch, and end after a "
+         "row's last pixel");
+  }
 }
 
 std::list<Storage::Map>::iterator Storage::map_of(const void* holder) {

@@ -9,7 +9,7 @@ namespace zcopy::core {
 // host pointer move only the bytes needed. A map that stays open moves everything both ways, so it
 // suits only memory that is in place, where it is free.
 bool Storage::keeps_map() const {
-  return choice_.placement == ZCOPY_IN_PLACE &&
+  return choice_.placement == ZCOPY_IN_PLACE && memory_->may_stay_mapped() &&
          !(memory_->can_publish() && workspace_->device().skips_self_copy);
 }
 
@@ -19,20 +19,33 @@ bool Storage::host_is_current() const {
 
 void Storage::to_host(Enqueue to, std::span<const Range> results) {
   if (keeps_map()) {
-    kept_map_ = static_cast<std::byte*>(memory_->map(to, {0, size_}, ZCOPY_READ_WRITE));
+    kept_map_ = static_cast<std::byte*>(memory_->map(to, {0, size_}, kept_access()));
   } else if (memory_->can_publish()) {
     for (const Range& range : results) {
       memory_->fetch(to, range);
       count(to.queue, Direction::kDown, range.bytes);
     }
   }
+  memory_->relinquish(to);
 }
 
 void Storage::drop_kept_map(const Queue& queue) {
   if (kept_map_ == nullptr) return;
   unwaited_ = true;
-  memory_->unmap({queue}, kept_map_, {0, size_}, ZCOPY_READ_WRITE);
+  memory_->unmap({queue}, kept_map_, {0, size_}, kept_access());
   kept_map_ = nullptr;
+}
+
+bool Storage::is_bound() {
+  const std::scoped_lock lock(mutex_);
+  return bound_;
+}
+
+void Storage::require_idle() {
+  const std::scoped_lock lock(mutex_);
+  if (!borrowers_.empty())
+    fail(ZCOPY_ERROR_IN_RUN, "the buffer is lent to a run; call zcopy_io_end first");
+  if (!maps_.empty()) fail(ZCOPY_ERROR_MAPPED, "the buffer is mapped; unmap it first");
 }
 
 void Storage::give_to_host(const Queue& queue) {
@@ -42,7 +55,7 @@ void Storage::give_to_host(const Queue& queue) {
   if (!maps_.empty()) {
     fail(ZCOPY_ERROR_MAPPED, "the buffer is mapped; unmap it before binding it");
   }
-  if (memory_ && (exposed_ || unwaited_ || keeps_map())) {
+  if (memory_ && (exposed_ || unwaited_ || keeps_map() || !memory_->may_stay_mapped())) {
     queue.barrier();
     unwaited_ = true;
     try {
@@ -54,6 +67,8 @@ void Storage::give_to_host(const Queue& queue) {
       throw;
     }
     unwaited_ = false;
+  } else if (memory_) {
+    memory_->relinquish({queue});
   }
   bound_ = true;
 }
@@ -97,6 +112,7 @@ void Storage::lend(const void* run, const std::shared_ptr<Queue>& queue, const L
 
   if (memory_ && other == nullptr) {
     unwaited_ = true;
+    if (bound_) memory_->acquire({*queue});
     if (kept_map_ != nullptr) {
       drop_kept_map(*queue);
     } else if (memory_->can_publish()) {

@@ -31,6 +31,7 @@ bool binds_buffer(const Workspace& workspace, const Request& request, const Clai
   const Storage& storage = *other.storage;
   const Range addresses{address_of(request.host), request.bytes};
   if (other.addresses.offset == addresses.offset && other.addresses.contains(addresses) &&
+      storage.host() == request.host && !storage.is_image() && !storage.uses_pointers() &&
       storage.workspace().context() == workspace.context()) {
     return true;
   }
@@ -126,6 +127,13 @@ void prepare_pointer(Workspace& workspace, const Binding& binding) {
 }
 
 void resolve_pointers(const std::shared_ptr<Workspace>& workspace, std::vector<Binding>& bindings) {
+  for (Binding& binding : bindings) {
+    if (binding.is_pointer() || binding.detached() || binding.storage == binding.buffer->storage())
+      continue;
+    // The buffer has a new backing.
+    checked_range(0, binding.bytes, binding.buffer->size());
+    binding.storage = binding.buffer->storage();
+  }
   const auto unresolved = [](const Binding& binding) {
     return binding.is_pointer() && (!binding.storage || binding.storage->closed());
   };

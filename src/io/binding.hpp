@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "buffer/buffer.hpp"
+#include "buffer/requests.hpp"
 
 namespace zcopy::core {
 
@@ -16,8 +17,9 @@ struct Binding {
   std::shared_ptr<Buffer> buffer;    // For a bound buffer.
   std::shared_ptr<Storage> storage;  // For a pointer, null until it is needed.
 
+  size_t offset() const { return buffer != nullptr ? buffer->offset() : 0; }
   bool is_pointer() const { return buffer == nullptr; }
-  bool detached() const { return buffer != nullptr && buffer->released(); }
+  bool detached() const { return buffer != nullptr && buffer->detached(); }
 };
 
 // Throws unless kernels may use the storage in that direction.

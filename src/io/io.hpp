@@ -22,6 +22,7 @@ class Io {
 
   void begin();
   cl_mem mem(std::string_view name) const;
+  void set_kernel_argument(std::string_view name, cl_kernel kernel, cl_uint index) const;
   void end(Events after);
   Event end_async(Events after);
   void wait();

@@ -21,7 +21,9 @@ void Io::set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffe
   Binding next;
   next.is_output = is_output;
   next.bytes = checked_range(0, used_bytes, buffer->size()).bytes;
+  buffer->require_attached();
   next.storage = buffer->storage();
+  next.storage->require_whole_rows({buffer->offset(), used_bytes});
   if (next.storage->workspace().context() != workspace_->context()) {
     fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", name,
          "' belongs to another OpenCL context; make it in this io's workspace");
@@ -59,7 +61,14 @@ const Choice& Io::choice(std::string_view name) {
 cl_mem Io::mem(std::string_view name) const {
   const Binding& binding = bound(name);
   require_run("zcopy_io_mem");
-  return binding.storage->expose();
+  return binding.is_pointer() ? binding.storage->expose() : binding.buffer->mem();
+}
+
+void Io::set_kernel_argument(std::string_view name, cl_kernel kernel, cl_uint index) const {
+  const Binding& binding = bound(name);
+  require_run("zcopy_io_set_kernel_arg");
+  if (!binding.is_pointer()) return binding.buffer->set_kernel_argument(kernel, index);
+  binding.storage->set_kernel_argument(kernel, index, binding.storage->expose(), 0);
 }
 
 const Binding* Io::find(std::string_view name) const {

@@ -42,7 +42,7 @@ void Io::plan() {
       entry.inputs.clear();
       entry.outputs.clear();
     }
-    add_range(binding.is_output ? entry.outputs : entry.inputs, {0, binding.bytes});
+    add_range(binding.is_output ? entry.outputs : entry.inputs, {binding.offset(), binding.bytes});
   }
 }
 

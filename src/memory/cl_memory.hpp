@@ -12,6 +12,7 @@ class ClMemory : public Memory {
   explicit ClMemory(Mem mem) : mem_(std::move(mem)) {}
 
   cl_mem mem() const override { return mem_.get(); }
+  bool takes_commands() const override { return true; }
   void* map(Enqueue to, Range range, zcopy_access host_access) override;
   void unmap(Enqueue to, void* mapped, Range range, zcopy_access host_access) override;
   void when_unused(const Queue& queue, std::function<void()> then) override;

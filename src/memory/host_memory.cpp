@@ -1,6 +1,7 @@
 #include "memory/host_memory.hpp"
 
 #include "memory/cl_memory.hpp"
+#include "memory/dma_buf_sync.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -11,8 +12,22 @@ class HostMemory final : public ClMemory {
  public:
   enum class Maps { kDriver, kCommands };
 
-  HostMemory(Mem mem, std::byte* host, zcopy_access device_access, Maps maps)
-      : ClMemory(std::move(mem)), host_(host), device_writes_(writes(device_access)), maps_(maps) {}
+  HostMemory(Mem mem, const Request& request, Maps maps)
+      : ClMemory(std::move(mem)),
+        host_(request.host),
+        device_writes_(writes(request.device_access)),
+        maps_(maps),
+        dma_buf_(request.source == kDescriptor ? request.external.fd : -1) {}
+
+  // To a dma-buf, the driver's use of its mapping is use by the CPU.
+  void acquire(Enqueue /*to*/) override {
+    if (dma_buf_ >= 0 && !sync_dma_buf(dma_buf_, true)) dma_buf_ = -1;
+  }
+  void relinquish(Enqueue to) override {
+    if (dma_buf_ < 0) return;
+    if (device_writes_) to.queue.wait();
+    sync_dma_buf(dma_buf_, false);
+  }
 
   std::byte* host() const override { return host_; }
 
@@ -45,22 +60,23 @@ class HostMemory final : public ClMemory {
   std::byte* host_;
   bool device_writes_;
   Maps maps_;
+  int dma_buf_;
 };
 
 }  // namespace
 
-std::unique_ptr<Memory> make_shared_memory(Mem mem, std::byte* host, zcopy_access device_access,
-                                           bool in_place) {
+std::unique_ptr<Memory> make_shared_memory(Mem mem, const Request& request,
+                                           zcopy_placement placement) {
   // A mirroring driver's map would download bytes that the device cannot have changed, into memory
   // that may be read-only.
-  const auto maps =
-      in_place || writes(device_access) ? HostMemory::Maps::kDriver : HostMemory::Maps::kCommands;
-  return std::make_unique<HostMemory>(std::move(mem), host, device_access, maps);
+  const bool driver_maps = placement == ZCOPY_IN_PLACE || writes(request.device_access);
+  return std::make_unique<HostMemory>(
+      std::move(mem), request,
+      driver_maps ? HostMemory::Maps::kDriver : HostMemory::Maps::kCommands);
 }
 
-std::unique_ptr<Memory> make_staged_memory(Mem mem, std::byte* host, zcopy_access device_access) {
-  return std::make_unique<HostMemory>(std::move(mem), host, device_access,
-                                      HostMemory::Maps::kCommands);
+std::unique_ptr<Memory> make_staged_memory(Mem mem, const Request& request) {
+  return std::make_unique<HostMemory>(std::move(mem), request, HostMemory::Maps::kCommands);
 }
 
 }  // namespace zcopy::core

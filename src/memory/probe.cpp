@@ -1,25 +1,156 @@
+// Every measurement has the same plan. The host changes a byte behind the driver's back, and only a
+// driver that works in place can see it. The device writes elsewhere in the object before, to make
+// the driver settle where the bytes live, and after, so that no host-side cache can serve the read.
+//
+// Mali makes its copy at the first launch, so on a GPU the device's part is a real kernel. On a CPU
+// a command tells the same, without the cost of a compiler run.
 #include "memory/probe.hpp"
 
+#include <array>
 #include <cstring>
 #include <optional>
 
 #include "memory/cl_memory.hpp"
 #include "memory/host_block.hpp"
+#include "memory/image_memory.hpp"
 
 namespace zcopy::core {
 namespace {
 
 constexpr std::byte kMark{0x5a};
-constexpr const char* kSource = "kernel void zcopy_probe(global uchar* bytes) { bytes[0] = 1; }";
+constexpr cl_mem_flags kWrapped = CL_MEM_WRITE_ONLY | CL_MEM_USE_HOST_PTR;
+constexpr const char* kBufferSource =
+    "kernel void zcopy_probe(global uchar* to, global const uchar* from) { to[0] = from[0]; }";
+constexpr const char* kImageSource =
+    "kernel void zcopy_probe(write_only image2d_t to) { write_imageui(to, (int2)(0), (uint4)(1)); "
+    "}";
+
+// Zeroed host memory with exactly that alignment.
+struct Scratch {
+  Scratch(size_t alignment, size_t bytes)
+      : block(allocate_host_block(alignment % page_size() + bytes)),
+        host(block.get() + alignment % page_size()) {
+    std::memset(host, 0, bytes);
+  }
+  HostBlock block;
+  std::byte* host;
+};
+
+void set_argument(const Kernel& kernel, cl_uint index, cl_mem mem) {
+  check(clSetKernelArg(kernel.get(), index, sizeof(cl_mem), &mem), "clSetKernelArg");
+}
+
+std::byte read_byte(const Queue& queue, cl_mem mem, size_t offset) {
+  std::byte seen{};
+  check(clEnqueueReadBuffer(queue.get(), mem, CL_TRUE, offset, 1, &seen, 0, nullptr, nullptr),
+        "clEnqueueReadBuffer");
+  return seen;
+}
+
+Mem zero_byte(cl_context context) {
+  std::byte zero{};
+  return create_buffer(context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, 1, &zero);
+}
 
 }  // namespace
 
 bool Probe::wraps_in_place(size_t alignment, size_t bytes) {
-  const size_t page = page_size();
-  const size_t tail = bytes % page == 0                 ? 0
-                      : bytes % device_.cache_line == 0 ? device_.cache_line
-                                                        : 4;
-  const Class sample{alignment, page + tail};
+  bytes = sample_size(bytes);
+  return once({Kind::kBuffer, alignment, bytes}, [&] {
+    const Scratch scratch(alignment, bytes);
+    const Mem mem = create_buffer(context_, kWrapped, bytes, scratch.host);
+    device_.tell_checker(mem.get(), ZCOPY_CHECK_ALL);
+    const Mem source = device_.is_cpu ? Mem() : zero_byte(context_);
+    const auto write_on_device = [&] {
+      if (device_.is_cpu) {
+        check(clEnqueueWriteBuffer(queue_->get(), mem.get(), CL_TRUE, 0, 1, &kMark, 0, nullptr,
+                                   nullptr),
+              "clEnqueueWriteBuffer");
+        return queue_->wait();
+      }
+      const Kernel copy = kernel(buffer_program_, kBufferSource);
+      set_argument(copy, 0, mem.get());
+      set_argument(copy, 1, source.get());
+      launch(copy);
+    };
+    write_on_device();
+    scratch.host[bytes - 1] = kMark;
+    write_on_device();
+    return read_byte(*queue_, mem.get(), bytes - 1) == kMark;
+  });
+}
+
+bool Probe::wraps_image_in_place(size_t alignment, size_t row_pitch) {
+  row_pitch = sample_size(row_pitch);
+  alignment = std::max<size_t>(alignment, 4);
+  return once({Kind::kImage, alignment, row_pitch}, [&] {
+    const Scratch scratch(alignment, 2 * row_pitch);
+    const Mem image = create_image(
+        context_, kWrapped, {{CL_RGBA, CL_UNSIGNED_INT8}, 16, 2, 4, row_pitch}, scratch.host);
+    device_.tell_checker(image.get(), ZCOPY_CHECK_ALL);
+    constexpr std::array<size_t, 3> kFirstRow{0, 0, 0};
+    constexpr std::array<size_t, 3> kSecondRow{0, 1, 0};
+    constexpr std::array<size_t, 3> kOnePixel{1, 1, 1};
+    std::array<std::byte, 4> pixel{};
+    const auto write_on_device = [&] {
+      if (device_.is_cpu) {
+        check(clEnqueueWriteImage(queue_->get(), image.get(), CL_TRUE, kFirstRow.data(),
+                                  kOnePixel.data(), 0, 0, pixel.data(), 0, nullptr, nullptr),
+              "clEnqueueWriteImage");
+        return queue_->wait();
+      }
+      const Kernel paint = kernel(image_program_, kImageSource);
+      set_argument(paint, 0, image.get());
+      launch(paint);
+    };
+    write_on_device();
+    scratch.host[row_pitch] = kMark;
+    write_on_device();
+    check(clEnqueueReadImage(queue_->get(), image.get(), CL_TRUE, kSecondRow.data(),
+                             kOnePixel.data(), 0, 0, pixel.data(), 0, nullptr, nullptr),
+          "clEnqueueReadImage");
+    return pixel[0] == kMark;
+  });
+}
+
+// Here the host has an address only while the memory is mapped, and the device may then only read.
+bool Probe::allocates_in_place(zcopy_route route, const Allocate& allocate) {
+  return once({Kind::kAllocation, route, 0}, [&] {
+    const Range page{0, page_size()};
+    const std::unique_ptr<Memory> memory = allocate(page.bytes);
+    const Mem other = zero_byte(context_);
+    device_.tell_checker(memory->mem(), ZCOPY_CHECK_ALL);
+    const auto copy_first_byte = [&](bool into_memory) {
+      if (device_.is_cpu && memory->mem() != nullptr) {
+        check(clEnqueueCopyBuffer(queue_->get(), into_memory ? other.get() : memory->mem(),
+                                  into_memory ? memory->mem() : other.get(), 0, 0, 1, 0, nullptr,
+                                  nullptr),
+              "clEnqueueCopyBuffer");
+        return queue_->wait();
+      }
+      const Kernel copy = kernel(buffer_program_, kBufferSource);
+      const cl_uint index = into_memory ? 0 : 1;
+      set_argument(copy, 1 - index, other.get());
+      memory->mem() != nullptr ? set_argument(copy, index, memory->mem())
+                               : memory->set_pointer_argument(copy.get(), index, 0);
+      launch(copy);
+    };
+    copy_first_byte(true);
+    void* mapped = memory->map({*queue_}, page, ZCOPY_READ);
+    FirstFailure failure;
+    failure.attempt([&] {
+      queue_->wait();
+      *static_cast<std::byte*>(mapped) = kMark;
+      copy_first_byte(false);
+    });
+    memory->unmap({*queue_}, mapped, page, ZCOPY_READ);
+    queue_->wait();
+    failure.rethrow();
+    return read_byte(*queue_, other.get(), 0) == kMark;
+  });
+}
+
+bool Probe::once(Class sample, const std::function<bool()>& measure) {
   const auto known = [&]() -> std::optional<bool> {
     const std::shared_lock lock(results_mutex_);
     const auto found = results_.find(sample);
@@ -29,61 +160,36 @@ bool Probe::wraps_in_place(size_t alignment, size_t bytes) {
 
   const std::scoped_lock measuring(measuring_);
   if (const auto result = known()) return *result;
-  const bool in_place = measure_wrap(sample);
-  const std::scoped_lock lock(results_mutex_);
-  return results_[sample] = in_place;
-}
-
-// The host changes a byte behind the driver's back. Only a driver that works in place can read it
-// back. The device writes elsewhere in the buffer before, to make the driver settle where the bytes
-// live, and after, so that no host-side cache of the driver's can serve the read.
-bool Probe::measure_wrap(Class sample) {
-  prepare();
-  const auto [alignment, bytes] = sample;
-  const size_t offset = alignment % page_size();
-  const HostBlock block = allocate_host_block(offset + bytes);
-  std::byte* host = block.get() + offset;
-  std::memset(host, 0, bytes);
-
-  const Mem mem = create_buffer(context_, CL_MEM_WRITE_ONLY | CL_MEM_USE_HOST_PTR, bytes, host);
-  device_.tell_checker(mem.get(), ZCOPY_CHECK_ALL);
-  write_on_device(mem.get());
-  host[bytes - 1] = kMark;
-  write_on_device(mem.get());
-  std::byte seen{};
-  check(clEnqueueReadBuffer(queue_->get(), mem.get(), CL_TRUE, bytes - 1, 1, &seen, 0, nullptr,
-                            nullptr),
-        "clEnqueueReadBuffer");
-  return seen == kMark;
-}
-
-void Probe::prepare() {
   if (!queue_) {
     queue_ = std::make_unique<Queue>(create_queue(context_, device_.id, 0),
                                      std::make_shared<Counters>());
   }
-  // Mali makes its copy at the first launch, so a GPU needs a real kernel. On a CPU a write command
-  // tells the same, without the cost of a compiler run.
-  if (kernel_ || device_.is_cpu) return;
-  const char* source = kSource;
-  const Program program(checked("clCreateProgramWithSource", clCreateProgramWithSource, context_, 1,
-                                &source, nullptr));
-  check(clBuildProgram(program.get(), 1, &device_.id, "", nullptr, nullptr), "clBuildProgram");
-  kernel_ = Kernel(checked("clCreateKernel", clCreateKernel, program.get(), "zcopy_probe"));
+  const bool in_place = measure();
+  const std::scoped_lock lock(results_mutex_);
+  return results_[sample] = in_place;
 }
 
-void Probe::write_on_device(cl_mem mem) {
-  if (!kernel_) {
-    const cl_uchar one = 1;
-    check(clEnqueueWriteBuffer(queue_->get(), mem, CL_TRUE, 0, 1, &one, 0, nullptr, nullptr),
-          "clEnqueueWriteBuffer");
-  } else {
-    const size_t items = 1;
-    check(clSetKernelArg(kernel_.get(), 0, sizeof(cl_mem), &mem), "clSetKernelArg");
-    check(clEnqueueNDRangeKernel(queue_->get(), kernel_.get(), 1, nullptr, &items, nullptr, 0,
-                                 nullptr, nullptr),
-          "clEnqueueNDRangeKernel");
+size_t Probe::sample_size(size_t bytes) const {
+  if (bytes % page_size() == 0) return page_size();
+  return page_size() + (bytes % device_.cache_line == 0 ? device_.cache_line : 4);
+}
+
+// A new kernel each time: NVIDIA's driver cannot switch an argument between a cl_mem and a pointer.
+Kernel Probe::kernel(Program& built, const char* source) {
+  if (!built) {
+    Program program(checked("clCreateProgramWithSource", clCreateProgramWithSource, context_, 1,
+                            &source, nullptr));
+    check(clBuildProgram(program.get(), 1, &device_.id, "", nullptr, nullptr), "clBuildProgram");
+    built = std::move(program);
   }
+  return Kernel(checked("clCreateKernel", clCreateKernel, built.get(), "zcopy_probe"));
+}
+
+void Probe::launch(const Kernel& kernel) const {
+  const size_t items = 1;
+  check(clEnqueueNDRangeKernel(queue_->get(), kernel.get(), 1, nullptr, &items, nullptr, 0, nullptr,
+                               nullptr),
+        "clEnqueueNDRangeKernel");
   queue_->wait();
 }
 

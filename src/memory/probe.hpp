@@ -1,12 +1,18 @@
 // Finds out, by trying the driver, whether it works on host memory in place.
+//
+// Each measurement runs once for its class, on memory and a queue of its own. One that fails
+// throws, and is tried again next time.
 #pragma once
+
+#include <zcopy/route.h>
 
 #include <map>
 #include <mutex>
 #include <shared_mutex>
+#include <tuple>
 
+#include "memory/memory.hpp"
 #include "opencl/device.hpp"
-#include "opencl/queue.hpp"
 
 namespace zcopy::core {
 
@@ -14,16 +20,23 @@ class Probe {
  public:
   Probe(cl_context context, const Device& device) : context_(context), device_(device) {}
 
-  // For a CL_MEM_USE_HOST_PTR buffer. It runs once for each class of alignment and size, on memory
-  // and a queue of its own. A failed measurement throws, and is tried again next time.
+  // For CL_MEM_USE_HOST_PTR, by the pointer's alignment and what the size or pitch is a multiple
+  // of.
   bool wraps_in_place(size_t alignment, size_t bytes);
+  bool wraps_image_in_place(size_t alignment, size_t row_pitch);
+
+  // For memory that the driver allocates and the host maps.
+  using Allocate = std::function<std::unique_ptr<Memory>(size_t bytes)>;
+  bool allocates_in_place(zcopy_route route, const Allocate& allocate);
 
  private:
-  using Class = std::pair<size_t, size_t>;  // An alignment, and a size that stands for its class.
+  enum class Kind { kBuffer, kImage, kAllocation };
+  using Class = std::tuple<Kind, size_t, size_t>;
 
-  bool measure_wrap(Class sample);
-  void prepare();
-  void write_on_device(cl_mem mem);
+  bool once(Class sample, const std::function<bool()>& measure);
+  size_t sample_size(size_t bytes) const;
+  Kernel kernel(Program& built, const char* source);
+  void launch(const Kernel& kernel) const;
 
   cl_context context_;
   const Device& device_;
@@ -33,7 +46,8 @@ class Probe {
 
   std::mutex measuring_;  // Guards the members below. Known classes never wait for it.
   std::unique_ptr<Queue> queue_;
-  Kernel kernel_;
+  Program buffer_program_;
+  Program image_program_;
 };
 
 }  // namespace zcopy::core

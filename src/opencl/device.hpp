@@ -9,6 +9,8 @@
 
 namespace zcopy::core {
 
+bool is_cpu_device(cl_device_id device);
+
 struct Device {
   explicit Device(cl_device_id device);
 
@@ -17,9 +19,19 @@ struct Device {
     if (ignore_findings != nullptr) ignore_findings(mem, kinds);
   }
 
+  bool has_extension(std::string_view extension) const;
+
   template <class Function>
   Function extension_function(const char* function) const {
     return reinterpret_cast<Function>(clGetExtensionFunctionAddressForPlatform(platform, function));
+  }
+
+  template <class Function>
+  Function required_function(const char* function) const {
+    const auto found = extension_function<Function>(function);
+    if (found == nullptr)
+      fail(ZCOPY_ERROR_UNSUPPORTED, "the driver lacks ", function, "; use another route");
+    return found;
   }
 
   cl_device_id id;
@@ -33,6 +45,14 @@ struct Device {
   // Other drivers copy the bytes onto themselves, which is slow, and crashes on read-only memory.
   bool skips_self_copy;
   zcopy_check_ignore_function ignore_findings;
+  std::string extensions;
+  cl_device_svm_capabilities svm = 0;
+  // Only a hint that the device reaches host memory quickly. It says nothing about copies.
+  bool unified_memory;
 };
+
+// A function of OpenCL 2.0 or later, or null if the loader lacks it.
+void* newer_function(const char* name);
+#define ZCOPY_NEWER_FUNCTION(name) reinterpret_cast<decltype(&(name))>(newer_function(#name))
 
 }  // namespace zcopy::core

@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "opencl/device.hpp"
+
 namespace zcopy::core {
 namespace {
 
@@ -74,7 +76,8 @@ Queue::Queue(QueueHandle handle, std::shared_ptr<Counters> counters)
       context_(info<cl_context>(clGetCommandQueueInfo, get(), CL_QUEUE_CONTEXT)),
       in_order_(
           (info<cl_command_queue_properties>(clGetCommandQueueInfo, get(), CL_QUEUE_PROPERTIES) &
-           CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0) {}
+           CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0),
+      on_cpu_(is_cpu_device(info<cl_device_id>(clGetCommandQueueInfo, get(), CL_QUEUE_DEVICE))) {}
 
 void Queue::barrier(Events events) const {
   if (!events.empty()) {
@@ -99,12 +102,16 @@ void Queue::follow(cl_event event) const {
 }
 
 Event Queue::marker(Events events) const {
-  // With a wait list, a marker on an out-of-order queue waits for that list alone.
-  if (!events.empty()) {
-    throw_if_failed(events);
-    barrier();
-  }
+  throw_if_failed(events);
   Event event;
+  std::vector<cl_event> all;
+  // With a wait list, a marker on an out-of-order queue waits for that list alone.
+  const Event earlier = events.empty() || in_order_ ? Event() : marker();
+  if (earlier) {
+    all.assign(events.begin(), events.end());
+    all.push_back(earlier.get());
+    events = all;
+  }
   check(clEnqueueMarkerWithWaitList(get(), count(events), list(events), event.out()),
         "clEnqueueMarkerWithWaitList");
   flush();

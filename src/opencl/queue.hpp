@@ -30,7 +30,9 @@ class Queue {
 
   cl_command_queue get() const { return handle_.get(); }
   cl_context context() const { return context_; }
-  bool in_order() const { return in_order_; }
+  // Whether a command's event also stands for all earlier commands. On NVIDIA's in-order queues,
+  // the event of a map that has nothing to move completes while earlier kernels still run.
+  bool events_cover_earlier() const { return in_order_ && on_cpu_; }
   Counters& counters() const { return *counters_; }
 
   // Makes later commands wait for all earlier ones, and for `events`, whose queues it flushes.
@@ -62,6 +64,7 @@ class Queue {
   std::shared_ptr<Counters> counters_;
   cl_context context_;
   bool in_order_;
+  bool on_cpu_;
 };
 
 // Where a back end enqueues a non-blocking command. If `done` is set and the back end's work ends
@@ -70,7 +73,9 @@ struct Enqueue {
   const Queue& queue;
   Event* done = nullptr;
 
-  cl_event* event() const { return done != nullptr && queue.in_order() ? done->out() : nullptr; }
+  cl_event* event() const {
+    return done != nullptr && queue.events_cover_earlier() ? done->out() : nullptr;
+  }
 };
 
 }  // namespace zcopy::core

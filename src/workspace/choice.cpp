@@ -1,61 +1,116 @@
 #include "workspace/choice.hpp"
 
 #include <algorithm>
+#include <bitset>
+#include <vector>
 
-#include "memory/cl_memory.hpp"
 #include "memory/host_block.hpp"
-#include "memory/host_memory.hpp"
 
 namespace zcopy::core {
 namespace {
 
-Choice measured_choice(Workspace& workspace, const Request& request) {
-  const Device& device = workspace.device();
-  Probe& probe = workspace.probe();
-  const size_t alignment = alignment_of(request.host);
+struct Candidate {
+  zcopy_route route;
+  bool only_in_place;
+};
 
-  if (!probe.wraps_in_place(alignment, request.bytes)) {
-    if (!probe.wraps_in_place(page_size(), page_size())) {
-      return {ZCOPY_MIRRORED,
-              "this driver keeps a device copy of any wrapped memory; wrap or bind once and reuse "
-              "it, so that only the bytes that changed hands move"};
+// Routes without a cl_mem are never candidates, since most callers need one.
+std::vector<Candidate> candidates(const Device& device, const Request& request) {
+  const Policy& policy = request.policy;
+  if (request.source == kClMem) return {{ZCOPY_ROUTE_ADOPTED, false}};
+  if (policy.route != ZCOPY_ROUTE_AUTO) return {{policy.route, false}};
+  if (request.source == kNew && policy.use == ZCOPY_USE_INTERMEDIATE)
+    return {{ZCOPY_ROUTE_DEVICE, false}};
+  if (request.source == kHardwareBuffer) return {{ZCOPY_ROUTE_ARM_IMPORT, false}};
+  if (policy.force_staging || request.unshareable != nullptr) return {{ZCOPY_ROUTE_STAGED, false}};
+
+  // A discrete GPU reaches host memory across the bus, which pays only for bytes that it uses once.
+  const bool host_is_near = device.unified_memory || policy.require_in_place ||
+                            policy.use == ZCOPY_USE_STREAMED || policy.use == ZCOPY_USE_READ_BACK;
+  std::vector<Candidate> list;
+  const auto add = [&](zcopy_route route, bool only_in_place, bool wanted = true) {
+    if (wanted) list.push_back({route, only_in_place});
+  };
+  const bool is_descriptor = request.source == kDescriptor;
+  const bool may_move = host_is_near && !request.needs_address;
+  add(ZCOPY_ROUTE_KHR_DMA_BUF, true);
+  add(ZCOPY_ROUTE_QCOM_HOST_PTR, true);
+  add(ZCOPY_ROUTE_USE_HOST_PTR, true, !is_descriptor);
+  add(ZCOPY_ROUTE_NV_HOST, true, may_move);
+  add(ZCOPY_ROUTE_ALLOC_HOST_PTR, true, may_move);
+  add(ZCOPY_ROUTE_ARM_IMPORT, true);
+  add(ZCOPY_ROUTE_INTEL_FORCE_HOST, true, host_is_near);
+  add(ZCOPY_ROUTE_DEVICE, false, policy.use == ZCOPY_USE_REUSED);
+  add(ZCOPY_ROUTE_USE_HOST_PTR, false);
+  add(ZCOPY_ROUTE_STAGED, false);
+  return list;
+}
+
+// Routes that the driver has refused, and what went wrong with better ones.
+struct Setbacks {
+  std::bitset<32> refused;
+  std::vector<std::string> reasons;
+
+  void add(std::string reason) {
+    if (std::ranges::find(reasons, reason) == reasons.end()) reasons.push_back(std::move(reason));
+  }
+  std::string text() const {
+    std::string all;
+    for (const std::string& reason : reasons) all += concat(all.empty() ? "" : "; also, ", reason);
+    return all;
+  }
+};
+
+Choice explained(const Route& route, Verdict verdict, const Request& request,
+                 const Setbacks& setbacks) {
+  Choice choice{route.id, *verdict.placement, std::move(verdict.reason)};
+  if (choice.placement == ZCOPY_IN_PLACE || request.policy.route != ZCOPY_ROUTE_AUTO) return choice;
+  if (route.id != ZCOPY_ROUTE_STAGED) {
+    if (!setbacks.reasons.empty())
+      choice.reason = concat(setbacks.text(), "; instead, ", choice.reason);
+  } else if (request.policy.force_staging) {
+    choice.reason =
+        "staging is forced; clear force_staging and ZCOPY_FORCE_STAGING to share the memory";
+  } else {
+    choice.reason = request.unshareable != nullptr ? request.unshareable : setbacks.text();
+  }
+  return choice;
+}
+
+Choice first_fit(Workspace& workspace, const Request& request, Setbacks& setbacks) {
+  const std::vector<Candidate> list = candidates(workspace.device(), request);
+  for (const auto& [id, only_in_place] : list) {
+    const Route& route = *find_route(id);
+    if (setbacks.refused[id] || (route.sources(workspace.device()) & request.source) == 0) continue;
+    Verdict verdict;
+    try {
+      verdict = route.judge(workspace.site(), request);
+    } catch (const Error& error) {
+      if (list.size() == 1) throw;
+      verdict.reason = concat("the driver could not be measured: ", error.what());
     }
-    return {ZCOPY_MIRRORED,
-            concat("this driver keeps a device copy of ", request.bytes, " bytes aligned to ",
-                   alignment,
-                   "; it works in place on memory from zcopy_host_allocate whose size is "
-                   "a multiple of ",
-                   page_size())};
+    if (!verdict.placement) {
+      setbacks.add(std::move(verdict.reason));
+    } else if (!only_in_place || verdict.placement == ZCOPY_IN_PLACE) {
+      return explained(route, std::move(verdict), request, setbacks);
+    }
   }
-
-  const size_t stated = request.policy.kernel_alignment;
-  const size_t needed =
-      std::min({stated != 0 ? stated : device.base_alignment, device.base_alignment, page_size()});
-  if (alignment < needed) {
-    return {ZCOPY_STAGED,
-            concat("the pointer is aligned to ", alignment, " bytes and kernels may assume ",
-                   needed, "; allocate with zcopy_host_allocate, or set kernel_alignment to ",
-                   alignment, " if your kernels need no more")};
-  }
-  return {ZCOPY_IN_PLACE, "the driver was measured to use such memory directly"};
+  fail(ZCOPY_ERROR_UNSUPPORTED, "the route '", zcopy_route_name(list.back().route),
+       "' cannot serve this memory on ", workspace.device().name,
+       setbacks.reasons.empty() ? "" : ": ", setbacks.text(),
+       "; `zcopy probe` lists the device's routes");
 }
 
-Choice any_choice(Workspace& workspace, const Request& request) {
-  if (request.bytes == 0) return {ZCOPY_IN_PLACE, "the buffer is empty, so nothing moves"};
-  if (request.policy.force_staging) {
-    return {ZCOPY_STAGED,
-            "staging is forced; clear force_staging and ZCOPY_FORCE_STAGING to share the memory"};
-  }
-  if (request.unshareable != nullptr) return {ZCOPY_STAGED, request.unshareable};
-  try {
-    return measured_choice(workspace, request);
-  } catch (const Error& error) {
-    return {ZCOPY_STAGED, concat("the driver could not be measured: ", error.what())};
-  }
-}
-
-Choice allowed(Choice choice, const Policy& policy) {
-  if (policy.require_in_place && choice.placement != ZCOPY_IN_PLACE) {
+Choice allowed_choice(Workspace& workspace, const Request& request, Setbacks& setbacks) {
+  check_size(workspace.device(), request.bytes);
+  if (request.bytes == 0)
+    return {ZCOPY_ROUTE_AUTO, ZCOPY_IN_PLACE, "the buffer is empty, so nothing moves"};
+  Choice choice = first_fit(workspace, request, setbacks);
+  // Device memory that was asked for is no fallback.
+  const bool copies =
+      choice.placement == ZCOPY_MIRRORED || choice.placement == ZCOPY_STAGED ||
+      (choice.placement == ZCOPY_DEVICE_ONLY && request.policy.use == ZCOPY_USE_REUSED);
+  if (request.policy.require_in_place && copies) {
     fail(ZCOPY_ERROR_NOT_IN_PLACE,
          "require_in_place is set, but the bytes would be copied: ", choice.reason);
   }
@@ -72,40 +127,37 @@ void check_size(const Device& device, size_t bytes) {
 }
 
 Choice choose(Workspace& workspace, const Request& request) {
-  check_size(workspace.device(), request.bytes);
-  return allowed(any_choice(workspace, request), request.policy);
+  Setbacks setbacks;
+  return allowed_choice(workspace, request, setbacks);
 }
 
 Backing make_backing(Workspace& workspace, const Request& request) {
-  Choice choice = choose(workspace, request);
-  if (request.bytes == 0) return {std::move(choice), nullptr};
-  const cl_mem_flags flags = mem_flags(request.device_access);
-
-  if (choice.placement != ZCOPY_STAGED) {
-    try {
-      Mem mem = create_buffer(workspace.context(), flags | CL_MEM_USE_HOST_PTR, request.bytes,
-                              request.host);
-      const bool in_place = choice.placement == ZCOPY_IN_PLACE;
-      // Kernels get the driver's copy, so the pointer's alignment does not matter to them.
-      if (!in_place) workspace.device().tell_checker(mem.get(), ZCOPY_CHECK_MISALIGNED_POINTER);
-      if (!in_place && request.has_contents) workspace.counters().bytes_uploaded += request.bytes;
-      return {std::move(choice),
-              make_shared_memory(std::move(mem), request.host, request.device_access, in_place)};
-    } catch (const Error& error) {
-      choice = allowed({ZCOPY_STAGED, concat("the driver would not share it: ", error.what())},
-                       request.policy);
+  Setbacks setbacks;
+  for (;;) {
+    Backing backing{allowed_choice(workspace, request, setbacks), request.keep, nullptr};
+    if (request.bytes == 0) return backing;
+    const Choice& choice = backing.choice;
+    const Route& route = *find_route(choice.route);
+    Request served = request;
+    if (request.source == kNew && route.wraps) {
+      backing.keep = allocate_host_block(request.bytes);
+      served.host = static_cast<std::byte*>(backing.keep.get());
     }
+    try {
+      backing.memory = route.create(workspace.site(), served, choice.placement);
+    } catch (const Error& error) {
+      if (choice.route == candidates(workspace.device(), request).back().route) throw;
+      setbacks.refused.set(choice.route);
+      setbacks.add(concat("the driver refused the route '", zcopy_route_name(choice.route),
+                          "': ", error.what()));
+      continue;
+    }
+    if (request.has_contents && choice.placement != ZCOPY_IN_PLACE) {
+      workspace.counters().bytes_uploaded += request.bytes;
+      if (choice.placement == ZCOPY_STAGED) workspace.counters().bytes_copied += request.bytes;
+    }
+    return backing;
   }
-
-  Mem mem = request.has_contents ? create_buffer(workspace.context(), flags | CL_MEM_COPY_HOST_PTR,
-                                                 request.bytes, request.host)
-                                 : create_buffer(workspace.context(), flags, request.bytes);
-  if (request.has_contents) {
-    workspace.counters().bytes_copied += request.bytes;
-    workspace.counters().bytes_uploaded += request.bytes;
-  }
-  return {std::move(choice),
-          make_staged_memory(std::move(mem), request.host, request.device_access)};
 }
 
 }  // namespace zcopy::core

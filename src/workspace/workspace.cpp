@@ -33,12 +33,18 @@ std::shared_ptr<Workspace> Workspace::create(const zcopy_workspace_options& opti
 }
 
 Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& options)
-    : policy_(environment_policy().with(options)),
+    : policy_(overridden(environment_policy(), options)),
       context_(Context::retain(info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT))),
       device_(info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE)),
       queue_(Queue::make(QueueHandle::retain(queue), counters_)),
       probe_(context_.get(), device_) {
   note_driver_use();
+  sub_buffer_alignment_ = device_.base_alignment;
+  for (cl_device_id other :
+       info_list<cl_device_id>(clGetContextInfo, context(), CL_CONTEXT_DEVICES)) {
+    const size_t bits = info<cl_uint>(clGetDeviceInfo, other, CL_DEVICE_MEM_BASE_ADDR_ALIGN);
+    sub_buffer_alignment_ = std::max(sub_buffer_alignment_, bits / 8);
+  }
 }
 
 }  // namespace zcopy::core

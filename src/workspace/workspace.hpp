@@ -5,31 +5,25 @@
 
 #include <memory>
 
-#include "memory/probe.hpp"
+#include "memory/route.hpp"
 #include "opencl/device.hpp"
 #include "opencl/queue.hpp"
 
 namespace zcopy::core {
 
-// What the caller asks of a placement.
-struct Policy {
-  size_t kernel_alignment = 0;  // Zero: the device's base alignment.
-  bool require_in_place = false;
-  bool force_staging = false;
-
-  // This policy, overridden by the non-zero fields of workspace or buffer options.
-  template <class Options>
-  Policy with(const Options& options) const {
-    const size_t alignment = options.kernel_alignment;
-    if ((alignment & (alignment - 1)) != 0) {
-      fail(ZCOPY_ERROR_INVALID_ARGUMENT, "kernel_alignment is ", alignment,
-           "; give a power of two in bytes, such as 16 for float4");
-    }
-    return {alignment != 0 ? alignment : kernel_alignment,
-            require_in_place || options.require_in_place != 0,
-            force_staging || options.force_staging != 0};
+// A policy, overridden by the non-zero fields that workspace and buffer options share.
+template <class Options>
+Policy overridden(Policy policy, const Options& options) {
+  const size_t alignment = options.kernel_alignment;
+  if ((alignment & (alignment - 1)) != 0) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "kernel_alignment is ", alignment,
+         "; give a power of two in bytes, such as 16 for float4");
   }
-};
+  if (alignment != 0) policy.kernel_alignment = alignment;
+  policy.require_in_place |= options.require_in_place != 0;
+  policy.force_staging |= options.force_staging != 0;
+  return policy;
+}
 
 class Workspace {
  public:
@@ -42,7 +36,9 @@ class Workspace {
   const std::shared_ptr<Queue>& queue() const { return queue_; }
   Counters& counters() const { return *counters_; }
   const Policy& policy() const { return policy_; }
-  Probe& probe() { return probe_; }
+  Site site() { return {context(), device_, probe_}; }
+  // What an offset must be a multiple of to suit every device of the context.
+  size_t sub_buffer_alignment() const { return sub_buffer_alignment_; }
 
  private:
   Policy policy_;
@@ -51,6 +47,7 @@ class Workspace {
   std::shared_ptr<Counters> counters_ = std::make_shared<Counters>();
   std::shared_ptr<Queue> queue_;
   Probe probe_;
+  size_t sub_buffer_alignment_ = 1;
 };
 
 }  // namespace zcopy::core

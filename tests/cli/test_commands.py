@@ -7,13 +7,15 @@ import pytest
 
 def placements(zcopy, **options):
     (device,) = json.loads(zcopy("probe", "--json", **options).stdout)["devices"]
-    return {row["kind"]: row["placement"] for row in device["memory"]}
+    return {row["kind"]: row["placement"] for row in device["memory"] + device["routes"]}
 
 
 def test_probe_tells_drivers_apart(zcopy, mirror):
     in_place = placements(zcopy)
     assert in_place["page-aligned"] == in_place["malloc, kernel_alignment 16"] == "in place"
     assert in_place["malloc"] == "staged"
+    assert (in_place["alloc-host-ptr"], in_place["nv-host"]) == ("in place", "absent")
+    assert placements(zcopy, env=mirror)["alloc-host-ptr"] == "mirrored"
     assert placements(zcopy, env=mirror)["malloc"] == "mirrored"
     assert "set kernel_alignment to 16" in zcopy("probe").stdout
 

@@ -104,6 +104,36 @@ TEST_P(Faults, AsyncMaps) {
   });
 }
 
+TEST_P(Faults, ViewsCopiesAndEveryAllocatingRoute) {
+  for (const zcopy_route route :
+       {ZCOPY_ROUTE_ALLOC_HOST_PTR, ZCOPY_ROUTE_DEVICE, ZCOPY_ROUTE_SVM_COARSE}) {
+    fail_each_call([&](const Workspace& own) {
+      const Buffer staging =
+          Buffer::allocate(own, x.bytes(), ZCOPY_READ_WRITE, BufferOptions(route));
+      const Buffer arena = Buffer::allocate(own, 2 * x.bytes(), ZCOPY_READ_WRITE,
+                                            BufferOptions(ZCOPY_USE_INTERMEDIATE));
+      Buffer adopted = Buffer::adopt(own, arena.mem());
+      const Buffer view = adopted.view(x.bytes(), x.bytes());
+      copy(own, at(staging), at(x.data()), x.bytes());
+      const Event copied = copy_async(own, at(view), at(staging), x.bytes());
+      add(view.mem(), view.mem());
+      copy(own, at(y.data()), at(view), 64, x.bytes() / 64);
+    });
+  }
+}
+
+TEST_P(Faults, ImagesAndNewBackings) {
+  fail_each_call([&](const Workspace& own) {
+    const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 32, 32, 0};
+    const Buffer image = Buffer::wrap_image(own, x.data(), layout, ZCOPY_READ);
+    Buffer out = Buffer::allocate(own, y.bytes());
+    out.set_backing(y.data(), y.bytes());
+    copy(own, at(out), at(image), y.bytes());
+    add(out.mem(), out.mem());
+    out.release();
+  });
+}
+
 TEST_P(Faults, Runs) {
   fail_each_call([&](const Workspace& own) {
     const Buffer out = Buffer::wrap(own, y, ZCOPY_READ_WRITE);

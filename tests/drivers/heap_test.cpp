@@ -3,7 +3,9 @@
 #include <execinfo.h>
 #include <malloc.h>
 
-#include "support/fixture.hpp"
+#include <fstream>
+
+#include "support/routes.hpp"
 
 namespace {
 
@@ -63,6 +65,43 @@ TEST_F(Heap, SteadyRunAllocatesNothing) {
   };
   EXPECT_GT(allocations_in(frames), 0U);
   EXPECT_EQ(allocations_in(frames), 0U);
+}
+
+size_t private_kibibytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  size_t kibibytes = 0;
+  while (status >> word && word != "RssAnon:") {
+  }
+  status >> kibibytes;
+  return kibibytes;
+}
+
+TEST_F(Heap, MappedWeightsTakeNoPrivateMemory) {
+  if (expected_placement() != ZCOPY_IN_PLACE) GTEST_SKIP() << "only in place is there no copy";
+  constexpr size_t kFileBytes = size_t{1} << 30;
+  constexpr size_t kStride = kFileBytes / 500 / 32 * 32;
+  const MemoryFile file({});
+  ASSERT_EQ(ftruncate(file.fd, kFileBytes), 0);
+  const Buffer out = Buffer::allocate(workspace, 4096);
+  add(out.mem(), out.mem(), 1024, 0).wait();
+  BufferOptions options;
+  options.kernel_alignment = 32;
+
+  const size_t before = private_kibibytes();
+  const Buffer whole = Buffer::open_file(workspace, file.path().c_str());
+  std::vector<Buffer> tensors;
+  for (size_t i = 0; i < 500; ++i) {
+    tensors.push_back(whole.view(i * kStride, kStride));
+    tensors.push_back(
+        Buffer::open_file(workspace, file.path().c_str(), i * kStride, kStride, options));
+    add(tensors.back().mem(), out.mem(), 1024, 1);
+  }
+  add(whole.mem(), out.mem(), 1024, 7);
+  EXPECT_EQ(out.read<uint32_t>()[0], 7U);
+  const size_t added = std::max(before, private_kibibytes()) - before;
+  std::cout << "private memory added: " << added << " KiB\n";
+  EXPECT_LT(added, 16U << 10);
 }
 
 TEST_F(Heap, TenThousandCyclesDoNotGrow) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 
 namespace zcopy::test {
@@ -14,10 +15,14 @@ enum class Copies {
   kAtFirstLaunch,  // Like Mali: a GPU whose wrapped memory looks shared until a kernel uses it.
 };
 
+constexpr size_t kQcomPadding = 256;
+
 struct LayerControl {
+  // If not empty, the extensions that the device claims, which the layer then implements.
+  std::atomic<const char*> extensions{""};
   std::atomic<Copies> copies{Copies::kNone};
 
-  std::atomic<uint64_t> max_allocation{0};  // Zero: the device's own.
+  std::atomic<uint64_t> max_allocation{0};       // Zero: the device's own.
   std::atomic<uint64_t> max_pinned{UINT64_MAX};  // Larger host-pointer buffers cannot be made.
   std::atomic<bool> only_opencl_1_2{false};
   std::atomic<int> delay_us{0};  // Before each command.
@@ -26,7 +31,8 @@ struct LayerControl {
   std::atomic<int32_t> failure{0};
 
   std::atomic<int64_t> live_handles{0};
-  std::atomic<uint64_t> newer_calls{0};  // Those that an OpenCL 1.2 device lacks.
+  // Calls that the imitated driver lacks, or that an extension's text forbids.
+  std::atomic<uint64_t> violations{0};
   std::atomic<uint64_t> bytes_up{0};
   std::atomic<uint64_t> bytes_down{0};
   std::atomic<uint64_t> maps{0};

@@ -1,5 +1,6 @@
 // A loader layer that makes an in-place driver behave like others. ZCOPY_TEST_DRIVER=mirror starts
-// it with every host-pointer buffer copied; old-and-slow adds OpenCL 1.2 and delayed commands.
+// it with every host-pointer buffer copied; old-and-slow adds OpenCL 1.2 and delayed commands,
+// and vendors adds their extensions.
 #include "layer/layer.hpp"
 
 #include <cstdlib>
@@ -23,7 +24,15 @@ void zcopy::tools::install_layer(cl_icd_dispatch& table) {
     control().only_opencl_1_2 = true;
     control().delay_us = 200;
   }
+  if (driver != nullptr && std::string_view(driver) == "vendors") {
+    control().copies = Copies::kAll;
+    control().extensions =
+        "cl_khr_external_memory_dma_buf cl_qcom_dmabuf_host_ptr cl_nv_create_buffer "
+        "cl_arm_import_memory_host cl_intel_mem_force_host_memory";
+  }
+  const cl_icd_dispatch real = table;
   install_mirror(table);
+  install_extensions(table, real);
   install_limits(table);
   install_faults(table);
 

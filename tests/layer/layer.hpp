@@ -11,6 +11,7 @@ LayerControl& control();
 // Each part replaces entries of the table, and calls on to the ones that it found there.
 void install_mirror(cl_icd_dispatch& table);
 void install_limits(cl_icd_dispatch& table);
+void install_extensions(cl_icd_dispatch& table, const cl_icd_dispatch& real);
 void install_faults(cl_icd_dispatch& table);
 
 }  // namespace zcopy::test

@@ -8,27 +8,31 @@ namespace {
 
 cl_icd_dispatch next;
 
-cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out, size_t* out_bytes) {
+cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out,
+                   size_t* out_bytes) {
   if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE && control().max_allocation > 0) {
     return tools::answer(cl_ulong{control().max_allocation}, capacity, out, out_bytes);
   }
   if (control().only_opencl_1_2) {
     constexpr std::string_view kVersion = "OpenCL 1.2 imitated";
-    if (name == CL_DEVICE_VERSION) return tools::answer_bytes(kVersion.data(), kVersion.size() + 1, capacity, out, out_bytes);
+    if (name == CL_DEVICE_VERSION)
+      return tools::answer_bytes(kVersion.data(), kVersion.size() + 1, capacity, out, out_bytes);
     if (name == CL_DEVICE_EXTENSIONS) return tools::answer('\0', capacity, out, out_bytes);
     if (name > CL_DEVICE_PRINTF_BUFFER_SIZE) {
-      ++control().newer_calls;
+      ++control().violations;
       return CL_INVALID_VALUE;
     }
   }
   return next.clGetDeviceInfo(device, name, capacity, out, out_bytes);
 }
 
-cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host, cl_int* code) {
+cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host,
+                     cl_int* code) {
   if (control().max_allocation > 0 && bytes > control().max_allocation) {
     return tools::refuse_call(CL_INVALID_BUFFER_SIZE, code);
   }
-  if ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR)) != 0 && bytes > control().max_pinned) {
+  if ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR)) != 0 &&
+      bytes > control().max_pinned) {
     return tools::refuse_call(CL_MEM_OBJECT_ALLOCATION_FAILURE, code);
   }
   return next.clCreateBuffer(context, flags, bytes, host, code);
@@ -42,7 +46,7 @@ void install_limits(cl_icd_dispatch& table) {
   table.clCreateBuffer = create_buffer;
   table.clSVMAlloc = [](auto... arguments) -> void* {
     if (!control().only_opencl_1_2) return next.clSVMAlloc(arguments...);
-    ++control().newer_calls;
+    ++control().violations;
     return nullptr;
   };
 }

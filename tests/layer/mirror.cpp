@@ -20,6 +20,7 @@ struct Map {
 
 struct Mirror {
   char* host = nullptr;
+  cl_mem_flags flags = 0;  // As the program gave them.
   std::vector<char> own_memory;
   std::atomic<bool> looks_shared{false};
   std::list<Map> maps;
@@ -65,6 +66,7 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
                      cl_int* code) {
   ++control().buffers_created;
   const bool wrapped = (flags & CL_MEM_USE_HOST_PTR) != 0;
+  const cl_mem_flags given = flags;
   const bool copied = is_copied(flags, bytes, host);
   if (copied) flags &= ~cl_mem_flags{CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR};
   if (copied && wrapped) flags |= CL_MEM_COPY_HOST_PTR;
@@ -73,6 +75,7 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   if (mem == nullptr || !copied) return mem;
 
   auto mirror = std::make_shared<Mirror>();
+  mirror->flags = given;
   if (!wrapped) mirror->own_memory.resize(bytes);
   mirror->host = wrapped ? static_cast<char*>(host) : mirror->own_memory.data();
   mirror->looks_shared = control().copies == Copies::kAtFirstLaunch;
@@ -165,6 +168,15 @@ cl_int set_kernel_arg(cl_kernel kernel, cl_uint index, size_t bytes, const void*
   return next.clSetKernelArg(kernel, index, bytes, value);
 }
 
+cl_int mem_info(cl_mem mem, cl_mem_info name, size_t capacity, void* out, size_t* out_bytes) {
+  if (const auto mirror = mirror_of(mem); mirror && mirror->flags != 0) {
+    if (name == CL_MEM_FLAGS) return tools::answer(mirror->flags, capacity, out, out_bytes);
+    if (name == CL_MEM_HOST_PTR && mirror->own_memory.empty())
+      return tools::answer(mirror->host, capacity, out, out_bytes);
+  }
+  return next.clGetMemObjectInfo(mem, name, capacity, out, out_bytes);
+}
+
 cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out,
                    size_t* out_bytes) {
   if (name == CL_DEVICE_TYPE && control().copies == Copies::kAtFirstLaunch) {
@@ -184,6 +196,7 @@ void install_mirror(cl_icd_dispatch& table) {
   table.clEnqueueMapBuffer = map_buffer;
   table.clEnqueueUnmapMemObject = unmap;
   table.clSetKernelArg = set_kernel_arg;
+  table.clGetMemObjectInfo = mem_info;
   table.clGetDeviceInfo = device_info;
 }
 

@@ -12,6 +12,13 @@ constexpr const char* kSource = R"(
 kernel void add(global const uint* in, global uint* out, uint amount) {
   out[get_global_id(0)] = in[get_global_id(0)] + amount;
 }
+kernel void bump(global uchar* bytes, ulong offset, uchar amount) {
+  bytes[offset + get_global_id(0)] += amount;
+}
+kernel void brighten(read_only image2d_t in, write_only image2d_t out) {
+  const int2 at = (int2)(get_global_id(0), get_global_id(1));
+  write_imageui(out, at, read_imageui(in, at) + 1);
+}
 kernel void add_wide(global const uint8* in, global uint8* out, uint amount) {
   out[get_global_id(0)] = in[get_global_id(0)] + amount;
 })";

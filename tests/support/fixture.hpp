@@ -91,6 +91,9 @@ zcopy_status status_of(const std::function<void()>& call);
 class OnQueue : public ::testing::Test {
  protected:
   explicit OnQueue(bool in_order = true);
+  // Intel's CPU runtime can deadlock when an out-of-order queue is released with commands in
+  // flight.
+  ~OnQueue() override { clFinish(queue()); }
 
   cl::Event add(cl_mem in, cl_mem out, size_t count, uint32_t amount) const {
     return test::add(queue(), in, out, count, amount);

@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
     return 1;
   }
   const int result = RUN_ALL_TESTS();
-  if (layer() == nullptr || layer()->newer_calls == 0) return result;
-  std::cerr << "zcopy asked an OpenCL 1.2 device for something newer\n";
+  if (layer() == nullptr || layer()->violations == 0) return result;
+  std::cerr << "zcopy made calls that the imitated driver forbids\n";
   return 1;
 }

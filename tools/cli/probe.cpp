@@ -15,7 +15,7 @@ using tools::Json;
 
 constexpr size_t kBytes = 65536;
 
-Json row(const char* kind, const Placement& where) {
+Json row(const std::string& kind, const Placement& where) {
   return {{"kind", kind},
           {"placement", zcopy_placement_name(where.placement)},
           {"reason", where.reason}};
@@ -28,12 +28,33 @@ Json memory_rows(const Workspace& workspace) {
     options.kernel_alignment = kernel_alignment;
     return query_placement(workspace, block.data() + offset, bytes, ZCOPY_READ_WRITE, options);
   };
-  const Buffer allocated = Buffer::allocate(workspace, kBytes);
-  return {row("page-aligned", wrapped(0, kBytes, 0)),
-          row("page-aligned, odd size", wrapped(0, kBytes + 4, 0)),
-          row("malloc", wrapped(16, kBytes, 0)),
-          row("malloc, kernel_alignment 16", wrapped(16, kBytes, 16)),
-          row("allocated by zcopy", {allocated.placement(), allocated.placement_reason()})};
+  Json rows{row("page-aligned", wrapped(0, kBytes, 0)),
+            row("page-aligned, odd size", wrapped(0, kBytes + 4, 0)),
+            row("malloc", wrapped(16, kBytes, 0)),
+            row("malloc, kernel_alignment 16", wrapped(16, kBytes, 16))};
+  for (const zcopy_use use : {ZCOPY_USE_GENERAL, ZCOPY_USE_STREAMED, ZCOPY_USE_READ_BACK,
+                              ZCOPY_USE_REUSED, ZCOPY_USE_INTERMEDIATE}) {
+    const Buffer buffer = Buffer::allocate(workspace, kBytes, ZCOPY_READ_WRITE, BufferOptions(use));
+    rows.push_back(row(tools::text("allocated, ", zcopy_use_name(use)),
+                       {buffer.placement(), tools::text(zcopy_route_name(buffer.route()), ": ",
+                                                        buffer.placement_reason())}));
+  }
+  return rows;
+}
+
+Json route_row(const Workspace& workspace, zcopy_route route) {
+  Json report{{"kind", zcopy_route_name(route)}, {"placement", "absent"}, {"reason", ""}};
+  if (!workspace.has_route(route)) return report;
+  try {
+    const Buffer buffer =
+        Buffer::allocate(workspace, kBytes, ZCOPY_READ_WRITE, BufferOptions(route));
+    return row(zcopy_route_name(route), {buffer.placement(), buffer.placement_reason()});
+  } catch (const Error& error) {
+    const bool imports_only = error.status() == ZCOPY_ERROR_UNSUPPORTED;
+    report["placement"] = imports_only ? "offered" : "failed";
+    report["reason"] = imports_only ? "it only imports memory, so it was not tried" : error.what();
+  }
+  return report;
 }
 
 const char* type_name(cl_device_type type) {
@@ -56,6 +77,9 @@ Json describe(size_t index, cl_device_id id) {
     options.device_id = id;
     const Workspace workspace(options);
     report["memory"] = memory_rows(workspace);
+    for (unsigned route = ZCOPY_ROUTE_USE_HOST_PTR; route < ZCOPY_ROUTE_ADOPTED; ++route) {
+      report["routes"].push_back(route_row(workspace, static_cast<zcopy_route>(route)));
+    }
   } catch (const Error& error) {
     report["error"] = error.what();
   }
@@ -71,9 +95,12 @@ void print(const Json& device) {
             << ")\n  base alignment " << device["base_alignment"] << " B, largest buffer "
             << tools::size_text(device["max_allocation"]) << '\n';
   if (device.contains("error")) std::cout << "  cannot be used: " << field(device, "error") << '\n';
-  for (const Json& memory : device.value("memory", Json::array())) {
-    std::cout << "  " << std::left << std::setw(29) << field(memory, "kind") << std::setw(13)
-              << field(memory, "placement") << field(memory, "reason") << '\n';
+  for (const char* table : {"memory", "routes"}) {
+    if (device.contains(table)) std::cout << "  " << table << ":\n";
+    for (const Json& entry : device.value(table, Json::array())) {
+      std::cout << "    " << std::left << std::setw(29) << field(entry, "kind") << std::setw(13)
+                << field(entry, "placement") << field(entry, "reason") << '\n';
+    }
   }
 }
 

@@ -9,6 +9,8 @@ namespace zcopy {
 // The C options, already initialised.
 struct BufferOptions : zcopy_buffer_options {
   BufferOptions() : zcopy_buffer_options ZCOPY_BUFFER_OPTIONS_INIT {}
+  explicit BufferOptions(zcopy_use stated) : BufferOptions() { use = stated; }
+  explicit BufferOptions(zcopy_route forced) : BufferOptions() { route = forced; }
 };
 
 struct Placement {
@@ -93,7 +95,53 @@ class Buffer : public detail::Owner<zcopy_buffer, zcopy_buffer_release> {
                                                    device_access, &options));
   }
 
+  static Buffer open_file(const Workspace& workspace, const char* path, uint64_t offset = 0,
+                          size_t bytes = kRest,
+                          const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_open_file, workspace.get(), path,
+                                                   offset, bytes, &options));
+  }
+
+  static Buffer import(const Workspace& workspace, const zcopy_external_memory& memory,
+                       zcopy_access device_access,
+                       const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_import, workspace.get(), &memory,
+                                                   device_access, &options));
+  }
+
+  static Buffer adopt(const Workspace& workspace, cl_mem mem,
+                      const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(
+        detail::result_of<zcopy_buffer*>(zcopy_buffer_adopt, workspace.get(), mem, &options));
+  }
+
+  static Buffer wrap_image(const Workspace& workspace, void* ptr, const zcopy_image_layout& layout,
+                           zcopy_access device_access,
+                           const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_wrap_image, workspace.get(), ptr,
+                                                   &layout, device_access, &options));
+  }
+
+  [[nodiscard]] Buffer view(size_t offset, size_t bytes) const {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_view, get(), offset, bytes));
+  }
+
+  void set_backing(void* ptr, size_t bytes, const zcopy_buffer_options& options = BufferOptions()) {
+    check(zcopy_buffer_set_backing(get(), ptr, bytes, &options));
+  }
+
+  std::pair<cl_mem, size_t> mem_offset() const {
+    std::pair<cl_mem, size_t> result;
+    check(zcopy_buffer_mem_offset(get(), &result.first, &result.second));
+    return result;
+  }
+  void set_kernel_arg(cl_kernel kernel, cl_uint index) const {
+    check(zcopy_buffer_set_kernel_arg(get(), kernel, index));
+  }
+
   cl_mem mem() const noexcept { return zcopy_buffer_mem(get()); }
+  void* host_pointer() const noexcept { return zcopy_buffer_host_pointer(get()); }
+  zcopy_route route() const noexcept { return zcopy_buffer_route(get()); }
   size_t size() const noexcept { return zcopy_buffer_size(get()); }
   zcopy_placement placement() const noexcept { return zcopy_buffer_placement(get()); }
   const char* placement_reason() const noexcept { return zcopy_buffer_placement_reason(get()); }

@@ -19,6 +19,10 @@ class Run {
     return detail::result_of<cl_mem>(zcopy_io_mem, io_.get(), name);
   }
 
+  void set_kernel_arg(const char* name, cl_kernel kernel, cl_uint index) const {
+    check(zcopy_io_set_kernel_arg(io_.get(), name, kernel, index));
+  }
+
   void end(Events after = {}) {
     check_ended(zcopy_io_end_after(io_.get(), after.size(), after.data()));
   }

@@ -38,6 +38,10 @@ class Workspace : public detail::Owner<zcopy_workspace, zcopy_workspace_release>
   cl_command_queue queue() const noexcept { return zcopy_workspace_queue(get()); }
   const char* device_name() const noexcept { return zcopy_workspace_device_name(get()); }
 
+  bool has_route(zcopy_route route) const noexcept {
+    return zcopy_workspace_has_route(get(), route) != 0;
+  }
+
   zcopy_counters counters() const {
     zcopy_counters counters = ZCOPY_COUNTERS_INIT;
     check(zcopy_workspace_counters(get(), &counters));

@@ -1,0 +1,45 @@
+/* Copies between any two of ordinary memory and buffers, of any route and any workspace.
+ *
+ * Threads: any thread may copy. A copy comes after earlier work on the queues of the workspace and
+ * of both buffers, and later work on those queues sees it. The bytes must not be mapped, and the
+ * two sides must not overlap.
+ */
+#ifndef ZCOPY_COPY_H
+#define ZCOPY_COPY_H
+
+#include <zcopy/buffer.h>
+
+/* One side of a copy. Make it with the functions below; it never grows. */
+typedef struct zcopy_location {
+  zcopy_buffer* buffer; /* Null for ordinary memory. */
+  const void* ptr;
+  size_t offset;    /* In bytes. */
+  size_t row_pitch; /* In bytes. Zero means that rows have no padding. */
+} zcopy_location;
+
+static inline zcopy_location zcopy_at_host(const void* ptr, size_t row_pitch) {
+  const zcopy_location location = {NULL, ptr, 0, row_pitch}; /* NOLINT(modernize-use-nullptr) */
+  return location;
+}
+
+static inline zcopy_location zcopy_at_buffer(zcopy_buffer* buffer, size_t offset,
+                                             size_t row_pitch) {
+  const zcopy_location location = {buffer, NULL, offset,
+                                   row_pitch}; /* NOLINT(modernize-use-nullptr) */
+  return location;
+}
+
+/* Copies `rows` rows of `row_bytes` bytes; a plain copy has one row. Bytes between rows keep their
+ * values. It blocks if the host takes part: on return, ordinary memory holds the result or may be
+ * reused. */
+ZCOPY_API zcopy_status zcopy_copy(zcopy_workspace* workspace, zcopy_location to,
+                                  zcopy_location from, size_t row_bytes, size_t rows);
+
+/* The same without blocking, and also after `wait_events`. Ordinary memory and bound buffers are
+ * borrowed until `out_event` has completed. With a buffer of another context it does block. */
+ZCOPY_API zcopy_status zcopy_copy_async(zcopy_workspace* workspace, zcopy_location to,
+                                        zcopy_location from, size_t row_bytes, size_t rows,
+                                        cl_uint wait_count, const cl_event* wait_events,
+                                        cl_event* out_event);
+
+#endif

@@ -1,0 +1,42 @@
+/* The ways in which memory can reach a device. docs/routes.md says which drivers have each. */
+#ifndef ZCOPY_ROUTE_H
+#define ZCOPY_ROUTE_H
+
+#include <zcopy/workspace.h>
+
+/* What a buffer is for. It steers the choice of route, and never changes the bytes. */
+typedef ZCOPY_ENUM(zcopy_use){
+    ZCOPY_USE_GENERAL = 0,      /* Both sides use it often. */
+    ZCOPY_USE_STREAMED = 1,     /* Kernels read or write each byte once in each run. */
+    ZCOPY_USE_READ_BACK = 2,    /* Kernels write it once for the host to read. */
+    ZCOPY_USE_REUSED = 3,       /* The host fills it once and kernels use it often, like weights. */
+    ZCOPY_USE_INTERMEDIATE = 4, /* Only kernels use it, like an arena. */
+} zcopy_use;
+
+typedef ZCOPY_ENUM(zcopy_route){
+    ZCOPY_ROUTE_AUTO = 0,             /* In options: let zcopy choose. Also an empty buffer's. */
+    ZCOPY_ROUTE_USE_HOST_PTR = 1,     /* CL_MEM_USE_HOST_PTR. */
+    ZCOPY_ROUTE_STAGED = 2,           /* A device buffer that zcopy copies to and from. */
+    ZCOPY_ROUTE_ALLOC_HOST_PTR = 3,   /* CL_MEM_ALLOC_HOST_PTR. */
+    ZCOPY_ROUTE_DEVICE = 4,           /* Plain device memory. */
+    ZCOPY_ROUTE_SVM_COARSE = 5,       /* Coarse-grained SVM. No cl_mem. */
+    ZCOPY_ROUTE_SVM_FINE = 6,         /* Fine-grained SVM. No cl_mem. */
+    ZCOPY_ROUTE_SVM_SYSTEM = 7,       /* System SVM over any host memory. No cl_mem. */
+    ZCOPY_ROUTE_INTEL_USM = 8,        /* A host allocation of Intel's USM. No cl_mem. */
+    ZCOPY_ROUTE_INTEL_FORCE_HOST = 9, /* cl_intel_mem_force_host_memory. */
+    ZCOPY_ROUTE_NV_HOST = 10,         /* A host-resident buffer of cl_nv_create_buffer. */
+    ZCOPY_ROUTE_ARM_IMPORT = 11,      /* cl_arm_import_memory. */
+    ZCOPY_ROUTE_KHR_DMA_BUF = 12,     /* cl_khr_external_memory_dma_buf. */
+    ZCOPY_ROUTE_QCOM_HOST_PTR = 13,   /* Qualcomm's ION and dma-buf host pointers. */
+    ZCOPY_ROUTE_ADOPTED = 14,         /* A cl_mem that was made elsewhere. It cannot be forced. */
+} zcopy_route;
+
+/* Static text, for any thread: "streamed", "svm-fine". Routes are numbered without gaps, and the
+ * first number past the last gives "unknown". */
+ZCOPY_API const char* zcopy_use_name(zcopy_use use);
+ZCOPY_API const char* zcopy_route_name(zcopy_route route);
+
+/* Non-zero if the workspace's device offers the route for at least one kind of memory. */
+ZCOPY_API int zcopy_workspace_has_route(const zcopy_workspace* workspace, zcopy_route route);
+
+#endif

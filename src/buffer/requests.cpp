@@ -1,0 +1,163 @@
+#include "buffer/requests.hpp"
+
+#include <system_error>
+
+#include "memory/dma_buf_sync.hpp"
+#include "memory/file.hpp"
+#include "memory/host_block.hpp"
+#include "memory/image_memory.hpp"
+#include "workspace/choice.hpp"
+
+namespace zcopy::core {
+namespace {
+
+Policy policy_for(const Workspace& workspace, const Options& options) {
+  if (options.use > ZCOPY_USE_INTERMEDIATE) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, static_cast<unsigned>(options.use),
+         " is not a use; pass a ZCOPY_USE_ constant");
+  }
+  if (options.route != ZCOPY_ROUTE_AUTO && find_route(options.route) == nullptr) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, static_cast<unsigned>(options.route),
+         " is not a route; pass a ZCOPY_ROUTE_ constant");
+  }
+  Policy policy = overridden(workspace.policy(), options);
+  policy.use = options.use;
+  policy.route = options.route;
+  return policy;
+}
+
+// zcopy's own descriptor and mapping of it, which last until the driver has let go.
+struct MappedDescriptor {
+  Descriptor descriptor;
+  std::shared_ptr<void> mapping;
+};
+
+}  // namespace
+
+Range host_addresses(const void* pointer, size_t bytes) {
+  if (pointer == nullptr && bytes > 0) {
+    fail(ZCOPY_ERROR_NULL_POINTER, "the pointer to ", bytes,
+         " bytes is null; pass allocated memory, or a size of zero");
+  }
+  if (bytes > UINTPTR_MAX - address_of(pointer)) {
+    fail(ZCOPY_ERROR_TOO_LARGE, bytes, " bytes at ", pointer,
+         " run past the end of the address space; check how the size was computed");
+  }
+  return {address_of(pointer), bytes};
+}
+
+Request allocate_request(const Workspace& workspace, size_t bytes, zcopy_access device_access,
+                         const Options& options) {
+  check_size(workspace.device(), bytes);
+  return {.source = kNew,
+          .bytes = bytes,
+          .device_access = device_access,
+          .policy = policy_for(workspace, options),
+          .has_contents = false};
+}
+
+Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
+                     zcopy_access device_access, const Options& options) {
+  Request request = allocate_request(workspace, bytes, device_access, options);
+  host_addresses(host, bytes);
+  request.source = kHostMemory;
+  request.host = static_cast<std::byte*>(const_cast<void*>(host));
+  request.has_contents = keeps_bytes(device_access);
+  return request;
+}
+
+Request image_request(const Workspace& workspace, void* host, const zcopy_image_layout& layout,
+                      zcopy_access device_access, const Options& options) {
+  const ImageLayout image =
+      checked_layout(workspace.context(), workspace.device(), layout, device_access);
+  Request request = wrap_request(workspace, host, image.bytes(), device_access, options);
+  request.source = kImage;
+  request.image = image;
+  return request;
+}
+
+Request file_request(const Workspace& workspace, const char* path, uint64_t offset, size_t bytes,
+                     const Options& options) {
+  const Descriptor file = Descriptor::open_for_reading(path);
+  const uint64_t size = file.size();
+  if (offset > size || (bytes != ZCOPY_REST_OF_FILE && bytes > size - offset)) {
+    fail(ZCOPY_ERROR_OUT_OF_RANGE, "'", path, "' has ", size, " bytes, so ",
+         bytes == ZCOPY_REST_OF_FILE ? 0 : bytes, " at offset ", offset,
+         " are not inside it; check the range, and that the file is whole");
+  }
+  if (bytes == ZCOPY_REST_OF_FILE)
+    bytes = static_cast<size_t>(std::min<uint64_t>(size - offset, SIZE_MAX));
+  check_size(workspace.device(), bytes);
+  std::shared_ptr<void> mapping = bytes > 0 ? file.map(offset, bytes, false) : nullptr;
+  if (bytes > 0 && !mapping) {
+    fail(ZCOPY_ERROR_FILE, "'", path, "' cannot be mapped (",
+         std::generic_category().message(errno), "); read it into memory and wrap that");
+  }
+  Request request = wrap_request(workspace, mapping.get(), bytes, ZCOPY_READ, options);
+  request.host_is_read_only = true;
+  request.keep = std::move(mapping);
+  return request;
+}
+
+Request import_request(const Workspace& workspace, const zcopy_external_memory& memory,
+                       zcopy_access device_access, const Options& options) {
+  if (memory.kind > ZCOPY_EXTERNAL_HARDWARE_BUFFER || memory.bytes == 0) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT,
+         "the external memory has no size or an unknown kind; set its bytes and kind");
+  }
+  Request request = allocate_request(workspace, memory.bytes, device_access, options);
+  request.has_contents = keeps_bytes(device_access);
+  request.external = memory;
+  if (memory.kind == ZCOPY_EXTERNAL_HARDWARE_BUFFER) {
+    host_addresses(memory.hardware_buffer, 1);
+    request.source = kHardwareBuffer;
+    return request;
+  }
+
+  const auto own = std::make_shared<MappedDescriptor>(
+      MappedDescriptor{Descriptor::duplicate(memory.fd), nullptr});
+  request.source = kDescriptor;
+  request.external.fd = own->descriptor.get();
+  request.external_bytes = static_cast<size_t>(own->descriptor.size());
+  request.host_is_read_only = !own->descriptor.is_writable();
+  if (memory.bytes > request.external_bytes) {
+    fail(ZCOPY_ERROR_OUT_OF_RANGE, memory.bytes, " bytes are more than the descriptor's ",
+         request.external_bytes, "; import fewer");
+  }
+  if (request.host_is_read_only && writes(device_access)) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT,
+         "the descriptor is read-only; import it with ZCOPY_READ, or open it with O_RDWR");
+  }
+  own->mapping = own->descriptor.map(0, request.external_bytes, !request.host_is_read_only);
+  // A route that copies reads the first contents as it is created, so the CPU's cache must be
+  // fresh.
+  if (sync_dma_buf(request.external.fd, true)) sync_dma_buf(request.external.fd, false);
+  request.host = static_cast<std::byte*>(own->mapping.get());
+  request.keep = own;
+  return request;
+}
+
+Request adopt_request(const Workspace& workspace, cl_mem mem, const Options& options) {
+  if (info<cl_context>(clGetMemObjectInfo, mem, CL_MEM_CONTEXT) != workspace.context()) {
+    fail(ZCOPY_ERROR_WRONG_OWNER,
+         "the cl_mem belongs to another context; adopt a queue of that context as the workspace");
+  }
+  const auto flags = info<cl_mem_flags>(clGetMemObjectInfo, mem, CL_MEM_FLAGS);
+  if (info<cl_mem_object_type>(clGetMemObjectInfo, mem, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER) {
+    fail(ZCOPY_ERROR_UNSUPPORTED,
+         "the cl_mem is not a buffer; for an image, use zcopy_buffer_wrap_image");
+  }
+  const zcopy_access access = (flags & CL_MEM_READ_ONLY) != 0    ? ZCOPY_READ
+                              : (flags & CL_MEM_WRITE_ONLY) != 0 ? ZCOPY_WRITE
+                                                                 : ZCOPY_READ_WRITE;
+  Request request = allocate_request(workspace, info<size_t>(clGetMemObjectInfo, mem, CL_MEM_SIZE),
+                                     access, options);
+  request.source = kClMem;
+  request.adopted = mem;
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0) {
+    request.host = static_cast<std::byte*>(info<void*>(clGetMemObjectInfo, mem, CL_MEM_HOST_PTR));
+  }
+  return request;
+}
+
+}  // namespace zcopy::core

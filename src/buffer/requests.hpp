@@ -1,0 +1,25 @@
+// Turns what a caller offers into a checked Request.
+#pragma once
+
+#include "workspace/workspace.hpp"
+
+namespace zcopy::core {
+
+// The addresses of host memory. Throws if they are null or run off the address space.
+Range host_addresses(const void* pointer, size_t bytes);
+
+using Options = zcopy_buffer_options;
+
+Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
+                     zcopy_access device_access, const Options& options);
+Request allocate_request(const Workspace& workspace, size_t bytes, zcopy_access device_access,
+                         const Options& options);
+Request image_request(const Workspace& workspace, void* host, const zcopy_image_layout& layout,
+                      zcopy_access device_access, const Options& options);
+Request file_request(const Workspace& workspace, const char* path, uint64_t offset, size_t bytes,
+                     const Options& options);
+Request import_request(const Workspace& workspace, const zcopy_external_memory& memory,
+                       zcopy_access device_access, const Options& options);
+Request adopt_request(const Workspace& workspace, cl_mem mem, const Options& options);
+
+}  // namespace zcopy::core

@@ -1,0 +1,20 @@
+#include <linux/dma-buf.h>
+#include <sys/ioctl.h>
+
+#include <cerrno>
+
+#include "memory/dma_buf_sync.hpp"
+
+namespace zcopy::core {
+
+bool sync_dma_buf(int fd, bool starting) {
+  dma_buf_sync sync{};
+  sync.flags = DMA_BUF_SYNC_RW | (starting ? DMA_BUF_SYNC_START : DMA_BUF_SYNC_END);
+  int result = 0;
+  do {
+    result = ioctl(fd, DMA_BUF_IOCTL_SYNC, &sync);
+  } while (result != 0 && (errno == EINTR || errno == EAGAIN));
+  return result == 0;
+}
+
+}  // namespace zcopy::core

@@ -1,0 +1,70 @@
+// Qualcomm's extended host pointers, for ION and dma-buf descriptors.
+#include "memory/cl_memory.hpp"
+#include "memory/host_block.hpp"
+#include "memory/route.hpp"
+#include "opencl/extensions.hpp"
+
+namespace zcopy::core {
+namespace {
+
+// Not in the Khronos registry. Its descriptor has the layout of ION's.
+constexpr cl_uint kDmaBufHostPtr = 0x411D;
+constexpr const char* kDmaBufExtension = "cl_qcom_dmabuf_host_ptr";
+constexpr const char* kIonExtension = "cl_qcom_ion_host_ptr";
+
+bool is_ion(const Request& request) { return request.external.kind == ZCOPY_EXTERNAL_ION; }
+
+unsigned sources(const Device& device) {
+  return device.has_extension(kDmaBufExtension) || device.has_extension(kIonExtension) ? kDescriptor
+                                                                                       : 0U;
+}
+
+Verdict judge(const Site& site, const Request& request) {
+  const char* extension = is_ion(request) ? kIonExtension : kDmaBufExtension;
+  if (!site.device.has_extension(extension)) {
+    return {std::nullopt,
+            concat("the driver lacks ", extension, "; allocate the other kind of descriptor")};
+  }
+  const auto padding =
+      info<size_t>(clGetDeviceInfo, site.device.id, CL_DEVICE_EXT_MEM_PADDING_IN_BYTES_QCOM);
+  if (request.external_bytes - request.bytes < padding) {
+    return {std::nullopt, concat("Qualcomm's driver needs ", padding,
+                                 " spare bytes after the data; allocate that many more")};
+  }
+  const auto page = info<size_t>(clGetDeviceInfo, site.device.id, CL_DEVICE_PAGE_SIZE_QCOM);
+  if (page > 0 && address_of(request.host) % page != 0) {
+    return {std::nullopt,
+            concat("the mapping is not aligned to the device's page of ", page, " bytes")};
+  }
+  return {ZCOPY_IN_PLACE, concat(extension, " shares the descriptor's pages")};
+}
+
+std::unique_ptr<Memory> create(const Site& site, const Request& request,
+                               zcopy_placement /*placement*/) {
+  cl_mem_ion_host_ptr descriptor{};
+  descriptor.ext_host_ptr.allocation_type =
+      is_ion(request) ? CL_MEM_ION_HOST_PTR_QCOM : kDmaBufHostPtr;
+  descriptor.ext_host_ptr.host_cache_policy =
+      request.external.uncached != 0                                 ? CL_MEM_HOST_UNCACHED_QCOM
+      : site.device.has_extension("cl_qcom_ext_host_ptr_iocoherent") ? CL_MEM_HOST_IOCOHERENT_QCOM
+                                                                     : CL_MEM_HOST_WRITEBACK_QCOM;
+  descriptor.ion_filedesc = request.external.fd;
+  descriptor.ion_hostptr = request.host;
+  const cl_mem_flags flags =
+      mem_flags(request.device_access) | CL_MEM_USE_HOST_PTR | CL_MEM_EXT_HOST_PTR_QCOM;
+
+  struct QcomMemory final : ClMemory {
+    QcomMemory(Mem mem, bool has_mapping) : ClMemory(std::move(mem)), mappable(has_mapping) {}
+    // With no host pointer the extension forbids host access.
+    bool may_stay_mapped() const override { return mappable; }
+    bool mappable;
+  };
+  return std::make_unique<QcomMemory>(
+      create_buffer(site.context, flags, request.bytes, &descriptor), request.host != nullptr);
+}
+
+}  // namespace
+
+constinit const Route kQcomHostPtrRoute{ZCOPY_ROUTE_QCOM_HOST_PTR, sources, judge, create, false};
+
+}  // namespace zcopy::core

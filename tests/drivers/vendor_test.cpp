@@ -1,0 +1,97 @@
+// The choice of route on drivers with vendors' extensions, as the test layer imitates them.
+#include <filesystem>
+
+#include "support/routes.hpp"
+
+namespace zcopy::test {
+namespace {
+
+constexpr size_t kBytes = 8192;
+constexpr const char* kArm = "cl_arm_import_memory_host cl_arm_import_memory_dma_buf cl_arm_import_memory_android_hardware_buffer";
+
+class Vendors : public OnQueue {
+ protected:
+  void imitate(const char* extensions) {
+    layer()->copies = Copies::kAll;
+    layer()->extensions = extensions;
+    workspace = Workspace::adopt(queue());
+  }
+  void TearDown() override {
+    layer()->copies = Copies::kNone;
+    layer()->extensions = "";
+  }
+
+  static auto open_descriptors() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
+};
+
+TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
+  const std::vector<std::tuple<const char*, zcopy_external_kind, zcopy_route>> drivers{
+      {"cl_khr_external_memory_dma_buf", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_KHR_DMA_BUF},
+      {kArm, ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_ARM_IMPORT},
+      {kArm, ZCOPY_EXTERNAL_HARDWARE_BUFFER, ZCOPY_ROUTE_ARM_IMPORT},
+      {"cl_qcom_ion_host_ptr", ZCOPY_EXTERNAL_ION, ZCOPY_ROUTE_QCOM_HOST_PTR},
+      {"cl_qcom_dmabuf_host_ptr cl_qcom_ext_host_ptr_iocoherent", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_QCOM_HOST_PTR},
+      {"cl_qcom_ion_host_ptr", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_USE_HOST_PTR},
+      {"cl_arm_import_memory_host", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_USE_HOST_PTR}};
+  for (const auto& [extensions, kind, route] : drivers) {
+    SCOPED_TRACE(extensions);
+    imitate(extensions);
+    MemoryFile file(Bytes(kBytes + kQcomPadding));
+    const auto descriptors = open_descriptors();
+    {
+      zcopy_external_memory memory = file.external(kBytes, kind);
+      memory.hardware_buffer = &file.fd;
+      const Buffer buffer = Buffer::import(workspace, memory, ZCOPY_READ_WRITE);
+      EXPECT_EQ(buffer.route(), route);
+      EXPECT_EQ(buffer.placement(), route == ZCOPY_ROUTE_USE_HOST_PTR ? ZCOPY_MIRRORED : ZCOPY_IN_PLACE);
+      Io io(workspace);
+      io.set_input("x", buffer);
+      io.set_output("y", buffer);
+      for (const unsigned frame : {1U, 2U}) {
+        file.write(pattern(kBytes, frame));
+        io.run([&](auto&) { bump(queue(), buffer, 1); });
+        EXPECT_EQ(file.read(kBytes), bumped(pattern(kBytes, frame), 1));
+      }
+    }
+    // The driver may destroy the object, and close its descriptor, a little later.
+    for (int i = 0; i < 1000 && open_descriptors() != descriptors; ++i) usleep(1000);
+    EXPECT_EQ(open_descriptors(), descriptors);
+  }
+}
+
+TEST_F(Vendors, MissingPaddingFallsBackAndSaysHowMuch) {
+  imitate("cl_qcom_dmabuf_host_ptr");
+  const MemoryFile file(pattern(kBytes, 1));
+  const Buffer buffer = Buffer::import(workspace, file.external(kBytes), ZCOPY_READ);
+  EXPECT_EQ(buffer.placement(), ZCOPY_MIRRORED);
+  EXPECT_THAT(buffer.placement_reason(), HasSubstr("256 spare bytes"));
+  zcopy_external_memory memory = file.external(kBytes, ZCOPY_EXTERNAL_HARDWARE_BUFFER);
+  memory.hardware_buffer = &memory;
+  EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_READ), ZCOPY_ERROR_UNSUPPORTED, "arm-import");
+}
+
+TEST_F(Vendors, ArmImportsWhatItCanOfHostMemory) {
+  imitate(kArm);
+  const Array array(1024);
+  const Array from_malloc(1024, 0, 16);
+  EXPECT_EQ(Buffer::wrap(workspace, from_malloc, ZCOPY_READ).placement(), ZCOPY_MIRRORED);
+  Io io(workspace);
+  io.set_input("x", array.part(0, 256));
+  io.set_output("y", array.part(256, 256));
+  run_add(io, 256, 1);
+  EXPECT_EQ(words(array.part(256, 256)), ramp(256, 1));
+  EXPECT_EQ(io.placement("x").placement, ZCOPY_IN_PLACE);
+  // Two imports cannot share a page.
+  EXPECT_THAT(io.placement("y").reason, HasSubstr("refused the route 'arm-import'"));
+}
+
+TEST_F(Vendors, IntelKeepsOnlyWholeCacheLinesOnTheHost) {
+  imitate("cl_intel_mem_force_host_memory");
+  const Array array(1024);
+  const BufferOptions streamed(ZCOPY_USE_STREAMED);
+  EXPECT_EQ(Buffer::wrap(workspace, array, ZCOPY_READ, streamed).route(), ZCOPY_ROUTE_INTEL_FORCE_HOST);
+  EXPECT_THAT(Buffer::wrap(workspace, array.part(0, 1001), ZCOPY_READ, streamed).placement_reason(), HasSubstr("multiples of 64"));
+}
+
+}  // namespace
+}  // namespace zcopy::test

@@ -1,0 +1,68 @@
+// The costs of zcopy's own bookkeeping, each beside what it should be compared with.
+#include <iomanip>
+#include <iostream>
+#include <random>
+
+#include "bench/race.hpp"
+#include "bench/step.hpp"
+
+namespace zcopy::bench {
+namespace {
+
+constexpr size_t kBlock = 128;
+constexpr int kWrapsPerStep = 100;
+constexpr int kLookUpsPerStep = 20000;
+
+void print(const char* work, double time, const char* baseline, double baseline_time) {
+  std::cout << std::fixed << std::setprecision(3) << work << ": " << time << " us; " << baseline
+            << ": " << baseline_time << " us; ratio " << time / baseline_time << '\n';
+}
+
+// Microseconds for one wrap and release, and for one look-up, among that many live buffers.
+std::pair<double, double> time_among(const Rig& rig, size_t live) {
+  HostVector<char> arena(live * kBlock);
+  const Workspace workspace = Workspace::adopt(rig.queue());
+  std::vector<Buffer> wrapped;
+  std::vector<void*> pointers(live / 2);
+  for (size_t i = 0; i < live / 2; ++i) {
+    wrapped.push_back(Buffer::wrap(workspace, &arena[2 * i * kBlock], kBlock, ZCOPY_READ));
+    check(zcopy_pointer_allocate(workspace.get(), kBlock, nullptr, &pointers[i]));
+  }
+  std::mt19937 random(1);
+  const auto wrap = [&] {
+    for (int i = 0; i < kWrapsPerStep; ++i) {
+      Buffer::wrap(workspace, &arena[(2 * (random() % (live / 2)) + 1) * kBlock], kBlock,
+                   ZCOPY_READ);
+    }
+  };
+  const auto look_up = [&] {
+    zcopy_buffer* found = nullptr;
+    for (int i = 0; i < kLookUpsPerStep; ++i) {
+      check(zcopy_pointer_lookup(workspace.get(), pointers[random() % pointers.size()], &found,
+                                 nullptr));
+    }
+  };
+  const std::vector<Timing> times = race({wrap, look_up}, 0.3);
+  return {times[0].median_us / kWrapsPerStep, times[1].median_us / kLookUpsPerStep};
+}
+
+void scaling(const Rig& rig) {
+  const auto few = time_among(rig, 1000);
+  const auto many = time_among(rig, 10000);
+  print("wrap among 10,000 buffers", many.first, "among 1,000", few.first);
+  print("look-up among 10,000 buffers", many.second, "among 1,000", few.second);
+}
+
+}  // namespace
+}  // namespace zcopy::bench
+
+int main() {
+  try {
+    const zcopy::bench::Rig rig("");
+    std::cout << "device: " << rig.workspace.device_name() << '\n';
+    zcopy::bench::scaling(rig);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
