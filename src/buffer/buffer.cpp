@@ -67,7 +67,7 @@ std::shared_ptr<Buffer> Buffer::view(const std::shared_ptr<Buffer>& parent, Rang
   view->parent_ = parent;
   view->storage_ = parent->storage_;
   view->range_ = parent->in_storage(range);
-  view->sub_buffer_ = view->storage_->add_view(view.get(), view->range_);
+  view->sub_buffer_ = view->storage_->add_view(view->range_);
   return view;
 }
 
@@ -149,7 +149,7 @@ void Buffer::set_backing(const Request& request, const zcopy_buffer_options& opt
 
 void Buffer::release() {
   released_ = true;
-  parent_ ? storage_->remove_view(this, queue()) : leave_storage();
+  parent_ ? storage_->remove_view(this, range_, queue()) : leave_storage();
 }
 
 void Buffer::adopt_storage(std::shared_ptr<Storage> storage, const zcopy_buffer_options& options) {

@@ -11,12 +11,12 @@
 #include <atomic>
 #include <functional>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "buffer/claims.hpp"
+#include "buffer/sub_buffers.hpp"
 #include "memory/host_block.hpp"
 #include "workspace/choice.hpp"
 
@@ -66,8 +66,8 @@ class Storage {
   cl_mem expose();
 
   // Views. The sub-buffer is null if there can be none, and lasts until the view is removed.
-  cl_mem add_view(const void* holder, Range range);
-  void remove_view(const void* holder, const Queue& queue);
+  cl_mem add_view(Range range);
+  void remove_view(const void* holder, Range range, const Queue& queue);
   // `mem` is this storage's or a view's, and is ignored if the route uses pointers.
   void set_kernel_argument(cl_kernel kernel, cl_uint index, cl_mem mem, size_t offset);
 
@@ -174,7 +174,7 @@ class Storage {
   std::unique_ptr<Memory> memory_;
   std::shared_ptr<Remains> remains_ = std::make_shared<Remains>();
   size_t owners_ = 1;
-  std::map<const void*, Mem> sub_buffers_;
+  SubBuffers sub_buffers_;
   std::list<Map> maps_;
   bool unwaited_ = false;  // Commands of zcopy's on this storage may not have ended.
 

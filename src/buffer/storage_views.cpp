@@ -3,7 +3,7 @@
 
 namespace zcopy::core {
 
-cl_mem Storage::add_view(const void* holder, Range range) {
+cl_mem Storage::add_view(Range range) {
   const std::scoped_lock lock(mutex_);
   require_open();
   if (is_image_)
@@ -11,6 +11,8 @@ cl_mem Storage::add_view(const void* holder, Range range) {
   if (range.empty() || mem_ == nullptr) return nullptr;
   if (range.offset == 0) return mem_;
   if (range.offset % workspace_->sub_buffer_alignment() != 0) return nullptr;
+
+  if (cl_mem known = sub_buffers_.share(range)) return known;
 
   // Sub-buffers cannot nest, and an adopted cl_mem may be one already.
   cl_mem whole = mem_;
@@ -26,12 +28,12 @@ cl_mem Storage::add_view(const void* holder, Range range) {
   // Early versions of Arm's import have no sub-buffers.
   if (code == CL_INVALID_OPERATION && choice_.route == ZCOPY_ROUTE_ARM_IMPORT) return nullptr;
   check(code, "clCreateSubBuffer");
-  return (sub_buffers_[holder] = std::move(part)).get();
+  return sub_buffers_.add(range, std::move(part));
 }
 
-void Storage::remove_view(const void* holder, const Queue& queue) {
+void Storage::remove_view(const void* holder, Range range, const Queue& queue) {
   const std::scoped_lock lock(mutex_);
-  sub_buffers_.erase(holder);
+  sub_buffers_.remove(range);
   if (const auto map = map_of(holder); map != maps_.end() && !closed()) {
     // If the driver refuses the unmap, the map stays for the storage to close.
     map->holder = nullptr;

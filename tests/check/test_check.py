@@ -79,7 +79,9 @@ def test_stale_read_points_at_its_line(check, cases, source):
     assert finding["where"][0] == f"Cases::stale_read (cases.cpp:{line})"
 
 
-@pytest.mark.parametrize(("case", "options"), [("stale_read_too_small_to_trap", []), ("stale_read", ["--no-traps"])])
+@pytest.mark.parametrize(
+    ("case", "options"), [("stale_read_too_small_to_trap", []), ("stale_read", ["--no-traps"])]
+)
 def test_untrapped_read_is_wrong_and_named(check, cases, case, options):
     result, report = check(cases, case, "faulty", options=options)
     assert result.stdout == "wrong\n"
@@ -90,8 +92,16 @@ def test_untrapped_read_is_wrong_and_named(check, cases, case, options):
 def test_legal_idioms_give_only_notes_and_traffic(check, cases):
     result, report = check(cases, "idioms", "fixed")
     assert result.stdout == "right\n"
-    assert set(kinds(report["notes"])) == {"needless-download", "needless-upload", "still-mapped", "leaked"}
-    totals = [sum(row[flow] for row in report["traffic"]) for flow in ("map_down", "unmap_up", "read", "write")]
+    assert set(kinds(report["notes"])) == {
+        "needless-download",
+        "needless-upload",
+        "still-mapped",
+        "leaked",
+    }
+    totals = [
+        sum(row[flow] for row in report["traffic"])
+        for flow in ("map_down", "unmap_up", "read", "write")
+    ]
     assert totals == [65536, 32768, 32768, 65536]
 
 
@@ -123,7 +133,9 @@ def test_layer_that_did_not_load_is_an_error(zcopy):
 def test_layer_works_by_itself(build, cases):
     layer = next(build.glob("lib*/libzcopy_check.so"))
     environment = {**os.environ, "OPENCL_LAYERS": str(layer)}
-    result = subprocess.run([cases, "map_once", "faulty"], env=environment, capture_output=True, text=True, check=True)
+    result = subprocess.run(
+        [cases, "map_once", "faulty"], env=environment, capture_output=True, text=True, check=True
+    )
     assert result.stderr.count("use-while-mapped") == 1
     assert "3 times" in result.stderr
 

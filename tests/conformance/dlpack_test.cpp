@@ -11,8 +11,9 @@ constexpr DLDataType kWord{kDLUInt, 32, 1};
 class Tensors : public OnQueue {
  protected:
   DLTensor tensor(const Array& array, uint64_t byte_offset) {
-    return {array.data(), {kDLCPU, 0}, static_cast<int>(shape.size()), kWord, shape.data(),
-            strides.empty() ? nullptr : strides.data(), byte_offset};
+    return {array.data(), {kDLCPU, 0},  static_cast<int>(shape.size()),
+            kWord,        shape.data(), strides.empty() ? nullptr : strides.data(),
+            byte_offset};
   }
   void bind_input(const DLTensor& input) { check(zcopy_set_input_tensor(io.get(), "x", &input)); }
 
@@ -64,7 +65,8 @@ TEST_F(Tensors, ViewIsDescribedAsHandleAndOffset) {
   EXPECT_EQ(described.byte_offset, 36U);
   EXPECT_EQ(described.device.device_type, kDLOpenCL);
   shape[0] = 5;
-  EXPECT_EQ(zcopy_buffer_as_tensor(view.get(), 2, kWord, 3, shape.data(), &described), ZCOPY_ERROR_OUT_OF_RANGE);
+  EXPECT_EQ(zcopy_buffer_as_tensor(view.get(), 2, kWord, 3, shape.data(), &described),
+            ZCOPY_ERROR_OUT_OF_RANGE);
 }
 
 }  // namespace

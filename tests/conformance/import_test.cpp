@@ -21,11 +21,13 @@ TEST_P(Imports, RangeOfAFile) {
     EXPECT_EQ(contents(out), Bytes(&bytes[offset], &bytes[offset + kBytes]));
     EXPECT_EQ(contents(weights), contents(out));
     EXPECT_FAILS(weights.overwrite<char>(), ZCOPY_ERROR_INVALID_ARGUMENT, "read-only");
-    EXPECT_FAILS(copy(workspace, at(weights), at(out), 4), ZCOPY_ERROR_INVALID_ARGUMENT, "read-only");
+    EXPECT_FAILS(copy(workspace, at(weights), at(out), 4), ZCOPY_ERROR_INVALID_ARGUMENT,
+                 "read-only");
   }
   EXPECT_EQ(Buffer::open_file(workspace, file.path().c_str()).placement(), expected_placement());
   EXPECT_EQ(Buffer::open_file(workspace, file.path().c_str(), 20000).size(), 0U);
-  EXPECT_FAILS(Buffer::open_file(workspace, file.path().c_str(), 19999, 2), ZCOPY_ERROR_OUT_OF_RANGE, "20000 bytes");
+  EXPECT_FAILS(Buffer::open_file(workspace, file.path().c_str(), 19999, 2),
+               ZCOPY_ERROR_OUT_OF_RANGE, "20000 bytes");
   EXPECT_FAILS(Buffer::open_file(workspace, "/no/such/file"), ZCOPY_ERROR_FILE, "No such file");
   EXPECT_FAILS(Buffer::open_file(workspace, "/"), ZCOPY_ERROR_FILE, "not a regular file");
 }
@@ -53,10 +55,12 @@ TEST_P(Imports, DescriptorCarriesEachFrameAndStaysTheCallers) {
 
 TEST_P(Imports, BadDescriptors) {
   const MemoryFile file{Bytes(100)};
-  EXPECT_FAILS(Buffer::import(workspace, file.external(101), ZCOPY_READ), ZCOPY_ERROR_OUT_OF_RANGE, "descriptor's 100");
+  EXPECT_FAILS(Buffer::import(workspace, file.external(101), ZCOPY_READ), ZCOPY_ERROR_OUT_OF_RANGE,
+               "descriptor's 100");
   zcopy_external_memory memory = file.external(100);
   memory.fd = open(file.path().c_str(), O_RDONLY);
-  EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_WRITE), ZCOPY_ERROR_INVALID_ARGUMENT, "read-only");
+  EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_WRITE), ZCOPY_ERROR_INVALID_ARGUMENT,
+               "read-only");
   close(memory.fd);
   memory.fd = -1;
   EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_READ), ZCOPY_ERROR_FILE, "descriptor -1");
@@ -113,10 +117,12 @@ TEST_P(Imports, ImageWithARowPitchChangesOnlyItsPixels) {
     };
     const auto expect = [&](uint8_t level) {
       Bytes expected(10 * pitch, 200);
-      for (size_t row = 0; row < 10; ++row) std::fill_n(&expected[row * pitch], 40, level + row + 1);
+      for (size_t row = 0; row < 10; ++row)
+        std::fill_n(&expected[row * pitch], 40, level + row + 1);
       EXPECT_EQ(Bytes(out.begin(), out.end()), expected) << pitch;
     };
-    for (size_t row = 0; row < 10; ++row) copy(workspace, at(source, row * pitch), at(Bytes(40, 5 + row).data()), 40);
+    for (size_t row = 0; row < 10; ++row)
+      copy(workspace, at(source, row * pitch), at(Bytes(40, 5 + row).data()), 40);
     brighten();
     {
       const auto mapped = target.read<uint8_t>();
@@ -136,7 +142,9 @@ TEST_P(Imports, ImageWithARowPitchChangesOnlyItsPixels) {
 TEST_P(Imports, BadImages) {
   const Array array(kCount);
   const auto wrap = [&](cl_channel_order order, size_t width, size_t pitch) {
-    return Buffer::wrap_image(workspace, array.data(), {sizeof(zcopy_image_layout), {order, CL_FLOAT}, width, 4, pitch}, ZCOPY_READ);
+    return Buffer::wrap_image(workspace, array.data(),
+                              {sizeof(zcopy_image_layout), {order, CL_FLOAT}, width, 4, pitch},
+                              ZCOPY_READ);
   };
   EXPECT_FAILS(wrap(CL_RGBA, 10, 10), ZCOPY_ERROR_INVALID_ARGUMENT, "160 bytes");
   EXPECT_FAILS(wrap(CL_RGBA, size_t{1} << 30, 0), ZCOPY_ERROR_TOO_LARGE, "limit");

@@ -45,7 +45,8 @@ class Model : public ::testing::WithParamInterface<unsigned>, public OnQueue {
     Object& object = objects.emplace_back();
     object.expected = pattern(kBytes, random());
     if (below(2) == 0) {
-      object.parts.push_back({make_buffer(workspace, routes[below(routes.size())], object.expected), 0});
+      object.parts.push_back(
+          {make_buffer(workspace, routes[below(routes.size())], object.expected), 0});
       return;
     }
     object.wrapped = std::make_unique<Array>(kBytes / 4, 0, 16 * below(3));
@@ -79,8 +80,11 @@ class Model : public ::testing::WithParamInterface<unsigned>, public OnQueue {
 
   void copy_into(const Pick& to) {
     const Pick from = pick(to.bytes);
-    const auto move = [&] { copy(workspace, at(to.part.buffer, to.offset), at(from.part.buffer, from.offset), from.bytes); };
-    if (&to.object == &from.object && std::abs(to.expected() - from.expected()) < static_cast<long>(from.bytes)) {
+    const auto move = [&] {
+      copy(workspace, at(to.part.buffer, to.offset), at(from.part.buffer, from.offset), from.bytes);
+    };
+    if (&to.object == &from.object &&
+        std::abs(to.expected() - from.expected()) < static_cast<long>(from.bytes)) {
       EXPECT_EQ(status_of(move), ZCOPY_ERROR_OVERLAP);
       return;
     }
@@ -104,8 +108,10 @@ class Model : public ::testing::WithParamInterface<unsigned>, public OnQueue {
         at.object.expected = bumped(at.object.expected, 3, at.part.offset, at.part.buffer.size());
         return;
       case 4:
-      case 5: return copy_into(at);
-      default: return map(at);
+      case 5:
+        return copy_into(at);
+      default:
+        return map(at);
     }
   }
 
@@ -114,7 +120,7 @@ class Model : public ::testing::WithParamInterface<unsigned>, public OnQueue {
   std::list<Object> objects;
 };
 
-INSTANTIATE_TEST_SUITE_P(Seed, Model, ::testing::Range(0U, 6U));
+INSTANTIATE_TEST_SUITE_P(Seed, Model, ::testing::Range(0U, 14U));
 
 TEST_P(Model, BuffersMatchPlainArrays) {
   for (int i = 0; i < 3; ++i) create();

@@ -15,7 +15,9 @@ class Routes : public ::testing::WithParamInterface<std::tuple<zcopy_route, bool
   Buffer buffer = make_buffer(workspace, route, first);
 };
 
-INSTANTIATE_TEST_SUITE_P(Device, Routes, ::testing::Combine(::testing::ValuesIn(device_routes()), ::testing::Bool()),
+INSTANTIATE_TEST_SUITE_P(Device, Routes,
+                         ::testing::Combine(::testing::ValuesIn(device_routes()),
+                                            ::testing::Bool()),
                          [](const auto& test) {
                            std::string name = zcopy_route_name(std::get<0>(test.param));
                            std::ranges::replace(name, '-', '_');
@@ -31,7 +33,8 @@ TEST_P(Routes, KernelsAndMapsSeeEachOther) {
 }
 
 TEST_P(Routes, ViewsAtAnyOffsetAreCoherent) {
-  const size_t base = cl::Device(workspace.device(), true).getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8;
+  const size_t base =
+      cl::Device(workspace.device(), true).getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8;
   const Buffer aligned = buffer.view(base, 2000);
   const Buffer halfway = buffer.view(base / 2, 2000);
   const Buffer inner = aligned.view(3, 10);
@@ -88,7 +91,8 @@ TEST_P(Routes, CopiesWithEveryOtherRouteMoveExactlyTheirBytes) {
     const Bytes source = pattern(kBytes, other_route * 10);
     const Buffer other = make_buffer(workspace, other_route, source);
     for (const size_t offset : {1U, 3U, 8U}) {
-      if (offset == 3) copy_async(workspace, at(buffer, offset * 100 + 1), at(other, offset), 50).wait();
+      if (offset == 3)
+        copy_async(workspace, at(buffer, offset * 100 + 1), at(other, offset), 50).wait();
       if (offset != 3) copy(workspace, at(buffer, offset * 100 + 1), at(other, offset), 50);
       std::copy_n(&source[offset], 50, &expected[offset * 100 + 1]);
     }
@@ -106,7 +110,8 @@ TEST_P(Routes, PitchedCopiesLeaveThePaddingAlone) {
   Bytes expected = first;
   Bytes expected_seen(120, 0);
   for (size_t row = 0; row < 10; ++row) {
-    for (uint8_t* to : {&expected[70 + row * 64], &expected[4001 + row * 20], &expected_seen[row * 12]}) {
+    for (uint8_t* to :
+         {&expected[70 + row * 64], &expected[4001 + row * 20], &expected_seen[row * 12]}) {
       std::copy_n(&source[row * 13], 10, to);
     }
   }

@@ -7,7 +7,9 @@ namespace zcopy::test {
 namespace {
 
 constexpr size_t kBytes = 8192;
-constexpr const char* kArm = "cl_arm_import_memory_host cl_arm_import_memory_dma_buf cl_arm_import_memory_android_hardware_buffer";
+constexpr const char* kArm =
+    "cl_arm_import_memory_host cl_arm_import_memory_dma_buf "
+    "cl_arm_import_memory_android_hardware_buffer";
 
 class Vendors : public OnQueue {
  protected:
@@ -21,7 +23,9 @@ class Vendors : public OnQueue {
     layer()->extensions = "";
   }
 
-  static auto open_descriptors() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
+  static auto open_descriptors() {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  }
 };
 
 TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
@@ -30,7 +34,8 @@ TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
       {kArm, ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_ARM_IMPORT},
       {kArm, ZCOPY_EXTERNAL_HARDWARE_BUFFER, ZCOPY_ROUTE_ARM_IMPORT},
       {"cl_qcom_ion_host_ptr", ZCOPY_EXTERNAL_ION, ZCOPY_ROUTE_QCOM_HOST_PTR},
-      {"cl_qcom_dmabuf_host_ptr cl_qcom_ext_host_ptr_iocoherent", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_QCOM_HOST_PTR},
+      {"cl_qcom_dmabuf_host_ptr cl_qcom_ext_host_ptr_iocoherent", ZCOPY_EXTERNAL_DMA_BUF,
+       ZCOPY_ROUTE_QCOM_HOST_PTR},
       {"cl_qcom_ion_host_ptr", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_USE_HOST_PTR},
       {"cl_arm_import_memory_host", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_USE_HOST_PTR}};
   for (const auto& [extensions, kind, route] : drivers) {
@@ -43,7 +48,8 @@ TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
       memory.hardware_buffer = &file.fd;
       const Buffer buffer = Buffer::import(workspace, memory, ZCOPY_READ_WRITE);
       EXPECT_EQ(buffer.route(), route);
-      EXPECT_EQ(buffer.placement(), route == ZCOPY_ROUTE_USE_HOST_PTR ? ZCOPY_MIRRORED : ZCOPY_IN_PLACE);
+      EXPECT_EQ(buffer.placement(),
+                route == ZCOPY_ROUTE_USE_HOST_PTR ? ZCOPY_MIRRORED : ZCOPY_IN_PLACE);
       Io io(workspace);
       io.set_input("x", buffer);
       io.set_output("y", buffer);
@@ -67,7 +73,8 @@ TEST_F(Vendors, MissingPaddingFallsBackAndSaysHowMuch) {
   EXPECT_THAT(buffer.placement_reason(), HasSubstr("256 spare bytes"));
   zcopy_external_memory memory = file.external(kBytes, ZCOPY_EXTERNAL_HARDWARE_BUFFER);
   memory.hardware_buffer = &memory;
-  EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_READ), ZCOPY_ERROR_UNSUPPORTED, "arm-import");
+  EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_READ), ZCOPY_ERROR_UNSUPPORTED,
+               "arm-import");
 }
 
 TEST_F(Vendors, ArmImportsWhatItCanOfHostMemory) {
@@ -89,8 +96,10 @@ TEST_F(Vendors, IntelKeepsOnlyWholeCacheLinesOnTheHost) {
   imitate("cl_intel_mem_force_host_memory");
   const Array array(1024);
   const BufferOptions streamed(ZCOPY_USE_STREAMED);
-  EXPECT_EQ(Buffer::wrap(workspace, array, ZCOPY_READ, streamed).route(), ZCOPY_ROUTE_INTEL_FORCE_HOST);
-  EXPECT_THAT(Buffer::wrap(workspace, array.part(0, 1001), ZCOPY_READ, streamed).placement_reason(), HasSubstr("multiples of 64"));
+  EXPECT_EQ(Buffer::wrap(workspace, array, ZCOPY_READ, streamed).route(),
+            ZCOPY_ROUTE_INTEL_FORCE_HOST);
+  EXPECT_THAT(Buffer::wrap(workspace, array.part(0, 1001), ZCOPY_READ, streamed).placement_reason(),
+              HasSubstr("multiples of 64"));
 }
 
 }  // namespace

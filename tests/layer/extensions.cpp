@@ -39,7 +39,8 @@ std::mutex mutex;
 auto& imports = *new std::map<cl_mem, Import>;
 
 bool offers(std::string_view name) {
-  return (std::string(control().extensions) + " ").find(std::string(name) + " ") != std::string::npos;
+  return (std::string(control().extensions) + " ").find(std::string(name) + " ") !=
+         std::string::npos;
 }
 
 size_t size_of(int fd) {
@@ -49,27 +50,34 @@ size_t size_of(int fd) {
 
 cl_mem track(cl_mem mem, const Import& import) {
   if (mem == nullptr) return nullptr;
-  driver.clSetMemObjectDestructorCallback(mem, [](cl_mem dead, void*) {
-    const std::scoped_lock lock(mutex);
-    const Import gone = imports.extract(dead).mapped();
-    if (gone.acquired) ++control().violations;
-    if (gone.mapped_bytes > 0) munmap(gone.memory, gone.mapped_bytes);
-    if (gone.owned_fd >= 0 && close(gone.owned_fd) != 0) ++control().violations;
-  }, nullptr);
+  driver.clSetMemObjectDestructorCallback(
+      mem,
+      [](cl_mem dead, void*) {
+        const std::scoped_lock lock(mutex);
+        const Import gone = imports.extract(dead).mapped();
+        if (gone.acquired) ++control().violations;
+        if (gone.mapped_bytes > 0) munmap(gone.memory, gone.mapped_bytes);
+        if (gone.owned_fd >= 0 && close(gone.owned_fd) != 0) ++control().violations;
+      },
+      nullptr);
   const std::scoped_lock lock(mutex);
   imports[mem] = import;
   return mem;
 }
 
 Import map_descriptor(int fd, size_t bytes) {
-  void* memory = bytes <= size_of(fd) ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
+  void* memory = bytes <= size_of(fd)
+                     ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                     : MAP_FAILED;
   return memory == MAP_FAILED ? Import{} : Import{static_cast<char*>(memory), bytes, bytes};
 }
 
 bool is_descriptor_mapping(const void* pointer) {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
-    if (line.find("memfd:") != std::string::npos && std::stoull(line, nullptr, 16) == reinterpret_cast<uintptr_t>(pointer)) return true;
+    if (line.find("memfd:") != std::string::npos &&
+        std::stoull(line, nullptr, 16) == reinterpret_cast<uintptr_t>(pointer))
+      return true;
   }
   return false;
 }
@@ -78,14 +86,18 @@ bool shares_a_page(const char* memory, size_t bytes) {
   const auto page = [](const char* at) { return reinterpret_cast<uintptr_t>(at) / kPage; };
   const std::scoped_lock lock(mutex);
   for (const auto& [mem, other] : imports) {
-    if (page(memory) <= page(other.memory + other.bytes - 1) && page(other.memory) <= page(memory + bytes - 1)) return true;
+    if (page(memory) <= page(other.memory + other.bytes - 1) &&
+        page(other.memory) <= page(memory + bytes - 1))
+      return true;
   }
   return false;
 }
 
 // Host memory and dma-buf follow the first version, which takes no commands; hardware buffers came
 // later. The tests' hardware buffer is a pointer to a descriptor.
-cl_mem import_arm(cl_context context, cl_mem_flags flags, const cl_import_properties_arm* properties, void* memory, size_t bytes, cl_int* code) {
+cl_mem import_arm(cl_context context, cl_mem_flags flags,
+                  const cl_import_properties_arm* properties, void* memory, size_t bytes,
+                  cl_int* code) {
   cl_import_properties_arm type = CL_IMPORT_TYPE_HOST_ARM;
   for (; properties != nullptr && *properties != 0; properties += 2) {
     if (*properties != CL_IMPORT_TYPE_ARM) return tools::refuse_call(CL_INVALID_PROPERTY, code);
@@ -100,59 +112,76 @@ cl_mem import_arm(cl_context context, cl_mem_flags flags, const cl_import_proper
     return tools::refuse_call(CL_INVALID_OPERATION, code);
   }
   import.takes_commands = type == CL_IMPORT_TYPE_ANDROID_HARDWARE_BUFFER_ARM;
-  cl_mem mem = track(driver.clCreateBuffer(context, flags | CL_MEM_USE_HOST_PTR, bytes, import.memory, code), import);
+  cl_mem mem =
+      track(driver.clCreateBuffer(context, flags | CL_MEM_USE_HOST_PTR, bytes, import.memory, code),
+            import);
   if (mem != nullptr) ++control().live_handles;
   return mem;
 }
 
 // The device works on a copy, which only acquire and release bring up to date.
-cl_mem import_khr(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags, size_t bytes, void* host, cl_int* code) {
+cl_mem import_khr(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
+                  size_t bytes, void* host, cl_int* code) {
   if (properties == nullptr || *properties != CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR) {
     return next.clCreateBufferWithProperties(context, properties, flags, bytes, host, code);
   }
   Import import = map_descriptor(static_cast<int>(properties[1]), bytes);
-  if (host != nullptr || flags > CL_MEM_READ_ONLY || import.memory == nullptr) return tools::refuse_call(CL_INVALID_VALUE, code);
+  if (host != nullptr || flags > CL_MEM_READ_ONLY || import.memory == nullptr)
+    return tools::refuse_call(CL_INVALID_VALUE, code);
   import.owned_fd = static_cast<int>(properties[1]);
   import.needs_acquire = true;
   return track(driver.clCreateBuffer(context, flags, bytes, nullptr, code), import);
 }
 
 template <bool kAcquire>
-cl_int hand_over(cl_command_queue queue, cl_uint count, const cl_mem* objects, cl_uint waits, const cl_event* wait_list, cl_event* event) {
+cl_int hand_over(cl_command_queue queue, cl_uint count, const cl_mem* objects, cl_uint waits,
+                 const cl_event* wait_list, cl_event* event) {
   Import import;
   {
     const std::scoped_lock lock(mutex);
-    if (count != 1 || std::exchange(imports.at(*objects).acquired, kAcquire) == kAcquire) ++control().violations;
+    if (count != 1 || std::exchange(imports.at(*objects).acquired, kAcquire) == kAcquire)
+      ++control().violations;
     import = imports.at(*objects);
   }
   if (event != nullptr) ++control().live_handles;
-  return kAcquire ? driver.clEnqueueWriteBuffer(queue, *objects, CL_FALSE, 0, import.bytes, import.memory, waits, wait_list, event)
-                  : driver.clEnqueueReadBuffer(queue, *objects, CL_FALSE, 0, import.bytes, import.memory, waits, wait_list, event);
+  return kAcquire ? driver.clEnqueueWriteBuffer(queue, *objects, CL_FALSE, 0, import.bytes,
+                                                import.memory, waits, wait_list, event)
+                  : driver.clEnqueueReadBuffer(queue, *objects, CL_FALSE, 0, import.bytes,
+                                               import.memory, waits, wait_list, event);
 }
 
 bool is_valid_qcom(cl_mem_flags flags, size_t bytes, const cl_mem_ion_host_ptr& descriptor) {
   const auto [type, policy] = descriptor.ext_host_ptr;
-  const bool known_type = type == CL_MEM_ION_HOST_PTR_QCOM ? offers("cl_qcom_ion_host_ptr") : type == kQcomDmaBuf && offers("cl_qcom_dmabuf_host_ptr");
-  const bool known_policy = policy == CL_MEM_HOST_IOCOHERENT_QCOM ? offers("cl_qcom_ext_host_ptr_iocoherent")
-                                : policy >= CL_MEM_HOST_UNCACHED_QCOM && policy <= CL_MEM_HOST_WRITE_COMBINING_QCOM;
+  const bool known_type = type == CL_MEM_ION_HOST_PTR_QCOM
+                              ? offers("cl_qcom_ion_host_ptr")
+                              : type == kQcomDmaBuf && offers("cl_qcom_dmabuf_host_ptr");
+  const bool known_policy =
+      policy == CL_MEM_HOST_IOCOHERENT_QCOM
+          ? offers("cl_qcom_ext_host_ptr_iocoherent")
+          : policy >= CL_MEM_HOST_UNCACHED_QCOM && policy <= CL_MEM_HOST_WRITE_COMBINING_QCOM;
   return known_type && known_policy && (flags & CL_MEM_USE_HOST_PTR) != 0 &&
-         size_of(descriptor.ion_filedesc) >= bytes + kQcomPadding && reinterpret_cast<uintptr_t>(descriptor.ion_hostptr) % kPage == 0;
+         size_of(descriptor.ion_filedesc) >= bytes + kQcomPadding &&
+         reinterpret_cast<uintptr_t>(descriptor.ion_hostptr) % kPage == 0;
 }
 
-cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host, cl_int* code) {
+cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host,
+                     cl_int* code) {
   if ((flags & CL_MEM_EXT_HOST_PTR_QCOM) != 0) {
     const auto& descriptor = *static_cast<cl_mem_ion_host_ptr*>(host);
     if (!is_valid_qcom(flags, bytes, descriptor)) ++control().violations;
-    return driver.clCreateBuffer(context, flags & ~CL_MEM_EXT_HOST_PTR_QCOM, bytes, descriptor.ion_hostptr, code);
+    return driver.clCreateBuffer(context, flags & ~CL_MEM_EXT_HOST_PTR_QCOM, bytes,
+                                 descriptor.ion_hostptr, code);
   }
   if ((flags & CL_MEM_FORCE_HOST_MEMORY_INTEL) != 0) {
     if ((reinterpret_cast<uintptr_t>(host) | bytes) % 64 != 0) ++control().violations;
-    return driver.clCreateBuffer(context, flags & ~CL_MEM_FORCE_HOST_MEMORY_INTEL, bytes, host, code);
+    return driver.clCreateBuffer(context, flags & ~CL_MEM_FORCE_HOST_MEMORY_INTEL, bytes, host,
+                                 code);
   }
   return next.clCreateBuffer(context, flags, bytes, host, code);
 }
 
-cl_mem create_nv(cl_context context, cl_mem_flags flags, cl_bitfield location, size_t bytes, void* host, cl_int* code) {
+cl_mem create_nv(cl_context context, cl_mem_flags flags, cl_bitfield location, size_t bytes,
+                 void* host, cl_int* code) {
   if (location != 1 || host != nullptr) return tools::refuse_call(CL_INVALID_VALUE, code);
   ++control().live_handles;
   return driver.clCreateBuffer(context, flags | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, code);
@@ -166,11 +195,14 @@ bool may_use(cl_mem mem, bool by_command) {
   return !by_command || found->second.takes_commands;
 }
 
-cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out, size_t* out_bytes) {
+cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out,
+                   size_t* out_bytes) {
   const char* extensions = control().extensions;
   if (*extensions != '\0') {
-    if (name == CL_DEVICE_EXTENSIONS) return tools::answer_bytes(extensions, std::strlen(extensions) + 1, capacity, out, out_bytes);
-    if (name == CL_DEVICE_EXT_MEM_PADDING_IN_BYTES_QCOM) return tools::answer(kQcomPadding, capacity, out, out_bytes);
+    if (name == CL_DEVICE_EXTENSIONS)
+      return tools::answer_bytes(extensions, std::strlen(extensions) + 1, capacity, out, out_bytes);
+    if (name == CL_DEVICE_EXT_MEM_PADDING_IN_BYTES_QCOM)
+      return tools::answer(kQcomPadding, capacity, out, out_bytes);
     if (name == CL_DEVICE_PAGE_SIZE_QCOM) return tools::answer(kPage, capacity, out, out_bytes);
   }
   return next.clGetDeviceInfo(device, name, capacity, out, out_bytes);
@@ -183,7 +215,9 @@ void* extension_function(cl_platform_id platform, const char* name) {
       {"clEnqueueAcquireExternalMemObjectsKHR", reinterpret_cast<void*>(hand_over<true>)},
       {"clEnqueueReleaseExternalMemObjectsKHR", reinterpret_cast<void*>(hand_over<false>)}};
   const auto found = functions.find(name);
-  return found != functions.end() && *control().extensions != '\0' ? found->second : next.clGetExtensionFunctionAddressForPlatform(platform, name);
+  return found != functions.end() && *control().extensions != '\0'
+             ? found->second
+             : next.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
 
 template <auto kEntry, class... Rest>
@@ -213,20 +247,25 @@ void install_extensions(cl_icd_dispatch& table, const cl_icd_dispatch& real) {
   table.clEnqueueUnmapMemObject = command<&T::clEnqueueUnmapMemObject>;
   table.clEnqueueCopyBuffer = copy_command<&T::clEnqueueCopyBuffer>;
   table.clEnqueueCopyBufferRect = copy_command<&T::clEnqueueCopyBufferRect>;
-  table.clEnqueueMapBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking, cl_map_flags flags, size_t offset, size_t bytes,
-                                cl_uint waits, const cl_event* wait_list, cl_event* event, cl_int* code) -> void* {
+  table.clEnqueueMapBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking,
+                                cl_map_flags flags, size_t offset, size_t bytes, cl_uint waits,
+                                const cl_event* wait_list, cl_event* event, cl_int* code) -> void* {
     if (!may_use(mem, true)) return tools::refuse_call(CL_INVALID_OPERATION, code);
-    return next.clEnqueueMapBuffer(queue, mem, blocking, flags, offset, bytes, waits, wait_list, event, code);
+    return next.clEnqueueMapBuffer(queue, mem, blocking, flags, offset, bytes, waits, wait_list,
+                                   event, code);
   };
-  table.clCreateSubBuffer = [](cl_mem mem, cl_mem_flags flags, cl_buffer_create_type type, const void* region, cl_int* code) -> cl_mem {
+  table.clCreateSubBuffer = [](cl_mem mem, cl_mem_flags flags, cl_buffer_create_type type,
+                               const void* region, cl_int* code) -> cl_mem {
     const bool refused = [&] {
       const std::scoped_lock lock(mutex);
       return imports.contains(mem) && !imports.at(mem).takes_commands;
     }();
-    return refused ? tools::refuse_call(CL_INVALID_OPERATION, code) : next.clCreateSubBuffer(mem, flags, type, region, code);
+    return refused ? tools::refuse_call(CL_INVALID_OPERATION, code)
+                   : next.clCreateSubBuffer(mem, flags, type, region, code);
   };
   table.clSetKernelArg = [](cl_kernel kernel, cl_uint index, size_t bytes, const void* value) {
-    if (value != nullptr && bytes == sizeof(cl_mem)) may_use(*static_cast<const cl_mem*>(value), false);
+    if (value != nullptr && bytes == sizeof(cl_mem))
+      may_use(*static_cast<const cl_mem*>(value), false);
     return next.clSetKernelArg(kernel, index, bytes, value);
   };
 }

@@ -40,8 +40,10 @@ std::vector<zcopy_route> device_routes() {
   for (unsigned number = 1; number <= ZCOPY_ROUTE_ADOPTED; ++number) {
     const auto route = static_cast<zcopy_route>(number);
     // A real driver would not take a memfd for a dma-buf.
-    const bool needs_dma_buf = route == ZCOPY_ROUTE_KHR_DMA_BUF || route == ZCOPY_ROUTE_QCOM_HOST_PTR;
-    if (shared_workspace().has_route(route) && (!needs_dma_buf || layer() != nullptr)) routes.push_back(route);
+    const bool needs_dma_buf =
+        route == ZCOPY_ROUTE_KHR_DMA_BUF || route == ZCOPY_ROUTE_QCOM_HOST_PTR;
+    if (shared_workspace().has_route(route) && (!needs_dma_buf || layer() != nullptr))
+      routes.push_back(route);
   }
   return routes;
 }
@@ -49,10 +51,12 @@ std::vector<zcopy_route> device_routes() {
 Buffer make_buffer(const Workspace& workspace, zcopy_route route, const Bytes& bytes) {
   Buffer buffer;
   if (route == ZCOPY_ROUTE_ADOPTED) {
-    buffer = Buffer::adopt(workspace, cl::Buffer(tools::context_of(workspace), CL_MEM_READ_WRITE, bytes.size())());
+    buffer = Buffer::adopt(
+        workspace, cl::Buffer(tools::context_of(workspace), CL_MEM_READ_WRITE, bytes.size())());
   } else if (route == ZCOPY_ROUTE_KHR_DMA_BUF || route == ZCOPY_ROUTE_QCOM_HOST_PTR) {
     const MemoryFile file(Bytes(bytes.size() + kQcomPadding));
-    buffer = Buffer::import(workspace, file.external(bytes.size()), ZCOPY_READ_WRITE, BufferOptions(route));
+    buffer = Buffer::import(workspace, file.external(bytes.size()), ZCOPY_READ_WRITE,
+                            BufferOptions(route));
   } else {
     buffer = Buffer::allocate(workspace, bytes.size(), ZCOPY_READ_WRITE, BufferOptions(route));
   }

@@ -22,7 +22,8 @@ class MemoryFile {
 
   void write(const Bytes& bytes) const;
   Bytes read(size_t count) const;
-  zcopy_external_memory external(size_t bytes, zcopy_external_kind kind = ZCOPY_EXTERNAL_DMA_BUF) const;
+  zcopy_external_memory external(size_t bytes,
+                                 zcopy_external_kind kind = ZCOPY_EXTERNAL_DMA_BUF) const;
   std::string path() const { return "/proc/self/fd/" + std::to_string(fd); }
 
   int fd;
