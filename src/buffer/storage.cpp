@@ -164,7 +164,8 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
 
   // Memory of the storage's own is freed by the driver's callback, so nobody has to wait for it.
   bool deferred = false;
-  if (memory_ && (!wait || (origin_ == Origin::kAllocated && !uses_pointers_))) {
+  const bool must_wait = sub_buffers_.nested() && !workspace_->device().is_cpu;
+  if (memory_ && !must_wait && (!wait || (origin_ == Origin::kAllocated && !uses_pointers_))) {
     ignoring_failure([&] {
       remains->claim.orphan();
       queue.flush();

@@ -67,6 +67,16 @@ TEST_P(Routes, ViewsMapTogetherAndDetachWithTheirParent) {
   EXPECT_FAILS(high.read<uint8_t>(), ZCOPY_ERROR_RELEASED, "parent");
 }
 
+TEST_P(Routes, OuterViewMayGoBeforeAnInnerOne) {
+  Buffer outer = buffer.view(1024, 4096);
+  Buffer inner = outer.view(1024, 100);
+  bump(queue(), outer, 1);
+  bump(queue(), inner, 2);
+  outer.release();
+  inner.release();
+  EXPECT_EQ(contents(buffer), bumped(bumped(first, 1, 1024, 4096), 2, 2048, 100));
+}
+
 TEST_P(Routes, BoundBufferIsUpdatedByEachRun) {
   Io io(workspace);
   io.set_input("x", buffer);

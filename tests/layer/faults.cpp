@@ -73,7 +73,8 @@ Result intercept(Arguments... arguments) {
   }
   const Result result = (next.*kEntry)(arguments...);
   if (std::is_pointer_v<Result> ? result != Result{} : result == Result{}) {
-    control().live_handles += kHandles + (argument_of_type<cl_event*>(arguments...) != nullptr ? 1 : 0);
+    control().live_handles +=
+        kHandles + (argument_of_type<cl_event*>(arguments...) != nullptr ? 1 : 0);
   }
   return result;
 }
@@ -93,25 +94,27 @@ void intercept_all(cl_icd_dispatch& table) {
 void install_faults(cl_icd_dispatch& table) {
   using T = cl_icd_dispatch;
   next = table;
+  // clang-format off
   intercept_all<1, &T::clCreateContext, &T::clCreateCommandQueue, &T::clCreateBuffer,
-                &T::clCreateBufferWithProperties, &T::clCreateSubBuffer, &T::clCreateImage,
-                &T::clCreateProgramWithSource, &T::clCreateKernel, &T::clCreateUserEvent,
-                &T::clRetainContext, &T::clRetainCommandQueue, &T::clRetainMemObject,
-                &T::clRetainProgram, &T::clRetainKernel, &T::clRetainEvent>(table);
+      &T::clCreateBufferWithProperties, &T::clCreateSubBuffer, &T::clCreateImage,
+      &T::clCreateProgramWithSource, &T::clCreateKernel, &T::clCreateUserEvent, &T::clRetainContext,
+      &T::clRetainCommandQueue, &T::clRetainMemObject, &T::clRetainProgram, &T::clRetainKernel,
+      &T::clRetainEvent>(table);
   intercept_all<-1, &T::clReleaseContext, &T::clReleaseCommandQueue, &T::clReleaseMemObject,
-                &T::clReleaseProgram, &T::clReleaseKernel, &T::clReleaseEvent>(table);
-  intercept_all<0, &T::clGetPlatformInfo, &T::clGetDeviceIDs, &T::clGetDeviceInfo, &T::clGetContextInfo,
-                &T::clGetCommandQueueInfo, &T::clGetMemObjectInfo, &T::clGetImageInfo, &T::clGetEventInfo,
-                &T::clGetEventProfilingInfo, &T::clBuildProgram, &T::clSetKernelArg,
-                &T::clSetKernelArgSVMPointer, &T::clSVMAlloc,
-                &T::clSetMemObjectDestructorCallback, &T::clSetEventCallback, &T::clFlush, &T::clFinish,
-                &T::clWaitForEvents, &T::clEnqueueReadBuffer, &T::clEnqueueWriteBuffer,
-                &T::clEnqueueCopyBuffer, &T::clEnqueueReadBufferRect, &T::clEnqueueWriteBufferRect,
-                &T::clEnqueueCopyBufferRect, &T::clEnqueueMapBuffer, &T::clEnqueueMapImage,
-                &T::clEnqueueReadImage, &T::clEnqueueWriteImage, &T::clEnqueueUnmapMemObject,
-                &T::clEnqueueSVMMap, &T::clEnqueueSVMUnmap, &T::clEnqueueSVMMemcpy,
-                &T::clEnqueueMigrateMemObjects, &T::clEnqueueNDRangeKernel,
-                &T::clEnqueueMarkerWithWaitList, &T::clEnqueueBarrierWithWaitList>(table);
+      &T::clReleaseProgram, &T::clReleaseKernel, &T::clReleaseEvent>(table);
+  intercept_all<0, &T::clGetPlatformInfo, &T::clGetDeviceIDs, &T::clGetDeviceInfo,
+      &T::clGetContextInfo, &T::clGetCommandQueueInfo, &T::clGetMemObjectInfo, &T::clGetImageInfo,
+      &T::clGetEventInfo, &T::clGetEventProfilingInfo, &T::clBuildProgram, &T::clSetKernelArg,
+      &T::clSetKernelArgSVMPointer, &T::clSVMAlloc, &T::clSetMemObjectDestructorCallback,
+      &T::clSetEventCallback, &T::clFlush, &T::clFinish, &T::clWaitForEvents,
+      &T::clEnqueueReadBuffer, &T::clEnqueueWriteBuffer, &T::clEnqueueCopyBuffer,
+      &T::clEnqueueReadBufferRect, &T::clEnqueueWriteBufferRect, &T::clEnqueueCopyBufferRect,
+      &T::clEnqueueMapBuffer, &T::clEnqueueMapImage, &T::clEnqueueReadImage,
+      &T::clEnqueueWriteImage, &T::clEnqueueUnmapMemObject, &T::clEnqueueSVMMap,
+      &T::clEnqueueSVMUnmap, &T::clEnqueueSVMMemcpy, &T::clEnqueueMigrateMemObjects,
+      &T::clEnqueueNDRangeKernel, &T::clEnqueueMarkerWithWaitList,
+      &T::clEnqueueBarrierWithWaitList>(table);
+  // clang-format on
 }
 
 }  // namespace zcopy::test
