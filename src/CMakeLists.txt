@@ -1,9 +1,14 @@
 # Layers, each of which includes only those below it.
 add_library(zcopy
   api/boundary.cpp api/buffer_api.cpp api/io_api.cpp api/names.cpp api/workspace_api.cpp
-  api/copy_api.cpp api/import_api.cpp api/pointer_api.cpp
+  api/copy_api.cpp api/import_api.cpp api/pointer_api.cpp api/pipeline_api.cpp
+  api/stream_api.cpp api/transfer_api.cpp
+
+  pipeline/overlapped.cpp pipeline/pipeline.cpp
 
   io/binding.cpp io/io_bindings.cpp io/io_runs.cpp
+
+  stream/pool.cpp stream/transfer.cpp
 
   buffer/buffer.cpp buffer/claims.cpp buffer/storage.cpp buffer/storage_maps.cpp
   buffer/storage_runs.cpp buffer/storage_views.cpp buffer/copy.cpp buffer/requests.cpp
@@ -13,9 +18,10 @@ add_library(zcopy
   memory/cl_memory.cpp memory/host_block.cpp memory/host_memory.cpp memory/probe.cpp
   memory/dma_buf_sync_linux.cpp memory/file.cpp memory/image_memory.cpp memory/route.cpp
   memory/arm_route.cpp memory/driver_routes.cpp memory/host_routes.cpp memory/khr_route.cpp
-  memory/pointer_routes.cpp memory/qcom_route.cpp
+  memory/pointer_routes.cpp memory/qcom_route.cpp memory/parallel_copy.cpp memory/pinned.cpp
 
-  opencl/device.cpp opencl/error.cpp opencl/fork.cpp opencl/queue.cpp opencl/selection.cpp)
+  opencl/device.cpp opencl/error.cpp opencl/fork.cpp opencl/queue.cpp opencl/selection.cpp
+  opencl/trace.cpp)
 add_library(zcopy::zcopy ALIAS zcopy)
 
 target_include_directories(zcopy

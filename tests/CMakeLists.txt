@@ -24,7 +24,8 @@ add_test_program(conformance_tests
   conformance/buffer_test.cpp conformance/error_test.cpp conformance/io_test.cpp
   conformance/lifetime_test.cpp conformance/placement_test.cpp conformance/thread_test.cpp
   conformance/dlpack_test.cpp conformance/import_test.cpp conformance/model_test.cpp
-  conformance/route_test.cpp conformance/runtime_test.cpp)
+  conformance/route_test.cpp conformance/runtime_test.cpp conformance/device_test.cpp
+  conformance/pipeline_test.cpp conformance/stream_test.cpp)
 add_test_program(driver_tests drivers/fault_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
 
 add_executable(check_cases check/cases.cpp)
@@ -66,7 +67,7 @@ set(oclgrind ZCOPY_DEVICE=oclgrind ${in_place})
 set(oclgrind_launcher ${OCLGRIND} --check-api)
 if(NOT ZCOPY_SANITIZE)
   add_test_in(oclgrind conformance conformance_tests --gtest_brief=1
-              --gtest_filter=-Threads.*:*Async*:*Callback*:*InFlight*:*Failed*)
+              --gtest_filter=-Threads.*:Streams.*:*Large*:Devices.*:*Async*:*Callback*:*InFlight*:*Failed*)
   set_tests_properties(conformance.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Oclgrind -|Invalid (read|write)")
 endif()
 
@@ -80,6 +81,8 @@ foreach(driver pocl-cpu intel-opencl-rt)
   endif()
 endforeach()
 
+set(two_devices ${in_place} "POCL_DEVICES=pthread pthread")
+add_test_in(two_devices conformance conformance_tests --gtest_brief=1 --gtest_filter=Devices.*)
 add_test_in(imitated drivers driver_tests --gtest_brief=1)
 
 function(add_pytest folder)

@@ -17,17 +17,18 @@ typedef struct zcopy_location {
   size_t row_pitch; /* In bytes. Zero means that rows have no padding. */
 } zcopy_location;
 
+/* NOLINTBEGIN(modernize-use-nullptr) */
 static inline zcopy_location zcopy_at_host(const void* ptr, size_t row_pitch) {
-  const zcopy_location location = {NULL, ptr, 0, row_pitch}; /* NOLINT(modernize-use-nullptr) */
+  const zcopy_location location = {NULL, ptr, 0, row_pitch};
   return location;
 }
 
 static inline zcopy_location zcopy_at_buffer(zcopy_buffer* buffer, size_t offset,
                                              size_t row_pitch) {
-  const zcopy_location location = {buffer, NULL, offset,
-                                   row_pitch}; /* NOLINT(modernize-use-nullptr) */
+  const zcopy_location location = {buffer, NULL, offset, row_pitch};
   return location;
 }
+/* NOLINTEND(modernize-use-nullptr) */
 
 /* Copies `rows` rows of `row_bytes` bytes; a plain copy has one row. Bytes between rows keep their
  * values. It blocks if the host takes part: on return, ordinary memory holds the result or may be

@@ -37,7 +37,7 @@ ZCOPY_API zcopy_status zcopy_set_output_buffer(zcopy_io* io, const char* name, z
 ZCOPY_API zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name);
 
 /* Lends all bound memory to the device, and enqueues the upload of inputs that are not in place.
- * After a failure no run has begun. */
+ * It blocks only to stage large memory that is used once. After a failure no run has begun. */
 ZCOPY_API zcopy_status zcopy_io_begin(zcopy_io* io);
 
 /* Inside a run, gives a name's handle for kernels. It is borrowed until the end of the run, and is

@@ -25,10 +25,13 @@ typedef struct zcopy_workspace_options {
   int require_in_place;
   /* Non-zero: stage all memory. ZCOPY_FORCE_STAGING=1 in the environment does the same. */
   int force_staging;
+  /* The most host memory that zcopy may pin for staging, in blocks of 4 MiB. The default is 64 MiB.
+   */
+  size_t pinned_budget;
 } zcopy_workspace_options;
 
 #define ZCOPY_WORKSPACE_OPTIONS_INIT \
-  { sizeof(zcopy_workspace_options), NULL, NULL, 0, 0, 0, 0 }
+  { sizeof(zcopy_workspace_options), NULL, NULL, 0, 0, 0, 0, 0 }
 
 /* Totals since the workspace was made. Hand-overs in place move nothing and add no bytes. */
 typedef struct zcopy_counters {
@@ -39,10 +42,13 @@ typedef struct zcopy_counters {
   uint64_t maps;             /* Maps that the caller opened. */
   uint64_t unmaps;           /* Maps that were closed, by the caller or by a release. */
   uint64_t waits;            /* Times that zcopy blocked on the driver. */
+  uint64_t bytes_pinned;     /* Held for staging, within the budget. */
+  uint64_t
+      pinning_fallbacks; /* Times that a pinned block could not be had, and a slower way served. */
 } zcopy_counters;
 
 #define ZCOPY_COUNTERS_INIT \
-  { sizeof(zcopy_counters), 0, 0, 0, 0, 0, 0 }
+  { sizeof(zcopy_counters), 0, 0, 0, 0, 0, 0, 0, 0 }
 
 /* Counts the devices of every platform, and stores up to `capacity` of them. A device's position
  * is its index for a selector. Any thread may call it. */

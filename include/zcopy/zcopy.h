@@ -7,8 +7,11 @@
 #include <zcopy/copy.h>
 #include <zcopy/import.h>
 #include <zcopy/io.h>
+#include <zcopy/pipeline.h>
 #include <zcopy/pointer.h>
 #include <zcopy/route.h>
+#include <zcopy/stream.h>
+#include <zcopy/transfer.h>
 #include <zcopy/workspace.h>
 
 #endif

@@ -7,6 +7,8 @@
 #include <zcopy/cpp/buffer.hpp>
 #include <zcopy/cpp/copy.hpp>
 #include <zcopy/cpp/io.hpp>
+#include <zcopy/cpp/pipeline.hpp>
+#include <zcopy/cpp/stream.hpp>
 #include <zcopy/cpp/workspace.hpp>
 
 #endif

@@ -8,7 +8,9 @@
 #include <memory>
 
 #include "buffer/buffer.hpp"
+#include "buffer/copy.hpp"
 #include "buffer/requests.hpp"
+#include "io/io.hpp"
 #include "opencl/fork.hpp"
 
 struct zcopy_workspace {
@@ -17,6 +19,10 @@ struct zcopy_workspace {
 struct zcopy_buffer {
   std::shared_ptr<zcopy::core::Buffer> core;
   bool borrowed = false;  // It belongs to an allocation by pointer.
+};
+
+struct zcopy_io {
+  std::unique_ptr<zcopy::core::Io> core;
 };
 
 namespace zcopy::core {
@@ -87,6 +93,7 @@ inline const std::shared_ptr<Buffer>& core_of(const zcopy_buffer* buffer) {
   return required(buffer, "the buffer").core;
 }
 
+Location location_of(const zcopy_location& given);
 zcopy_access checked_access(zcopy_access access);
 Events checked_events(cl_uint count, const cl_event* events);
 

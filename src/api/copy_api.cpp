@@ -4,9 +4,7 @@
 
 using namespace zcopy::core;
 
-namespace {
-
-Location location_of(const zcopy_location& given) {
+Location zcopy::core::location_of(const zcopy_location& given) {
   if (given.buffer != nullptr && given.ptr != nullptr) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT,
          "a location has both a buffer and a pointer; make it with zcopy_at_buffer or "
@@ -15,8 +13,6 @@ Location location_of(const zcopy_location& given) {
   return {given.buffer != nullptr ? given.buffer->core.get() : nullptr,
           static_cast<std::byte*>(const_cast<void*>(given.ptr)), given.offset, given.row_pitch};
 }
-
-}  // namespace
 
 zcopy_status zcopy_copy(zcopy_workspace* workspace, zcopy_location to, zcopy_location from,
                         size_t row_bytes, size_t rows) {

@@ -4,10 +4,6 @@
 
 using namespace zcopy::core;
 
-struct zcopy_io {
-  std::unique_ptr<Io> core;
-};
-
 namespace {
 
 Io& io_of(const zcopy_io* io) { return *required(io, "the io").core; }

@@ -84,4 +84,9 @@ const char* zcopy_route_name(zcopy_route route) {
   return route < kNames.size() ? kNames[route] : "unknown";
 }
 
+const char* zcopy_transfer_name(zcopy_transfer transfer) {
+  constexpr std::array kNames{"unknown", "shared", "migrated", "bounced"};
+  return kNames[transfer < kNames.size() ? transfer : 0U];
+}
+
 const char* zcopy_opencl_error_name(cl_int code) { return zcopy::core::opencl_error_name(code); }

@@ -55,7 +55,9 @@ zcopy_status zcopy_workspace_counters(const zcopy_workspace* workspace,
                                 .bytes_downloaded = counters.bytes_downloaded.get(),
                                 .maps = counters.maps.get(),
                                 .unmaps = counters.unmaps.get(),
-                                .waits = counters.waits.get()});
+                                .waits = counters.waits.get(),
+                                .bytes_pinned = counters.bytes_pinned.get(),
+                                .pinning_fallbacks = counters.pinning_fallbacks.get()});
   });
 }
 

@@ -119,12 +119,12 @@ void* Buffer::host_pointer() const {
 
 void* Buffer::map(Range range, zcopy_access access, Events after, Event* done) {
   require_attached();
-  return storage_->map(this, queue(), in_storage(range), access, after, done);
+  return storage_->map(this, *queue(), in_storage(range), access, after, done);
 }
 
 void Buffer::unmap(Events after, Event* done) {
   require_attached();
-  storage_->unmap(this, queue(), after, done);
+  storage_->unmap(this, *queue(), after, done);
 }
 
 void Buffer::set_backing(const Request& request, const zcopy_buffer_options& options) {
@@ -136,9 +136,9 @@ void Buffer::set_backing(const Request& request, const zcopy_buffer_options& opt
   if (request.host == storage_->host() && request.bytes == size()) return;
   std::shared_ptr<Storage> next = open_storage(workspace_, request);
   try {
-    if (storage_->is_bound()) next->give_to_host(queue());
+    if (storage_->is_bound()) next->give_to_host(*queue());
   } catch (...) {
-    ignoring_failure([&] { next->remove_owner(this, queue(), nullptr); });
+    ignoring_failure([&] { next->remove_owner(this, *queue(), nullptr); });
     throw;
   }
   FirstFailure failure;
@@ -148,8 +148,54 @@ void Buffer::set_backing(const Request& request, const zcopy_buffer_options& opt
 }
 
 void Buffer::release() {
-  released_ = true;
-  parent_ ? storage_->remove_view(this, range_, queue()) : leave_storage();
+  if (released_.exchange(true)) return;
+  FirstFailure failure;
+  failure.attempt(
+      [&] { parent_ ? storage_->remove_view(this, range_, *queue()) : leave_storage(); });
+  if (after_release_) failure.attempt(std::exchange(after_release_, nullptr));
+  failure.rethrow();
+}
+
+std::shared_ptr<Queue> Buffer::queue() const {
+  std::shared_ptr<Queue> home = storage_->home();
+  return home ? home : workspace_->queue();
+}
+
+void Buffer::hand_to(const std::shared_ptr<Queue>& queue) {
+  require_attached();
+  if (queue->context() != workspace_->context()) {
+    fail(ZCOPY_ERROR_WRONG_OWNER,
+         "the buffer belongs to another OpenCL context; bring it over with zcopy_buffer_move");
+  }
+  storage_->hand_to(queue, *workspace_->queue());
+}
+
+void Buffer::take_over(Buffer& other) {
+  if (storage_->is_bound()) other.storage_->give_to_host(*other.queue());
+  FirstFailure failure;
+  failure.attempt([&] { storage_->remove_owner(this, *queue(), nullptr); });
+  workspace_ = other.workspace_;
+  storage_ = other.storage_;
+  failure.rethrow();
+}
+
+void Buffer::reopen(const std::shared_ptr<Workspace>& workspace, const Request& request) {
+  const bool was_bound = storage_->is_bound();
+  FirstFailure failure;
+  failure.attempt([&] { storage_->remove_owner(this, *queue(), nullptr); });
+  try {
+    storage_ = open_storage(workspace, request);
+    workspace_ = workspace;
+  } catch (...) {
+    // The memory holds the contents, so the buffer can go back to where it was.
+    released_ = true;
+    storage_ = open_storage(workspace_, request);
+    released_ = false;
+    if (was_bound) storage_->give_to_host(*queue());
+    throw;
+  }
+  if (was_bound) storage_->give_to_host(*queue());
+  failure.rethrow();
 }
 
 void Buffer::adopt_storage(std::shared_ptr<Storage> storage, const zcopy_buffer_options& options) {
@@ -164,7 +210,7 @@ void Buffer::leave_storage() {
   if (release_callback_ != nullptr) {
     then = [callback = release_callback_, data = release_user_data_] { callback(data); };
   }
-  storage_->remove_owner(this, queue(), std::move(then));
+  storage_->remove_owner(this, *queue(), std::move(then));
 }
 
 }  // namespace zcopy::core

@@ -18,7 +18,9 @@ class Buffer {
 
   Workspace& workspace() const { return *workspace_; }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
-  const Queue& queue() const { return *workspace_->queue(); }
+  // The queue on which its maps, copies and release are ordered.
+  std::shared_ptr<Queue> queue() const;
+  bool is_view() const { return parent_ != nullptr; }
   size_t offset() const { return range_.offset; }
   size_t size() const { return range_.bytes; }
   // A range of this buffer as one of its storage, if it lies inside.
@@ -38,6 +40,16 @@ class Buffer {
   void set_backing(const Request& request, const zcopy_buffer_options& options);
   void release();
 
+  void hand_to(const std::shared_ptr<Queue>& queue);
+  void after_release(std::function<void()> action) { after_release_ = std::move(action); }
+
+  // Moving. Within one context only the workspace changes.
+  void set_workspace(std::shared_ptr<Workspace> workspace) { workspace_ = std::move(workspace); }
+  // Drops its storage for the other's, which must not be used again.
+  void take_over(Buffer& other);
+  // Closes its storage, and opens the same memory in another workspace.
+  void reopen(const std::shared_ptr<Workspace>& workspace, const Request& request);
+
  private:
   void adopt_storage(std::shared_ptr<Storage> storage, const zcopy_buffer_options& options);
   void leave_storage();
@@ -49,6 +61,7 @@ class Buffer {
   cl_mem sub_buffer_ = nullptr;           // The storage's.
   zcopy_release_callback release_callback_ = nullptr;
   void* release_user_data_ = nullptr;
+  std::function<void()> after_release_;
   std::atomic<bool> released_{false};
 };
 

@@ -37,6 +37,7 @@ class Side {
     dense_ = place_.pitch == extent.row_bytes;
     if (buffer_ != nullptr) {
       buffer_->require_attached();
+      home_ = buffer_->queue();
       range_ = buffer_->in_storage({location.offset, span});
     } else {
       host_addresses(location.host, span);
@@ -56,14 +57,14 @@ class Side {
     return storage() == other.storage() && range_.overlaps(other.range_);
   }
   bool in_context_of(const Queue& queue) const {
-    return buffer_ == nullptr || buffer_->queue().context() == queue.context();
+    return buffer_ == nullptr || home_->context() == queue.context();
   }
 
   void open(const Queue& queue) {
     if (buffer_ == nullptr) return;
     const bool near = in_context_of(queue);
-    queue_ = near ? &queue : &buffer_->queue();
-    if (near && &buffer_->queue() != &queue) queue.follow(buffer_->queue());
+    queue_ = near ? &queue : home_.get();
+    if (near && home_.get() != &queue) queue.follow(*home_);
     place_.mem = storage()->mem_for_commands(*queue_, is_target_, near);
     place_.offset = range_.offset;
     if (place_.mem != nullptr) return;
@@ -84,7 +85,7 @@ class Side {
     const Queue* queue = std::exchange(queue_, nullptr);
     if (queue == nullptr) return;
     if (std::exchange(is_mapped_, false)) storage()->unmap(this, *queue, {}, nullptr);
-    if (queue != &buffer_->queue()) buffer_->queue().follow(*queue);
+    if (queue != home_.get()) home_->follow(*queue);
   }
 
   // Whether the host may touch this side's bytes as soon as the copy returns.
@@ -107,6 +108,7 @@ class Side {
   bool dense_;
   Range range_;  // In the storage, or of addresses.
   Place place_;
+  std::shared_ptr<Queue> home_;
   const Queue* queue_ = nullptr;
   bool is_mapped_ = false;
 };
@@ -202,6 +204,7 @@ void copy(Workspace& workspace, const Queue& queue, const Location& to, const Lo
       queue.wait();
       copy_on_host(b, a, extent);
     } else {
+      const Track::Span span = queue.trace("copy", bytes);
       const bool direct = !on_host && (a.mem != b.mem || a.pitch == b.pitch);
       direct ? enqueue_copy(queue, b, a, extent)
              : enqueue_through_device(workspace, queue, b, a, extent);

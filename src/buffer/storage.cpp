@@ -51,11 +51,22 @@ Storage::Storage(std::shared_ptr<Workspace> workspace, Origin origin, const Requ
       origin_(origin),
       size_(request.bytes),
       device_access_(request.device_access),
-      is_image_(request.source == kImage),
-      host_is_read_only_(request.host_is_read_only) {}
+      request_(request) {}
 
 Storage::~Storage() {
   if (!closed()) ignoring_failure([&] { close(*workspace_->queue(), true); });
+}
+
+std::shared_ptr<Queue> Storage::home() const {
+  const std::scoped_lock lock(home_mutex_);
+  return home_;
+}
+
+void Storage::hand_to(const std::shared_ptr<Queue>& queue, const Queue& first_home) {
+  const std::scoped_lock lock(home_mutex_);
+  const Queue& last = home_ ? *home_ : first_home;
+  if (&last != queue.get()) queue->follow(last);
+  home_ = queue;
 }
 
 cl_mem Storage::expose() {
@@ -164,7 +175,8 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
 
   // Memory of the storage's own is freed by the driver's callback, so nobody has to wait for it.
   bool deferred = false;
-  const bool must_wait = sub_buffers_.nested() && !workspace_->device().is_cpu;
+  const bool must_wait =
+      copied_by_address_ || (sub_buffers_.nested() && !workspace_->device().is_cpu);
   if (memory_ && !must_wait && (!wait || (origin_ == Origin::kAllocated && !uses_pointers_))) {
     ignoring_failure([&] {
       remains->claim.orphan();
@@ -177,6 +189,7 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
   }
   if (memory_ && !deferred) failure.attempt([&] { wait_for_users(queue); });
   sub_buffers_.clear();
+  request_.keep.reset();
   memory_.reset();
   pending_ = {};
   if (!deferred) finish(remains, callbacks);

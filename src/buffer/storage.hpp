@@ -55,7 +55,8 @@ class Storage {
   zcopy_access device_access() const { return device_access_; }
   const Choice& choice() const { return choice_; }
 
-  bool is_image() const { return is_image_; }
+  const Request& request() const { return request_; }
+  bool is_image() const { return request_.source == kImage; }
   bool uses_pointers() const { return uses_pointers_; }
   // The address of every map, if it is fixed and the host may keep it between runs.
   std::byte* host() const { return host_; }
@@ -64,6 +65,10 @@ class Storage {
 
   // Null once closed. From the first call on, the device may have used the bytes.
   cl_mem expose();
+
+  // The queue that it was last handed to, or null. Handing over orders `queue` after the last one.
+  std::shared_ptr<Queue> home() const;
+  void hand_to(const std::shared_ptr<Queue>& queue, const Queue& first_home);
 
   // Views. The sub-buffer is null if there can be none, and lasts until the view is removed.
   cl_mem add_view(Range range);
@@ -142,7 +147,9 @@ class Storage {
   void close_map(std::list<Map>::iterator map, const Queue& queue);
 
   bool keeps_map() const;
-  zcopy_access kept_access() const { return host_is_read_only_ ? ZCOPY_READ : ZCOPY_READ_WRITE; }
+  zcopy_access kept_access() const {
+    return request_.host_is_read_only ? ZCOPY_READ : ZCOPY_READ_WRITE;
+  }
   bool host_is_current() const;
   void to_host(Enqueue to, std::span<const Range> results);
   const Borrower* running() const;
@@ -161,14 +168,16 @@ class Storage {
   const Origin origin_;
   const size_t size_;
   const zcopy_access device_access_;
-  const bool is_image_;
-  const bool host_is_read_only_;
+  Request request_;
   Choice choice_;
   std::byte* host_ = nullptr;
   bool uses_pointers_ = false;
   std::atomic<cl_mem> mem_{nullptr};
   std::atomic<bool> exposed_{false};
   std::atomic<bool> closed_{false};
+
+  mutable std::mutex home_mutex_;
+  std::shared_ptr<Queue> home_;
 
   std::mutex mutex_;
   std::unique_ptr<Memory> memory_;
@@ -177,6 +186,9 @@ class Storage {
   SubBuffers sub_buffers_;
   std::list<Map> maps_;
   bool unwaited_ = false;  // Commands of zcopy's on this storage may not have ended.
+
+  // A copy's command has had its host address, which the driver's count of users does not show.
+  bool copied_by_address_ = false;
 
   bool bound_ = false;             // The host's between runs.
   std::byte* kept_map_ = nullptr;  // A map of everything, open while the storage is the host's.

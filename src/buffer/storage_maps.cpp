@@ -12,7 +12,7 @@ void* Storage::map(const void* holder, const Queue& queue, Range range, zcopy_ac
   if (!borrowers_.empty()) {
     fail(ZCOPY_ERROR_IN_RUN, "the buffer is lent to a run; call zcopy_io_end before mapping it");
   }
-  if (host_is_read_only_ && writes(access)) {
+  if (request_.host_is_read_only && writes(access)) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, "the buffer's file is read-only; map it with ZCOPY_READ");
   }
   check_rows(range);
@@ -87,11 +87,13 @@ cl_mem Storage::mem_for_commands(const Queue& queue, bool is_target, bool comman
   if (!maps_.empty()) commands_possible = false;
   unwaited_ = true;
   // Host memory that the device only reads is never downloaded, so it must be written directly.
-  const bool host_must_write =
-      is_target && !writes(device_access_) && (memory_->can_publish() || host_is_read_only_);
+  const bool host_must_write = is_target && !writes(device_access_) &&
+                               (memory_->can_publish() || request_.host_is_read_only);
   const bool is_devices = !bound_ || running() != nullptr;
-  if (!commands_possible || !memory_->takes_commands() || host_must_write || !is_devices)
+  if (!commands_possible || !memory_->takes_commands() || host_must_write || !is_devices) {
+    copied_by_address_ = true;
     return nullptr;
+  }
   order_after_other_runs(queue, true);
   return expose();
 }
@@ -113,7 +115,7 @@ void Storage::require_whole_rows(Range range) {
 }
 
 void Storage::check_rows(Range range) const {
-  if (is_image_ && memory_ && memory_->widen(range).bytes != range.bytes) {
+  if (is_image() && memory_ && memory_->widen(range).bytes != range.bytes) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, range.bytes, " bytes at offset ", range.offset,
          " are not whole rows of the image; start at a multiple of the row pitch, and end after a "
          "row's last pixel");
@@ -158,6 +160,7 @@ std::shared_ptr<Storage::Region> Storage::open_region(const Queue& queue, Range 
   order_after_other_runs(queue, false);
   queue.barrier(after);
   unwaited_ = true;
+  const Track::Span span = queue.trace("map", range.bytes);
   void* mapped = memory_->map({queue, &region->ready}, range, access);
   region->address = static_cast<std::byte*>(mapped);
   region->from_driver = true;
@@ -184,6 +187,7 @@ void Storage::close_map(std::list<Map>::iterator map, const Queue& queue) {
   if (hands_back) {
     queue.barrier();
     unwaited_ = true;
+    const Track::Span span = queue.trace("unmap", region.range.bytes);
     memory_->unmap({queue}, region.address, region.range, region.access);
     if (writes(region.access)) count(queue, Direction::kUp, region.range.bytes);
   }

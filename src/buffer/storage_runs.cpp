@@ -22,6 +22,7 @@ void Storage::to_host(Enqueue to, std::span<const Range> results) {
     kept_map_ = static_cast<std::byte*>(memory_->map(to, {0, size_}, kept_access()));
   } else if (memory_->can_publish()) {
     for (const Range& range : results) {
+      const Track::Span span = to.queue.trace("download", range.bytes);
       memory_->fetch(to, range);
       count(to.queue, Direction::kDown, range.bytes);
     }
@@ -122,7 +123,8 @@ void Storage::lend(const void* run, const std::shared_ptr<Queue>& queue, const L
       }
       for (const Range& range : loan.inputs) {
         // A cl_mem made for this very run already has the host's bytes.
-        if (bound_) memory_->publish({*queue}, range);
+        const Track::Span span = queue->trace("upload", range.bytes);
+        if (bound_) memory_->publish({*queue, nullptr, true}, range);
         count(*queue, Direction::kUp, range.bytes);
       }
     }

@@ -6,7 +6,7 @@ namespace zcopy::core {
 cl_mem Storage::add_view(Range range) {
   const std::scoped_lock lock(mutex_);
   require_open();
-  if (is_image_)
+  if (is_image())
     fail(ZCOPY_ERROR_UNSUPPORTED, "an image has no views; wrap each region as an image of its own");
   if (range.empty() || mem_ == nullptr) return nullptr;
   if (range.offset == 0) return mem_;

@@ -11,6 +11,11 @@ constexpr const char* kOverlapReason =
     "byte; "
     "bind arrays that start at the same address or do not overlap";
 
+constexpr const char* kUsedOnceReason =
+    "the name is rebound so often that pinning each pointer would cost more than a copy; bind "
+    "once, or "
+    "wrap each array once and bind the buffers";
+
 Range addresses_of(const Binding& binding) { return {address_of(binding.host), binding.bytes}; }
 
 Request request_for(const Workspace& workspace, std::byte* host, size_t bytes, bool is_output) {
@@ -82,7 +87,12 @@ void resolve_array(const std::shared_ptr<Workspace>& workspace, std::span<Bindin
     written |= name->is_output;
     name->storage.reset();
   }
-  storage = storage_for(workspace, request_for(*workspace, names.front()->host, bytes, written));
+  Request request = request_for(*workspace, names.front()->host, bytes, written);
+  if (names.front()->scratch && !find_claimant({address_of(request.host), bytes})) {
+    request.scratch = names.front()->scratch;
+    request.unshareable = kUsedOnceReason;
+  }
+  storage = storage_for(workspace, request);
   for (const Binding* name : names) check_direction(*storage, name->is_output);
   for (Binding* name : names) name->storage = storage;
 }
@@ -128,10 +138,18 @@ void prepare_pointer(Workspace& workspace, const Binding& binding) {
 
 void resolve_pointers(const std::shared_ptr<Workspace>& workspace, std::vector<Binding>& bindings) {
   for (Binding& binding : bindings) {
+    if (binding.scratch && binding.runs >= Binding::kRunsToRepayPinning) {
+      binding.scratch.reset();
+      binding.storage.reset();
+    }
     if (binding.is_pointer() || binding.detached() || binding.storage == binding.buffer->storage())
       continue;
     // The buffer has a new backing.
     checked_range(0, binding.bytes, binding.buffer->size());
+    if (binding.buffer->workspace().context() != workspace->context()) {
+      fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", binding.name,
+           "' has moved to another context; bind the name again");
+    }
     binding.storage = binding.buffer->storage();
   }
   const auto unresolved = [](const Binding& binding) {

@@ -17,6 +17,14 @@ struct Binding {
   std::shared_ptr<Buffer> buffer;    // For a bound buffer.
   std::shared_ptr<Storage> storage;  // For a pointer, null until it is needed.
 
+  // A mirroring driver pins what is wrapped, which pays only over several runs. Once a name has
+  // been rebound sooner than that, its pointers are staged until one stays for as long.
+  static constexpr size_t kRunsToRepayPinning = 4;
+  size_t runs = 0;
+  bool pinned = false;
+  std::shared_ptr<Scratch> scratch;  // Set while it is staged for that reason.
+
+  bool was_used_once() const { return scratch || (pinned && runs < kRunsToRepayPinning); }
   size_t offset() const { return buffer != nullptr ? buffer->offset() : 0; }
   bool is_pointer() const { return buffer == nullptr; }
   bool detached() const { return buffer != nullptr && buffer->detached(); }

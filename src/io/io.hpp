@@ -17,6 +17,8 @@ class Io {
   void set_pointer(std::string_view name, bool is_output, const void* host, size_t bytes);
   void set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffer> buffer,
                   size_t used_bytes);
+  // Null means the workspace's.
+  void set_queue(std::shared_ptr<Queue> queue);
   void unbind(std::string_view name);
   const Choice& choice(std::string_view name);
 
@@ -47,7 +49,7 @@ class Io {
   void drop_pointer_storages();
 
   void plan();
-  void reclaim_all(Event* last, FirstFailure& failure);
+  void reclaim_all(Event* last, bool may_block, FirstFailure& failure);
   void settle_all(const Event& pending, FirstFailure& failure);
   void require_run(const char* call) const;
   void require_no_run(const char* what) const;

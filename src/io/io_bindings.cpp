@@ -29,9 +29,19 @@ void Io::set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffe
          "' belongs to another OpenCL context; make it in this io's workspace");
   }
   check_direction(*next.storage, is_output);
-  next.storage->give_to_host(buffer->queue());
+  next.storage->give_to_host(*buffer->queue());
   next.buffer = std::move(buffer);
   replace(name, std::move(next));
+}
+
+void Io::set_queue(std::shared_ptr<Queue> queue) {
+  require_no_run("its stream cannot change");
+  if (queue && queue->context() != workspace_->context()) {
+    fail(ZCOPY_ERROR_WRONG_OWNER,
+         "the stream belongs to another OpenCL context; make it in this io's workspace");
+  }
+  wait();
+  queue_ = queue ? std::move(queue) : workspace_->queue();
 }
 
 void Io::unbind(std::string_view name) {
@@ -107,6 +117,9 @@ void Io::replace(std::string_view name, Binding next) {
     next.name = name;
     bindings_.push_back(std::move(next));
     return;
+  }
+  if (next.is_pointer() && old->was_used_once()) {
+    next.scratch = old->scratch ? old->scratch : std::make_shared<Scratch>();
   }
   let_go(*old);
   next.name = std::move(old->name);

@@ -71,10 +71,15 @@ void Io::begin() {
     drop_pointer_storages();
     throw;
   }
+  for (Binding& binding : bindings_) {
+    ++binding.runs;
+    if (binding.is_pointer())
+      binding.pinned = binding.storage->choice().placement == ZCOPY_MIRRORED;
+  }
   in_run_ = true;
 }
 
-void Io::reclaim_all(Event* last, FirstFailure& failure) {
+void Io::reclaim_all(Event* last, bool may_block, FirstFailure& failure) {
   in_run_ = false;
   failure.attempt([&] { queue_->barrier(); });
   const std::span lent(entries_.data(), lent_);
@@ -84,7 +89,9 @@ void Io::reclaim_all(Event* last, FirstFailure& failure) {
     if (final == nullptr || !entry.outputs.empty()) final = &entry;
   }
   const auto reclaim = [&](const Entry& entry, Event* done) {
-    failure.attempt([&] { entry.storage->reclaim(this, {*queue_, done}, entry.loan()); });
+    failure.attempt([&] {
+      entry.storage->reclaim(this, {*queue_, done, may_block}, entry.loan());
+    });
   };
   for (const Entry& entry : lent) {
     if (&entry != final) reclaim(entry, nullptr);
@@ -107,7 +114,7 @@ void Io::end(Events after) {
   // An event costs a GPU's driver a microsecond. On a CPU it is free, and PoCL's clFinish would
   // also wait for all that other threads enqueue meanwhile.
   const bool by_event = workspace_->device().is_cpu;
-  reclaim_all(by_event ? &last : nullptr, failure);
+  reclaim_all(by_event ? &last : nullptr, true, failure);
   FirstFailure waiting;
   waiting.attempt([&] { by_event ? queue_->wait(last.get()) : queue_->finish(); });
   failure.attempt([&] { throw_if_failed(after); });
@@ -122,7 +129,7 @@ Event Io::end_async(Events after) {
   FirstFailure failure;
   failure.attempt([&] { queue_->barrier(after); });
   Event done;
-  reclaim_all(after.empty() ? &done : nullptr, failure);
+  reclaim_all(after.empty() ? &done : nullptr, false, failure);
   failure.attempt([&] {
     if (!done) done = queue_->marker(after);
     queue_->flush();

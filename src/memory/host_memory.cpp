@@ -12,11 +12,12 @@ class HostMemory final : public ClMemory {
  public:
   enum class Maps { kDriver, kCommands };
 
-  HostMemory(Mem mem, const Request& request, Maps maps)
+  HostMemory(Mem mem, const Request& request, Maps maps, PinnedPool* pinned = nullptr)
       : ClMemory(std::move(mem)),
         host_(request.host),
         device_writes_(writes(request.device_access)),
         maps_(maps),
+        pinned_(pinned),
         dma_buf_(request.source == kDescriptor ? request.external.fd : -1) {}
 
   // To a dma-buf, the driver's use of its mapping is use by the CPU.
@@ -45,21 +46,30 @@ class HostMemory final : public ClMemory {
   bool can_publish() const override { return true; }
 
   void publish(Enqueue to, Range range) override {
+    if (through_pinned(to, range) && pinned_->upload(to.queue, mem(), host_, range.bytes)) return;
     check(clEnqueueWriteBuffer(to.queue.get(), mem(), CL_FALSE, range.offset, range.bytes,
                                host_ + range.offset, 0, nullptr, to.event()),
           "clEnqueueWriteBuffer");
   }
 
   void fetch(Enqueue to, Range range) override {
+    if (through_pinned(to, range) && pinned_->download(to.queue, host_, mem(), range.bytes)) return;
     check(clEnqueueReadBuffer(to.queue.get(), mem(), CL_FALSE, range.offset, range.bytes,
                               host_ + range.offset, 0, nullptr, to.event()),
           "clEnqueueReadBuffer");
   }
 
  private:
+  // Below one block, the driver's own staging is as fast.
+  bool through_pinned(Enqueue to, Range range) const {
+    return pinned_ != nullptr && to.may_block && range.offset == 0 &&
+           range.bytes >= PinnedPool::kBlockBytes;
+  }
+
   std::byte* host_;
   bool device_writes_;
   Maps maps_;
+  PinnedPool* pinned_;
   int dma_buf_;
 };
 
@@ -75,8 +85,8 @@ std::unique_ptr<Memory> make_shared_memory(Mem mem, const Request& request,
       driver_maps ? HostMemory::Maps::kDriver : HostMemory::Maps::kCommands);
 }
 
-std::unique_ptr<Memory> make_staged_memory(Mem mem, const Request& request) {
-  return std::make_unique<HostMemory>(std::move(mem), request, HostMemory::Maps::kCommands);
+std::unique_ptr<Memory> make_staged_memory(Mem mem, const Request& request, PinnedPool* pinned) {
+  return std::make_unique<HostMemory>(std::move(mem), request, HostMemory::Maps::kCommands, pinned);
 }
 
 }  // namespace zcopy::core

@@ -9,7 +9,8 @@ namespace zcopy::core {
 std::unique_ptr<Memory> make_shared_memory(Mem mem, const Request& request,
                                            zcopy_placement placement);
 
-// `mem` is a device buffer that stands in for request.host.
-std::unique_ptr<Memory> make_staged_memory(Mem mem, const Request& request);
+// `mem` is a device buffer that stands in for request.host. Large runs pass through `pinned`, if
+// given.
+std::unique_ptr<Memory> make_staged_memory(Mem mem, const Request& request, PinnedPool* pinned);
 
 }  // namespace zcopy::core

@@ -73,9 +73,17 @@ std::unique_ptr<Memory> create_staged(const Site& site, const Request& request,
   const cl_mem_flags flags =
       mem_flags(request.device_access) | (request.has_contents ? CL_MEM_COPY_HOST_PTR : 0);
   if (request.image) return make_image_memory(site.context, flags, request, placement);
+  PinnedPool* pinned = site.device.is_cpu ? nullptr : &site.pinned;
+  if (Scratch* scratch = request.scratch.get()) {
+    if (scratch->bytes < request.bytes || scratch->bytes / 4 > request.bytes) {
+      *scratch = {};
+      *scratch = {create_buffer(site.context, CL_MEM_READ_WRITE, request.bytes), request.bytes};
+    }
+    return make_staged_memory(scratch->mem, request, pinned);
+  }
   return make_staged_memory(create_buffer(site.context, flags, request.bytes,
                                           request.has_contents ? request.host : nullptr),
-                            request);
+                            request, nullptr);
 }
 
 Verdict judge_forced_host(const Site& site, const Request& request) {

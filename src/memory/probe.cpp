@@ -26,8 +26,8 @@ constexpr const char* kImageSource =
     "}";
 
 // Zeroed host memory with exactly that alignment.
-struct Scratch {
-  Scratch(size_t alignment, size_t bytes)
+struct Sample {
+  Sample(size_t alignment, size_t bytes)
       : block(allocate_host_block(alignment % page_size() + bytes)),
         host(block.get() + alignment % page_size()) {
     std::memset(host, 0, bytes);
@@ -57,7 +57,7 @@ Mem zero_byte(cl_context context) {
 bool Probe::wraps_in_place(size_t alignment, size_t bytes) {
   bytes = sample_size(bytes);
   return once({Kind::kBuffer, alignment, bytes}, [&] {
-    const Scratch scratch(alignment, bytes);
+    const Sample scratch(alignment, bytes);
     const Mem mem = create_buffer(context_, kWrapped, bytes, scratch.host);
     device_.tell_checker(mem.get(), ZCOPY_CHECK_ALL);
     const Mem source = device_.is_cpu ? Mem() : zero_byte(context_);
@@ -84,7 +84,7 @@ bool Probe::wraps_image_in_place(size_t alignment, size_t row_pitch) {
   row_pitch = sample_size(row_pitch);
   alignment = std::max<size_t>(alignment, 4);
   return once({Kind::kImage, alignment, row_pitch}, [&] {
-    const Scratch scratch(alignment, 2 * row_pitch);
+    const Sample scratch(alignment, 2 * row_pitch);
     const Mem image = create_image(
         context_, kWrapped, {{CL_RGBA, CL_UNSIGNED_INT8}, 16, 2, 4, row_pitch}, scratch.host);
     device_.tell_checker(image.get(), ZCOPY_CHECK_ALL);

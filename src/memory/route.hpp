@@ -8,6 +8,7 @@
 #include <string>
 
 #include "memory/memory.hpp"
+#include "memory/pinned.hpp"
 #include "memory/probe.hpp"
 
 namespace zcopy::core {
@@ -42,6 +43,12 @@ enum Source : unsigned {
   kClMem = 32,
 };
 
+// A device buffer that one staging after another may use.
+struct Scratch {
+  Mem mem;
+  size_t bytes = 0;
+};
+
 struct Request {
   Source source = kHostMemory;
   // For a descriptor this is its mapping, or null if it cannot be mapped.
@@ -59,6 +66,9 @@ struct Request {
   // What must live until the driver has let go: the memory at `host`, if it is zcopy's.
   std::shared_ptr<void> keep{};
 
+  // Set for memory that is likely to be used only once.
+  std::shared_ptr<Scratch> scratch{};
+
   std::optional<ImageLayout> image{};
   zcopy_external_memory external{};
   size_t external_bytes = 0;  // All that the descriptor has.
@@ -75,6 +85,7 @@ struct Site {
   cl_context context;
   const Device& device;
   Probe& probe;
+  PinnedPool& pinned;
 };
 
 struct Route {

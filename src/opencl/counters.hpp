@@ -22,6 +22,8 @@ struct Counters {
   Counter maps;
   Counter unmaps;
   Counter waits;
+  Counter bytes_pinned;
+  Counter pinning_fallbacks;
 };
 
 }  // namespace zcopy::core

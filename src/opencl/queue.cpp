@@ -38,6 +38,8 @@ const cl_event* list(Events events) { return events.empty() ? nullptr : events.d
 
 bool has_failed(cl_event event) { return status_of(event) < 0; }
 
+bool has_completed(cl_event event) { return status_of(event) == CL_COMPLETE; }
+
 void throw_if_failed(Events events) {
   for (cl_event event : events) {
     if (const cl_int status = status_of(event); status < 0) fail_command(status);
@@ -52,6 +54,7 @@ QueueHandle create_queue(cl_context context, cl_device_id device,
 
 std::shared_ptr<Queue> Queue::make(QueueHandle handle, std::shared_ptr<Counters> counters) {
   auto queue = std::make_shared<Queue>(std::move(handle), std::move(counters));
+  if (tracing()) queue->track_ = std::make_unique<Track>(queue->get());
   QueueList& all = queue_list();
   const std::scoped_lock lock(all.mutex);
   std::erase_if(all.queues, [](const auto& entry) { return entry.second.expired(); });
@@ -119,6 +122,7 @@ Event Queue::marker(Events events) const {
 }
 
 void Queue::wait(cl_event event) const {
+  const Track::Span span(track_.get(), "wait", 0, true);
   counters_->waits += 1;
   try {
     // Unlike clFinish, a marker does not wait for what other threads enqueue meanwhile.
@@ -135,6 +139,7 @@ void Queue::wait(cl_event event) const {
 }
 
 void Queue::finish() const {
+  const Track::Span span(track_.get(), "wait", 0, true);
   counters_->waits += 1;
   const cl_int code = clFinish(get());
   if (code == CL_SUCCESS) return;

@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "opencl/counters.hpp"
-#include "opencl/handle.hpp"
+#include "opencl/trace.hpp"
 
 namespace zcopy::core {
 
 using Events = std::span<const cl_event>;
 
 bool has_failed(cl_event event);
+bool has_completed(cl_event event);
 
 // Throws if one of the events has already failed.
 void throw_if_failed(Events events);
@@ -33,7 +34,11 @@ class Queue {
   // Whether a command's event also stands for all earlier commands. On NVIDIA's in-order queues,
   // the event of a map that has nothing to move completes while earlier kernels still run.
   bool events_cover_earlier() const { return in_order_ && on_cpu_; }
+  bool in_order() const { return in_order_; }
   Counters& counters() const { return *counters_; }
+  [[nodiscard]] Track::Span trace(const char* name, size_t bytes) const {
+    return {track_.get(), name, bytes};
+  }
 
   // Makes later commands wait for all earlier ones, and for `events`, whose queues it flushes.
   // Free on an in-order queue with no events.
@@ -65,6 +70,7 @@ class Queue {
   cl_context context_;
   bool in_order_;
   bool on_cpu_;
+  std::unique_ptr<Track> track_;  // Null unless tracing.
 };
 
 // Where a back end enqueues a non-blocking command. If `done` is set and the back end's work ends
@@ -72,6 +78,8 @@ class Queue {
 struct Enqueue {
   const Queue& queue;
   Event* done = nullptr;
+  // The caller is about to wait anyway, or may; the back end may then block to go faster.
+  bool may_block = false;
 
   cl_event* event() const {
     return done != nullptr && queue.events_cover_earlier() ? done->out() : nullptr;

@@ -9,6 +9,10 @@
 namespace zcopy::core {
 namespace {
 
+constexpr size_t kPinnedBudget = size_t{64} << 20;
+
+cl_command_queue_properties profiling() { return tracing() ? CL_QUEUE_PROFILING_ENABLE : 0; }
+
 Policy environment_policy() {
   const char* text = std::getenv("ZCOPY_FORCE_STAGING");
   const std::string_view value = text != nullptr ? text : "";
@@ -28,7 +32,8 @@ std::shared_ptr<Workspace> Workspace::create(const zcopy_workspace_options& opti
       CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
   const Context context(
       checked("clCreateContext", clCreateContext, properties.data(), 1, &device, nullptr, nullptr));
-  const QueueHandle queue = create_queue(context.get(), device, options.queue_properties);
+  const QueueHandle queue =
+      create_queue(context.get(), device, options.queue_properties | profiling());
   return std::make_shared<Workspace>(queue.get(), options);
 }
 
@@ -37,7 +42,9 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
       context_(Context::retain(info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT))),
       device_(info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE)),
       queue_(Queue::make(QueueHandle::retain(queue), counters_)),
-      probe_(context_.get(), device_) {
+      probe_(context_.get(), device_),
+      pinned_(context_.get(), device_.id,
+              options.pinned_budget != 0 ? options.pinned_budget : kPinnedBudget, *counters_) {
   note_driver_use();
   sub_buffer_alignment_ = device_.base_alignment;
   for (cl_device_id other :
@@ -45,6 +52,13 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
     const size_t bits = info<cl_uint>(clGetDeviceInfo, other, CL_DEVICE_MEM_BASE_ADDR_ALIGN);
     sub_buffer_alignment_ = std::max(sub_buffer_alignment_, bits / 8);
   }
+}
+
+std::shared_ptr<Queue> Workspace::make_queue() const {
+  const auto inherited =
+      info<cl_command_queue_properties>(clGetCommandQueueInfo, queue_->get(), CL_QUEUE_PROPERTIES) &
+      CL_QUEUE_PROFILING_ENABLE;
+  return Queue::make(create_queue(context(), device_.id, inherited | profiling()), counters_);
 }
 
 }  // namespace zcopy::core

@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "memory/pinned.hpp"
 #include "memory/route.hpp"
 #include "opencl/device.hpp"
 #include "opencl/queue.hpp"
@@ -36,7 +37,10 @@ class Workspace {
   const std::shared_ptr<Queue>& queue() const { return queue_; }
   Counters& counters() const { return *counters_; }
   const Policy& policy() const { return policy_; }
-  Site site() { return {context(), device_, probe_}; }
+  PinnedPool& pinned() { return pinned_; }
+  // A further in-order queue.
+  std::shared_ptr<Queue> make_queue() const;
+  Site site() { return {context(), device_, probe_, pinned_}; }
   // What an offset must be a multiple of to suit every device of the context.
   size_t sub_buffer_alignment() const { return sub_buffer_alignment_; }
 
@@ -47,6 +51,7 @@ class Workspace {
   std::shared_ptr<Counters> counters_ = std::make_shared<Counters>();
   std::shared_ptr<Queue> queue_;
   Probe probe_;
+  PinnedPool pinned_;
   size_t sub_buffer_alignment_ = 1;
 };
 

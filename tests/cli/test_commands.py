@@ -1,6 +1,8 @@
 """`zcopy probe`, `zcopy bench` and the built-in example."""
 
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -52,3 +54,16 @@ def test_bad_environment_and_usage(zcopy):
     assert "1 or 0" in zcopy("run", env={"ZCOPY_FORCE_STAGING": "maybe"}, status=1).stderr
     assert "probe" in zcopy(status=2).stderr
     assert "source" in zcopy("run", "--input", "a.npy", status=2).stderr
+
+
+def test_trace_has_a_track_for_each_stream(build, mirror, tmp_path):
+    environment = {**os.environ, **mirror, "ZCOPY_TRACE": str(tmp_path / "trace.json")}
+    subprocess.run([build / "bin/sample_pipeline"], env=environment, check=True)
+    spans = [e for e in json.loads((tmp_path / "trace.json").read_text()) if e["ph"] == "X"]
+    assert {"upload", "kernel", "download", "wait"} <= {span["name"] for span in spans}
+    assert len({span["tid"] for span in spans if span["name"] == "kernel"}) == 1 + 3
+    assert sum(span["args"]["bytes"] for span in spans if span["name"] == "upload") == 4 * 32 << 20
+
+
+def test_trace_that_cannot_be_written_is_an_error(zcopy):
+    assert "ZCOPY_TRACE" in zcopy("run", env={"ZCOPY_TRACE": "no/such/folder"}, status=1).stderr

@@ -134,6 +134,21 @@ TEST_P(Faults, ImagesAndNewBackings) {
   });
 }
 
+TEST_P(Faults, StreamsPoolsAndPipelines) {
+  fail_each_call([&](const Workspace& own) {
+    const Stream stream(own);
+    const Buffer scratch = Pool(own).allocate(stream, x.bytes());
+    copy(own, at(scratch), at(x.data()), x.bytes());
+    stream.join(stream.join());
+    stream.wait();
+    PipelineOptions chunked;
+    chunked.chunk_items = kCount / 2;
+    Pipeline(own, chunked).run({input(x.data()), output(y.data())}, kCount, [](auto& chunk) {
+      unharmed([&] { test::add(chunk.queue, chunk.mems[0], chunk.mems[1], chunk.items, 1); });
+    });
+  });
+}
+
 TEST_P(Faults, Runs) {
   fail_each_call([&](const Workspace& own) {
     const Buffer out = Buffer::wrap(own, y, ZCOPY_READ_WRITE);

@@ -57,6 +57,8 @@ TEST_F(Heap, SteadyRunAllocatesNothing) {
                                    Buffer::allocate(workspace, 4096)};
   Io io(workspace);
   io.set_input("x", x);
+  // Tracing each of the compiler's allocations would take minutes.
+  kernel_named("add");
   const auto frames = [&] {
     for (const Buffer& frame : ring) {
       io.set_output("y", frame);

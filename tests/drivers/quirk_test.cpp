@@ -93,6 +93,50 @@ TEST_F(Quirks, FailedPinningFallsBackAndSaysSo) {
   EXPECT_THAT(where.reason, HasSubstr("CL_MEM_OBJECT_ALLOCATION_FAILURE"));
 }
 
+TEST_F(Quirks, PipelineTakesDataPastTheAllocationLimit) {
+  layer()->max_allocation = 65536;
+  for (const Copies copies : {Copies::kNone, Copies::kAll}) {
+    imitate(copies);
+    const Array array(100001);
+    Pipeline(workspace).run({{array.data(), nullptr, 4, ZCOPY_READ_WRITE}}, array.size(), [](auto& chunk) {
+      test::add(chunk.queue, chunk.mems[0], chunk.mems[0], chunk.items, 1);
+    });
+    EXPECT_EQ(words(array), ramp(100001, 1));
+    EXPECT_EQ(workspace.counters().bytes_uploaded, copies == Copies::kNone ? 0 : array.bytes());
+  }
+}
+
+TEST_F(Quirks, PinningStaysInItsBudgetAndItsFailureIsReported) {
+  layer()->copies = Copies::kAtFirstLaunch;
+  const Array x(size_t{16} << 20);
+  const Array y(x.size());
+  for (const bool refused : {false, true}) {
+    layer()->max_pinned = refused ? 65536 : UINT64_MAX;
+    WorkspaceOptions options;
+    options.pinned_budget = size_t{8} << 20;
+    workspace = Workspace::adopt(queue(), options);
+    Pipeline(workspace).run({input(x.data()), output(y.data())}, x.size(), [&](auto& chunk) {
+      test::add(chunk.queue, chunk.mems[0], chunk.mems[1], chunk.items, refused ? 1 : 2);
+    });
+    EXPECT_TRUE(words(y) == ramp(x.size(), refused ? 1 : 2));
+    EXPECT_EQ(workspace.counters().bytes_pinned, refused ? 0 : options.pinned_budget);
+    EXPECT_GT(workspace.counters().pinning_fallbacks, 0U);
+  }
+}
+
+TEST_F(Quirks, FreshLargePointersGoThroughPinnedBlocksOnAGpu) {
+  imitate(Copies::kAtFirstLaunch);
+  const Array array((size_t{17} << 18) + 1);
+  Io io(workspace);
+  for (int step = 0; step < 3; ++step) {
+    io.set_input("x", array);
+    io.set_output("y", array);
+    run_add(io, array.size(), 1);
+  }
+  EXPECT_TRUE(words(array) == ramp(array.size(), 3));
+  EXPECT_GT(workspace.counters().bytes_pinned, 0U);
+}
+
 TEST_F(Quirks, EachClassIsMeasuredOnceAndOnlyWhenNeeded) {
   const Array array(4 * kCount);
   layer()->buffers_created = 0;

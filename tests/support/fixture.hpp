@@ -110,10 +110,12 @@ class OnBothQueues : public ::testing::WithParamInterface<bool>, public OnQueue 
   OnBothQueues() : OnQueue(GetParam()) {}
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define SUITE_ON_BOTH_QUEUES(name)                                                    \
   class name : public OnBothQueues {};                                                \
   INSTANTIATE_TEST_SUITE_P(Queue, name, ::testing::Bool(), [](const auto& in_order) { \
     return in_order.param ? "InOrder" : "OutOfOrder";                                 \
   })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace zcopy::test

@@ -53,6 +53,20 @@ void scaling(const Rig& rig) {
   print("look-up among 10,000 buffers", many.second, "among 1,000", few.second);
 }
 
+void pooling(const Rig& rig) {
+  constexpr size_t kBytes = size_t{1} << 20;
+  const Stream stream(rig.workspace);
+  const Pool pool(rig.workspace);
+  const auto pooled = [&] { stream.free(pool.allocate(stream, kBytes)); };
+  const auto raw = [&] {
+    const cl::Buffer buffer(rig.context, CL_MEM_READ_WRITE, kBytes);
+    rig.add_one(buffer(), buffer(), 1);
+    rig.queue.finish();
+  };
+  const std::vector<Timing> times = race({pooled, raw}, 0.3);
+  print("allocate and free 1 MiB from a warm pool", times[0].median_us, "create, use and release a raw buffer", times[1].median_us);
+}
+
 }  // namespace
 }  // namespace zcopy::bench
 
@@ -61,6 +75,7 @@ int main() {
     const zcopy::bench::Rig rig("");
     std::cout << "device: " << rig.workspace.device_name() << '\n';
     zcopy::bench::scaling(rig);
+    zcopy::bench::pooling(rig);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -85,11 +85,63 @@ class Maps final : public Commands {
   void* mapped_out_ = nullptr;
 };
 
+// Chunks of 4 MiB go round three queues, from and to pinned memory, with one wait at the end.
+class HandPipeline final : public Contender {
+ public:
+  HandPipeline(const Rig& rig, size_t count) : rig_(rig), count_(count), in_(pin(0)), out_(pin(1)) {
+    const cl::Device device(rig.workspace.device(), true);
+    const size_t bytes = std::min(count, kChunk) * sizeof(float);
+    for (Lane& lane : lanes_) {
+      lane = {{rig.context, device}, {rig.context, CL_MEM_READ_ONLY, bytes}, {rig.context, CL_MEM_WRITE_ONLY, bytes}};
+    }
+  }
+  ~HandPipeline() override {
+    clEnqueueUnmapMemObject(rig_.queue(), pinned_[0](), in_, 0, nullptr, nullptr);
+    clEnqueueUnmapMemObject(rig_.queue(), pinned_[1](), out_, 0, nullptr, nullptr);
+    clFinish(rig_.queue());
+  }
+
+  void step() override {
+    for (size_t first = 0; first < count_; first += kChunk) {
+      const Lane& lane = lanes_[first / kChunk % lanes_.size()];
+      const size_t count = std::min(kChunk, count_ - first);
+      lane.queue.enqueueWriteBuffer(lane.in, CL_FALSE, 0, count * sizeof(float), in_ + first);
+      rig_.add_one(lane.in(), lane.out(), count, lane.queue());
+      lane.queue.enqueueReadBuffer(lane.out, CL_FALSE, 0, count * sizeof(float), out_ + first);
+      lane.queue.flush();
+    }
+    for (const Lane& lane : lanes_) lane.queue.finish();
+  }
+  void write_input(const std::function<void(std::span<float>)>& write) override { write({in_, count_}); }
+  void read_output(const std::function<void(std::span<const float>)>& read) override { read({out_, count_}); }
+
+ private:
+  static constexpr size_t kChunk = size_t{1} << 20;
+  struct Lane {
+    cl::CommandQueue queue;
+    cl::Buffer in;
+    cl::Buffer out;
+  };
+
+  float* pin(size_t which) {
+    const size_t bytes = count_ * sizeof(float);
+    pinned_[which] = cl::Buffer(rig_.context, CL_MEM_ALLOC_HOST_PTR, bytes);
+    return static_cast<float*>(rig_.queue.enqueueMapBuffer(pinned_[which], CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes));
+  }
+
+  const Rig& rig_;
+  size_t count_;
+  std::array<cl::Buffer, 2> pinned_;
+  float* in_;
+  float* out_;
+  std::array<Lane, 3> lanes_;
+};
+
 }  // namespace
 
 std::vector<Entry> raw_entries() {
   return {entry<KernelAlone>(kKernelAlone), entry<Commands>(kWriteAndRead, false),
-          entry<Commands>("raw wrapped, commands", true), entry<Maps>("raw wrapped, maps")};
+          entry<Commands>("raw wrapped, commands", true), entry<Maps>("raw wrapped, maps"), entry<HandPipeline>("raw pipeline, pinned")};
 }
 
 }  // namespace zcopy::bench

@@ -8,7 +8,10 @@ namespace {
 constexpr const char* kSource = R"(
 kernel void add_one(global const float* in, global float* out) {
   const size_t i = get_global_id(0);
-  out[i] = in[i] + 1;
+  float value = in[i];
+  // For the benchmark's whole numbers this changes nothing, but the compiler cannot know that.
+  for (int n = 0; n < EXTRA_WORK; ++n) value = (value + 0.5f) - 0.5f;
+  out[i] = value + 1;
 })";
 
 Workspace make_workspace(const std::string& device) {
@@ -20,11 +23,11 @@ Workspace make_workspace(const std::string& device) {
 
 }  // namespace
 
-Rig::Rig(const std::string& device)
+Rig::Rig(const std::string& device, int extra_work)
     : workspace(make_workspace(device)),
       context(tools::context_of(workspace)),
       queue(tools::queue_of(workspace)),
-      kernel(tools::build_program(workspace, kSource), "add_one") {}
+      kernel(tools::build_program(workspace, kSource, tools::text("-DEXTRA_WORK=", extra_work)), "add_one") {}
 
 void verify(const std::string& name, Contender& contender, float seed) {
   const auto input = [seed](size_t i) { return seed + static_cast<float>(i % 8191); };

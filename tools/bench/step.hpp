@@ -12,10 +12,11 @@ namespace zcopy::bench {
 // What all contenders share: one device, one queue and one kernel.
 class Rig {
  public:
-  explicit Rig(const std::string& device);
+  // The kernel does `extra_work` further operations on each element.
+  explicit Rig(const std::string& device, int extra_work = 0);
 
-  void add_one(cl_mem in, cl_mem out, size_t count) const {
-    tools::launch(queue(), kernel, count, in, out);
+  void add_one(cl_mem in, cl_mem out, size_t count, cl_command_queue on = nullptr) const {
+    tools::launch(on != nullptr ? on : queue(), kernel, count, in, out);
   }
 
   Workspace workspace;

@@ -6,19 +6,50 @@ namespace {
 
 class Wrapped final : public OnArrays {
  public:
-  Wrapped(const Rig& rig, size_t count) : OnArrays(count), rig_(rig), io_(rig.workspace) {
-    io_.set_input("in", in_);
-    io_.set_output("out", out_);
+  Wrapped(const Rig& rig, size_t count, bool rebinds) : OnArrays(count), rig_(rig), io_(rig.workspace), rebinds_(rebinds) {
+    bind();
   }
 
   void step() override {
+    // Nothing is cached by address, so the same pointer bound again is a fresh one.
+    if (rebinds_) bind();
     io_.run([&](const Run& run) { rig_.add_one(run["in"], run["out"], count()); });
   }
   std::string placement() override { return zcopy_placement_name(io_.placement("out").placement); }
 
  private:
+  void bind() {
+    io_.set_input("in", in_);
+    io_.set_output("out", out_);
+  }
+
   const Rig& rig_;
   Io io_;
+  bool rebinds_;
+};
+
+class Pipelined final : public OnArrays {
+ public:
+  Pipelined(const Rig& rig, size_t count, bool wraps) : OnArrays(count), rig_(rig), pipeline_(rig.workspace),
+      arrays_{input(in_.data()), output(out_.data())} {
+    if (!wraps) return;
+    wrapped_in_ = Buffer::wrap(rig.workspace, in_, ZCOPY_READ);
+    wrapped_out_ = Buffer::wrap(rig.workspace, out_, ZCOPY_OVERWRITE);
+    arrays_ = {input<float>(wrapped_in_), output<float>(wrapped_out_)};
+    // The first run makes the buffers the host's.
+    step();
+  }
+
+  void step() override {
+    pipeline_.run(arrays_, count(), [&](const zcopy_chunk& chunk) { rig_.add_one(chunk.mems[0], chunk.mems[1], chunk.items, chunk.queue); });
+  }
+
+ private:
+  const Rig& rig_;
+  Buffer wrapped_in_;
+  Buffer wrapped_out_;
+  Pipeline pipeline_;
+  std::vector<zcopy_pipeline_array> arrays_;
 };
 
 class Allocated final : public Contender {
@@ -61,7 +92,7 @@ class Allocated final : public Contender {
 }  // namespace
 
 std::vector<Entry> zcopy_entries() {
-  return {entry<Wrapped>("zcopy wrapped"), entry<Allocated>("zcopy allocated")};
+  return {entry<Wrapped>("zcopy wrapped", false), entry<Wrapped>("zcopy fresh pointer", true), entry<Pipelined>("zcopy pipeline, wrapped", true), entry<Pipelined>("zcopy pipeline, ordinary", false), entry<Allocated>("zcopy allocated")};
 }
 
 }  // namespace zcopy::bench

@@ -19,6 +19,7 @@ class Stack {
   // "main (demo.c:12)", innermost first. Not thread-safe.
   std::vector<std::string> describe() const;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy mistakes the comparison with zero.
   auto operator<=>(const Stack&) const = default;
 
  private:

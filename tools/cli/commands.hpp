@@ -24,6 +24,7 @@ struct RunArguments {
 struct BenchArguments {
   std::vector<size_t> sizes;
   double seconds = 1;
+  int extra_work = 0;
   bool json = false;
 };
 

@@ -1,0 +1,121 @@
+// A pipeline's runs on a device that needs copies. Chunks go round the streams, each of which has
+// device memory for one. Pinned arrays need no wait until the end; ordinary memory passes through a
+// pinned block, which the host empties and refills when its stream comes round again.
+#include <algorithm>
+
+#include "memory/cl_memory.hpp"
+#include "memory/parallel_copy.hpp"
+#include "pipeline/pipeline.hpp"
+
+namespace zcopy::core {
+namespace {
+
+constexpr size_t kSmallestChunk = size_t{1} << 20;
+constexpr size_t kChunksToOverlap = 16;
+
+bool is_pinned(const Pipeline::Array& array) {
+  return array.buffer && array.buffer->storage()->choice().placement != ZCOPY_STAGED;
+}
+
+}  // namespace
+
+void Pipeline::run_overlapped(const std::vector<Array>& arrays, size_t items,
+                              const Callback& callback) {
+  const size_t widest = items * std::ranges::max(arrays, {}, &Array::item_bytes).item_bytes;
+  const size_t chunk =
+      chunk_items(arrays, items,
+                  std::clamp(widest / kChunksToOverlap, kSmallestChunk, PinnedPool::kBlockBytes));
+  size_t used = 0;
+  FirstFailure failure;
+  failure.attempt([&] {
+    // The host reads the inputs itself, so an event would not hold it back.
+    workspace_->queue()->wait();
+    for (size_t first = 0, index = 0; first < items; first += chunk, ++index) {
+      Lane& next = lane(index);
+      if (index == used && used < lanes_.size()) {
+        ++used;
+        prepare(next, arrays, chunk);
+      }
+      drain(next);
+      enqueue_chunk(next, arrays, first, std::min(chunk, items - first), callback);
+    }
+  });
+  for (Lane& started : std::span(lanes_).first(used)) {
+    if (!failure) failure.attempt([&] { drain(started); });
+    failure.attempt([&] { started.queue->wait(); });
+    for (Slot& slot : started.slots) {
+      slot.pinned.reset();
+      slot.arriving = 0;
+    }
+  }
+  failure.rethrow();
+}
+
+void Pipeline::prepare(Lane& lane, const std::vector<Array>& arrays, size_t chunk) {
+  lane.slots.resize(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    Slot& slot = lane.slots[i];
+    const size_t bytes = chunk * arrays[i].item_bytes;
+    if (slot.bytes < bytes) {
+      slot = {};
+      slot.mem = create_buffer(workspace_->context(), CL_MEM_READ_WRITE, bytes);
+      slot.bytes = bytes;
+    }
+    // A CPU device copies ordinary memory as fast as pinned.
+    if (is_pinned(arrays[i]) || workspace_->device().is_cpu) continue;
+    if (bytes <= PinnedPool::kBlockBytes) {
+      slot.pinned = workspace_->pinned().lease();
+    } else {
+      workspace_->counters().pinning_fallbacks += 1;
+    }
+  }
+}
+
+void Pipeline::enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_t first,
+                             size_t items, const Callback& callback) {
+  const Queue& queue = *lane.queue;
+  const auto each_array = [&](bool (*wanted)(zcopy_access), const auto& work) {
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      const size_t size = arrays[i].item_bytes;
+      if (wanted(arrays[i].access))
+        work(lane.slots[i], arrays[i].host + first * size, items * size);
+    }
+  };
+  each_array(reads, [&](Slot& slot, std::byte* host, size_t bytes) {
+    if (slot.pinned) parallel_copy(slot.pinned->host, host, bytes);
+    const Track::Span span = queue.trace("upload", bytes);
+    enqueue_write(queue, slot.mem.get(), 0, slot.pinned ? slot.pinned->host : host, bytes,
+                  slot.pinned ? &slot.pinned->last_use : nullptr);
+    queue.counters().bytes_uploaded += bytes;
+    if (slot.pinned) queue.counters().bytes_copied += bytes;
+  });
+  {
+    std::vector<cl_mem> mems;
+    mems.reserve(lane.slots.size());
+    for (const Slot& slot : lane.slots) mems.push_back(slot.mem.get());
+    const Track::Span span = queue.trace("kernel", 0);
+    callback({sizeof(zcopy_chunk), queue.get(), mems.data(), first, items});
+  }
+  each_array(writes, [&](Slot& slot, std::byte* host, size_t bytes) {
+    const Track::Span span = queue.trace("download", bytes);
+    enqueue_read(queue, slot.pinned ? slot.pinned->host : host, slot.mem.get(), 0, bytes,
+                 slot.pinned ? &slot.pinned->last_use : nullptr);
+    queue.counters().bytes_downloaded += bytes;
+    if (!slot.pinned) return;
+    slot.destination = host;
+    slot.arriving = bytes;
+    queue.counters().bytes_copied += bytes;
+  });
+  queue.flush();
+}
+
+void Pipeline::drain(Lane& lane) {
+  for (Slot& slot : lane.slots) {
+    if (!slot.pinned) continue;
+    PinnedPool::wait_until_free(*lane.queue, *slot.pinned);
+    if (slot.arriving > 0)
+      parallel_copy(slot.destination, slot.pinned->host, std::exchange(slot.arriving, 0));
+  }
+}
+
+}  // namespace zcopy::core

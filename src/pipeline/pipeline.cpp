@@ -1,0 +1,181 @@
+// A pipeline's checks and choices, and its runs in place.
+#include "pipeline/pipeline.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "io/io.hpp"
+
+namespace zcopy::core {
+namespace {
+
+constexpr size_t kDefaultStreams = 3;
+constexpr size_t kMaxStreams = 64;
+
+size_t stream_count(size_t asked) {
+  if (asked > kMaxStreams) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, asked, " streams are more than the limit of ", kMaxStreams,
+         "; three usually overlap fully");
+  }
+  return asked != 0 ? asked : kDefaultStreams;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(std::shared_ptr<Workspace> workspace, const zcopy_pipeline_options& options)
+    : workspace_(std::move(workspace)),
+      chunk_items_(options.chunk_items),
+      lanes_(stream_count(options.streams)) {}
+
+void Pipeline::run(std::vector<Array> arrays, size_t items, const Callback& callback) {
+  check_arrays(arrays, items);
+  if (items == 0) return;
+  for (const Array& array : arrays) {
+    if (array.buffer) array.buffer->storage()->give_to_host(*array.buffer->queue());
+  }
+  if (all_in_place(arrays, items)) return run_in_place(arrays, items, callback);
+  if (workspace_->policy().require_in_place) {
+    fail(ZCOPY_ERROR_NOT_IN_PLACE,
+         "require_in_place is set, but an array would be copied; zcopy_query_placement says why");
+  }
+
+  FirstFailure failure;
+  size_t mapped = 0;
+  failure.attempt([&] {
+    for (; mapped < arrays.size(); ++mapped) {
+      Array& array = arrays[mapped];
+      if (!array.buffer) continue;
+      const bool is_written = std::ranges::any_of(arrays, [&](const Array& other) {
+        return other.buffer == array.buffer && writes(other.access);
+      });
+      array.host = static_cast<std::byte*>(array.buffer->map(
+          {0, array.buffer->size()}, is_written ? ZCOPY_READ_WRITE : ZCOPY_READ, {}, nullptr));
+    }
+    run_overlapped(arrays, items, callback);
+  });
+  for (const Array& array : std::span(arrays).first(mapped)) {
+    if (array.buffer) failure.attempt([&] { array.buffer->unmap({}, nullptr); });
+  }
+  failure.rethrow();
+}
+
+void Pipeline::check_arrays(const std::vector<Array>& arrays, size_t items) const {
+  if (arrays.empty()) fail(ZCOPY_ERROR_INVALID_ARGUMENT, "there are no arrays; pass at least one");
+  std::vector<Range> addresses;
+  for (const Array& array : arrays) {
+    if (array.item_bytes == 0 || array.access == ZCOPY_WRITE ||
+        (array.buffer && array.host != nullptr)) {
+      fail(ZCOPY_ERROR_INVALID_ARGUMENT, "array ", addresses.size(),
+           " is not sound; give a pointer or a buffer, an item size, and "
+           "ZCOPY_READ, ZCOPY_OVERWRITE or ZCOPY_READ_WRITE");
+    }
+    check_size(workspace_->device(), array.item_bytes);
+    if (items > SIZE_MAX / 2 / array.item_bytes) {
+      fail(ZCOPY_ERROR_TOO_LARGE, items, " items of ", array.item_bytes,
+           " bytes overflow; check the count");
+    }
+    const size_t bytes = items * array.item_bytes;
+    if (array.buffer) {
+      array.buffer->require_attached();
+      array.buffer->in_storage({0, bytes});
+      if (writes(array.access)) check_direction(*array.buffer->storage(), true);
+      if (reads(array.access)) check_direction(*array.buffer->storage(), false);
+    }
+    void* start = array.buffer ? array.buffer->host_pointer() : array.host;
+    const Range mine = array.buffer && start == nullptr ? Range() : host_addresses(start, bytes);
+    if (const auto owner = array.buffer || mine.empty() ? std::nullopt : find_claimant(mine);
+        owner && owner->storage && !owner->storage->host_may_use(writes(array.access))) {
+      fail(ZCOPY_ERROR_OVERLAP, "array ", addresses.size(),
+           " belongs to a buffer that is the device's now; pass that buffer");
+    }
+    for (size_t i = 0; i < addresses.size(); ++i) {
+      const bool same = addresses[i].offset == mine.offset && addresses[i].bytes == mine.bytes;
+      if (!same && addresses[i].overlaps(mine) &&
+          (writes(array.access) || writes(arrays[i].access))) {
+        fail(ZCOPY_ERROR_OVERLAP, "arrays ", i, " and ", addresses.size(),
+             " overlap and one is written; separate them");
+      }
+    }
+    addresses.push_back(mine);
+  }
+}
+
+bool Pipeline::all_in_place(const std::vector<Array>& arrays, size_t items) const {
+  const size_t chunk = chunk_items(arrays, items, workspace_->device().max_allocation);
+  return std::ranges::all_of(arrays, [&](const Array& array) {
+    const size_t step = chunk < items ? chunk * array.item_bytes : 0;
+    if (array.buffer) {
+      const Storage& storage = *array.buffer->storage();
+      return storage.choice().placement == ZCOPY_IN_PLACE && !storage.uses_pointers() &&
+             !storage.is_image() && storage.workspace().context() == workspace_->context() &&
+             (array.buffer->offset() | step) % workspace_->sub_buffer_alignment() == 0;
+    }
+    // The first two chunks have the worst alignment that any has.
+    return std::ranges::all_of(std::initializer_list<size_t>{0, step}, [&](size_t offset) {
+      Request request = wrap_request(*workspace_, array.host + offset,
+                                     std::min(chunk, items) * array.item_bytes, array.access, {});
+      request.policy.require_in_place = false;
+      return choose(*workspace_, request).placement == ZCOPY_IN_PLACE;
+    });
+  });
+}
+
+size_t Pipeline::chunk_items(const std::vector<Array>& arrays, size_t items,
+                             size_t chunk_bytes) const {
+  const size_t widest = std::ranges::max(arrays, {}, &Array::item_bytes).item_bytes;
+  const size_t most = workspace_->device().max_allocation / widest;
+  if (chunk_items_ != 0) return std::min({chunk_items_, most, items});
+  const size_t fitting = std::clamp<size_t>(chunk_bytes / widest, 1, most);
+  if (fitting >= items) return items;
+  // Chunks that start on pages keep each array's alignment.
+  size_t multiple = 1;
+  for (const Array& array : arrays)
+    multiple = std::max(multiple, page_size() / std::gcd(page_size(), array.item_bytes));
+  return fitting >= multiple ? fitting / multiple * multiple : fitting;
+}
+
+Pipeline::Lane& Pipeline::lane(size_t index) {
+  Lane& chosen = lanes_[index % lanes_.size()];
+  if (!chosen.queue) chosen.queue = workspace_->make_queue();
+  return chosen;
+}
+
+// With nothing to move there is nothing to overlap, so each chunk is an ordinary run.
+void Pipeline::run_in_place(const std::vector<Array>& arrays, size_t items,
+                            const Callback& callback) {
+  const size_t chunk = chunk_items(arrays, items, workspace_->device().max_allocation);
+  std::shared_ptr<Queue> queue = workspace_->queue();
+  if (!queue->in_order()) (queue = lane(0).queue)->follow(*workspace_->queue());
+  std::vector<cl_mem> mems(arrays.size());
+  for (size_t first = 0; first < items; first += chunk) {
+    const size_t count = std::min(chunk, items - first);
+    std::vector<std::shared_ptr<Buffer>> views;
+    FirstFailure failure;
+    failure.attempt([&] {
+      Io io(workspace_);
+      io.set_queue(queue);
+      for (size_t i = 0; i < arrays.size(); ++i) {
+        const Array& array = arrays[i];
+        const Range part{first * array.item_bytes, count * array.item_bytes};
+        if (array.buffer) views.push_back(Buffer::view(array.buffer, part));
+        const auto bind = [&](const std::string& name, bool is_output) {
+          array.buffer ? io.set_buffer(name, is_output, views.back(), part.bytes)
+                       : io.set_pointer(name, is_output, array.host + part.offset, part.bytes);
+        };
+        bind(concat("array ", i), !reads(array.access));
+        if (array.access == ZCOPY_READ_WRITE) bind(concat("array ", i, ", written"), true);
+      }
+      io.begin();
+      for (size_t i = 0; i < arrays.size(); ++i) mems[i] = io.mem(concat("array ", i));
+      {
+        const Track::Span span = queue->trace("kernel", 0);
+        callback({sizeof(zcopy_chunk), queue->get(), mems.data(), first, count});
+      }
+      io.end({});
+    });
+    for (const auto& view : views) failure.attempt([&] { view->release(); });
+    failure.rethrow();
+  }
+}
+
+}  // namespace zcopy::core

@@ -1,0 +1,39 @@
+// Blocks that are reused in stream order. A block remembers the queue that last had it, and handing
+// it to another queue orders the two, so neither allocating nor freeing ever waits.
+#pragma once
+
+#include <zcopy/stream.h>
+
+#include <map>
+
+#include "buffer/buffer.hpp"
+
+namespace zcopy::core {
+
+class Pool : public std::enable_shared_from_this<Pool> {
+ public:
+  Pool(std::shared_ptr<Workspace> workspace, size_t limit, const zcopy_buffer_options& options);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() {
+    ignoring_failure([&] { trim(0); });
+  }
+
+  std::shared_ptr<Buffer> allocate(const std::shared_ptr<Queue>& queue, size_t bytes);
+  void trim(size_t keep_bytes);
+  zcopy_pool_statistics statistics();
+
+ private:
+  std::shared_ptr<Buffer> find_or_make(const Queue& queue, size_t block_bytes);
+  void give_back(const std::shared_ptr<Buffer>& block, bool reusable);
+
+  std::shared_ptr<Workspace> workspace_;
+  size_t limit_;
+  zcopy_buffer_options options_;
+
+  std::mutex mutex_;
+  std::multimap<size_t, std::shared_ptr<Buffer>> free_;
+  zcopy_pool_statistics statistics_{};
+};
+
+}  // namespace zcopy::core

@@ -1,0 +1,138 @@
+// Streams and pools.
+#include <future>
+
+#include "support/routes.hpp"
+
+namespace zcopy::test {
+namespace {
+
+constexpr size_t kCount = 1024;
+constexpr size_t kBytes = 4 * kCount;
+
+class Streams : public OnQueue {
+ protected:
+  ~Streams() override {
+    clFinish(first.queue());
+    clFinish(second.queue());
+  }
+  Stream first{workspace};
+  Stream second{workspace};
+};
+
+TEST_F(Streams, TakenBufferIsOrderedAfterItsLastStream) {
+  const Array array(kCount);
+  Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  Gate gate(first.queue());
+  first.take(buffer);
+  test::add(first.queue(), buffer.mem(), buffer.mem(), kCount, 1);
+  second.take(buffer);
+  test::add(second.queue(), buffer.mem(), buffer.mem(), kCount, 10);
+  gate.open_soon();
+  buffer.release();
+  EXPECT_EQ(words(array), ramp(kCount, 11));
+  EXPECT_FAILS(first.take(Buffer::allocate(Workspace(), 8)), ZCOPY_ERROR_WRONG_OWNER, "zcopy_buffer_move");
+}
+
+TEST_F(Streams, HandOverBetweenThreadsIsNeverStale) {
+  const Buffer buffer = Buffer::allocate(workspace, 4);
+  for (uint32_t round = 0; round < 1000; ++round) {
+    std::async(std::launch::async, [&] {
+      first.take(buffer);
+      buffer.overwrite<uint32_t>()[0] = round;
+    }).get();
+    second.take(buffer);
+    test::add(second.queue(), buffer.mem(), buffer.mem(), 1, 1);
+    ASSERT_EQ(buffer.read<uint32_t>()[0], round + 1);
+  }
+}
+
+TEST_F(Streams, CopiesBothWaysDoNotDeadlock) {
+  const Buffer a = make_buffer(workspace, ZCOPY_ROUTE_DEVICE, pattern(128, 1));
+  const Buffer b = make_buffer(workspace, ZCOPY_ROUTE_DEVICE, pattern(128, 1));
+  on_threads(2, [&](uint32_t thread) {
+    for (int i = 0; i < 10000; ++i) copy(workspace, at(thread == 0 ? a : b), at(thread == 0 ? b : a), 128);
+  });
+  EXPECT_EQ(contents(a), pattern(128, 1));
+}
+
+TEST_F(Streams, OneTokenJoinsMany) {
+  const Buffer a = Buffer::allocate(workspace, kBytes);
+  const Words source = ramp(kCount, 5);
+  Words result(kCount);
+  Gate gate(first.queue());
+  const Event uploaded = first.copy(at(a), at(source.data()), kBytes);
+  const cl::Event added = test::add(first.queue(), a.mem(), a.mem(), kCount, 1);
+  const Event downloaded = second.copy(at(result.data()), at(a), kBytes, 1, {added()});
+  const Event all = Stream(workspace).join({uploaded.get(), downloaded.get()});
+  gate.open_soon();
+  all.wait();
+  EXPECT_EQ(result, ramp(kCount, 6));
+}
+
+TEST_F(Streams, FailureReachesTheWaiter) {
+  cl::UserEvent failed(tools::context_of(workspace));
+  failed.setStatus(CL_OUT_OF_RESOURCES);
+  EXPECT_FAILS(first.join({failed()}), ZCOPY_ERROR_COMMAND_FAILED, "failed with CL_");
+  EXPECT_NO_THROW(first.wait());
+}
+
+TEST_F(Streams, RunsOnTwoStreamsAreInFlightTogether) {
+  const std::array<Array, 4> arrays{Array(kCount, 1), Array(kCount), Array(kCount, 2), Array(kCount)};
+  std::array<Io, 2> ios{Io(workspace), Io(workspace)};
+  const auto start = [&](size_t i, const Stream& stream) {
+    stream.take(ios[i]);
+    ios[i].set_input("x", arrays[2 * i]);
+    ios[i].set_output("y", arrays[2 * i + 1]);
+    auto run = ios[i].begin();
+    test::add(stream.queue(), run["x"], run["y"], kCount, 10);
+    run.end_async();
+  };
+  Gate gate(first.queue());
+  start(0, first);
+  start(1, second);
+  gate.open_soon();
+  ios[1].wait();
+  EXPECT_EQ(words(arrays[3]), ramp(kCount, 12));
+  ios[0].wait();
+  EXPECT_EQ(words(arrays[1]), ramp(kCount, 11));
+}
+
+TEST_F(Streams, PoolReusesABlockOnlyAfterItsLastUse) {
+  const Pool pool(workspace);
+  const Words early = ramp(kCount, 1);
+  const Words late = ramp(kCount, 5000);
+  Words seen(kCount);
+  Gate gate(first.queue());
+  Buffer old = pool.allocate(first, kBytes);
+  cl_mem block = old.mem();
+  first.copy(at(old), at(early.data()), kBytes);
+  first.copy(at(seen.data()), at(old), kBytes);
+  first.free(std::move(old));
+  const Buffer fresh = pool.allocate(second, kBytes - 4);
+  EXPECT_EQ(fresh.mem(), block);
+  second.copy(at(fresh), at(late.data()), kBytes - 4);
+  gate.open_soon();
+  second.wait();
+  EXPECT_EQ(seen, ramp(kCount, 1));
+  EXPECT_EQ(words(fresh.read<uint32_t>()), ramp(kCount - 1, 5000));
+  EXPECT_EQ(pool.statistics().reuses, 1U);
+}
+
+TEST_F(Streams, PoolKeepsItsLimitAndTrims) {
+  PoolOptions options;
+  options.limit_bytes = 3 * kBytes;
+  const Pool pool(workspace, options);
+  Buffer big = pool.allocate(first, 2 * kBytes);
+  EXPECT_FAILS(pool.allocate(first, 2 * kBytes), ZCOPY_ERROR_OUT_OF_MEMORY, "limit of 12288");
+  big.release();
+  Buffer bigger = pool.allocate(first, 3 * kBytes);
+  EXPECT_EQ(pool.statistics().peak_bytes_held, 3 * kBytes);
+  pool.trim();
+  EXPECT_EQ(pool.statistics().bytes_in_use, 3 * kBytes);
+  bigger.release();
+  pool.trim();
+  EXPECT_EQ(pool.statistics().bytes_held, 0U);
+}
+
+}  // namespace
+}  // namespace zcopy::test
