@@ -16,7 +16,7 @@ typedef ZCOPY_ENUM(zcopy_transfer){
 /* Static text: "shared", "migrated" or "bounced". */
 ZCOPY_API const char* zcopy_transfer_name(zcopy_transfer transfer);
 
-/* Says how memory from zcopy_buffer_allocate in one workspace reaches the other. It may block for a
+/* Says how page-aligned wrapped memory in one workspace would move to the other. It may block for a
  * first measurement. */
 ZCOPY_API zcopy_status zcopy_workspace_reach(zcopy_workspace* from, zcopy_workspace* to,
                                              zcopy_transfer* out_transfer);
