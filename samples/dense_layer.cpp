@@ -1,11 +1,12 @@
 // A dense layer, y = x W, through CLBlast on arrays from malloc. The weights are wrapped once and
 // stay the device's; each batch is an input.
-#include <clblast_c.h>
-
 #include <cmath>
 #include <cstdlib>
 
 #include "sample.hpp"
+
+// After zcopy, which chooses the OpenCL version.
+#include <clblast_c.h>
 
 namespace {
 

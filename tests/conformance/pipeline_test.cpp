@@ -4,7 +4,9 @@
 namespace zcopy::test {
 namespace {
 
-void add_five(const zcopy_chunk& chunk) { add(chunk.queue, chunk.mems[0], chunk.mems[1], chunk.items, 5); }
+void add_five(const zcopy_chunk& chunk) {
+  add(chunk.queue, chunk.mems[0], chunk.mems[1], chunk.items, 5);
+}
 
 SUITE_ON_BOTH_QUEUES(Pipelines);
 
@@ -20,11 +22,12 @@ TEST_P(Pipelines, AnyChunkingGivesTheSerialResult) {
       const Array y(kCount);
       const Array sums(kCount, 100);
       size_t seen = 0;
-      pipeline.run({input(x.data()), output(y.data()), {sums.data(), nullptr, 4, ZCOPY_READ_WRITE}}, kCount, [&](const zcopy_chunk& chunk) {
-        EXPECT_EQ(chunk.first_item, std::exchange(seen, seen + chunk.items));
-        add_five(chunk);
-        test::add(chunk.queue, chunk.mems[2], chunk.mems[2], chunk.items, 1);
-      });
+      pipeline.run({input(x.data()), output(y.data()), {sums.data(), nullptr, 4, ZCOPY_READ_WRITE}},
+                   kCount, [&](const zcopy_chunk& chunk) {
+                     EXPECT_EQ(chunk.first_item, std::exchange(seen, seen + chunk.items));
+                     add_five(chunk);
+                     test::add(chunk.queue, chunk.mems[2], chunk.mems[2], chunk.items, 1);
+                   });
       EXPECT_EQ(seen, kCount);
       EXPECT_EQ(words(y), ramp(kCount, 15));
       EXPECT_EQ(words(sums), ramp(kCount, 101));
@@ -46,16 +49,46 @@ TEST_P(Pipelines, WrappedBuffersRunAgainAndInPlaceNothingMoves) {
     pipeline.run({input<uint32_t>(in), output<uint32_t>(out)}, kCount, add_five);
     EXPECT_EQ(words(y), ramp(kCount, first + 5));
   }
-  EXPECT_EQ(workspace.counters().bytes_downloaded, expected_placement() == ZCOPY_IN_PLACE ? 0 : 2 * y.bytes());
+  EXPECT_EQ(workspace.counters().bytes_downloaded,
+            expected_placement() == ZCOPY_IN_PLACE ? 0 : 2 * y.bytes());
+}
+
+TEST_P(Pipelines, LaterChunkEndsWhileAnEarlierOneIsInFlight) {
+  if (expected_placement() == ZCOPY_IN_PLACE)
+    GTEST_SKIP() << "in place, chunks have nothing to overlap";
+  const Array x(8192);
+  const Array y(8192);
+  const cl::CommandQueue base(tools::context_of(workspace), cl::Device(workspace.device(), true),
+                              CL_QUEUE_PROFILING_ENABLE);
+  PipelineOptions options;
+  options.chunk_items = 1024;
+  std::optional<Gate> gate;
+  std::vector<cl::Event> kernels;
+  Pipeline(Workspace::adopt(base()), options)
+      .run({input(x.data()), output(y.data())}, x.size(), [&](const zcopy_chunk& chunk) {
+        if (kernels.empty()) gate.emplace(chunk.queue);
+        kernels.push_back(test::add(chunk.queue, chunk.mems[0], chunk.mems[1], chunk.items, 5));
+        if (kernels.size() != 2) return;
+        kernels[1].wait();
+        gate->open();
+      });
+  ASSERT_EQ(kernels.size(), 8U);
+  EXPECT_LE(kernels[1].getProfilingInfo<CL_PROFILING_COMMAND_END>(),
+            kernels[0].getProfilingInfo<CL_PROFILING_COMMAND_START>());
+  EXPECT_EQ(words(y), ramp(8192, 5));
 }
 
 TEST_P(Pipelines, FailuresStopTheRunAndLeaveItUsable) {
   const Array x(4096);
   const Array y(4096);
   Pipeline pipeline(workspace);
-  EXPECT_THROW(pipeline.run({input(x.data()), output(y.data())}, 4096, [](auto&) { throw std::logic_error("mine"); }), std::logic_error);
-  EXPECT_FAILS(pipeline.run({input(x.data()), output(x.data() + 1)}, 100, add_five), ZCOPY_ERROR_OVERLAP, "arrays 0 and 1");
-  EXPECT_FAILS(pipeline.run({input(x.data())}, SIZE_MAX / 4, add_five), ZCOPY_ERROR_TOO_LARGE, "overflow");
+  EXPECT_THROW(pipeline.run({input(x.data()), output(y.data())}, 4096,
+                            [](auto&) { throw std::logic_error("mine"); }),
+               std::logic_error);
+  EXPECT_FAILS(pipeline.run({input(x.data()), output(x.data() + 1)}, 100, add_five),
+               ZCOPY_ERROR_OVERLAP, "arrays 0 and 1");
+  EXPECT_FAILS(pipeline.run({input(x.data())}, SIZE_MAX / 4, add_five), ZCOPY_ERROR_TOO_LARGE,
+               "overflow");
   pipeline.run({input(x.data()), output(x.data())}, 4096, add_five);
   EXPECT_EQ(words(x), ramp(4096, 5));
 }

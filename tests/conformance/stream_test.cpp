@@ -30,7 +30,8 @@ TEST_F(Streams, TakenBufferIsOrderedAfterItsLastStream) {
   gate.open_soon();
   buffer.release();
   EXPECT_EQ(words(array), ramp(kCount, 11));
-  EXPECT_FAILS(first.take(Buffer::allocate(Workspace(), 8)), ZCOPY_ERROR_WRONG_OWNER, "zcopy_buffer_move");
+  EXPECT_FAILS(first.take(Buffer::allocate(Workspace(), 8)), ZCOPY_ERROR_WRONG_OWNER,
+               "zcopy_buffer_move");
 }
 
 TEST_F(Streams, HandOverBetweenThreadsIsNeverStale) {
@@ -50,7 +51,8 @@ TEST_F(Streams, CopiesBothWaysDoNotDeadlock) {
   const Buffer a = make_buffer(workspace, ZCOPY_ROUTE_DEVICE, pattern(128, 1));
   const Buffer b = make_buffer(workspace, ZCOPY_ROUTE_DEVICE, pattern(128, 1));
   on_threads(2, [&](uint32_t thread) {
-    for (int i = 0; i < 10000; ++i) copy(workspace, at(thread == 0 ? a : b), at(thread == 0 ? b : a), 128);
+    for (int i = 0; i < 10000; ++i)
+      copy(workspace, at(thread == 0 ? a : b), at(thread == 0 ? b : a), 128);
   });
   EXPECT_EQ(contents(a), pattern(128, 1));
 }
@@ -76,8 +78,22 @@ TEST_F(Streams, FailureReachesTheWaiter) {
   EXPECT_NO_THROW(first.wait());
 }
 
+TEST_F(Streams, FailureAfterTheJoinReachesTheWaiter) {
+  const std::string driver = cl::Device(workspace.device(), true).getInfo<CL_DEVICE_VERSION>();
+  if (driver.find("PoCL") != std::string::npos &&
+      std::stoi(cl::Device(workspace.device(), true).getInfo<CL_DRIVER_VERSION>()) < 7) {
+    GTEST_SKIP() << "older PoCL aborts when an event fails while commands wait for it";
+  }
+  cl::UserEvent doomed(tools::context_of(workspace));
+  const Event token = first.join({doomed()});
+  doomed.setStatus(CL_OUT_OF_RESOURCES);
+  EXPECT_EQ(status_of([&] { token.wait(); }), ZCOPY_ERROR_COMMAND_FAILED);
+  EXPECT_FAILS(first.wait(), ZCOPY_ERROR_COMMAND_FAILED, "failed with CL_");
+}
+
 TEST_F(Streams, RunsOnTwoStreamsAreInFlightTogether) {
-  const std::array<Array, 4> arrays{Array(kCount, 1), Array(kCount), Array(kCount, 2), Array(kCount)};
+  const std::array<Array, 4> arrays{Array(kCount, 1), Array(kCount), Array(kCount, 2),
+                                    Array(kCount)};
   std::array<Io, 2> ios{Io(workspace), Io(workspace)};
   const auto start = [&](size_t i, const Stream& stream) {
     stream.take(ios[i]);
