@@ -136,6 +136,7 @@ void Buffer::set_backing(const Request& request, const zcopy_buffer_options& opt
   if (request.host == storage_->host() && request.bytes == size()) return;
   std::shared_ptr<Storage> next = open_storage(workspace_, request);
   try {
+    if (const auto home = storage_->home()) next->hand_to(home, *workspace_->queue());
     if (storage_->is_bound()) next->give_to_host(*queue());
   } catch (...) {
     ignoring_failure([&] { next->remove_owner(this, *queue(), nullptr); });

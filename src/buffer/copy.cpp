@@ -81,6 +81,10 @@ class Side {
     if (ready) queue.follow(ready.get());
   }
 
+  void note_use_in_flight() const {
+    if (is_mapped_) storage()->used_by_address_until(queue_->marker());
+  }
+
   void close() {
     const Queue* queue = std::exchange(queue_, nullptr);
     if (queue == nullptr) return;
@@ -210,8 +214,10 @@ void copy(Workspace& workspace, const Queue& queue, const Location& to, const Lo
              : enqueue_through_device(workspace, queue, b, a, extent);
       blocks ? queue.wait() : queue.barrier();
     }
-    target.close();
-    source.close();
+    for (Side* side : {&target, &source}) {
+      if (!blocks && !(on_host && done == nullptr)) side->note_use_in_flight();
+      side->close();
+    }
     if (done != nullptr) *done = queue.marker(after);
   } catch (...) {
     // The caller gets no event, so nothing may go on using its memory.

@@ -38,6 +38,8 @@ void Storage::take(Backing backing) {
   remains_->keep = std::move(backing.keep);
   memory_ = std::move(backing.memory);
   if (!memory_) return;
+  if (origin_ != Origin::kBound && !writes(device_access_))
+    left_work_ = LeftWork::watch(workspace_->context());
   memory_->acquire({*workspace_->queue()});
   mem_ = memory_->mem();
   uses_pointers_ = mem_ == nullptr;
@@ -60,6 +62,11 @@ Storage::~Storage() {
 std::shared_ptr<Queue> Storage::home() const {
   const std::scoped_lock lock(home_mutex_);
   return home_;
+}
+
+std::shared_ptr<Queue> Storage::current_queue() const {
+  std::shared_ptr<Queue> queue = home();
+  return queue ? queue : workspace_->queue();
 }
 
 void Storage::hand_to(const std::shared_ptr<Queue>& queue, const Queue& first_home) {
@@ -161,6 +168,9 @@ void Storage::wait_for_users(const Queue& queue) const {
       // A failure of somebody else's work is not this release's.
       if (other.get() != &queue) ignoring_failure([&] { other->wait(); });
     }
+    for (const Event& left : left_work_ ? left_work_->markers() : std::vector<Event>()) {
+      ignoring_failure([&] { queue.wait(left.get()); });
+    }
   }
   failure.rethrow();
 }
@@ -175,8 +185,12 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
 
   // Memory of the storage's own is freed by the driver's callback, so nobody has to wait for it.
   bool deferred = false;
-  const bool must_wait =
-      copied_by_address_ || (sub_buffers_.nested() && !workspace_->device().is_cpu);
+  bool must_wait = sub_buffers_.nested() && !workspace_->device().is_cpu;
+  if (const Event copy = std::move(copy_by_address_)) {
+    bool ended = false;
+    ignoring_failure([&] { ended = has_completed(copy.get()); });
+    must_wait |= !ended;
+  }
   if (memory_ && !must_wait && (!wait || (origin_ == Origin::kAllocated && !uses_pointers_))) {
     ignoring_failure([&] {
       remains->claim.orphan();
@@ -189,6 +203,7 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
   }
   if (memory_ && !deferred) failure.attempt([&] { wait_for_users(queue); });
   sub_buffers_.clear();
+  left_work_.reset();
   request_.keep.reset();
   memory_.reset();
   pending_ = {};

@@ -68,6 +68,7 @@ class Storage {
 
   // The queue that it was last handed to, or null. Handing over orders `queue` after the last one.
   std::shared_ptr<Queue> home() const;
+  std::shared_ptr<Queue> current_queue() const;  // That, or else its workspace's.
   void hand_to(const std::shared_ptr<Queue>& queue, const Queue& first_home);
 
   // Views. The sub-buffer is null if there can be none, and lasts until the view is removed.
@@ -78,6 +79,7 @@ class Storage {
 
   // Copies. The handle is null if the copy must go through a map instead.
   cl_mem mem_for_commands(const Queue& queue, bool is_target, bool commands_possible);
+  void used_by_address_until(Event done);
   bool host_may_use(bool for_writing);
   Range widen(Range range);
   void require_whole_rows(Range range);
@@ -89,6 +91,7 @@ class Storage {
 
   // Runs. A run is any address that tells it from other runs.
   bool is_bound();
+  bool has_open_maps();
   void require_idle();
   void give_to_host(const Queue& queue);
   void lend(const void* run, const std::shared_ptr<Queue>& queue, const Loan& loan);
@@ -187,8 +190,10 @@ class Storage {
   std::list<Map> maps_;
   bool unwaited_ = false;  // Commands of zcopy's on this storage may not have ended.
 
-  // A copy's command has had its host address, which the driver's count of users does not show.
-  bool copied_by_address_ = false;
+  // The end of a copy that has its host address, which the driver's count of users does not show.
+  Event copy_by_address_;
+  // For memory that any queue of the context may read.
+  std::shared_ptr<LeftWork> left_work_;
 
   bool bound_ = false;             // The host's between runs.
   std::byte* kept_map_ = nullptr;  // A map of everything, open while the storage is the host's.

@@ -90,12 +90,20 @@ cl_mem Storage::mem_for_commands(const Queue& queue, bool is_target, bool comman
   const bool host_must_write = is_target && !writes(device_access_) &&
                                (memory_->can_publish() || request_.host_is_read_only);
   const bool is_devices = !bound_ || running() != nullptr;
-  if (!commands_possible || !memory_->takes_commands() || host_must_write || !is_devices) {
-    copied_by_address_ = true;
+  if (!commands_possible || !memory_->takes_commands() || host_must_write || !is_devices)
     return nullptr;
-  }
   order_after_other_runs(queue, true);
   return expose();
+}
+
+void Storage::used_by_address_until(Event done) {
+  const std::scoped_lock lock(mutex_);
+  copy_by_address_ = std::move(done);
+}
+
+bool Storage::has_open_maps() {
+  const std::scoped_lock lock(mutex_);
+  return !maps_.empty();
 }
 
 bool Storage::host_may_use(bool for_writing) {
@@ -153,7 +161,9 @@ std::shared_ptr<Storage::Region> Storage::open_region(const Queue& queue, Range 
       const Event failed = std::move(pending_);
       queue.wait(failed.get());
     }
-    region->ready = pending_;
+    // A copy may still be on its way into the host's bytes.
+    if (unwaited_) order_after_other_runs(queue, false);
+    region->ready = unwaited_ ? queue.marker() : pending_;
     return region;
   }
 

@@ -110,6 +110,10 @@ void Storage::lend(const void* run, const std::shared_ptr<Queue>& queue, const L
   }
   borrowers_.reserve(borrowers_.size() + 1);
   order_after_other_runs(*queue, true);
+  // Unmaps and copies since the last run went to the buffer's own queue.
+  if (unwaited_ && borrowers_.empty()) queue->follow(*current_queue());
+  // Staging on the host reads the bytes now, so they must not be on their way from an earlier run.
+  const bool host_is_final = !pending_ && borrowers_.empty();
 
   if (memory_ && other == nullptr) {
     unwaited_ = true;
@@ -124,7 +128,7 @@ void Storage::lend(const void* run, const std::shared_ptr<Queue>& queue, const L
       for (const Range& range : loan.inputs) {
         // A cl_mem made for this very run already has the host's bytes.
         const Track::Span span = queue->trace("upload", range.bytes);
-        if (bound_) memory_->publish({*queue, nullptr, true}, range);
+        if (bound_) memory_->publish({*queue, nullptr, host_is_final}, range);
         count(*queue, Direction::kUp, range.bytes);
       }
     }

@@ -56,7 +56,7 @@ std::shared_ptr<Storage> storage_for(const std::shared_ptr<Workspace>& workspace
 
     if (is_buffer(*other)) {
       if (binds_buffer(*workspace, request, *other)) {
-        other->storage->give_to_host(*workspace->queue());
+        other->storage->give_to_host(*other->storage->current_queue());
         return other->storage;
       }
     } else if (other->storage && other->addresses.offset == address_of(request.host) &&
@@ -130,7 +130,7 @@ void prepare_pointer(Workspace& workspace, const Binding& binding) {
   if (const auto other = find_claimant(addresses); other && is_buffer(*other)) {
     if (binds_buffer(workspace, request, *other)) {
       check_direction(*other->storage, binding.is_output);
-      return other->storage->give_to_host(*workspace.queue());
+      return other->storage->give_to_host(*other->storage->current_queue());
     }
   }
   if (request.policy.require_in_place) choose(workspace, request);

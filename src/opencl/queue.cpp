@@ -1,5 +1,6 @@
 #include "opencl/queue.hpp"
 
+#include <map>
 #include <mutex>
 
 #include "opencl/device.hpp"
@@ -10,6 +11,7 @@ namespace {
 struct QueueList {
   std::mutex mutex;
   std::vector<std::pair<cl_context, std::weak_ptr<Queue>>> queues;
+  std::map<cl_context, std::weak_ptr<LeftWork>> left_work;
 };
 
 // Never destroyed, because objects may be released from static destructors.
@@ -52,8 +54,29 @@ QueueHandle create_queue(cl_context context, cl_device_id device,
       checked("clCreateCommandQueue", clCreateCommandQueue, context, device, properties));
 }
 
+std::shared_ptr<LeftWork> LeftWork::watch(cl_context context) {
+  QueueList& all = queue_list();
+  const std::scoped_lock lock(all.mutex);
+  std::erase_if(all.left_work, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<LeftWork> watched = all.left_work[context].lock();
+  if (!watched) all.left_work[context] = watched = std::make_shared<LeftWork>();
+  return watched;
+}
+
+void LeftWork::add(Event marker) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(markers_, [](const Event& old) { return status_of(old.get()) <= CL_COMPLETE; });
+  markers_.push_back(std::move(marker));
+}
+
+std::vector<Event> LeftWork::markers() {
+  const std::scoped_lock lock(mutex_);
+  return markers_;
+}
+
 std::shared_ptr<Queue> Queue::make(QueueHandle handle, std::shared_ptr<Counters> counters) {
   auto queue = std::make_shared<Queue>(std::move(handle), std::move(counters));
+  queue->listed_ = true;
   if (tracing()) queue->track_ = std::make_unique<Track>(queue->get());
   QueueList& all = queue_list();
   const std::scoped_lock lock(all.mutex);
@@ -81,6 +104,17 @@ Queue::Queue(QueueHandle handle, std::shared_ptr<Counters> counters)
           (info<cl_command_queue_properties>(clGetCommandQueueInfo, get(), CL_QUEUE_PROPERTIES) &
            CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0),
       on_cpu_(is_cpu_device(info<cl_device_id>(clGetCommandQueueInfo, get(), CL_QUEUE_DEVICE))) {}
+
+Queue::~Queue() {
+  ignoring_failure([&] {
+    std::unique_lock lock(queue_list().mutex);
+    const auto found = queue_list().left_work.find(context_);
+    const auto watched =
+        listed_ && found != queue_list().left_work.end() ? found->second.lock() : nullptr;
+    lock.unlock();
+    if (watched) watched->add(marker());
+  });
+}
 
 void Queue::barrier(Events events) const {
   if (!events.empty()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,20 @@ void throw_if_failed(Events events);
 QueueHandle create_queue(cl_context context, cl_device_id device,
                          cl_command_queue_properties properties);
 
+// The work that a context's queues still had when they were destroyed. It is recorded only while
+// somebody holds this.
+class LeftWork {
+ public:
+  static std::shared_ptr<LeftWork> watch(cl_context context);
+
+  void add(Event marker);
+  std::vector<Event> markers();
+
+ private:
+  std::mutex mutex_;
+  std::vector<Event> markers_;
+};
+
 class Queue {
  public:
   // Makes a queue that is listed by all_in().
@@ -28,6 +43,10 @@ class Queue {
   static std::vector<std::shared_ptr<Queue>> all_in(cl_context context);
 
   Queue(QueueHandle handle, std::shared_ptr<Counters> counters);
+
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue();
 
   cl_command_queue get() const { return handle_.get(); }
   cl_context context() const { return context_; }
@@ -70,6 +89,7 @@ class Queue {
   cl_context context_;
   bool in_order_;
   bool on_cpu_;
+  bool listed_ = false;
   std::unique_ptr<Track> track_;  // Null unless tracing.
 };
 

@@ -45,11 +45,16 @@ void Pipeline::run(std::vector<Array> arrays, size_t items, const Callback& call
     for (; mapped < arrays.size(); ++mapped) {
       Array& array = arrays[mapped];
       if (!array.buffer) continue;
-      const bool is_written = std::ranges::any_of(arrays, [&](const Array& other) {
-        return other.buffer == array.buffer && writes(other.access);
-      });
-      array.host = static_cast<std::byte*>(array.buffer->map(
-          {0, array.buffer->size()}, is_written ? ZCOPY_READ_WRITE : ZCOPY_READ, {}, nullptr));
+      // Arrays of one buffer share its map, so each asks for what all of them need.
+      Range used;
+      zcopy_access access = ZCOPY_READ;
+      for (const Array& other : arrays) {
+        if (other.buffer != array.buffer) continue;
+        used.bytes = std::max(used.bytes, items * other.item_bytes);
+        if (writes(other.access)) access = ZCOPY_READ_WRITE;
+      }
+      if (array.buffer->storage()->is_image()) used.bytes = array.buffer->size();
+      array.host = static_cast<std::byte*>(array.buffer->map(used, access, {}, nullptr));
     }
     run_overlapped(arrays, items, callback);
   });

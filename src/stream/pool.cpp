@@ -25,8 +25,8 @@ std::shared_ptr<Buffer> Pool::allocate(const std::shared_ptr<Queue>& queue, size
     block->hand_to(queue);
     std::shared_ptr<Buffer> view = Buffer::view(block, {0, bytes});
     view->after_release([pool = shared_from_this(), block] {
-      // A block that has been bound stays the host's, so nobody else can have it.
-      pool->give_back(block, !block->storage()->is_bound());
+      // A block that has been bound, or is mapped through a view, is still the host's.
+      pool->give_back(block, !block->storage()->is_bound() && !block->storage()->has_open_maps());
     });
     return view;
   } catch (...) {

@@ -44,6 +44,12 @@ TEST_P(Lifetime, ReleaseCallbackFiresOnceAfterTheKernel) {
   options.release_user_data = &released;
   const std::future<void> fired = released.get_future();
   Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, options);
+  {
+    // This copy goes through the buffer's host address, and is over when it returns.
+    const auto elsewhere = buffer.read<uint32_t>(0, 1);
+    Words seen(1);
+    copy(workspace, at(seen.data()), at(buffer, 4), 4);
+  }
   Gate gate(queue());
   add(buffer.mem(), buffer.mem(), kCount, 6);
   buffer.release();

@@ -53,6 +53,14 @@ TEST_P(Pipelines, WrappedBuffersRunAgainAndInPlaceNothingMoves) {
             expected_placement() == ZCOPY_IN_PLACE ? 0 : 2 * y.bytes());
 }
 
+TEST_P(Pipelines, OneHalfOfABufferFeedsTheOther) {
+  const Array array(2048);
+  const Buffer whole = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  const Buffer second_half = whole.view(4096, 4096);
+  Pipeline(workspace).run({input<uint32_t>(whole), output<uint32_t>(second_half)}, 1024, add_five);
+  EXPECT_EQ(words(array.part(1024, 1024)), ramp(1024, 5));
+}
+
 TEST_P(Pipelines, LaterChunkEndsWhileAnEarlierOneIsInFlight) {
   if (expected_placement() == ZCOPY_IN_PLACE)
     GTEST_SKIP() << "in place, chunks have nothing to overlap";

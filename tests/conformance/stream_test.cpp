@@ -79,9 +79,11 @@ TEST_F(Streams, FailureReachesTheWaiter) {
 }
 
 TEST_F(Streams, FailureAfterTheJoinReachesTheWaiter) {
-  const std::string driver = cl::Device(workspace.device(), true).getInfo<CL_DEVICE_VERSION>();
-  if (driver.find("PoCL") != std::string::npos &&
-      std::stoi(cl::Device(workspace.device(), true).getInfo<CL_DRIVER_VERSION>()) < 7) {
+  const cl::Device device(workspace.device(), true);
+  const std::string platform =
+      cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>();
+  if (platform == "Portable Computing Language" &&
+      std::stoi(device.getInfo<CL_DRIVER_VERSION>()) < 7) {
     GTEST_SKIP() << "older PoCL aborts when an event fails while commands wait for it";
   }
   cl::UserEvent doomed(tools::context_of(workspace));
@@ -132,6 +134,66 @@ TEST_F(Streams, PoolReusesABlockOnlyAfterItsLastUse) {
   EXPECT_EQ(seen, ramp(kCount, 1));
   EXPECT_EQ(words(fresh.read<uint32_t>()), ramp(kCount - 1, 5000));
   EXPECT_EQ(pool.statistics().reuses, 1U);
+}
+
+TEST_F(Streams, WeightsOutliveTheWorkOfAReleasedStream) {
+  const Array array(kCount);
+  Buffer weights = Buffer::wrap(workspace, array, ZCOPY_READ);
+  const Buffer out = Buffer::allocate(workspace, kBytes);
+  std::optional<Stream> stream(workspace);
+  const cl::CommandQueue kept(stream->queue(), true);
+  Gate gate(kept());
+  test::add(kept(), weights.mem(), out.mem(), kCount, 1);
+  gate.open_soon();
+  stream.reset();
+  weights.release();
+  EXPECT_TRUE(gate.is_open());
+  gate.open();
+  kept.finish();
+}
+
+TEST_F(Streams, BufferStaysOnItsStreamThroughNewBackingAndBindingByPointer) {
+  const Array array(kCount);
+  Buffer buffer = Buffer::allocate(workspace, kBytes);
+  first.take(buffer);
+  buffer.set_backing(array.data(), kBytes);
+  Gate gate(first.queue());
+  test::add(first.queue(), buffer.mem(), buffer.mem(), kCount, 3);
+  gate.open_soon();
+  Io(workspace).set_input("x", array);
+  ASSERT_TRUE(gate.is_open());
+  EXPECT_EQ(words(array), ramp(kCount, 3));
+}
+
+TEST_F(Streams, RunsAndMapsComeAfterACopyIntoABoundBuffer) {
+  for (const zcopy_use use : {ZCOPY_USE_GENERAL, ZCOPY_USE_INTERMEDIATE}) {
+    const Buffer in = Buffer::allocate(workspace, kBytes, ZCOPY_READ_WRITE, BufferOptions(use));
+    const Array y(kCount);
+    Io io(workspace);
+    first.take(io);
+    io.set_input("x", in);
+    io.set_output("y", y);
+    for (const uint32_t start : {10U, 20U}) {
+      const Words source = ramp(kCount, start);
+      Gate gate(queue());
+      const Event copied = copy_async(workspace, at(in), at(source.data()), kBytes);
+      gate.open_soon();
+      if (start == 10)
+        io.run([&](auto& run) { test::add(first.queue(), run["x"], run["y"], kCount, 0); });
+      EXPECT_EQ(start == 10 ? words(y) : words(in.read<uint32_t>()), source);
+      copied.wait();
+    }
+  }
+}
+
+TEST_F(Streams, BlockWithAnOpenMapIsNotReused) {
+  const Pool pool(workspace);
+  Buffer old = pool.allocate(first, kBytes);
+  const Buffer view = old.view(0, 16);
+  const auto left_open = view.overwrite<char>();
+  old.release();
+  const Buffer fresh = pool.allocate(first, kBytes);
+  EXPECT_EQ(pool.statistics().reuses, 0U);
 }
 
 TEST_F(Streams, PoolKeepsItsLimitAndTrims) {

@@ -98,9 +98,9 @@ TEST_F(Quirks, PipelineTakesDataPastTheAllocationLimit) {
   for (const Copies copies : {Copies::kNone, Copies::kAll}) {
     imitate(copies);
     const Array array(100001);
-    Pipeline(workspace).run({{array.data(), nullptr, 4, ZCOPY_READ_WRITE}}, array.size(), [](auto& chunk) {
-      test::add(chunk.queue, chunk.mems[0], chunk.mems[0], chunk.items, 1);
-    });
+    Pipeline(workspace).run(
+        {{array.data(), nullptr, 4, ZCOPY_READ_WRITE}}, array.size(),
+        [](auto& chunk) { test::add(chunk.queue, chunk.mems[0], chunk.mems[0], chunk.items, 1); });
     EXPECT_EQ(words(array), ramp(100001, 1));
     EXPECT_EQ(workspace.counters().bytes_uploaded, copies == Copies::kNone ? 0 : array.bytes());
   }
@@ -133,7 +133,14 @@ TEST_F(Quirks, FreshLargePointersGoThroughPinnedBlocksOnAGpu) {
     io.set_output("y", array);
     run_add(io, array.size(), 1);
   }
-  EXPECT_TRUE(words(array) == ramp(array.size(), 3));
+  // The second run must not read the array before the first has written it.
+  for (int step = 0; step < 2; ++step) {
+    auto run = io.begin();
+    add(run["x"], run["y"], array.size(), 1);
+    run.end_async();
+  }
+  io.wait();
+  EXPECT_TRUE(words(array) == ramp(array.size(), 5));
   EXPECT_GT(workspace.counters().bytes_pinned, 0U);
 }
 
