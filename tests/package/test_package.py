@@ -56,6 +56,13 @@ def test_installed_package(prefix, source, tmp_path):
     assert not list(prefix.rglob("*test_layer*"))
 
 
+@pytest.mark.parametrize("version", [120, 300])
+def test_each_c_header_stands_alone_in_c99(prefix, version):
+    flags = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only"]
+    for header in prefix.glob("include/zcopy/*.h"):
+        call("cc", *flags, f"-DCL_TARGET_OPENCL_VERSION={version}", f"-I{prefix}/include", header)
+
+
 def test_fork_before_first_use(prefix, source, tmp_path):
     call(compile_with_pkg_config(prefix, source / "tests/package/fork_first.c", tmp_path / "fork"))
 

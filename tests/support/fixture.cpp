@@ -1,7 +1,5 @@
 #include "support/fixture.hpp"
 
-#include <zcopy/check.h>
-
 #include <future>
 #include <numeric>
 
@@ -82,8 +80,6 @@ LayerControl* layer() {
   static auto* const control = static_cast<LayerControl*>(extension(kLayerControlName));
   return control;
 }
-
-bool under_checker() { return extension(ZCOPY_CHECK_IGNORE_NAME) != nullptr; }
 
 zcopy_placement expected_placement() {
   const char* wanted = std::getenv("ZCOPY_TEST_PLACEMENT");

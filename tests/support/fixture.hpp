@@ -69,9 +69,6 @@ LayerControl* layer();
 // What ZCOPY_TEST_PLACEMENT says that page-aligned wrapped memory must get in this configuration.
 zcopy_placement expected_placement();
 
-// True under `zcopy check`, which tests that break the rules on purpose must avoid.
-bool under_checker();
-
 // Launches on any queue of the shared context, from any thread: out[i] = in[i] + amount.
 cl::Event add(cl_command_queue queue, cl_mem in, cl_mem out, size_t count, uint32_t amount);
 cl::Kernel kernel_named(const char* name);

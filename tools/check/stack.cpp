@@ -75,7 +75,7 @@ Stack Stack::here() { return at_fault(0); }
 
 Stack Stack::at_fault(size_t instruction) {
   static const Span own = own_code();
-  std::array<void*, 24> callers{};
+  std::array<void*, 32> callers{};
   const int depth = backtrace(callers.data(), callers.size());
   Stack stack;
   size_t used = 0;
@@ -101,7 +101,10 @@ std::vector<std::string> Stack::describe() const {
     Dwarf_Addr start = 0;
     const std::string file = base_name(
         dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
-    if (file.starts_with("libOpenCL") || file.starts_with("libasan")) continue;
+    // The reader needs the program's own lines.
+    if (file.starts_with("libOpenCL") || file.starts_with("libzcopy.") ||
+        file.starts_with("libasan"))
+      continue;
 
     const char* symbol = dwfl_module_addrname(module, address);
     const std::string function = symbol != nullptr ? function_name(symbol) : "?";

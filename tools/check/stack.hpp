@@ -23,7 +23,7 @@ class Stack {
   auto operator<=>(const Stack&) const = default;
 
  private:
-  std::array<size_t, 8> frames_{};
+  std::array<size_t, 16> frames_{};
 };
 
 }  // namespace zcopy::check
