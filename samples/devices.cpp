@@ -10,7 +10,8 @@ bool sample() {
     options.device_id = device;
     const zcopy::Workspace workspace(options);
     const zcopy_transfer how = zcopy::move_to(workspace, buffer);
-    Kernel(workspace, "kernel void visit(global int* x) { ++x[get_global_id(0)]; }")(workspace.queue(), values.size(), buffer.mem());
+    Kernel(workspace, "kernel void visit(global int* x) { ++x[get_global_id(0)]; }")(
+        workspace.queue(), values.size(), buffer.mem());
     std::cout << workspace.device_name() << ": " << zcopy_transfer_name(how) << '\n';
     ++visits;
   }

@@ -22,13 +22,14 @@ bool sample() {
     options.streams = streams;
     zcopy::Pipeline pipeline(workspace, options);
     for (int run = 0; run < 2; ++run) {
-      pipeline.run({zcopy::input<cl_uint>(in), zcopy::output<cl_uint>(out)}, kItems, [&](auto& chunk) {
-        count_up(chunk.queue, chunk.items, chunk.mems[0], chunk.mems[1]);
-      });
+      pipeline.run(
+          {zcopy::input<cl_uint>(in), zcopy::output<cl_uint>(out)}, kItems,
+          [&](auto& chunk) { count_up(chunk.queue, chunk.items, chunk.mems[0], chunk.mems[1]); });
       right = right && std::count(y.begin(), y.end(), 42) == kItems;
       std::fill(y.begin(), y.end(), 0);
     }
   }
-  std::cout << workspace.device_name() << ": " << workspace.counters().bytes_downloaded << " bytes downloaded\n";
+  std::cout << workspace.device_name() << ": " << workspace.counters().bytes_downloaded
+            << " bytes downloaded\n";
   return right;
 }

@@ -5,7 +5,8 @@ bool sample() {
   constexpr size_t kItems = 4096;
   constexpr size_t kBytes = kItems * sizeof(cl_int);
   const zcopy::Workspace workspace;
-  const Kernel negate(workspace, "kernel void negate(global int* x) { x[get_global_id(0)] *= -1; }");
+  const Kernel negate(workspace,
+                      "kernel void negate(global int* x) { x[get_global_id(0)] *= -1; }");
   std::vector<std::vector<cl_int>> requests(8, std::vector<cl_int>(kItems, 7));
   const zcopy::Pool pool(workspace);
   const zcopy::Stream even(workspace);

@@ -11,7 +11,8 @@ Workspace workspace_on(cl_device_id device) {
 }
 
 void fill(const Workspace& workspace, const Buffer& buffer, uint8_t value) {
-  tools::queue_of(workspace).enqueueFillBuffer(cl::Buffer(buffer.mem(), true), value, 0, buffer.size());
+  tools::queue_of(workspace).enqueueFillBuffer(cl::Buffer(buffer.mem(), true), value, 0,
+                                               buffer.size());
 }
 
 // One device fills a buffer with 1, and the other its second half with 2.
@@ -22,7 +23,8 @@ void fill_halves(const std::vector<cl::Device>& pair) {
   for (const zcopy_use use : {ZCOPY_USE_GENERAL, ZCOPY_USE_INTERMEDIATE}) {
     Buffer buffer = Buffer::allocate(one, 8192, ZCOPY_READ_WRITE, BufferOptions(use));
     fill(one, buffer, 1);
-    EXPECT_EQ(move_to(two, buffer), buffer.placement() == ZCOPY_IN_PLACE ? ZCOPY_TRANSFER_SHARED : ZCOPY_TRANSFER_MIGRATED);
+    EXPECT_EQ(move_to(two, buffer), buffer.placement() == ZCOPY_IN_PLACE ? ZCOPY_TRANSFER_SHARED
+                                                                         : ZCOPY_TRANSFER_MIGRATED);
     fill(two, buffer.view(4096, 4096), 2);
     move_to(one, buffer);
     EXPECT_EQ(contents(buffer), bumped(Bytes(8192, 1), 1, 4096));
@@ -31,14 +33,17 @@ void fill_halves(const std::vector<cl::Device>& pair) {
 
 TEST(Devices, TwoInOneContext) {
   std::vector<cl::Device> all;
-  cl::Platform(cl::Device(shared_workspace().device(), true).getInfo<CL_DEVICE_PLATFORM>()).getDevices(CL_DEVICE_TYPE_ALL, &all);
-  if (all.size() < 2 && std::getenv("POCL_DEVICES") == nullptr) GTEST_SKIP() << "the platform has one device";
+  cl::Platform(cl::Device(shared_workspace().device(), true).getInfo<CL_DEVICE_PLATFORM>())
+      .getDevices(CL_DEVICE_TYPE_ALL, &all);
+  if (all.size() < 2 && std::getenv("POCL_DEVICES") == nullptr)
+    GTEST_SKIP() << "the platform has one device";
   fill_halves({all.at(0), all.at(1)});
 }
 
 TEST(Devices, SubDevices) {
   cl::Device device(shared_workspace().device(), true);
-  if (device.getInfo<CL_DEVICE_PARTITION_MAX_SUB_DEVICES>() < 2) GTEST_SKIP() << "the device cannot be divided";
+  if (device.getInfo<CL_DEVICE_PARTITION_MAX_SUB_DEVICES>() < 2)
+    GTEST_SKIP() << "the device cannot be divided";
   const std::array<cl_device_partition_property, 3> equally{CL_DEVICE_PARTITION_EQUALLY, 1, 0};
   // PoCL's threads may still use a sub-device after its last queue has finished.
   static auto* const parts = new std::vector<cl::Device>;
@@ -51,7 +56,8 @@ TEST(Devices, BuffersMoveAndCopyToEveryDevice) {
   const Bytes bytes = pattern((size_t{9} << 20) + 128, 3);
   for (cl_device_id device : devices()) {
     const Workspace other = workspace_on(device);
-    std::cout << "to " << other.device_name() << ": " << zcopy_transfer_name(reach(home, other)) << '\n';
+    std::cout << "to " << other.device_name() << ": " << zcopy_transfer_name(reach(home, other))
+              << '\n';
     Buffer near = make_buffer(home, ZCOPY_ROUTE_DEVICE, bytes);
     const Buffer far = make_buffer(other, ZCOPY_ROUTE_DEVICE, Bytes(bytes.size()));
     fill(home, near.view(0, 16), 9);
@@ -78,10 +84,13 @@ TEST(Devices, WrappedMemoryAndImagesMoveWithTheirResults) {
     EXPECT_EQ(words(buffer.read<uint32_t>()), ramp(1024, 4));
 
     const Array pixels(1024, 7);
-    Buffer image = Buffer::wrap_image(home, pixels.data(), {sizeof(zcopy_image_layout), {CL_RGBA, CL_UNSIGNED_INT8}, 32, 32, 0}, ZCOPY_READ_WRITE);
+    Buffer image = Buffer::wrap_image(
+        home, pixels.data(), {sizeof(zcopy_image_layout), {CL_RGBA, CL_UNSIGNED_INT8}, 32, 32, 0},
+        ZCOPY_READ_WRITE);
     move_to(other, image);
     Words seen(1024);
-    tools::queue_of(other).enqueueReadImage(cl::Image2D(image.mem(), true), CL_TRUE, {0, 0, 0}, {32, 32, 1}, 0, 0, seen.data());
+    tools::queue_of(other).enqueueReadImage(cl::Image2D(image.mem(), true), CL_TRUE, {0, 0, 0},
+                                            {32, 32, 1}, 0, 0, seen.data());
     EXPECT_EQ(seen, ramp(1024, 7));
   }
 }

@@ -64,7 +64,8 @@ void pooling(const Rig& rig) {
     rig.queue.finish();
   };
   const std::vector<Timing> times = race({pooled, raw}, 0.3);
-  print("allocate and free 1 MiB from a warm pool", times[0].median_us, "create, use and release a raw buffer", times[1].median_us);
+  print("allocate and free 1 MiB from a warm pool", times[0].median_us,
+        "create, use and release a raw buffer", times[1].median_us);
 }
 
 }  // namespace

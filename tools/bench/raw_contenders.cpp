@@ -92,7 +92,9 @@ class HandPipeline final : public Contender {
     const cl::Device device(rig.workspace.device(), true);
     const size_t bytes = std::min(count, kChunk) * sizeof(float);
     for (Lane& lane : lanes_) {
-      lane = {{rig.context, device}, {rig.context, CL_MEM_READ_ONLY, bytes}, {rig.context, CL_MEM_WRITE_ONLY, bytes}};
+      lane = {{rig.context, device},
+              {rig.context, CL_MEM_READ_ONLY, bytes},
+              {rig.context, CL_MEM_WRITE_ONLY, bytes}};
     }
   }
   ~HandPipeline() override {
@@ -112,8 +114,12 @@ class HandPipeline final : public Contender {
     }
     for (const Lane& lane : lanes_) lane.queue.finish();
   }
-  void write_input(const std::function<void(std::span<float>)>& write) override { write({in_, count_}); }
-  void read_output(const std::function<void(std::span<const float>)>& read) override { read({out_, count_}); }
+  void write_input(const std::function<void(std::span<float>)>& write) override {
+    write({in_, count_});
+  }
+  void read_output(const std::function<void(std::span<const float>)>& read) override {
+    read({out_, count_});
+  }
 
  private:
   static constexpr size_t kChunk = size_t{1} << 20;
@@ -126,7 +132,8 @@ class HandPipeline final : public Contender {
   float* pin(size_t which) {
     const size_t bytes = count_ * sizeof(float);
     pinned_[which] = cl::Buffer(rig_.context, CL_MEM_ALLOC_HOST_PTR, bytes);
-    return static_cast<float*>(rig_.queue.enqueueMapBuffer(pinned_[which], CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes));
+    return static_cast<float*>(
+        rig_.queue.enqueueMapBuffer(pinned_[which], CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes));
   }
 
   const Rig& rig_;
@@ -141,7 +148,8 @@ class HandPipeline final : public Contender {
 
 std::vector<Entry> raw_entries() {
   return {entry<KernelAlone>(kKernelAlone), entry<Commands>(kWriteAndRead, false),
-          entry<Commands>("raw wrapped, commands", true), entry<Maps>("raw wrapped, maps"), entry<HandPipeline>("raw pipeline, pinned")};
+          entry<Commands>("raw wrapped, commands", true), entry<Maps>("raw wrapped, maps"),
+          entry<HandPipeline>("raw pipeline, pinned")};
 }
 
 }  // namespace zcopy::bench

@@ -27,7 +27,8 @@ Rig::Rig(const std::string& device, int extra_work)
     : workspace(make_workspace(device)),
       context(tools::context_of(workspace)),
       queue(tools::queue_of(workspace)),
-      kernel(tools::build_program(workspace, kSource, tools::text("-DEXTRA_WORK=", extra_work)), "add_one") {}
+      kernel(tools::build_program(workspace, kSource, tools::text("-DEXTRA_WORK=", extra_work)),
+             "add_one") {}
 
 void verify(const std::string& name, Contender& contender, float seed) {
   const auto input = [seed](size_t i) { return seed + static_cast<float>(i % 8191); };

@@ -6,7 +6,8 @@ namespace {
 
 class Wrapped final : public OnArrays {
  public:
-  Wrapped(const Rig& rig, size_t count, bool rebinds) : OnArrays(count), rig_(rig), io_(rig.workspace), rebinds_(rebinds) {
+  Wrapped(const Rig& rig, size_t count, bool rebinds)
+      : OnArrays(count), rig_(rig), io_(rig.workspace), rebinds_(rebinds) {
     bind();
   }
 
@@ -30,8 +31,11 @@ class Wrapped final : public OnArrays {
 
 class Pipelined final : public OnArrays {
  public:
-  Pipelined(const Rig& rig, size_t count, bool wraps) : OnArrays(count), rig_(rig), pipeline_(rig.workspace),
-      arrays_{input(in_.data()), output(out_.data())} {
+  Pipelined(const Rig& rig, size_t count, bool wraps)
+      : OnArrays(count),
+        rig_(rig),
+        pipeline_(rig.workspace),
+        arrays_{input(in_.data()), output(out_.data())} {
     if (!wraps) return;
     wrapped_in_ = Buffer::wrap(rig.workspace, in_, ZCOPY_READ);
     wrapped_out_ = Buffer::wrap(rig.workspace, out_, ZCOPY_OVERWRITE);
@@ -41,7 +45,9 @@ class Pipelined final : public OnArrays {
   }
 
   void step() override {
-    pipeline_.run(arrays_, count(), [&](const zcopy_chunk& chunk) { rig_.add_one(chunk.mems[0], chunk.mems[1], chunk.items, chunk.queue); });
+    pipeline_.run(arrays_, count(), [&](const zcopy_chunk& chunk) {
+      rig_.add_one(chunk.mems[0], chunk.mems[1], chunk.items, chunk.queue);
+    });
   }
 
  private:
@@ -92,7 +98,9 @@ class Allocated final : public Contender {
 }  // namespace
 
 std::vector<Entry> zcopy_entries() {
-  return {entry<Wrapped>("zcopy wrapped", false), entry<Wrapped>("zcopy fresh pointer", true), entry<Pipelined>("zcopy pipeline, wrapped", true), entry<Pipelined>("zcopy pipeline, ordinary", false), entry<Allocated>("zcopy allocated")};
+  return {entry<Wrapped>("zcopy wrapped", false), entry<Wrapped>("zcopy fresh pointer", true),
+          entry<Pipelined>("zcopy pipeline, wrapped", true),
+          entry<Pipelined>("zcopy pipeline, ordinary", false), entry<Allocated>("zcopy allocated")};
 }
 
 }  // namespace zcopy::bench

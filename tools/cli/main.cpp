@@ -47,7 +47,10 @@ CLI::App* add_bench(CLI::App& app, BenchArguments& arguments) {
       ->transform(CLI::AsSizeValue(false));
   command->add_option("--seconds", arguments.seconds, "Time to spend on each size [1]")
       ->check(CLI::Range(0.0, 3600.0));
-  command->add_option("--extra-work", arguments.extra_work, "Further operations on each element, for a longer kernel [0]")->check(CLI::Range(0, 100000));
+  command
+      ->add_option("--extra-work", arguments.extra_work,
+                   "Further operations on each element, for a longer kernel [0]")
+      ->check(CLI::Range(0, 100000));
   return command;
 }
 
