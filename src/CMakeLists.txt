@@ -29,7 +29,7 @@ target_include_directories(zcopy
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE .)
 target_compile_definitions(zcopy PRIVATE CL_USE_DEPRECATED_OPENCL_1_2_APIS)
-target_compile_options(zcopy PRIVATE -Wconversion)
+target_compile_options(zcopy PRIVATE -Wconversion -Wno-sign-conversion)
 set_target_properties(zcopy PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 if(ZCOPY_LINK_OPENCL)

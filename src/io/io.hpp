@@ -18,7 +18,7 @@ class Io {
   void set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffer> buffer,
                   size_t used_bytes);
   // Null means the workspace's.
-  void set_queue(std::shared_ptr<Queue> queue);
+  void set_queue(const std::shared_ptr<Queue>& queue);
   void unbind(std::string_view name);
   const Choice& choice(std::string_view name);
 

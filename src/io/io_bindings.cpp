@@ -34,14 +34,14 @@ void Io::set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffe
   replace(name, std::move(next));
 }
 
-void Io::set_queue(std::shared_ptr<Queue> queue) {
+void Io::set_queue(const std::shared_ptr<Queue>& queue) {
   require_no_run("its stream cannot change");
   if (queue && queue->context() != workspace_->context()) {
     fail(ZCOPY_ERROR_WRONG_OWNER,
          "the stream belongs to another OpenCL context; make it in this io's workspace");
   }
   wait();
-  queue_ = queue ? std::move(queue) : workspace_->queue();
+  queue_ = queue ? queue : workspace_->queue();
 }
 
 void Io::unbind(std::string_view name) {
