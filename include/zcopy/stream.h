@@ -14,7 +14,13 @@
 typedef struct zcopy_stream zcopy_stream;
 typedef struct zcopy_pool zcopy_pool;
 
+/* Makes a stream with a queue of its own. */
 ZCOPY_API zcopy_status zcopy_stream_create(zcopy_workspace* workspace, zcopy_stream** out_stream);
+
+/* Makes a stream of an in-order queue for the workspace's context and device, such as another
+ * library's or the workspace's own. It retains the queue; your reference remains yours. */
+ZCOPY_API zcopy_status zcopy_stream_adopt(zcopy_workspace* workspace, cl_command_queue queue,
+                                          zcopy_stream** out_stream);
 
 /* Borrowed until the stream is released. Null gives null. */
 ZCOPY_API cl_command_queue zcopy_stream_queue(const zcopy_stream* stream);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <memory>
 
 #include "buffer/buffer.hpp"
@@ -18,11 +19,12 @@ struct zcopy_workspace {
 };
 struct zcopy_buffer {
   std::shared_ptr<zcopy::core::Buffer> core;
-  bool borrowed = false;  // It belongs to an allocation by pointer.
+  bool borrowed = false;  // It belongs to an allocation by pointer, or to a run.
 };
 
 struct zcopy_io {
   std::unique_ptr<zcopy::core::Io> core;
+  std::map<std::string, zcopy_buffer, std::less<>> run_buffers;  // Emptied when the run ends.
 };
 
 namespace zcopy::core {

@@ -9,6 +9,15 @@ namespace {
 Io& io_of(const zcopy_io* io) { return *required(io, "the io").core; }
 std::string_view name_of(const char* name) { return &required(name, "the name"); }
 
+// Runs `end`, which closes the run even if it throws, once the caller's events are known good.
+template <class End>
+auto end_run(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events, End end) {
+  Io& core = io_of(io);
+  const Events after = checked_events(wait_count, wait_events);
+  io->run_buffers.clear();
+  return (core.*end)(after);
+}
+
 }  // namespace
 
 zcopy_status zcopy_io_create(zcopy_workspace* workspace, zcopy_io** out_io) {
@@ -47,6 +56,13 @@ zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name, cl_mem* out_mem)
   return guarded(__func__, out_mem, [&] { return io_of(io).mem(name_of(name)); });
 }
 
+zcopy_status zcopy_io_buffer(zcopy_io* io, const char* name, zcopy_buffer** out_buffer) {
+  return guarded(__func__, out_buffer, [&] {
+    zcopy_buffer lent{io_of(io).buffer(name_of(name)), true};
+    return &io->run_buffers.try_emplace(name, std::move(lent)).first->second;
+  });
+}
+
 zcopy_status zcopy_io_set_kernel_arg(const zcopy_io* io, const char* name, cl_kernel kernel,
                                      cl_uint index) {
   return guarded(__func__, [&] {
@@ -65,17 +81,17 @@ zcopy_status zcopy_io_placement(zcopy_io* io, const char* name, zcopy_placement*
 }
 
 zcopy_status zcopy_io_end(zcopy_io* io) {
-  return guarded(__func__, [&] { io_of(io).end({}); });
+  return guarded(__func__, [&] { end_run(io, 0, nullptr, &Io::end); });
 }
 
 zcopy_status zcopy_io_end_after(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events) {
-  return guarded(__func__, [&] { io_of(io).end(checked_events(wait_count, wait_events)); });
+  return guarded(__func__, [&] { end_run(io, wait_count, wait_events, &Io::end); });
 }
 
 zcopy_status zcopy_io_end_async(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events,
                                 cl_event* out_event) {
   return with_optional_event(__func__, out_event, [&](Event* done) {
-    Event event = io_of(io).end_async(checked_events(wait_count, wait_events));
+    Event event = end_run(io, wait_count, wait_events, &Io::end_async);
     if (done != nullptr) *done = std::move(event);
   });
 }

@@ -75,7 +75,8 @@ Table& table() {
 void zcopy::core::refuse_borrowed(const zcopy_buffer* buffer) {
   if (buffer->borrowed) {
     fail(ZCOPY_ERROR_WRONG_OWNER,
-         "the buffer belongs to an allocation by pointer; free that with zcopy_pointer_free");
+         "the buffer is borrowed; one from a run goes when the run ends, and an allocation by "
+         "pointer with zcopy_pointer_free");
   }
 }
 

@@ -21,7 +21,17 @@ Pool& pool_of(const zcopy_pool* pool) { return *required(pool, "the pool").core;
 }  // namespace
 
 zcopy_status zcopy_stream_create(zcopy_workspace* workspace, zcopy_stream** out_stream) {
-  return create(__func__, out_stream, [&] { return std::make_unique<Stream>(core_of(workspace)); });
+  return create(__func__, out_stream, [&] {
+    return std::make_unique<Stream>(core_of(workspace), core_of(workspace)->make_queue());
+  });
+}
+
+zcopy_status zcopy_stream_adopt(zcopy_workspace* workspace, cl_command_queue queue,
+                                zcopy_stream** out_stream) {
+  return create(__func__, out_stream, [&] {
+    const auto& owner = core_of(workspace);
+    return std::make_unique<Stream>(owner, owner->adopt_queue(non_null(queue, "the queue")));
+  });
 }
 
 cl_command_queue zcopy_stream_queue(const zcopy_stream* stream) {

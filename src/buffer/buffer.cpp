@@ -62,13 +62,28 @@ std::shared_ptr<Buffer> Buffer::open(const std::shared_ptr<Workspace>& workspace
 }
 
 std::shared_ptr<Buffer> Buffer::view(const std::shared_ptr<Buffer>& parent, Range range) {
-  parent->require_attached();
+  parent->require_lasting();
   auto view = std::make_shared<Buffer>(parent->workspace_);
   view->parent_ = parent;
   view->storage_ = parent->storage_;
   view->range_ = parent->in_storage(range);
   view->sub_buffer_ = view->storage_->add_view(view->range_);
   return view;
+}
+
+std::shared_ptr<Buffer> Buffer::for_run(std::shared_ptr<Workspace> workspace,
+                                        std::shared_ptr<Queue> queue,
+                                        std::shared_ptr<Storage> storage, Range range,
+                                        const std::shared_ptr<Buffer>& bound) {
+  auto buffer = std::make_shared<Buffer>(std::move(workspace));
+  buffer->storage_ = std::move(storage);
+  buffer->range_ = range;
+  buffer->run_queue_ = std::move(queue);
+  if (bound && bound->is_view()) {
+    buffer->parent_ = bound;
+    buffer->sub_buffer_ = bound->sub_buffer_;
+  }
+  return buffer;
 }
 
 Range Buffer::in_storage(Range range) const {
@@ -84,6 +99,15 @@ void Buffer::require_attached() const {
     fail(ZCOPY_ERROR_RELEASED,
          "this view's parent has been released or given a new backing; "
          "release the view and make a new one");
+  }
+}
+
+void Buffer::require_lasting() const {
+  require_attached();
+  if (run_queue_) {
+    fail(ZCOPY_ERROR_WRONG_OWNER,
+         "the buffer lasts only for its run; to view it or bind it elsewhere, wrap the memory and "
+         "bind that buffer");
   }
 }
 
@@ -158,8 +182,7 @@ void Buffer::release() {
 }
 
 std::shared_ptr<Queue> Buffer::queue() const {
-  std::shared_ptr<Queue> home = storage_->home();
-  return home ? home : workspace_->queue();
+  return run_queue_ ? run_queue_ : storage_->queue_or(workspace_->queue());
 }
 
 void Buffer::hand_to(const std::shared_ptr<Queue>& queue) {

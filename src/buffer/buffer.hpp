@@ -13,6 +13,11 @@ class Buffer {
   static std::shared_ptr<Buffer> open(const std::shared_ptr<Workspace>& workspace,
                                       const Request& request, const zcopy_buffer_options& options);
   static std::shared_ptr<Buffer> view(const std::shared_ptr<Buffer>& parent, Range range);
+  // A handle on a run's binding, which owns nothing. `bound` is null for a bound pointer.
+  static std::shared_ptr<Buffer> for_run(std::shared_ptr<Workspace> workspace,
+                                         std::shared_ptr<Queue> queue,
+                                         std::shared_ptr<Storage> storage, Range range,
+                                         const std::shared_ptr<Buffer>& bound);
 
   explicit Buffer(std::shared_ptr<Workspace> workspace) : workspace_(std::move(workspace)) {}
 
@@ -20,6 +25,7 @@ class Buffer {
   const std::shared_ptr<Storage>& storage() const { return storage_; }
   // The queue on which its maps, copies and release are ordered.
   std::shared_ptr<Queue> queue() const;
+  bool is_for_run() const { return run_queue_ != nullptr; }
   bool is_view() const { return parent_ != nullptr; }
   size_t offset() const { return range_.offset; }
   size_t size() const { return range_.bytes; }
@@ -29,6 +35,8 @@ class Buffer {
   // Whether this buffer, or one that it is a view of, has been released or given a new backing.
   bool detached() const;
   void require_attached() const;
+  // The same, and it must not be a run's.
+  void require_lasting() const;
 
   cl_mem mem() const;
   std::pair<cl_mem, size_t> mem_and_offset() const;
@@ -62,6 +70,7 @@ class Buffer {
   zcopy_release_callback release_callback_ = nullptr;
   void* release_user_data_ = nullptr;
   std::function<void()> after_release_;
+  std::shared_ptr<Queue> run_queue_;  // Set for a run's.
   std::atomic<bool> released_{false};
 };
 

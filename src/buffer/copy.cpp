@@ -93,7 +93,9 @@ class Side {
   }
 
   // Whether the host may touch this side's bytes as soon as the copy returns.
-  bool is_the_hosts() const { return buffer_ == nullptr || storage()->is_bound(); }
+  bool is_the_hosts() const {
+    return buffer_ == nullptr || (!buffer_->is_for_run() && storage()->is_bound());
+  }
 
  private:
   Storage* storage() const { return buffer_ != nullptr ? buffer_->storage().get() : nullptr; }

@@ -64,9 +64,9 @@ std::shared_ptr<Queue> Storage::home() const {
   return home_;
 }
 
-std::shared_ptr<Queue> Storage::current_queue() const {
+std::shared_ptr<Queue> Storage::queue_or(const std::shared_ptr<Queue>& first_home) const {
   std::shared_ptr<Queue> queue = home();
-  return queue ? queue : workspace_->queue();
+  return queue ? queue : first_home;
 }
 
 void Storage::hand_to(const std::shared_ptr<Queue>& queue, const Queue& first_home) {

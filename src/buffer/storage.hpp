@@ -68,7 +68,8 @@ class Storage {
 
   // The queue that it was last handed to, or null. Handing over orders `queue` after the last one.
   std::shared_ptr<Queue> home() const;
-  std::shared_ptr<Queue> current_queue() const;  // That, or else its workspace's.
+  std::shared_ptr<Queue> queue_or(const std::shared_ptr<Queue>& first_home) const;
+  std::shared_ptr<Queue> current_queue() const { return queue_or(workspace_->queue()); }
   void hand_to(const std::shared_ptr<Queue>& queue, const Queue& first_home);
 
   // Views. The sub-buffer is null if there can be none, and lasts until the view is removed.

@@ -24,6 +24,7 @@ class Io {
 
   void begin();
   cl_mem mem(std::string_view name) const;
+  std::shared_ptr<Buffer> buffer(std::string_view name) const;
   void set_kernel_argument(std::string_view name, cl_kernel kernel, cl_uint index) const;
   void end(Events after);
   Event end_async(Events after);

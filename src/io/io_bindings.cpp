@@ -21,7 +21,7 @@ void Io::set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffe
   Binding next;
   next.is_output = is_output;
   next.bytes = checked_range(0, used_bytes, buffer->size()).bytes;
-  buffer->require_attached();
+  buffer->require_lasting();
   next.storage = buffer->storage();
   next.storage->require_whole_rows({buffer->offset(), used_bytes});
   if (next.storage->workspace().context() != workspace_->context()) {
@@ -72,6 +72,13 @@ cl_mem Io::mem(std::string_view name) const {
   const Binding& binding = bound(name);
   require_run("zcopy_io_mem");
   return binding.is_pointer() ? binding.storage->expose() : binding.buffer->mem();
+}
+
+std::shared_ptr<Buffer> Io::buffer(std::string_view name) const {
+  const Binding& binding = bound(name);
+  require_run("zcopy_io_buffer");
+  return Buffer::for_run(workspace_, queue_, binding.storage, {binding.offset(), binding.bytes},
+                         binding.buffer);
 }
 
 void Io::set_kernel_argument(std::string_view name, cl_kernel kernel, cl_uint index) const {

@@ -7,8 +7,8 @@ namespace zcopy::core {
 
 class Stream {
  public:
-  explicit Stream(std::shared_ptr<Workspace> workspace)
-      : workspace_(std::move(workspace)), queue_(workspace_->make_queue()) {}
+  Stream(std::shared_ptr<Workspace> workspace, std::shared_ptr<Queue> queue)
+      : workspace_(std::move(workspace)), queue_(std::move(queue)) {}
 
   Workspace& workspace() const { return *workspace_; }
   const std::shared_ptr<Queue>& queue() const { return queue_; }

@@ -61,4 +61,19 @@ std::shared_ptr<Queue> Workspace::make_queue() const {
   return Queue::make(create_queue(context(), device_.id, inherited | profiling()), counters_);
 }
 
+std::shared_ptr<Queue> Workspace::adopt_queue(cl_command_queue queue) const {
+  if (info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT) != context() ||
+      info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE) != device_.id) {
+    fail(ZCOPY_ERROR_WRONG_OWNER,
+         "the queue has another context or device than the workspace; make a workspace of it with "
+         "zcopy_workspace_adopt");
+  }
+  auto adopted =
+      queue == queue_->get() ? queue_ : Queue::make(QueueHandle::retain(queue), counters_);
+  if (!adopted->in_order()) {
+    fail(ZCOPY_ERROR_UNSUPPORTED, "the queue is out of order; a stream needs an in-order queue");
+  }
+  return adopted;
+}
+
 }  // namespace zcopy::core

@@ -40,6 +40,7 @@ class Workspace {
   PinnedPool& pinned() { return pinned_; }
   // A further in-order queue.
   std::shared_ptr<Queue> make_queue() const;
+  std::shared_ptr<Queue> adopt_queue(cl_command_queue queue) const;
   Site site() { return {context(), device_, probe_, pinned_}; }
   // What an offset must be a multiple of to suit every device of the context.
   size_t sub_buffer_alignment() const { return sub_buffer_alignment_; }

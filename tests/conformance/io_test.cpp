@@ -267,6 +267,45 @@ TEST_P(Runs, AsyncEndDoesNotBlockAndRebindingWaitsForIt) {
   EXPECT_EQ(words(next), ramp(kCount, 3));
 }
 
+TEST_P(Runs, NamesServeAsBuffersForCopies) {
+  const Array x(kCount);
+  const Array y(kCount);
+  const Stream stream(workspace);
+  Io io(workspace);
+  io.set_input("x", x);
+  io.set_output("y", y);
+  for (const uint32_t first : {5U, 9U}) {
+    x.fill(first);
+    auto run = io.begin();
+    Gate gate(queue());
+    copy(workspace, zcopy_at_buffer(run.buffer("y"), 0, 0), zcopy_at_buffer(run.buffer("x"), 0, 0),
+         x.bytes());
+    gate.open_soon();
+    run.end();
+    EXPECT_EQ(words(y), ramp(kCount, first));
+    stream.take(io);
+  }
+}
+
+TEST_P(Runs, BufferOfANameLastsOnlyForTheRun) {
+  const Array x(kCount);
+  Io io(workspace);
+  Io other(workspace);
+  io.set_input("x", x);
+  zcopy_buffer* result = nullptr;
+  EXPECT_EQ(zcopy_io_buffer(io.get(), "x", &result), ZCOPY_ERROR_NOT_IN_RUN);
+  io.run([&](auto& run) {
+    zcopy_buffer* lent = run.buffer("x");
+    EXPECT_EQ(zcopy_buffer_mem(lent), run["x"]);
+    EXPECT_EQ(zcopy_buffer_size(lent), x.bytes());
+    EXPECT_EQ(zcopy_buffer_view(lent, 0, 4, &result), ZCOPY_ERROR_WRONG_OWNER);
+    EXPECT_EQ(zcopy_set_input_buffer(other.get(), "x", lent, 4), ZCOPY_ERROR_WRONG_OWNER);
+    EXPECT_EQ(zcopy_buffer_release(lent), ZCOPY_ERROR_WRONG_OWNER);
+  });
+  io.unbind("x");
+  EXPECT_EQ(Buffer::wrap(workspace, x, ZCOPY_READ_WRITE).size(), x.bytes());
+}
+
 TEST_P(Runs, EndWaitsForAnotherQueuesKernel) {
   const Array x(kCount);
   const Array y(kCount);

@@ -34,6 +34,26 @@ TEST_F(Streams, TakenBufferIsOrderedAfterItsLastStream) {
                "zcopy_buffer_move");
 }
 
+TEST_F(Streams, AdoptedQueuesAreOrderedLikeAnyOther) {
+  const cl::CommandQueue theirs(tools::context_of(workspace));
+  const Stream foreign = Stream::adopt(workspace, theirs());
+  const Stream own = Stream::adopt(workspace, queue());
+  const Array array(kCount);
+  Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  Gate gate(theirs());
+  foreign.take(buffer);
+  test::add(theirs(), buffer.mem(), buffer.mem(), kCount, 1);
+  own.take(buffer);
+  add(buffer.mem(), buffer.mem(), kCount, 10);
+  gate.open_soon();
+  buffer.release();
+  EXPECT_EQ(words(array), ramp(kCount, 11));
+  EXPECT_FAILS(Stream::adopt(workspace, Workspace().queue()), ZCOPY_ERROR_WRONG_OWNER,
+               "zcopy_workspace_adopt");
+  const cl::CommandQueue unordered(tools::context_of(workspace), cl::QueueProperties::OutOfOrder);
+  EXPECT_FAILS(Stream::adopt(workspace, unordered()), ZCOPY_ERROR_UNSUPPORTED, "in-order");
+}
+
 TEST_F(Streams, HandOverBetweenThreadsIsNeverStale) {
   const Buffer buffer = Buffer::allocate(workspace, 4);
   for (uint32_t round = 0; round < 1000; ++round) {

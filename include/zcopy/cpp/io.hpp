@@ -19,6 +19,11 @@ class Run {
     return detail::result_of<cl_mem>(zcopy_io_mem, io_.get(), name);
   }
 
+  // Borrowed until the run ends.
+  zcopy_buffer* buffer(const char* name) const {
+    return detail::result_of<zcopy_buffer*>(zcopy_io_buffer, io_.get(), name);
+  }
+
   void set_kernel_arg(const char* name, cl_kernel kernel, cl_uint index) const {
     check(zcopy_io_set_kernel_arg(io_.get(), name, kernel, index));
   }

@@ -10,6 +10,11 @@ class Stream : public detail::Owner<zcopy_stream, zcopy_stream_release> {
  public:
   explicit Stream(const Workspace& workspace)
       : Owner(detail::result_of<zcopy_stream*>(zcopy_stream_create, workspace.get())) {}
+  explicit Stream(zcopy_stream* owned) noexcept : Owner(owned) {}
+
+  static Stream adopt(const Workspace& workspace, cl_command_queue queue) {
+    return Stream(detail::result_of<zcopy_stream*>(zcopy_stream_adopt, workspace.get(), queue));
+  }
 
   cl_command_queue queue() const noexcept { return zcopy_stream_queue(get()); }
 
