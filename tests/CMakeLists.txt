@@ -23,10 +23,13 @@ endfunction()
 add_test_program(conformance_tests
   conformance/buffer_test.cpp conformance/error_test.cpp conformance/io_test.cpp
   conformance/lifetime_test.cpp conformance/placement_test.cpp conformance/thread_test.cpp
-  conformance/dlpack_test.cpp conformance/import_test.cpp conformance/model_test.cpp
+  adapters/dlpack_test.cpp conformance/import_test.cpp conformance/model_test.cpp
   conformance/route_test.cpp conformance/runtime_test.cpp conformance/device_test.cpp
   conformance/pipeline_test.cpp conformance/stream_test.cpp)
 add_test_program(driver_tests drivers/fault_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
+
+add_test_program(opencv_tests adapters/opencv_test.cpp)
+target_link_libraries(opencv_tests PRIVATE opencv_for_zcopy)
 
 add_executable(check_cases check/cases.cpp)
 target_link_libraries(check_cases PRIVATE zcopy_tools_common Threads::Threads)
@@ -53,6 +56,7 @@ endfunction()
 
 foreach(configuration in_place mirrored staged old_and_slow checked)
   add_test_in(${configuration} conformance conformance_tests --gtest_brief=1)
+  add_test_in(${configuration} opencv opencv_tests --gtest_brief=1)
   foreach(sample ${ZCOPY_SAMPLES})
     add_test_in(${configuration} ${sample} ${sample})
   endforeach()
@@ -99,4 +103,10 @@ if(NOT ZCOPY_SANITIZE)
   endforeach()
   add_pytest(check)
   add_pytest(package)
+  # scripts/install-python makes this environment, with the checkout's wheel in it.
+  set(python ${PROJECT_SOURCE_DIR}/build/python/bin/python)
+  foreach(configuration in_place mirrored staged checked)
+    add_test_in(${configuration} python ${python} -m pytest -q -p no:cacheprovider
+                ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  endforeach()
 endif()

@@ -1,0 +1,89 @@
+// zcopy._native.Io.
+#include <nanobind/stl/string.h>
+
+#include "native.hpp"
+
+namespace zcopy::python {
+namespace {
+
+struct PyIo {
+  nb::dict bound;  // The array or buffer of each name. It comes first, so that it goes last.
+  Shared<Io> io;
+};
+
+void bind_array(PyIo& self, const char* name, bool is_output, nb::handle array) {
+  const std::span bytes = bytes_of(array);
+  self.io.alone_without_gil(
+      [&](Io& io) { is_output ? io.set_output(name, bytes) : io.set_input(name, bytes); });
+  self.bound[name] = array;
+}
+
+void bind_buffer(PyIo& self, const char* name, bool is_output,
+                 nb::pointer_and_handle<PyBuffer> given, size_t used) {
+  const Buffer& buffer = given.p->buffer.get();
+  const Shared<Buffer>::Use use(given.p->buffer);
+  self.io.alone_without_gil([&](const Io& io) {
+    const auto set = is_output ? zcopy_set_output_buffer : zcopy_set_input_buffer;
+    check(set(io.get(), name, buffer.get(), used));
+  });
+  self.bound[name] = given.h;
+}
+
+}  // namespace
+
+void define_io(nb::module_& module) {
+  nb::class_<PyIo>(module, "Io")
+      .def("__init__",
+           [](PyIo* self, const Workspace& workspace) {
+             new (self) PyIo{{}, Shared(Io(workspace))};
+           })
+      .def("handle", [](PyIo& self) { return to_int(self.io.get().get()); })
+      .def("bind_array", bind_array)
+      .def("bind_buffer", bind_buffer)
+      .def("unbind",
+           [](PyIo& self, const char* name) {
+             self.io.alone_without_gil([&](Io& io) { io.unbind(name); });
+             nb::del(self.bound[name]);
+           })
+      .def("placement",
+           [](PyIo& self, const char* name) {
+             Placement found =
+                 self.io.alone_without_gil([&](Io& io) { return io.placement(name); });
+             return std::pair(zcopy_placement_name(found.placement), std::move(found.reason));
+           })
+      .def("begin",
+           [](PyIo& self) {
+             self.io.alone_without_gil([](const Io& io) { check(zcopy_io_begin(io.get())); });
+           })
+      .def("mem",
+           [](PyIo& self, const char* name) {
+             cl_mem mem = nullptr;
+             check(zcopy_io_mem(self.io.alone().get(), name, &mem));
+             return to_int(mem);
+           })
+      .def("end",
+           [](PyIo& self, const std::vector<uintptr_t>& events) {
+             const std::vector<cl_event> list = events_from(events);
+             const Events after(list);
+             self.io.alone_without_gil([&](const Io& io) {
+               check(zcopy_io_end_after(io.get(), after.size(), after.data()));
+             });
+           })
+      .def("end_async",
+           [](PyIo& self, const std::vector<uintptr_t>& events) {
+             const std::vector<cl_event> list = events_from(events);
+             const Events after(list);
+             cl_event done = nullptr;
+             self.io.alone_without_gil([&](const Io& io) {
+               check(zcopy_io_end_async(io.get(), after.size(), after.data(), &done));
+             });
+             return to_int(done);
+           })
+      .def("wait", [](PyIo& self) { self.io.alone_without_gil([](Io& io) { io.wait(); }); })
+      .def("release", [](PyIo& self) {
+        self.io.release([](Io /*io*/) {});
+        self.bound.clear();
+      });
+}
+
+}  // namespace zcopy::python

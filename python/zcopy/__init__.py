@@ -1,0 +1,27 @@
+"""OpenCL kernels on memory that you already own.
+
+Bind arrays to an `Io` and launch kernels inside `with io.run()`, or wrap them as a `Buffer` and
+reach them inside `with buffer.map()`. `zcopy.tvm` puts TVM's OpenCL device on zcopy.
+"""
+
+from zcopy import _native
+from zcopy._arrays import empty
+from zcopy._buffer import Buffer
+from zcopy._errors import Error
+from zcopy._io import Io, Run
+from zcopy._values import Access, Counters, Placement, Use
+from zcopy._workspace import Workspace
+
+__version__ = _native.version()
+__all__ = [
+    "Access",
+    "Buffer",
+    "Counters",
+    "Error",
+    "Io",
+    "Placement",
+    "Run",
+    "Use",
+    "Workspace",
+    "empty",
+]

@@ -1,0 +1,83 @@
+"""Making arrays, and seeing other libraries' memory as one."""
+
+import math
+import operator
+import sys
+from collections.abc import Sequence
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from zcopy import _native
+from zcopy._errors import Error
+
+ShapeLike = SupportsIndex | Sequence[SupportsIndex]
+
+# DLPack's device types for the CPU, and for CUDA's and ROCm's pinned host memory.
+_HOST_DEVICES = (1, 3, 11)
+
+
+def _check_dtype(dtype: np.dtype[Any]) -> None:
+    if dtype.hasobject:
+        raise Error("the elements are Python objects, which no kernel can use; pass numbers")
+    if not dtype.isnative:
+        raise Error(
+            f"the elements ({dtype}) are not in this machine's byte order; "
+            "convert them with array.astype(array.dtype.newbyteorder('='))"
+        )
+
+
+def layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any], int]:
+    """A shape and a type as NumPy takes them, made definite, and their size in bytes."""
+    given: Any = shape
+    extents = tuple(map(operator.index, given if np.iterable(given) else [given]))
+    element: np.dtype[Any] = np.dtype(dtype)
+    _check_dtype(element)
+    if min(extents, default=0) < 0:
+        raise Error(f"the shape {extents} has a negative extent; give each axis its length")
+    nbytes = math.prod(extents) * element.itemsize
+    if nbytes > sys.maxsize:
+        raise Error(f"the shape {extents} is too large; check it", "ZCOPY_ERROR_TOO_LARGE")
+    return extents, element, nbytes
+
+
+def empty(shape: ShapeLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """A new array in page-aligned memory, which suits every driver that can work in place."""
+    extents, element, nbytes = layout(shape, dtype)
+    return np.ndarray(extents, element, _native.host_bytes(nbytes))
+
+
+def _view_of(source: Any) -> NDArray[Any]:
+    if hasattr(source, "__dlpack__"):
+        if source.__dlpack_device__()[0] not in _HOST_DEVICES:
+            raise Error(
+                "the tensor is not in host memory; move it to the CPU", "ZCOPY_ERROR_UNSUPPORTED"
+            )
+        try:
+            return _native.from_dlpack(source)
+        except TypeError:
+            source.__dlpack__()  # The producer's own refusal says more.
+            raise
+    try:
+        return np.asarray(memoryview(source))
+    except TypeError:
+        raise TypeError(
+            f"a {type(source).__name__} has no memory to share; pass a NumPy array, or an object "
+            "with DLPack or the buffer protocol"
+        ) from None
+
+
+def as_array(source: object, *, writable: bool) -> NDArray[Any]:
+    """The very memory of `source` as a dense row-major array. Nothing is copied."""
+    array = source if isinstance(source, np.ndarray) else _view_of(source)
+    _check_dtype(array.dtype)
+    if not array.flags.c_contiguous:
+        raise Error(
+            f"the array of shape {array.shape} has strides {array.strides}, so it is not dense "
+            "and row-major; pass numpy.ascontiguousarray(array), which copies it",
+            "ZCOPY_ERROR_UNSUPPORTED",
+        )
+    if writable and not array.flags.writeable:
+        raise Error("the array is read-only, and kernels would write it; pass a writable one")
+    return array

@@ -1,0 +1,132 @@
+"""zcopy.Io and its runs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+from zcopy import _native
+from zcopy._arrays import as_array
+from zcopy._buffer import Buffer
+from zcopy._errors import Error
+from zcopy._opencl import buffer_from, handle_of, let_go, pyopencl
+from zcopy._values import Placement
+from zcopy._workspace import Workspace
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+
+class Io:
+    """Named inputs and outputs, which are yours except inside `with io.run()`.
+
+    It keeps what is bound alive. One thread at a time may use it.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._native = _native.Io(workspace._native)
+
+    def set_input(self, name: str, source: object, *, used_bytes: int | None = None) -> None:
+        """Binds a `Buffer`, a NumPy array, or any object with DLPack or the buffer protocol.
+
+        Kernels only read it. Of a `Buffer`, only the first `used_bytes` move.
+        """
+        self._bind(name, False, source, used_bytes)
+
+    def set_output(self, name: str, target: object, *, used_bytes: int | None = None) -> None:
+        """The same for memory that a run overwrites. To update an array, bind it both ways."""
+        self._bind(name, True, target, used_bytes)
+
+    def _bind(self, name: str, is_output: bool, memory: object, used_bytes: int | None) -> None:
+        if isinstance(memory, Buffer):
+            used = memory.nbytes if used_bytes is None else used_bytes
+            self._native.bind_buffer(name, is_output, memory._native, used)
+        elif used_bytes is None:
+            self._native.bind_array(name, is_output, as_array(memory, writable=is_output))
+        else:
+            raise Error("used_bytes is for a zcopy.Buffer; of an array, bind a slice")
+
+    def unbind(self, name: str) -> None:
+        self._native.unbind(name)
+
+    def placement(self, name: str) -> Placement:
+        """Whether a name's memory is copied, and why."""
+        return Placement(*self._native.placement(name))
+
+    def run(self) -> Run:
+        """A `with` block that lends all bound memory to the device."""
+        return Run(self._native)
+
+    def wait(self) -> None:
+        """Waits for a run that `Run.end_async` left in flight."""
+        self._native.wait()
+
+    @property
+    def int_ptr(self) -> int:
+        """The address of the zcopy_io, for C code. It lasts until the release."""
+        return self._native.handle()
+
+    def release(self) -> None:
+        """Lets go of all that is bound. Dropping the object does the same."""
+        self._native.release()
+
+    def __enter__(self) -> Io:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+class Run:
+    """One run. Leaving its block waits once, and every output is then current."""
+
+    __slots__ = ("_events", "_io", "_mems", "_open")
+
+    def __init__(self, io: _native.Io) -> None:
+        self._io = io
+        self._open = False
+        self._mems: list[cl.Buffer | None] = []
+        self._events: dict[int, cl.Event] = {}
+
+    def __enter__(self) -> Run:
+        self._io.begin()
+        self._open = True
+        return self
+
+    def __getitem__(self, name: str) -> cl.Buffer | None:
+        """A name's argument for kernels, borrowed until the run ends. An empty array's is None."""
+        self._require_open()
+        mem = buffer_from(self._io.mem(name))
+        self._mems.append(mem)
+        return mem
+
+    def wait_for(self, *events: cl.Event) -> None:
+        """Makes the run end after these events too, of any queue, and raise if one has failed."""
+        self._require_open()
+        for event in events:
+            self._events[handle_of(event, "Event")] = event
+
+    def end_async(self) -> cl.Event:
+        """Ends the run without waiting. The memory is yours after the event, or after `Io.wait`."""
+        self._require_open()
+        try:
+            done = self._io.end_async(list(self._events))
+        finally:
+            self._close()
+        return cast("cl.Event", pyopencl().Event.from_int_ptr(done, retain=False))
+
+    def __exit__(self, *_: object) -> None:
+        if self._open:
+            try:
+                self._io.end(list(self._events))
+            finally:
+                self._close()
+
+    def _require_open(self) -> None:
+        if not self._open:
+            raise Error("the run is not open; use `with io.run() as run`", "ZCOPY_ERROR_NOT_IN_RUN")
+
+    def _close(self) -> None:
+        self._open = False
+        self._events.clear()
+        while self._mems:
+            let_go(self._mems.pop())

@@ -1,0 +1,54 @@
+"""The C API's enumerations and reports."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from zcopy._errors import Error
+
+# Both are in the order of the C constants.
+Access = Literal["read", "write", "read-write", "overwrite"]
+Use = Literal["general", "streamed", "read-back", "reused", "intermediate"]
+
+
+def _position(value: str, names: tuple[str, ...]) -> int:
+    if value not in names:
+        raise Error(f"{value!r} is not known; pass one of {', '.join(map(repr, names))}")
+    return names.index(value)
+
+
+def access_code(access: Access) -> int:
+    return _position(access, get_args(Access)) + 1
+
+
+def use_code(use: Use) -> int:
+    return _position(use, get_args(Use))
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where bytes are while kernels use them: "in place", "mirrored", "staged" or "device only"."""
+
+    kind: str
+    reason: str
+
+    @property
+    def in_place(self) -> bool:
+        """Whether kernels use the host's very bytes. Only this is zero-copy."""
+        return self.kind == "in place"
+
+    def __str__(self) -> str:
+        return self.kind
+
+
+@dataclass(frozen=True)
+class Counters:
+    """A workspace's totals, as in zcopy_counters. Hand-overs in place add no bytes."""
+
+    bytes_copied: int
+    bytes_uploaded: int
+    bytes_downloaded: int
+    maps: int
+    unmaps: int
+    waits: int
+    bytes_pinned: int
+    pinning_fallbacks: int

@@ -1,0 +1,40 @@
+"""The host memory behind TVM's OpenCL tensors."""
+
+from typing import Any
+
+import numpy as np
+import tvm_ffi
+from numpy.typing import NDArray
+
+from zcopy import Error, _native
+from zcopy._arrays import as_array
+
+_get = tvm_ffi.get_global_func("zcopy.get_native_ptr")
+_set = tvm_ffi.get_global_func("zcopy.set_native_ptr")
+
+
+def get_native_ptr(tensor: Any) -> NDArray[Any]:
+    """The tensor's memory as an array, current after earlier work. `.ctypes.data` is its address.
+
+    The memory is yours until TVM next uses the tensor, and again after each `device.sync()`.
+    """
+    shape, dtype = tuple(tensor.shape), np.dtype(str(tensor.dtype))
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    array: NDArray[Any] = np.ndarray(shape, dtype, _native.from_dlpack(_get(tensor)))
+    return array
+
+
+def set_native_ptr(tensor: Any, array: object) -> None:
+    """Makes an array the memory and the contents of a tensor from `tvm.runtime.empty`.
+
+    The tensor keeps the array alive, and the array is yours as for `get_native_ptr`.
+    """
+    memory = as_array(array, writable=True)
+    if memory.shape != tuple(tensor.shape) or memory.dtype.name != str(tensor.dtype):
+        raise Error(
+            f"the tensor is {tensor.dtype} of shape {tuple(tensor.shape)}, but the array is "
+            f"{memory.dtype} of shape {memory.shape}; pass an array that matches"
+        )
+    if memory.size:
+        _set(tensor, tvm_ffi.from_dlpack(np.asarray(memory).reshape(-1).view(np.uint8)))

@@ -1,0 +1,86 @@
+// Getting and setting the host memory behind an OpenCL tensor.
+#include <tvm/ffi/reflection/registry.h>
+
+#include "device.hpp"
+
+namespace zcopy::tvm_plugin {
+namespace {
+
+void to_host(Allocation& allocation) {
+  Event ready;
+  {
+    const Lock lock(state_mutex());
+    ready = allocation.for_host(lock, allocation.device.current_stream());
+  }
+  ready.wait();
+}
+
+// The old backing is freed on return, outside the lock, unless arrays still refer to it.
+void replace_backing(Allocation& allocation, std::shared_ptr<Backing> backing) {
+  const Lock lock(state_mutex());
+  allocation.backing.swap(backing);
+  allocation.is_hosts = false;
+}
+
+Allocation& with_backing(const ffi::Tensor& tensor) {
+  Allocation& allocation = allocation_of(tensor);
+  if (!allocation.backing) {
+    TVM_FFI_THROW(ValueError) << "the tensor is a model's '" << allocation.bound_name
+                              << "'; use the array that is bound there";
+  }
+  return allocation;
+}
+
+// Device memory has no address that lasts, so its contents move to host memory once.
+void give_address(Allocation& allocation) {
+  const Buffer& old = allocation.backing->buffer;
+  auto backing = std::make_shared<Backing>();
+  backing->own.resize(old.size());
+  backing->buffer = Buffer::wrap(allocation.device.workspace(), backing->own, ZCOPY_READ_WRITE);
+  allocation.device.current_stream().copy(at(backing->buffer), at(old), old.size()).wait();
+  replace_backing(allocation, std::move(backing));
+}
+
+// The tensor's bytes, as a CPU tensor.
+ffi::Tensor get_native_ptr(const ffi::Tensor& tensor) {
+  Allocation& allocation = with_backing(tensor);
+  if (allocation.backing->buffer.host_pointer() == nullptr) give_address(allocation);
+  to_host(allocation);
+  auto* first = static_cast<std::byte*>(allocation.backing->buffer.host_pointer());
+  // Holding the tensor keeps TVM's pool from using the memory for another.
+  auto owner = std::make_shared<std::pair<ffi::Tensor, std::shared_ptr<Backing>>>(
+      tensor, allocation.backing);
+  return tensor_over(first + tensor.byte_offset(), std::move(owner),
+                     ffi::Shape{static_cast<int64_t>(ffi::GetDataSize(tensor))}, {kDLUInt, 8, 1},
+                     {kDLCPU, 0});
+}
+
+void set_native_ptr(const ffi::Tensor& tensor, const ffi::Tensor& bytes) {
+  Allocation& allocation = with_backing(tensor);
+  const size_t size = ffi::GetDataSize(bytes);
+  if (!allocation.is_one_tensors || allocation.backing->buffer.size() != size) {
+    TVM_FFI_THROW(ValueError)
+        << "the tensor is a view, or its memory goes back to TVM's pool; pass "
+           "one from tvm.runtime.empty, or use Model.set_output_zero_copy";
+  }
+  if (allocation.backing->buffer.host_pointer() != bytes.data_ptr()) {
+    auto backing = std::make_shared<Backing>();
+    backing->array = bytes;
+    backing->buffer =
+        Buffer::wrap(allocation.device.workspace(), bytes.data_ptr(), size, ZCOPY_READ_WRITE);
+    // Arrays over the old memory keep its last contents.
+    if (allocation.backing->buffer.host_pointer() != nullptr) to_host(allocation);
+    replace_backing(allocation, std::move(backing));
+  }
+  to_host(allocation);
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  ffi::reflection::GlobalDef()
+      .def("zcopy.get_native_ptr", get_native_ptr)
+      .def("zcopy.set_native_ptr", set_native_ptr);
+}
+
+}  // namespace zcopy::tvm_plugin

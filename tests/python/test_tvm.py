@@ -1,0 +1,290 @@
+"""zcopy.tvm on the stock TVM wheel."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tvm
+import tvm_models
+import zcopy.tvm
+from numpy.testing import assert_allclose, assert_array_equal
+from tvm_models import ROWS, WIDTH, expected_mlp
+from zcopy.tvm import Model, get_native_ptr, set_native_ptr
+
+SHAPE = (ROWS, WIDTH)
+DEVICE = tvm.opencl()
+
+
+def values(seed):
+    return np.random.default_rng(seed).standard_normal(SHAPE, np.float32)
+
+
+def on_device(array):
+    return tvm.runtime.tensor(array, DEVICE)
+
+
+def assert_mlp(result, seed):
+    assert_allclose(result, expected_mlp(values(seed)), atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def executable():
+    return tvm_models.build()
+
+
+@pytest.fixture(scope="module")
+def vm(executable):
+    return tvm.relax.VirtualMachine(executable, DEVICE)
+
+
+def test_stock_machine_runs_a_model(vm):
+    assert DEVICE.exist and not tvm.opencl(99).exist
+    assert DEVICE.device_name == zcopy.tvm.workspace().device_name
+    assert DEVICE.max_threads_per_block == zcopy.tvm.workspace().device.max_work_group_size
+    for seed in range(3):
+        assert_mlp(vm["main"](on_device(values(seed))).numpy(), seed)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_plain_numpy_arrays_are_fresh_and_never_copied(executable, placement, saved, tmp_path):
+    if saved:
+        executable.export_library(str(tmp_path / "model.so"))
+        executable = tvm.runtime.load_module(str(tmp_path / "model.so"))
+    model = Model(executable)
+    x, y = np.empty(SHAPE, np.float32), np.empty(SHAPE, np.float32)
+    model.set_input_zero_copy("x", x)
+    model.set_output_zero_copy(0, y)
+    before = zcopy.tvm.workspace().counters()
+    for seed in range(3):
+        x[:] = values(seed)
+        assert model.run()[0] is y
+        assert_mlp(y, seed)
+    after = zcopy.tvm.workspace().counters()
+    assert (model.input_placement("x").kind, model.output_placement(0).kind) == (placement,) * 2
+    moved = 0 if placement == "in place" else 3 * x.nbytes
+    assert after.bytes_uploaded - before.bytes_uploaded == moved
+    assert after.bytes_downloaded - before.bytes_downloaded == moved
+    assert after.bytes_copied - before.bytes_copied == (2 * moved if placement == "staged" else 0)
+
+
+def test_latest_binding_counts_everywhere(executable):
+    model = Model(executable)
+    first, second = np.zeros(SHAPE, np.float32), np.zeros(SHAPE, np.float32)
+    model.set_input(0, values(1))
+    model.set_output_zero_copy(0, first)
+    model.run()
+    model.set_input_zero_copy(0, values(2))
+    model.set_output_zero_copy(0, second)
+    assert model.run()[0] is second
+    model.set_input("x", on_device(values(3)))
+    model.unbind_output(0)
+    assert_mlp(model.run()[0].numpy(), 3)
+    assert_mlp(first, 1)
+    assert_mlp(second, 2)
+
+
+def test_output_that_is_a_view_of_the_input_is_copied_and_says_so(executable):
+    model = Model(executable, function="flat")
+    x, y = values(1), np.zeros(ROWS * WIDTH, np.float32)
+    model.set_input_zero_copy(0, x)
+    (kept,) = model.run()
+    model.set_output_zero_copy(0, y)
+    x[:] = values(2)
+    model.run()
+    assert_array_equal(kept.numpy(), values(1).ravel())
+    assert_array_equal(y, values(2).ravel())
+    assert "copied" in model.output_placement(0).reason
+
+
+def test_tuples_are_flattened(executable, placement):
+    model = Model(executable, function="several")
+    model.set_input_zero_copy("a", values(1))
+    model.set_input_zero_copy("b", values(2))
+    total, product = values(1) + values(2), (values(1) * values(2)).ravel()
+    expected = [total, product, total, values(1)]
+    for index, like in enumerate(expected):
+        model.set_output_zero_copy(index, np.zeros_like(like))
+    for result, wanted in zip(model.run(), expected, strict=True):
+        assert_array_equal(result, wanted)
+    kinds = [model.output_placement(index).kind for index in range(4)]
+    assert kinds == [placement, placement, "staged", "staged"]
+
+
+def test_outputs_may_overwrite_inputs(executable):
+    model, x = Model(executable), values(1)
+    model.set_input_zero_copy(0, x)
+    model.set_output_zero_copy(0, x)
+    model.run()
+    assert_mlp(x, 1)
+    model, arrays = Model(executable, function="swap"), [values(1), values(2)]
+    for index, array in enumerate(arrays):
+        model.set_input_zero_copy(index, array)
+        model.set_output_zero_copy(index, array)
+    model.run()
+    assert_array_equal(arrays, [values(2), values(1)])
+
+
+def test_one_models_output_is_the_next_ones_input(executable):
+    first, second = Model(executable), Model(executable)
+    x, between, y = (np.zeros(SHAPE, np.float32) for _ in range(3))
+    for model, source, target in ((first, x, between), (second, between, y)):
+        model.set_input_zero_copy(0, source)
+        model.set_output_zero_copy(0, target)
+    for seed in range(2):
+        x[:] = values(seed)
+        first.run()
+        second.run()
+        assert_allclose(y, expected_mlp(expected_mlp(values(seed))), atol=1e-4)
+
+
+def test_branching_model_is_right_on_both_sides(executable):
+    model = Model(executable, function="branch")
+    flag, y = np.array(True), np.zeros(SHAPE, np.float32)
+    model.set_input_zero_copy("flag", flag)
+    model.set_input_zero_copy("x", values(1))
+    model.set_output_zero_copy(0, y)
+    for flag[()], expected in ((True, 2 * values(1)), (False, values(1) ** 2)):
+        model.run()
+        assert_array_equal(y, expected)
+
+
+@pytest.mark.parametrize("length", [0, 1, 1000])
+def test_shapes_may_change(executable, placement, length):
+    model, y = Model(executable, function="any_length"), np.zeros(length, np.float32)
+    model.set_input_zero_copy(0, np.arange(length, dtype=np.float32))
+    model.set_output_zero_copy(0, y)
+    model.run()
+    assert_array_equal(y, 2 * np.arange(length))
+    assert model.output_placement(0).kind == (placement if length else "in place")
+
+
+def test_mistakes_are_named_and_the_model_goes_on(executable):
+    with pytest.raises(zcopy.Error, match="no function 'absent'"):
+        Model(executable, function="absent")
+    with pytest.raises(zcopy.Error, match="not an OpenCL device"):
+        Model(executable, tvm.cpu())
+    model = Model(executable)
+    with pytest.raises(zcopy.Error, match="no value is set for x"):
+        model.run()
+    with pytest.raises(zcopy.Error, match="its inputs are x"):
+        model.set_input_zero_copy("image", values(0))
+    model.set_input_zero_copy(0, values(0).astype(np.float64))
+    with pytest.raises(ValueError, match="float32"):
+        model.run()
+    model.set_input_zero_copy(0, values(0))
+    for wrong in (np.zeros(3, np.float32), np.zeros(SHAPE, np.int32), values(0).T.copy()):
+        model.set_output_zero_copy(0, wrong)
+        with pytest.raises(ValueError, match="bind an array that matches"):
+            model.run()
+    model.set_output_zero_copy(0, values(9))
+    model.set_output_zero_copy(5, values(9))
+    with pytest.raises(IndexError, match="output 5"):
+        model.run()
+    model.unbind_output(5)
+    assert_mlp(model.run()[0], 0)
+
+
+def test_models_run_on_several_threads_and_streams(executable):
+    def serve(worker):
+        stream = DEVICE.create_raw_stream() if worker % 2 else 0
+        DEVICE.set_raw_stream(stream)
+        model, x, y = Model(executable), values(0), values(0)
+        model.set_input_zero_copy(0, x)
+        model.set_output_zero_copy(0, y)
+        for seed in range(10 * worker, 10 * worker + 10):
+            x[:] = values(seed)
+            model.run()
+            assert_mlp(y, seed)
+        DEVICE.free_raw_stream(stream)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(serve, range(4)))
+
+
+def test_native_pointer_that_was_got_once_stays_fresh(vm):
+    tensor = on_device(values(0))
+    array = get_native_ptr(tensor)
+    assert_array_equal(array, values(0))
+    for seed in (1, 2):
+        array[:] = values(seed)
+        result = vm["main"](tensor)
+        assert_mlp(get_native_ptr(result), seed)
+        result.copyto(tensor)
+        DEVICE.sync()
+        assert_mlp(array, seed)
+    assert get_native_ptr(tensor).ctypes.data == array.ctypes.data
+
+
+def test_native_pointer_keeps_a_result_out_of_the_pool(vm):
+    kept = get_native_ptr(vm["main"](on_device(values(1))))
+    vm["main"](on_device(values(2))).numpy()
+    assert_mlp(kept, 1)
+
+
+def test_set_native_pointer_shares_the_array(vm):
+    tensor, array = on_device(values(0)), values(1)
+    old = get_native_ptr(tensor)
+    set_native_ptr(tensor, array)
+    assert get_native_ptr(tensor).ctypes.data == array.ctypes.data
+    for seed in (1, 2):
+        vm["main"](tensor).copyto(tensor)
+        DEVICE.sync()
+        assert_mlp(array, seed)
+        array[:] = values(seed + 1)
+    assert_array_equal(old, values(0))
+    with pytest.raises(zcopy.Error, match="pass an array that matches"):
+        set_native_ptr(tensor, values(0)[:2])
+    with pytest.raises(ValueError, match="TVM's pool"):
+        set_native_ptr(vm["main"](tensor), values(0))
+    with pytest.raises(ValueError, match="not on one of TVM's OpenCL devices"):
+        get_native_ptr(tvm.runtime.tensor(values(0)))
+
+
+def test_tensors_pass_tvms_dlpack_import(vm):
+    tensor = tvm.runtime.empty(SHAPE, "float32", DEVICE)
+    set_native_ptr(tensor, values(4))
+    assert_mlp(tvm.runtime.from_dlpack(vm["main"](tvm.runtime.from_dlpack(tensor))).numpy(), 4)
+    host = zcopy.empty(SHAPE)
+    tensor.copyto(tvm.runtime.from_dlpack(host))
+    assert_array_equal(host, values(4))
+
+
+def test_copies_count_offsets_in_bytes():
+    tensor = on_device(np.arange(16, dtype=np.uint8))
+    tensor._create_view((2,), relative_byte_offset=3).copyto(tensor._create_view((2,), None, 8))
+    assert_array_equal(tensor._create_view((4,), None, 7).numpy(), [7, 3, 4, 10])
+
+
+def test_workspace_in_use_cannot_be_replaced(vm):
+    with pytest.raises(zcopy.Error, match="already in use"):
+        zcopy.tvm.set_workspace(zcopy.Workspace())
+
+
+def run_python(program, **environment):
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def test_own_workspace_is_used_and_exit_is_silent():
+    result = run_python(
+        "import numpy, tvm, zcopy.tvm; own = zcopy.Workspace(); zcopy.tvm.set_workspace(own);"
+        "t = tvm.runtime.tensor(numpy.ones(4), tvm.opencl()); print(own.counters().bytes_copied);"
+        "zcopy.tvm.set_native_ptr(t, numpy.ones(4))"
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (0, "32\n", "")
+
+
+@pytest.mark.parametrize(
+    ("setup", "text"),
+    [
+        ("sys.modules['tvm'] = None", "needs TVM"),
+        ("import tvm; tvm.__version__ = '0.99.0'", "this is 0.99.0; run `pip install apache-tvm=="),
+        ("os.environ['CXX'] = 'no-such-compiler'", "C++20 compiler"),
+    ],
+)
+def test_import_says_what_is_missing(setup, text, tmp_path):
+    result = run_python(f"import os, sys; {setup}; import zcopy.tvm", XDG_CACHE_HOME=str(tmp_path))
+    assert text in result.stderr
