@@ -31,13 +31,7 @@ add_library(zcopy_bench STATIC bench/comparison.cpp bench/race.cpp bench/raw_con
                                bench/step.cpp bench/zcopy_contenders.cpp)
 target_link_libraries(zcopy_bench PUBLIC zcopy_tools_common nlohmann_json::nlohmann_json)
 
-if(ZCOPY_BUILD_TESTS)
-  add_executable(zcopy_overheads bench/overheads.cpp)
-  target_link_libraries(zcopy_overheads PRIVATE zcopy_bench)
-endif()
-
-add_executable(zcopy_command cli/bench.cpp cli/check.cpp
-                             cli/crash_guard.cpp cli/main.cpp cli/probe.cpp
+add_executable(zcopy_command cli/check.cpp cli/crash_guard.cpp cli/main.cpp cli/probe.cpp
                              cli/run_example.cpp cli/run_kernel.cpp cli/signature.cpp)
 target_link_libraries(zcopy_command PRIVATE zcopy_bench zcopy_check_records zcopy_npy CLI11::CLI11)
 add_dependencies(zcopy_command zcopy_check)

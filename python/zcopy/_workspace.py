@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -113,7 +113,7 @@ class Workspace:
     def adopt(self, mem: cl.Buffer) -> Buffer:
         """A buffer of bytes over a pyopencl.Buffer of this context. `Buffer.view` gives it a type."""
         native = _native.Buffer.adopt(self._native, handle_of(mem, "MemoryObjectHolder"), mem)
-        host = mem.hostbuf
+        host: Any = mem.hostbuf
         read_only = host is not None and memoryview(host).readonly
         return Buffer(native, (native.size(),), np.dtype(np.uint8), read_only=read_only)
 

@@ -62,8 +62,13 @@ void print(const Json& result) {
 
 }  // namespace
 
-void compare(const Rig& rig, const std::vector<Entry>& entries, std::vector<size_t> sizes,
-             double seconds, bool json) {
+void compare(const std::string& device, const Settings& settings,
+             const std::vector<Entry>& others) {
+  auto [sizes, seconds, extra_work, json] = settings;
+  const Rig rig(device, extra_work);
+  std::vector<Entry> entries = raw_entries();
+  std::ranges::copy(others, std::back_inserter(entries));
+  std::ranges::copy(zcopy_entries(), std::back_inserter(entries));
   const auto limit =
       cl::Device(rig.workspace.device(), true).getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
   if (sizes.empty()) {

@@ -5,8 +5,15 @@
 
 namespace zcopy::bench {
 
-// With no sizes it runs from 4 KiB to 256 MiB. Progress goes to standard error.
-void compare(const Rig& rig, const std::vector<Entry>& entries, std::vector<size_t> sizes,
-             double seconds, bool json);
+struct Settings {
+  std::vector<size_t> sizes;  // With none it runs from 4 KiB to 256 MiB.
+  double seconds = 1;
+  int extra_work = 0;
+  bool json = false;
+};
+
+// Raw OpenCL, then `others`, then zcopy. Progress goes to standard error.
+void compare(const std::string& device, const Settings& settings,
+             const std::vector<Entry>& others = {});
 
 }  // namespace zcopy::bench

@@ -21,13 +21,6 @@ struct RunArguments {
   std::string local;
 };
 
-struct BenchArguments {
-  std::vector<size_t> sizes;
-  double seconds = 1;
-  int extra_work = 0;
-  bool json = false;
-};
-
 struct CheckArguments {
   std::vector<std::string> program;
   bool json = false;
@@ -40,6 +33,5 @@ int run_check(const CheckArguments& arguments);
 int run_kernel(const std::string& device, const RunArguments& arguments);
 int run_example(const std::string& device);
 int probe(const std::string& device, bool json);
-int run_bench(const std::string& device, const BenchArguments& arguments);
 
 }  // namespace zcopy::cli

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "bench/options.hpp"
 #include "cli/commands.hpp"
 #include "common/opencl.hpp"
 
@@ -39,21 +40,6 @@ CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   return run;
 }
 
-CLI::App* add_bench(CLI::App& app, BenchArguments& arguments) {
-  CLI::App* command = app.add_subcommand("bench", "Time zcopy beside plain OpenCL on this machine");
-  command->add_flag("--json", arguments.json, "Print JSON");
-  command->add_option("--size", arguments.sizes, "Sizes, such as 588KiB [4KiB to 256MiB]")
-      ->delimiter(',')
-      ->transform(CLI::AsSizeValue(false));
-  command->add_option("--seconds", arguments.seconds, "Time to spend on each size [1]")
-      ->check(CLI::Range(0.0, 3600.0));
-  command
-      ->add_option("--extra-work", arguments.extra_work,
-                   "Further operations on each element, for a longer kernel [0]")
-      ->check(CLI::Range(0, 100000));
-  return command;
-}
-
 CLI::App* add_check(CLI::App& app, CheckArguments& arguments) {
   CLI::App* check = app.add_subcommand(
       "check", "Run any OpenCL program on a driver made strict: check -- PROGRAM ARGS");
@@ -75,13 +61,15 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(1);
 
   RunArguments run_arguments;
-  BenchArguments bench_arguments;
+  bench::Settings bench_settings;
   bool json = false;
   CLI::App* probe_command =
       app.add_subcommand("probe", "Show what each device really does with each kind of memory");
   probe_command->add_flag("--json", json, "Print JSON");
   CLI::App* run_command = add_run(app, run_arguments);
-  CLI::App* bench_command = add_bench(app, bench_arguments);
+  CLI::App* bench_command =
+      app.add_subcommand("bench", "Time zcopy beside plain OpenCL on this machine");
+  bench::add_options(*bench_command, bench_settings);
 
   CheckArguments check_arguments;
   CLI::App* check_command = add_check(app, check_arguments);
@@ -110,7 +98,10 @@ int dispatch(int argc, char** argv) {
     return run_check(check_arguments);
   }
   if (*probe_command) return probe(device, json);
-  if (*bench_command) return run_bench(device, bench_arguments);
+  if (*bench_command) {
+    bench::compare(device, bench_settings);
+    return 0;
+  }
   return run_command->count("source") == 0 ? run_example(device)
                                            : run_kernel(device, run_arguments);
 }

@@ -68,6 +68,61 @@ void pooling(const Rig& rig) {
         "create, use and release a raw buffer", times[1].median_us);
 }
 
+// One launch, with 32 small inputs and 32 small outputs handed over round it.
+void many_names(const Rig& rig) {
+  constexpr size_t kNames = 64;
+  constexpr size_t kCount = 256;
+  std::vector<HostVector<float>> arrays(2 * kNames, HostVector<float>(kCount, 1));
+  std::vector<std::string> names;
+  std::vector<cl::Buffer> buffers;
+  Io io(rig.workspace);
+  for (size_t i = 0; i < kNames; ++i) {
+    const char* name = names.emplace_back("tensor " + std::to_string(i)).c_str();
+    i % 2 == 0 ? io.set_input(name, arrays[i]) : io.set_output(name, arrays[i]);
+    buffers.emplace_back(rig.context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR,
+                         kCount * sizeof(float), arrays[kNames + i].data());
+  }
+  const auto bound = [&] {
+    io.run([&](const Run& run) {
+      std::array<cl_mem, kNames> mems{};
+      for (size_t i = 0; i < kNames; ++i) mems[i] = run[names[i].c_str()];
+      rig.add_one(mems[0], mems[1], kCount);
+    });
+  };
+  const auto map_every_other = [&](size_t first, cl_map_flags flags) {
+    for (size_t i = first; i < kNames; i += 2) {
+      void* data =
+          rig.queue.enqueueMapBuffer(buffers[i], CL_TRUE, flags, 0, kCount * sizeof(float));
+      rig.queue.enqueueUnmapMemObject(buffers[i], data);
+    }
+  };
+  const auto mapped = [&] {
+    map_every_other(0, CL_MAP_WRITE_INVALIDATE_REGION);
+    rig.add_one(buffers[0](), buffers[1](), kCount);
+    map_every_other(1, CL_MAP_READ);
+  };
+  const std::vector<Timing> times = race({bound, mapped}, 1);
+  rig.queue.finish();
+  print("a run with 64 small inputs and outputs", times[0].median_us, "mapping each with a wait",
+        times[1].median_us);
+}
+
+// Each includes its release.
+void opening(const Rig& rig) {
+  const cl::Device device(rig.workspace.device(), true);
+  HostVector<float> array(1024, 1);
+  WorkspaceOptions options;
+  options.device_id = device();
+  const auto bare = [&] { const cl::CommandQueue queue(cl::Context(device), device); };
+  const auto created = [&] { const Workspace workspace(options); };
+  const auto measured = [&] { Buffer::wrap(Workspace(options), array, ZCOPY_READ); };
+  // With another context alive, some drivers keep the device open and both sides are cheap.
+  const std::vector<Timing> times = race({bare, created, measured}, 1);
+  print("a new workspace", times[1].median_us, "a bare context and queue", times[0].median_us);
+  print("the same with a first wrap", times[2].median_us, "a bare context and queue",
+        times[0].median_us);
+}
+
 }  // namespace
 }  // namespace zcopy::bench
 
@@ -77,6 +132,8 @@ int main() {
     std::cout << "device: " << rig.workspace.device_name() << '\n';
     zcopy::bench::scaling(rig);
     zcopy::bench::pooling(rig);
+    zcopy::bench::many_names(rig);
+    zcopy::bench::opening(rig);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

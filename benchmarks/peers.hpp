@@ -1,0 +1,11 @@
+// The benchmark's step in other libraries.
+#pragma once
+
+#include "bench/step.hpp"
+
+namespace zcopy::bench {
+
+Entry boost_entry();
+std::vector<Entry> opencv_entries();
+
+}  // namespace zcopy::bench

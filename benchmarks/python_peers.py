@@ -1,0 +1,219 @@
+"""The benchmark's step from Python: zcopy beside PyOpenCL. ZCOPY_DEVICE picks the device.
+
+It prints JSON in the form of `zcopy bench --json`, by the same method.
+"""
+
+import argparse
+import ctypes
+import json
+import random
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+import zcopy
+from numpy.typing import NDArray
+
+SIZES = [4 << 10, 64 << 10, 588 << 10, 4 << 20, 24 << 20, 256 << 20]
+SOURCE = """kernel void add_one(global const float* in, global float* out) {
+              out[get_global_id(0)] = in[get_global_id(0)] + 1;
+            }"""
+
+workspace = zcopy.Workspace(kernel_alignment=4)
+queue = workspace.queue
+kernel = cl.Program(workspace.context, SOURCE).build().add_one
+
+HostAccess = Callable[[], AbstractContextManager[NDArray[Any]]]
+
+
+class Contender(NamedTuple):
+    step: Callable[[], object]
+    input: HostAccess
+    output: HostAccess
+
+
+def on_arrays(step: Callable[[], object], x: NDArray[Any], y: NDArray[Any]) -> Contender:
+    return Contender(step, lambda: nullcontext(x), lambda: nullcontext(y))
+
+
+def arrays(count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    return np.ones(count, np.float32), np.ones(count, np.float32)
+
+
+def raw_buffer(array: NDArray[Any], flags: int, wrapped: bool) -> cl.Buffer:
+    if wrapped:
+        return cl.Buffer(workspace.context, flags | cl.mem_flags.USE_HOST_PTR, hostbuf=array)
+    return cl.Buffer(workspace.context, flags, array.nbytes)
+
+
+@contextmanager
+def commands(count: int, wrapped: bool) -> Iterator[Contender]:
+    x, y = arrays(count)
+    source = raw_buffer(x, cl.mem_flags.READ_ONLY, wrapped)
+    target = raw_buffer(y, cl.mem_flags.WRITE_ONLY, wrapped)
+
+    def step() -> object:
+        # Dropping this event would wait for it.
+        written = cl.enqueue_copy(queue, source, x, is_blocking=False)
+        kernel(queue, (count,), None, source, target)
+        cl.enqueue_copy(queue, y, target)
+        return written
+
+    yield on_arrays(step, x, y)
+
+
+@contextmanager
+def maps(count: int) -> Iterator[Contender]:
+    x, y = arrays(count)
+    source = raw_buffer(x, cl.mem_flags.READ_ONLY, True)
+    target = raw_buffer(y, cl.mem_flags.WRITE_ONLY, True)
+    sides = ((source, cl.map_flags.WRITE_INVALIDATE_REGION), (target, cl.map_flags.READ))
+    mapped: list[Any] = []
+
+    def map_both() -> None:
+        for buffer, flags in sides:
+            view = cl.enqueue_map_buffer(
+                queue, buffer, flags, 0, x.shape, x.dtype, is_blocking=False
+            )
+            mapped.append(view[0])
+        queue.finish()
+
+    def unmap_both() -> None:
+        while mapped:
+            mapped.pop().base.release(queue)
+
+    def step() -> None:
+        unmap_both()
+        kernel(queue, (count,), None, source, target)
+        map_both()
+
+    map_both()
+    yield on_arrays(step, x, y)
+    unmap_both()
+    queue.finish()
+
+
+def bound_step(count: int, x: object, y: object) -> Callable[[], object]:
+    io = zcopy.Io(workspace)
+    io.set_input("x", x)
+    io.set_output("y", y)
+
+    def step() -> None:
+        with io.run() as run:
+            kernel(queue, (count,), None, run["x"], run["y"])
+
+    return step
+
+
+@contextmanager
+def wrapped(count: int) -> Iterator[Contender]:
+    x, y = arrays(count)
+    yield on_arrays(bound_step(count, x, y), x, y)
+
+
+@contextmanager
+def allocated(count: int) -> Iterator[Contender]:
+    x = workspace.allocate(count, np.float32, "read", use="streamed")
+    y = workspace.allocate(count, np.float32, "overwrite", use="read-back")
+    yield Contender(bound_step(count, x, y), lambda: x.map("overwrite"), lambda: y.map("read"))
+
+
+ENTRIES: dict[str, Callable[[int], AbstractContextManager[Contender]]] = {
+    "PyOpenCL write and read": lambda count: commands(count, False),
+    "PyOpenCL wrapped, commands": lambda count: commands(count, True),
+    "PyOpenCL wrapped, maps": maps,
+    "zcopy wrapped": wrapped,
+    "zcopy allocated": allocated,
+}
+
+
+def verify(name: str, contender: Contender, count: int, seed: int) -> None:
+    values = (np.arange(count, dtype=np.int32) % 8191 + seed).astype(np.float32)
+    with contender.input() as x:
+        x[:] = values
+    contender.step()
+    with contender.output() as y:
+        if not np.array_equal(y, values + 1):
+            sys.exit(f"'{name}' gave a wrong result")
+
+
+def take_turn(step: Callable[[], object]) -> float:
+    step()
+    times: list[float] = []
+    while len(times) < 15 and sum(times) < 2000:
+        start = time.perf_counter()
+        step()
+        times.append(1e6 * (time.perf_counter() - start))
+    return statistics.median(times)
+
+
+def race(steps: dict[str, Callable[[], object]], seconds: float) -> list[dict[str, object]]:
+    turns: dict[str, list[float]] = {name: [] for name in steps}
+    order, shuffler = list(steps), random.Random(1)
+    deadline = time.monotonic() + seconds
+    while len(turns[order[0]]) < 7 or time.monotonic() < deadline:
+        shuffler.shuffle(order)
+        for name in order:
+            turns[name].append(take_turn(steps[name]))
+    quartiles = {name: statistics.quantiles(times) for name, times in turns.items()}
+    return [
+        {"name": name, "median_us": median, "noise": (high - low) / 2 / median}
+        for name, (low, median, high) in quartiles.items()
+    ]
+
+
+def race_one_size(nbytes: int, seconds: float) -> dict[str, object]:
+    print(f"timing {nbytes} bytes", file=sys.stderr)
+    with ExitStack() as stack:
+        contenders = {
+            name: stack.enter_context(make(nbytes // 4)) for name, make in ENTRIES.items()
+        }
+        for name, contender in contenders.items():
+            verify(name, contender, nbytes // 4, 1)
+        rows = race({name: contender.step for name, contender in contenders.items()}, seconds)
+        for name, contender in contenders.items():
+            verify(name, contender, nbytes // 4, 2)
+    return {"bytes": nbytes, "contenders": rows}
+
+
+def binding_cost(seconds: float) -> list[dict[str, object]]:
+    """A run of two names with no kernel, beside the same four calls of the C API."""
+    io = zcopy.Io(workspace)
+    io.set_input("x", workspace.allocate(1024, use="intermediate"))
+    io.set_output("y", workspace.allocate(1024, use="intermediate"))
+    library = ctypes.CDLL("libzcopy.so.0")
+    handle, mem = ctypes.c_void_p(io.int_ptr), ctypes.byref(ctypes.c_void_p())
+
+    def in_python() -> None:
+        with io.run() as run:
+            _ = run["x"], run["y"]
+
+    def in_c() -> None:
+        library.zcopy_io_begin(handle)
+        library.zcopy_io_mem(handle, b"x", mem)
+        library.zcopy_io_mem(handle, b"y", mem)
+        library.zcopy_io_end(handle)
+
+    return race({"with io.run()": in_python, "the C API through ctypes": in_c}, seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, nargs="+", default=SIZES, help="in bytes")
+    parser.add_argument("--seconds", type=float, default=1, help="how long to time each size")
+    arguments = parser.parse_args()
+    report = {
+        "device": workspace.device_name,
+        "sizes": [race_one_size(size, arguments.seconds) for size in arguments.size],
+        "binding": binding_cost(arguments.seconds),
+    }
+    print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()
