@@ -49,7 +49,8 @@ ZCOPY_API zcopy_status zcopy_io_set_kernel_arg(const zcopy_io* io, const char* n
                                                cl_kernel kernel, cl_uint index);
 
 /* Inside a run, gives a name's memory as a buffer, for copies and for code that takes buffers. It
- * is borrowed until the end of the run, so it cannot be released, viewed or bound. */
+ * is borrowed until the end of the run, so it cannot be released, viewed or bound. It stays on the
+ * run's queue even if a stream takes it. */
 ZCOPY_API zcopy_status zcopy_io_buffer(zcopy_io* io, const char* name, zcopy_buffer** out_buffer);
 
 /* Says how a name's memory reaches the device, inside a run or outside. Either result may be null.

@@ -25,8 +25,9 @@ class Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
 
-  // The matrix and its copies last for the run. `row_pitch` is in bytes; zero means that rows have
-  // no padding.
+  // The matrix and its copies last for the run. Keep a target as a reference: only then can the run
+  // tell that OpenCV has replaced its memory. `row_pitch` is in bytes; zero means that rows have no
+  // padding.
   cv::UMat& umat(cl_mem mem, int rows, int cols, int type, size_t row_pitch = 0) {
     const size_t row_bytes = static_cast<size_t>(cols) * CV_ELEM_SIZE(type);
     if (row_pitch == 0) row_pitch = row_bytes;

@@ -33,6 +33,7 @@ def layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtyp
     given: Any = shape
     extents = tuple(map(operator.index, given if np.iterable(given) else [given]))
     element: np.dtype[Any] = np.dtype(dtype)
+    extents, element = extents + element.shape, element.base
     _check_dtype(element)
     if min(extents, default=0) < 0:
         raise Error(f"the shape {extents} has a negative extent; give each axis its length")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,7 +13,7 @@ from zcopy import _native
 from zcopy._arrays import ShapeLike, layout
 from zcopy._errors import Error
 from zcopy._opencl import buffer_from, handle_of, let_go
-from zcopy._values import Access, Placement, access_code
+from zcopy._values import Access, Placement, access_code, size
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -35,14 +35,14 @@ class Buffer:
         read_only: bool = False,
         owns_memory: bool = False,
     ) -> None:
-        self.shape = shape
-        self.dtype = dtype
-        self.nbytes = native.size()
+        self.shape: Final = shape
+        self.dtype: Final = dtype
+        self.nbytes: Final = native.size()
         self._handle: _native.Buffer | None = native
         self._read_only = read_only
         self._owns_memory = owns_memory
         self._mem: cl.Buffer | None = None
-        self._maps = 0
+        self._open_maps: list[object] = []  # One list for a buffer and all its views.
 
     @property
     def _native(self) -> _native.Buffer:
@@ -73,10 +73,10 @@ class Buffer:
     def view(self, offset: int, shape: ShapeLike, dtype: DTypeLike | None = None) -> Buffer:
         """A buffer of part of this one, from a byte offset on."""
         extents, element, nbytes = layout(shape, self.dtype if dtype is None else dtype)
-        if offset < 0:
-            raise Error(f"the offset is {offset}; count from the start", "ZCOPY_ERROR_OUT_OF_RANGE")
-        native = self._native.view(offset, nbytes)
-        return Buffer(native, extents, element, read_only=self._read_only)
+        native = self._native.view(size(offset, "the offset"), nbytes)
+        view = Buffer(native, extents, element, read_only=self._read_only)
+        view._open_maps = self._open_maps
+        return view
 
     @contextmanager
     def map(
@@ -93,19 +93,26 @@ class Buffer:
         native = self._native
         events = list(wait_for)
         memory = native.map(access, [handle_of(event, "Event") for event in events])
-        self._maps += 1
+        self._open_maps.append(self)
         try:
             array: NDArray[Any] = np.ndarray(self.shape, self.dtype, memory)
             yield array
             array.flags.writeable = False
         finally:
-            self._maps -= 1
+            self._open_maps.remove(self)
             native.unmap()
 
     def release(self) -> None:
-        """Waits for kernels, and leaves the device's last results in a wrapped array."""
-        if self._maps:
-            raise Error("the buffer is mapped; leave the map's block first", "ZCOPY_ERROR_MAPPED")
+        """For a wrapped array, waits for kernels and leaves the device's last results in it.
+
+        Releasing a view leaves its parent as it is. Allocated memory is freed once no view, binding
+        or array refers to it.
+        """
+        if self._open_maps:
+            raise Error(
+                "the buffer, its parent or a view is mapped; leave the map's block first",
+                "ZCOPY_ERROR_MAPPED",
+            )
         mem, self._mem = self._mem, None
         let_go(mem)
         # Memory of its own has nothing to write back, and stays until no array refers to it.
@@ -118,9 +125,6 @@ class Buffer:
 
     def __exit__(self, *_: object) -> None:
         self.release()
-
-    def __del__(self) -> None:
-        let_go(self._mem)
 
     def __repr__(self) -> str:
         return f"<zcopy.Buffer of shape {self.shape} and type {self.dtype}>"

@@ -9,7 +9,7 @@ from zcopy._arrays import as_array
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._opencl import buffer_from, handle_of, let_go, pyopencl
-from zcopy._values import Placement
+from zcopy._values import Placement, size
 from zcopy._workspace import Workspace
 
 if TYPE_CHECKING:
@@ -25,20 +25,20 @@ class Io:
     def __init__(self, workspace: Workspace) -> None:
         self._native = _native.Io(workspace._native)
 
-    def set_input(self, name: str, source: object, *, used_bytes: int | None = None) -> None:
+    def set_input(self, name: str, array: object, *, used_bytes: int | None = None) -> None:
         """Binds a `Buffer`, a NumPy array, or any object with DLPack or the buffer protocol.
 
         Kernels only read it. Of a `Buffer`, only the first `used_bytes` move.
         """
-        self._bind(name, False, source, used_bytes)
+        self._bind(name, False, array, used_bytes)
 
-    def set_output(self, name: str, target: object, *, used_bytes: int | None = None) -> None:
+    def set_output(self, name: str, array: object, *, used_bytes: int | None = None) -> None:
         """The same for memory that a run overwrites. To update an array, bind it both ways."""
-        self._bind(name, True, target, used_bytes)
+        self._bind(name, True, array, used_bytes)
 
     def _bind(self, name: str, is_output: bool, memory: object, used_bytes: int | None) -> None:
         if isinstance(memory, Buffer):
-            used = memory.nbytes if used_bytes is None else used_bytes
+            used = memory.nbytes if used_bytes is None else size(used_bytes, "used_bytes")
             self._native.bind_buffer(name, is_output, memory._native, used)
         elif used_bytes is None:
             self._native.bind_array(name, is_output, as_array(memory, writable=is_output))
@@ -79,6 +79,7 @@ class Io:
 class Run:
     """One run. Leaving its block waits once, and every output is then current."""
 
+    __iter__ = None  # Otherwise Python would iterate by asking for the names 0, 1, 2.
     __slots__ = ("_events", "_io", "_mems", "_open")
 
     def __init__(self, io: _native.Io) -> None:

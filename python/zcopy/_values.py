@@ -1,5 +1,6 @@
 """The C API's enumerations and reports."""
 
+import sys
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -14,6 +15,12 @@ def _position(value: str, names: tuple[str, ...]) -> int:
     if value not in names:
         raise Error(f"{value!r} is not known; pass one of {', '.join(map(repr, names))}")
     return names.index(value)
+
+
+def size(value: int, name: str) -> int:
+    if not 0 <= value <= sys.maxsize:
+        raise Error(f"{name} is {value}; give a number of bytes", "ZCOPY_ERROR_OUT_OF_RANGE")
+    return value
 
 
 def access_code(access: Access) -> int:

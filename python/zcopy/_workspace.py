@@ -13,7 +13,7 @@ from zcopy._arrays import ShapeLike, as_array, layout
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._opencl import handle_of, pyopencl
-from zcopy._values import Access, Counters, Use, access_code, use_code
+from zcopy._values import Access, Counters, Use, access_code, size, use_code
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -41,12 +41,12 @@ class Workspace:
     ) -> None:
         if device is not None and queue is not None:
             raise Error("a queue has its own device; pass either, not both")
-        selects = isinstance(device, int | str)
+        selects = isinstance(device, int | np.integer | str)
         self._native = _native.Workspace.open(
             0 if queue is None else handle_of(queue, "CommandQueue"),
             str(device) if selects else "",
             0 if selects or device is None else handle_of(device, "Device"),
-            kernel_alignment,
+            size(kernel_alignment, "kernel_alignment"),
             require_in_place,
             force_staging,
         )
@@ -91,7 +91,9 @@ class Workspace:
         """
         access = access_code(device_access)
         memory = as_array(array, writable=device_access != "read")
-        options = _native.BufferOptions(use_code("general"), kernel_alignment, require_in_place)
+        options = _native.BufferOptions(
+            use_code("general"), size(kernel_alignment, "kernel_alignment"), require_in_place
+        )
         native = _native.Buffer.wrap(self._native, memory, access, options)
         return Buffer(native, memory.shape, memory.dtype, read_only=not memory.flags.writeable)
 
@@ -114,7 +116,7 @@ class Workspace:
         """A buffer of bytes over a pyopencl.Buffer of this context. `Buffer.view` gives it a type."""
         native = _native.Buffer.adopt(self._native, handle_of(mem, "MemoryObjectHolder"), mem)
         host: Any = mem.hostbuf
-        read_only = host is not None and memoryview(host).readonly
+        read_only = host is not None and not as_array(host, writable=False).flags.writeable
         return Buffer(native, (native.size(),), np.dtype(np.uint8), read_only=read_only)
 
     def __repr__(self) -> str:

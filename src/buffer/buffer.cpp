@@ -191,7 +191,7 @@ void Buffer::hand_to(const std::shared_ptr<Queue>& queue) {
     fail(ZCOPY_ERROR_WRONG_OWNER,
          "the buffer belongs to another OpenCL context; bring it over with zcopy_buffer_move");
   }
-  storage_->hand_to(queue, *workspace_->queue());
+  run_queue_ ? queue->follow(*run_queue_) : storage_->hand_to(queue, *workspace_->queue());
 }
 
 void Buffer::take_over(Buffer& other) {

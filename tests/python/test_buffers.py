@@ -55,6 +55,18 @@ def test_buffer_keeps_its_array_alive(workspace):
     assert alive() is None
 
 
+def test_handle_of_a_dropped_buffer_stays_valid(workspace):
+    x, seen = aligned(), ramp(9)
+    cl.enqueue_copy(workspace.queue, seen, workspace.wrap(x, "read").mem)
+    assert (seen == ramp()).all()
+
+
+def test_open_map_of_a_view_blocks_the_parents_release(workspace):
+    buffer = workspace.wrap(aligned())
+    with buffer.view(0, 4).map(), pytest.raises(zcopy.Error, match="is mapped"):
+        buffer.release()
+
+
 def test_read_only_array_is_never_written(workspace):
     frozen = ramp().tobytes()
     with pytest.raises(zcopy.Error, match="read-only"):

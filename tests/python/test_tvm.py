@@ -113,6 +113,22 @@ def test_tuples_are_flattened(executable, placement):
     assert kinds == [placement, placement, "staged", "staged"]
 
 
+def test_tuple_that_passes_through_shifts_no_output(executable):
+    model = Model(executable, function="passes_tuple")
+    model.set_input("x", memoryview(values(0)))
+    model.set_input("pair", (values(1), values(2).astype(">f4")))
+    for index in range(4):
+        model.set_output_zero_copy(index, values(9))
+    assert_array_equal(model.run(), [values(1), values(2), 2 * values(0), values(0) ** 2])
+
+
+def test_types_that_numpy_lacks_keep_their_names():
+    host = tvm.runtime.tensor(np.array([1, 2], "bfloat16"))
+    tensor = tvm.runtime.empty((2,), "bfloat16", DEVICE)
+    set_native_ptr(tensor, host)
+    assert tensor.numpy().tolist() == [1, 2]
+
+
 def test_outputs_may_overwrite_inputs(executable):
     model, x = Model(executable), values(1)
     model.set_input_zero_copy(0, x)
@@ -237,6 +253,8 @@ def test_set_native_pointer_shares_the_array(vm):
     assert_array_equal(old, values(0))
     with pytest.raises(zcopy.Error, match="pass an array that matches"):
         set_native_ptr(tensor, values(0)[:2])
+    with pytest.raises(ValueError, match="another tensor"):
+        set_native_ptr(on_device(values(0)), array)
     with pytest.raises(ValueError, match="TVM's pool"):
         set_native_ptr(vm["main"](tensor), values(0))
     with pytest.raises(ValueError, match="not on one of TVM's OpenCL devices"):

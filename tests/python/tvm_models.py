@@ -47,6 +47,13 @@ def build():
     length = tvm.tirx.Var("n", "int64")
     define("any_length", lambda x: x + x, x=(length,))
 
+    pair = (getattr(relax, "TupleType", None) or relax.TupleStructInfo)(
+        [tensor(shape, "float32")] * 2
+    )
+    x, given = relax.Var("x", tensor(shape, "float32")), relax.Var("pair", pair)
+    with builder.function("passes_tuple", [x, given]):
+        builder.emit_func_output(relax.Tuple([given, builder.emit(x + x), builder.emit(x * x)]))
+
     flag, x = relax.Var("flag", tensor((), "bool")), relax.Var("x", tensor(shape, "float32"))
     with builder.function("branch", [flag, x]):
         builder.emit_func_output(builder.emit(relax.If(flag, x + x, x * x)))

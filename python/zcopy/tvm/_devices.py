@@ -20,8 +20,8 @@ def opencl_device(device: Any) -> Any:
     """A tvm.opencl(i) as it is, or tvm.opencl(0) for None."""
     if device is None:
         return tvm.opencl(0)
-    if device != tvm.opencl(device.index):
-        raise Error(f"{device} is not an OpenCL device; pass tvm.opencl()")
+    if not isinstance(device, tvm_ffi.Device) or device != tvm.opencl(device.index):
+        raise Error(f"{device!r} is not an OpenCL device; pass tvm.opencl()")
     return device
 
 
@@ -46,11 +46,11 @@ def workspace(device: Any = None) -> Workspace:
         return _workspaces[index]
 
 
-def set_workspace(given: Workspace, device: Any = None) -> None:
+def set_workspace(workspace: Workspace, device: Any = None) -> None:
     """Puts a tvm.opencl(i) on your own workspace, whose queue must be in order, before first use."""
     index = opencl_device(device).index
     with _lock:
-        if _workspaces.setdefault(index, given) is not given:
+        if _workspaces.setdefault(index, workspace) is not workspace:
             raise Error(f"opencl:{index} is already in use; set its workspace before TVM uses it")
 
 

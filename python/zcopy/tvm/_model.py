@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from tvm.runtime.vm import VirtualMachine
 
 from zcopy import Error, Io, Placement
-from zcopy._arrays import as_array
 from zcopy.tvm._bytecode import result_allocations
 from zcopy.tvm._devices import opencl_device, workspace
+from zcopy.tvm._tensors import to_device, typed_array
 
 _bound_tensor = tvm_ffi.get_global_func("zcopy.bound_tensor")
 _call_bound = tvm_ffi.get_global_func("zcopy.call_bound")
@@ -72,10 +72,7 @@ class Model:
     def set_input(self, key: int | str, value: Any) -> None:
         """Copies an array to the device. TVM's own tensors, and other values, pass as they are."""
         index = self._input_index(key)
-        if isinstance(value, tvm_ffi.Tensor) and value.device != self.device:
-            value = value.copyto(self.device)
-        elif not isinstance(value, tvm_ffi.Tensor) and hasattr(value, "__dlpack__"):
-            value = tvm.runtime.tensor(np.asarray(value), self.device)
+        value = to_device(value, self.device)
         if index in self._inputs:
             self._io.unbind(f"input {index}")
             del self._inputs[index]
@@ -85,22 +82,22 @@ class Model:
     def set_input_zero_copy(self, key: int | str, array: object) -> None:
         """Makes every later run read the array itself. Write to it freely between runs."""
         index = self._input_index(key)
-        bound = self._bound(f"input {index}", as_array(array, writable=False))
-        self._io.set_input(f"input {index}", bound.array)
+        bound = self._bind(f"input {index}", array, writable=False)
         self._inputs[index] = bound
         self._arguments[index] = bound.tensor
 
     def set_output_zero_copy(self, index: int, array: object) -> None:
         """Makes every later run write that result to the array, which must match it."""
-        if index < 0:
-            raise Error(f"the output's index is {index}; count from 0")
-        bound = self._bound(f"output {index}", as_array(array, writable=True))
-        self._io.set_output(f"output {index}", bound.array)
+        if isinstance(index, str) or index < 0:
+            raise Error(
+                f"{index!r} is not an output's index; results have no names, so count from 0"
+            )
+        bound = self._bind(f"output {index}", array, writable=True)
         self._outputs[index] = bound
 
     def unbind_output(self, index: int) -> None:
         """Lets go of an output's array. Later runs return that result as a TVM tensor."""
-        self._io.unbind(f"output {index}")
+        self._io.unbind(self._output_name(index))
         del self._outputs[index]
         self._plan = None
 
@@ -117,13 +114,15 @@ class Model:
     def input_placement(self, key: int | str) -> Placement:
         """Whether an input's array is copied, and why."""
         index = self._input_index(key)
-        if index in self._arguments and index not in self._inputs:
-            return Placement("staged", "set_input copies; use set_input_zero_copy")
+        if index not in self._inputs:
+            raise Error(
+                f"input {key!r} has no array; call set_input_zero_copy", "ZCOPY_ERROR_UNKNOWN_NAME"
+            )
         return self._io.placement(f"input {index}")
 
     def output_placement(self, index: int) -> Placement:
-        """Whether an output's array is copied, and why."""
-        placement = self._io.placement(f"output {index}")
+        """Whether an output's array is copied, and why. It is a forecast until the first run."""
+        placement = self._io.placement(self._output_name(index))
         direct = index in self._direct_outputs().values() and index not in self._copied
         return placement if direct else _COPIED_RESULT
 
@@ -137,10 +136,27 @@ class Model:
             "ZCOPY_ERROR_UNKNOWN_NAME",
         )
 
-    def _bound(self, name: str, array: NDArray[Any]) -> _Bound:
+    def _bind(self, name: str, source: object, *, writable: bool) -> _Bound:
+        array, dtype = typed_array(source, writable=writable)
+        tensor = _bound_tensor(name, tvm_ffi.Shape(array.shape), tvm_ffi.dtype(dtype), self.device)
+        try:
+            (self._io.set_output if writable else self._io.set_input)(name, array)
+        except Error as error:
+            if error.status != "ZCOPY_ERROR_MAPPED":
+                raise
+            message = "the array is a tensor's native pointer; pass that tensor to set_input"
+            raise Error(message, error.status) from None
         self._plan = None
-        shape, dtype = tvm_ffi.Shape(array.shape), tvm_ffi.dtype(array.dtype.name)
-        return _Bound(array, _bound_tensor(name, shape, dtype, self.device))
+        self._copied.clear()
+        return _Bound(array, tensor)
+
+    def _output_name(self, index: int) -> str:
+        if index not in self._outputs:
+            raise Error(
+                f"output {index!r} has no array; call set_output_zero_copy",
+                "ZCOPY_ERROR_UNKNOWN_NAME",
+            )
+        return f"output {index}"
 
     def _overlaps_input(self, output: _Bound) -> bool:
         return any(np.may_share_memory(output.array, one.array) for one in self._inputs.values())

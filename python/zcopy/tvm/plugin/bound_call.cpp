@@ -8,6 +8,8 @@
 #include <tvm/ffi/reflection/registry.h>
 #include <tvm/runtime/device_api.h>
 
+#include <set>
+
 #include "device.hpp"
 
 namespace zcopy::tvm_plugin {
@@ -118,12 +120,18 @@ std::vector<ffi::Any> deliver(const Call& call, const ffi::Any& returned, const 
   std::vector<ffi::Any> results;
   flatten(returned, results);
   for (const auto& [index, output] : outputs) check_fits(index, output, results);
+  std::set<const void*> overwritten;
+  for (const auto& [index, output] : outputs) {
+    const void* found = results[index].cast<ffi::Tensor>().data_ptr();
+    if (found != output.data_ptr()) overwritten.insert(output.data_ptr());
+  }
   // A result that lies in bound memory must be saved if it outlives the run, or may be overwritten.
   for (size_t i = 0; i < results.size(); ++i) {
     const auto tensor = results[i].as<ffi::Tensor>();
     const auto output = outputs.Get(static_cast<int64_t>(i));
+    if (!tensor || !call.is_bound(*tensor)) continue;
     if (output && tensor->data_ptr() == output->data_ptr()) continue;
-    if (tensor && call.is_bound(*tensor) && (!output || overwrites_inputs)) {
+    if (!output || overwrites_inputs || overwritten.contains(tensor->data_ptr())) {
       results[i] = clone(*tensor);
     }
   }

@@ -66,8 +66,14 @@ void set_native_ptr(const ffi::Tensor& tensor, const ffi::Tensor& bytes) {
   if (allocation.backing->buffer.host_pointer() != bytes.data_ptr()) {
     auto backing = std::make_shared<Backing>();
     backing->array = bytes;
-    backing->buffer =
-        Buffer::wrap(allocation.device.workspace(), bytes.data_ptr(), size, ZCOPY_READ_WRITE);
+    try {
+      backing->buffer =
+          Buffer::wrap(allocation.device.workspace(), bytes.data_ptr(), size, ZCOPY_READ_WRITE);
+    } catch (const Error& error) {
+      if (error.status() != ZCOPY_ERROR_OVERLAP) throw;
+      TVM_FFI_THROW(ValueError) << "the array is bound, or is behind another tensor or an array "
+                                   "from get_native_ptr; drop that first";
+    }
     // Arrays over the old memory keep its last contents.
     if (allocation.backing->buffer.host_pointer() != nullptr) to_host(allocation);
     replace_backing(allocation, std::move(backing));
