@@ -75,15 +75,21 @@ void many_names(const Rig& rig) {
   std::vector<HostVector<float>> arrays(2 * kNames, HostVector<float>(kCount, 1));
   std::vector<std::string> names;
   std::vector<cl::Buffer> buffers;
+  std::vector<Buffer> streamed;
   Io io(rig.workspace);
+  Io allocated(rig.workspace);
   for (size_t i = 0; i < kNames; ++i) {
     const char* name = names.emplace_back("tensor " + std::to_string(i)).c_str();
     i % 2 == 0 ? io.set_input(name, arrays[i]) : io.set_output(name, arrays[i]);
+    const Buffer& own = streamed.emplace_back(
+        Buffer::allocate(rig.workspace, kCount * sizeof(float), ZCOPY_READ_WRITE,
+                         BufferOptions(ZCOPY_USE_STREAMED)));
+    i % 2 == 0 ? allocated.set_input(name, own) : allocated.set_output(name, own);
     buffers.emplace_back(rig.context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR,
                          kCount * sizeof(float), arrays[kNames + i].data());
   }
-  const auto bound = [&] {
-    io.run([&](const Run& run) {
+  const auto run_once = [&](Io& bound) {
+    bound.run([&](const Run& run) {
       std::array<cl_mem, kNames> mems{};
       for (size_t i = 0; i < kNames; ++i) mems[i] = run[names[i].c_str()];
       rig.add_one(mems[0], mems[1], kCount);
@@ -101,9 +107,12 @@ void many_names(const Rig& rig) {
     rig.add_one(buffers[0](), buffers[1](), kCount);
     map_every_other(1, CL_MAP_READ);
   };
-  const std::vector<Timing> times = race({bound, mapped}, 1);
+  const std::vector<Timing> times =
+      race({[&] { run_once(io); }, mapped, [&] { run_once(allocated); }}, 1);
   rig.queue.finish();
   print("a run with 64 small inputs and outputs", times[0].median_us, "mapping each with a wait",
+        times[1].median_us);
+  print("the same on allocated memory", times[2].median_us, "mapping each with a wait",
         times[1].median_us);
 }
 
@@ -115,12 +124,12 @@ void opening(const Rig& rig) {
   options.device_id = device();
   const auto bare = [&] { const cl::CommandQueue queue(cl::Context(device), device); };
   const auto created = [&] { const Workspace workspace(options); };
-  const auto measured = [&] { Buffer::wrap(Workspace(options), array, ZCOPY_READ); };
-  // With another context alive, some drivers keep the device open and both sides are cheap.
+  // A context can take so long that its noise hides the rest, so this one leaves it out.
+  const auto measured = [&] { Buffer::wrap(Workspace::adopt(rig.queue()), array, ZCOPY_READ); };
   const std::vector<Timing> times = race({bare, created, measured}, 1);
   print("a new workspace", times[1].median_us, "a bare context and queue", times[0].median_us);
-  print("the same with a first wrap", times[2].median_us, "a bare context and queue",
-        times[0].median_us);
+  print("adopting a queue, and a first wrap with its measurement", times[2].median_us,
+        "a bare context and queue", times[0].median_us);
 }
 
 }  // namespace

@@ -28,6 +28,10 @@ workspace = zcopy.Workspace(kernel_alignment=4)
 queue = workspace.queue
 kernel = cl.Program(workspace.context, SOURCE).build().add_one
 
+# Intel's CPU runtime copies read-only memory from malloc, and no other.
+IS_CPU = workspace.device.type & cl.device_type.CPU
+INPUT_FLAG = cl.mem_flags.READ_WRITE if IS_CPU else cl.mem_flags.READ_ONLY
+
 HostAccess = Callable[[], AbstractContextManager[NDArray[Any]]]
 
 
@@ -54,7 +58,7 @@ def raw_buffer(array: NDArray[Any], flags: int, wrapped: bool) -> cl.Buffer:
 @contextmanager
 def commands(count: int, wrapped: bool) -> Iterator[Contender]:
     x, y = arrays(count)
-    source = raw_buffer(x, cl.mem_flags.READ_ONLY, wrapped)
+    source = raw_buffer(x, INPUT_FLAG, wrapped)
     target = raw_buffer(y, cl.mem_flags.WRITE_ONLY, wrapped)
 
     def step() -> object:
@@ -70,7 +74,7 @@ def commands(count: int, wrapped: bool) -> Iterator[Contender]:
 @contextmanager
 def maps(count: int) -> Iterator[Contender]:
     x, y = arrays(count)
-    source = raw_buffer(x, cl.mem_flags.READ_ONLY, True)
+    source = raw_buffer(x, INPUT_FLAG, True)
     target = raw_buffer(y, cl.mem_flags.WRITE_ONLY, True)
     sides = ((source, cl.map_flags.WRITE_INVALIDATE_REGION), (target, cl.map_flags.READ))
     mapped: list[Any] = []

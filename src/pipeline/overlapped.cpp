@@ -19,12 +19,16 @@ bool is_pinned(const Pipeline::Array& array) {
 
 }  // namespace
 
+size_t Pipeline::overlapped_chunk_items(const std::vector<Array>& arrays, size_t items) const {
+  const size_t widest = items * std::ranges::max(arrays, {}, &Array::item_bytes).item_bytes;
+  return chunk_items(
+      arrays, items,
+      std::clamp(widest / kChunksToOverlap, kSmallestChunk, PinnedPool::kBlockBytes));
+}
+
 void Pipeline::run_overlapped(const std::vector<Array>& arrays, size_t items,
                               const Callback& callback) {
-  const size_t widest = items * std::ranges::max(arrays, {}, &Array::item_bytes).item_bytes;
-  const size_t chunk =
-      chunk_items(arrays, items,
-                  std::clamp(widest / kChunksToOverlap, kSmallestChunk, PinnedPool::kBlockBytes));
+  const size_t chunk = overlapped_chunk_items(arrays, items);
   size_t used = 0;
   FirstFailure failure;
   failure.attempt([&] {
@@ -85,7 +89,7 @@ void Pipeline::enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_
     if (slot.pinned) parallel_copy(slot.pinned->host, host, bytes);
     const Track::Span span = queue.trace("upload", bytes);
     enqueue_write(queue, slot.mem.get(), 0, slot.pinned ? slot.pinned->host : host, bytes,
-                  slot.pinned ? &slot.pinned->last_use : nullptr);
+                  slot.pinned ? slot.pinned->last_use.out() : nullptr);
     queue.counters().bytes_uploaded += bytes;
     if (slot.pinned) queue.counters().bytes_copied += bytes;
   });
@@ -99,7 +103,7 @@ void Pipeline::enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_
   each_array(writes, [&](Slot& slot, std::byte* host, size_t bytes) {
     const Track::Span span = queue.trace("download", bytes);
     enqueue_read(queue, slot.pinned ? slot.pinned->host : host, slot.mem.get(), 0, bytes,
-                 slot.pinned ? &slot.pinned->last_use : nullptr);
+                 slot.pinned ? slot.pinned->last_use.out() : nullptr);
     queue.counters().bytes_downloaded += bytes;
     if (!slot.pinned) return;
     slot.destination = host;

@@ -1,4 +1,4 @@
-// A pipeline's checks and choices, and its runs in place.
+// A pipeline's checks and choices, and its runs that overlap nothing.
 #include "pipeline/pipeline.hpp"
 
 #include <algorithm>
@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kDefaultStreams = 3;
 constexpr size_t kMaxStreams = 64;
+
+std::string name_of(size_t array) { return "array " + std::to_string(array); }
 
 size_t stream_count(size_t asked) {
   if (asked > kMaxStreams) {
@@ -33,11 +35,12 @@ void Pipeline::run(std::vector<Array> arrays, size_t items, const Callback& call
   for (const Array& array : arrays) {
     if (array.buffer) array.buffer->storage()->give_to_host(*array.buffer->queue());
   }
-  if (all_in_place(arrays, items)) return run_in_place(arrays, items, callback);
+  if (all_in_place(arrays, items)) return run_serial(arrays, items, callback);
   if (workspace_->policy().require_in_place) {
     fail(ZCOPY_ERROR_NOT_IN_PLACE,
          "require_in_place is set, but an array would be copied; zcopy_query_placement says why");
   }
+  if (is_one_pinned_chunk(arrays, items)) return run_serial(arrays, items, callback);
 
   FirstFailure failure;
   size_t mapped = 0;
@@ -105,15 +108,27 @@ void Pipeline::check_arrays(const std::vector<Array>& arrays, size_t items) cons
   }
 }
 
+// Whether each chunk of the buffer, `step` bytes apart, has that placement and a cl_mem here.
+bool Pipeline::can_lend(const Buffer& buffer, zcopy_placement placement, size_t step) const {
+  const Storage& storage = *buffer.storage();
+  return storage.choice().placement == placement && !storage.uses_pointers() &&
+         !storage.is_image() && storage.workspace().context() == workspace_->context() &&
+         (buffer.offset() | step) % workspace_->sub_buffer_alignment() == 0;
+}
+
+bool Pipeline::is_one_pinned_chunk(const std::vector<Array>& arrays, size_t items) const {
+  return overlapped_chunk_items(arrays, items) == items &&
+         std::ranges::all_of(arrays, [&](const Array& array) {
+           return array.buffer && can_lend(*array.buffer, ZCOPY_MIRRORED, 0);
+         });
+}
+
 bool Pipeline::all_in_place(const std::vector<Array>& arrays, size_t items) const {
   const size_t chunk = chunk_items(arrays, items, workspace_->device().max_allocation);
   return std::ranges::all_of(arrays, [&](const Array& array) {
     const size_t step = chunk < items ? chunk * array.item_bytes : 0;
     if (array.buffer) {
-      const Storage& storage = *array.buffer->storage();
-      return storage.choice().placement == ZCOPY_IN_PLACE && !storage.uses_pointers() &&
-             !storage.is_image() && storage.workspace().context() == workspace_->context() &&
-             (array.buffer->offset() | step) % workspace_->sub_buffer_alignment() == 0;
+      return can_lend(*array.buffer, ZCOPY_IN_PLACE, step);
     }
     // The first two chunks have the worst alignment that any has.
     return std::ranges::all_of(std::initializer_list<size_t>{0, step}, [&](size_t offset) {
@@ -145,9 +160,10 @@ Pipeline::Lane& Pipeline::lane(size_t index) {
   return chosen;
 }
 
-// With nothing to move there is nothing to overlap, so each chunk is an ordinary run.
-void Pipeline::run_in_place(const std::vector<Array>& arrays, size_t items,
-                            const Callback& callback) {
+// With nothing to move, or only one chunk, there is nothing to overlap, so each chunk is an
+// ordinary run.
+void Pipeline::run_serial(const std::vector<Array>& arrays, size_t items,
+                          const Callback& callback) {
   const size_t chunk = chunk_items(arrays, items, workspace_->device().max_allocation);
   std::shared_ptr<Queue> queue = workspace_->queue();
   if (!queue->in_order()) (queue = lane(0).queue)->follow(*workspace_->queue());
@@ -162,16 +178,17 @@ void Pipeline::run_in_place(const std::vector<Array>& arrays, size_t items,
       for (size_t i = 0; i < arrays.size(); ++i) {
         const Array& array = arrays[i];
         const Range part{first * array.item_bytes, count * array.item_bytes};
-        if (array.buffer) views.push_back(Buffer::view(array.buffer, part));
+        std::shared_ptr<Buffer> buffer = array.buffer;
+        if (buffer && count < items) buffer = views.emplace_back(Buffer::view(buffer, part));
         const auto bind = [&](const std::string& name, bool is_output) {
-          array.buffer ? io.set_buffer(name, is_output, views.back(), part.bytes)
-                       : io.set_pointer(name, is_output, array.host + part.offset, part.bytes);
+          buffer ? io.set_buffer(name, is_output, buffer, part.bytes)
+                 : io.set_pointer(name, is_output, array.host + part.offset, part.bytes);
         };
-        bind(concat("array ", i), !reads(array.access));
-        if (array.access == ZCOPY_READ_WRITE) bind(concat("array ", i, ", written"), true);
+        bind(name_of(i), !reads(array.access));
+        if (array.access == ZCOPY_READ_WRITE) bind(name_of(i) + ", written", true);
       }
       io.begin();
-      for (size_t i = 0; i < arrays.size(); ++i) mems[i] = io.mem(concat("array ", i));
+      for (size_t i = 0; i < arrays.size(); ++i) mems[i] = io.mem(name_of(i));
       {
         const Track::Span span = queue->trace("kernel", 0);
         callback({sizeof(zcopy_chunk), queue->get(), mems.data(), first, count});

@@ -37,11 +37,14 @@ class Pipeline {
   };
 
   void check_arrays(const std::vector<Array>& arrays, size_t items) const;
+  bool can_lend(const Buffer& buffer, zcopy_placement placement, size_t step) const;
+  bool is_one_pinned_chunk(const std::vector<Array>& arrays, size_t items) const;
   bool all_in_place(const std::vector<Array>& arrays, size_t items) const;
   size_t chunk_items(const std::vector<Array>& arrays, size_t items, size_t chunk_bytes) const;
+  size_t overlapped_chunk_items(const std::vector<Array>& arrays, size_t items) const;
   Lane& lane(size_t index);
 
-  void run_in_place(const std::vector<Array>& arrays, size_t items, const Callback& callback);
+  void run_serial(const std::vector<Array>& arrays, size_t items, const Callback& callback);
   void run_overlapped(const std::vector<Array>& arrays, size_t items, const Callback& callback);
   void prepare(Lane& lane, const std::vector<Array>& arrays, size_t chunk);
   static void enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_t first,

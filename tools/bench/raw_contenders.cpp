@@ -10,7 +10,7 @@ class Commands : public OnArrays {
   Commands(const Rig& rig, size_t count, bool wrapped)
       : OnArrays(count),
         rig_(rig),
-        device_in_(buffer(CL_MEM_READ_ONLY, wrapped ? in_.data() : nullptr)),
+        device_in_(buffer(input_flag(rig), wrapped ? in_.data() : nullptr)),
         device_out_(buffer(CL_MEM_WRITE_ONLY, wrapped ? out_.data() : nullptr)) {}
 
   void step() override {
@@ -20,6 +20,12 @@ class Commands : public OnArrays {
   }
 
  protected:
+  // Intel's CPU runtime copies read-only memory from malloc, and no other.
+  static cl_mem_flags input_flag(const Rig& rig) {
+    const auto type = cl::Device(rig.workspace.device(), true).getInfo<CL_DEVICE_TYPE>();
+    return (type & CL_DEVICE_TYPE_CPU) != 0 ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
+  }
+
   void upload() { rig_.queue.enqueueWriteBuffer(device_in_, CL_FALSE, 0, bytes(), in_.data()); }
   void compute() { rig_.add_one(device_in_(), device_out_(), count()); }
   void download() {

@@ -1,4 +1,6 @@
 // The step through zcopy.
+#include <optional>
+
 #include "bench/step.hpp"
 
 namespace zcopy::bench {
@@ -29,6 +31,13 @@ class Wrapped final : public OnArrays {
   bool rebinds_;
 };
 
+void run_pipeline(const Rig& rig, Pipeline& pipeline,
+                  const std::vector<zcopy_pipeline_array>& arrays, size_t count) {
+  pipeline.run(arrays, count, [&](const zcopy_chunk& chunk) {
+    rig.add_one(chunk.mems[0], chunk.mems[1], chunk.items, chunk.queue);
+  });
+}
+
 class Pipelined final : public OnArrays {
  public:
   Pipelined(const Rig& rig, size_t count, bool wraps)
@@ -44,11 +53,7 @@ class Pipelined final : public OnArrays {
     step();
   }
 
-  void step() override {
-    pipeline_.run(arrays_, count(), [&](const zcopy_chunk& chunk) {
-      rig_.add_one(chunk.mems[0], chunk.mems[1], chunk.items, chunk.queue);
-    });
-  }
+  void step() override { run_pipeline(rig_, pipeline_, arrays_, count()); }
 
  private:
   const Rig& rig_;
@@ -58,19 +63,57 @@ class Pipelined final : public OnArrays {
   std::vector<zcopy_pipeline_array> arrays_;
 };
 
-class Allocated final : public Contender {
+// The user's arrays through system SVM, which needs no hand-over but gives no cl_mem.
+class SystemSvm final : public OnArrays {
  public:
-  Allocated(const Rig& rig, size_t count)
-      : rig_(rig),
-        count_(count),
-        in_(allocate(ZCOPY_READ, ZCOPY_USE_STREAMED)),
-        out_(allocate(ZCOPY_OVERWRITE, ZCOPY_USE_READ_BACK)),
+  SystemSvm(const Rig& rig, size_t count)
+      : OnArrays(count),
+        rig_(rig),
+        input_(Buffer::wrap(rig.workspace, in_, ZCOPY_READ, BufferOptions(ZCOPY_ROUTE_SVM_SYSTEM))),
+        output_(Buffer::wrap(rig.workspace, out_, ZCOPY_OVERWRITE,
+                             BufferOptions(ZCOPY_ROUTE_SVM_SYSTEM))),
         io_(rig.workspace) {
-    io_.set_input("in", in_);
-    io_.set_output("out", out_);
+    io_.set_input("in", input_);
+    io_.set_output("out", output_);
   }
 
   void step() override {
+    io_.run([&](const Run& run) {
+      run.set_kernel_arg("in", rig_.kernel(), 0);
+      run.set_kernel_arg("out", rig_.kernel(), 1);
+      rig_.queue.enqueueNDRangeKernel(rig_.kernel, cl::NullRange, count());
+    });
+  }
+  std::string placement() override { return zcopy_placement_name(output_.placement()); }
+
+ private:
+  const Rig& rig_;
+  Buffer input_;
+  Buffer output_;
+  Io io_;
+};
+
+std::unique_ptr<Contender> make_system_svm(const Rig& rig, size_t count) {
+  if (!rig.workspace.has_route(ZCOPY_ROUTE_SVM_SYSTEM)) return nullptr;
+  return std::make_unique<SystemSvm>(rig, count);
+}
+
+class Allocated final : public Contender {
+ public:
+  Allocated(const Rig& rig, size_t count, bool pipelined)
+      : rig_(rig),
+        count_(count),
+        in_(allocate(ZCOPY_READ, pipelined ? ZCOPY_USE_GENERAL : ZCOPY_USE_STREAMED)),
+        out_(allocate(ZCOPY_OVERWRITE, pipelined ? ZCOPY_USE_GENERAL : ZCOPY_USE_READ_BACK)),
+        io_(rig.workspace) {
+    io_.set_input("in", in_);
+    io_.set_output("out", out_);
+    if (pipelined) pipeline_.emplace(rig.workspace);
+  }
+
+  void step() override {
+    if (pipeline_)
+      return run_pipeline(rig_, *pipeline_, {input<float>(in_), output<float>(out_)}, count_);
     io_.run([&](const Run& run) { rig_.add_one(run["in"], run["out"], count_); });
   }
   void write_input(const std::function<void(std::span<float>)>& write) override {
@@ -93,14 +136,19 @@ class Allocated final : public Contender {
   Buffer in_;
   Buffer out_;
   Io io_;
+  std::optional<Pipeline> pipeline_;
 };
 
 }  // namespace
 
 std::vector<Entry> zcopy_entries() {
-  return {entry<Wrapped>("zcopy wrapped", false), entry<Wrapped>("zcopy fresh pointer", true),
+  return {entry<Wrapped>("zcopy wrapped", false),
+          {"zcopy wrapped, system SVM", make_system_svm},
+          entry<Wrapped>("zcopy fresh pointer", true),
+          entry<Allocated>("zcopy allocated", false),
           entry<Pipelined>("zcopy pipeline, wrapped", true),
-          entry<Pipelined>("zcopy pipeline, ordinary", false), entry<Allocated>("zcopy allocated")};
+          entry<Pipelined>("zcopy pipeline, ordinary", false),
+          entry<Allocated>("zcopy pipeline, allocated", true)};
 }
 
 }  // namespace zcopy::bench
