@@ -16,9 +16,10 @@ add_library(zcopy
   workspace/choice.cpp workspace/workspace.cpp
 
   memory/cl_memory.cpp memory/host_block.cpp memory/host_memory.cpp memory/probe.cpp
-  memory/dma_buf_sync_linux.cpp memory/file.cpp memory/image_memory.cpp memory/route.cpp
+  memory/system_linux.cpp memory/file.cpp memory/image_memory.cpp memory/route.cpp
   memory/arm_route.cpp memory/driver_routes.cpp memory/host_routes.cpp memory/khr_route.cpp
-  memory/pointer_routes.cpp memory/qcom_route.cpp memory/parallel_copy.cpp memory/pinned.cpp
+  memory/pointer_routes.cpp memory/svm_buffer_route.cpp
+  memory/qcom_route.cpp memory/parallel_copy.cpp memory/pinned.cpp
 
   opencl/device.cpp opencl/error.cpp opencl/fork.cpp opencl/queue.cpp opencl/selection.cpp
   opencl/trace.cpp)

@@ -64,10 +64,13 @@ typedef struct zcopy_image_layout {
   size_t width;     /* In pixels. */
   size_t height;    /* In rows. */
   size_t row_pitch; /* In bytes. Zero means that rows have no padding. */
+  /* Non-zero if the last row has its padding too, in no other buffer. OpenCL needs that to work in
+   * place, and a crop may lack it. */
+  int last_row_is_padded;
 } zcopy_image_layout;
 
 #define ZCOPY_IMAGE_LAYOUT_INIT \
-  { sizeof(zcopy_image_layout), {CL_RGBA, CL_FLOAT}, 0, 0, 0 }
+  { sizeof(zcopy_image_layout), {CL_RGBA, CL_FLOAT}, 0, 0, 0, 0 }
 
 /* Wraps your memory as a buffer whose cl_mem is a 2D image. Its size runs from the first pixel to
  * the last, and zcopy never touches the padding between rows. Ranges of it must be whole rows, and

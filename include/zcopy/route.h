@@ -14,21 +14,22 @@ typedef ZCOPY_ENUM(zcopy_use){
 } zcopy_use;
 
 typedef ZCOPY_ENUM(zcopy_route){
-    ZCOPY_ROUTE_AUTO = 0,             /* In options: let zcopy choose. Also an empty buffer's. */
-    ZCOPY_ROUTE_USE_HOST_PTR = 1,     /* CL_MEM_USE_HOST_PTR. */
-    ZCOPY_ROUTE_STAGED = 2,           /* A device buffer that zcopy copies to and from. */
-    ZCOPY_ROUTE_ALLOC_HOST_PTR = 3,   /* CL_MEM_ALLOC_HOST_PTR. */
-    ZCOPY_ROUTE_DEVICE = 4,           /* Plain device memory. */
-    ZCOPY_ROUTE_SVM_COARSE = 5,       /* Coarse-grained SVM. No cl_mem. */
-    ZCOPY_ROUTE_SVM_FINE = 6,         /* Fine-grained SVM. No cl_mem. */
-    ZCOPY_ROUTE_SVM_SYSTEM = 7,       /* System SVM over any host memory. No cl_mem. */
-    ZCOPY_ROUTE_INTEL_USM = 8,        /* A host allocation of Intel's USM. No cl_mem. */
-    ZCOPY_ROUTE_INTEL_FORCE_HOST = 9, /* cl_intel_mem_force_host_memory. */
-    ZCOPY_ROUTE_NV_HOST = 10,         /* A host-resident buffer of cl_nv_create_buffer. */
-    ZCOPY_ROUTE_ARM_IMPORT = 11,      /* cl_arm_import_memory. */
-    ZCOPY_ROUTE_KHR_DMA_BUF = 12,     /* cl_khr_external_memory_dma_buf. */
-    ZCOPY_ROUTE_QCOM_HOST_PTR = 13,   /* Qualcomm's ION and dma-buf host pointers. */
-    ZCOPY_ROUTE_ADOPTED = 14,         /* A cl_mem that was made elsewhere. It cannot be forced. */
+    ZCOPY_ROUTE_AUTO = 0,              /* In options: let zcopy choose. Also an empty buffer's. */
+    ZCOPY_ROUTE_USE_HOST_PTR = 1,      /* CL_MEM_USE_HOST_PTR. */
+    ZCOPY_ROUTE_STAGED = 2,            /* A device buffer that zcopy copies to and from. */
+    ZCOPY_ROUTE_ALLOC_HOST_PTR = 3,    /* CL_MEM_ALLOC_HOST_PTR. */
+    ZCOPY_ROUTE_DEVICE = 4,            /* Plain device memory. */
+    ZCOPY_ROUTE_SVM_COARSE = 5,        /* Coarse-grained SVM. No cl_mem. */
+    ZCOPY_ROUTE_SVM_FINE = 6,          /* Fine-grained SVM. No cl_mem. */
+    ZCOPY_ROUTE_SVM_BUFFER = 7,        /* A cl_mem over fine-grained SVM. */
+    ZCOPY_ROUTE_SVM_SYSTEM = 8,        /* System SVM over any host memory. No cl_mem. */
+    ZCOPY_ROUTE_INTEL_USM = 9,         /* A host allocation of Intel's USM. No cl_mem. */
+    ZCOPY_ROUTE_INTEL_FORCE_HOST = 10, /* cl_intel_mem_force_host_memory. */
+    ZCOPY_ROUTE_NV_HOST = 11,          /* A host-resident buffer of cl_nv_create_buffer. */
+    ZCOPY_ROUTE_ARM_IMPORT = 12,       /* cl_arm_import_memory. */
+    ZCOPY_ROUTE_KHR_DMA_BUF = 13,      /* cl_khr_external_memory_dma_buf. */
+    ZCOPY_ROUTE_QCOM_HOST_PTR = 14,    /* Qualcomm's ION and dma-buf host pointers. */
+    ZCOPY_ROUTE_ADOPTED = 15,          /* A cl_mem that was made elsewhere. It cannot be forced. */
 } zcopy_route;
 
 /* Static text, for any thread: "streamed", "svm-fine". Routes are numbered without gaps, and the

@@ -77,10 +77,10 @@ const char* zcopy_use_name(zcopy_use use) {
 }
 
 const char* zcopy_route_name(zcopy_route route) {
-  constexpr std::array kNames{"auto",        "use-host-ptr",     "staged",   "alloc-host-ptr",
-                              "device",      "svm-coarse",       "svm-fine", "svm-system",
-                              "intel-usm",   "intel-force-host", "nv-host",  "arm-import",
-                              "khr-dma-buf", "qcom-host-ptr",    "adopted"};
+  constexpr std::array kNames{"auto",       "use-host-ptr", "staged",           "alloc-host-ptr",
+                              "device",     "svm-coarse",   "svm-fine",         "svm-buffer",
+                              "svm-system", "intel-usm",    "intel-force-host", "nv-host",
+                              "arm-import", "khr-dma-buf",  "qcom-host-ptr",    "adopted"};
   return route < kNames.size() ? kNames[route] : "unknown";
 }
 

@@ -61,13 +61,27 @@ std::shared_ptr<Buffer> Buffer::open(const std::shared_ptr<Workspace>& workspace
   return buffer;
 }
 
-std::shared_ptr<Buffer> Buffer::view(const std::shared_ptr<Buffer>& parent, Range range) {
+std::shared_ptr<Buffer> Buffer::front(const std::shared_ptr<Buffer>& parent, size_t bytes) {
   parent->require_lasting();
+  if (parent->storage_->is_image()) {
+    fail(ZCOPY_ERROR_UNSUPPORTED, "an image has no views; wrap each region as an image of its own");
+  }
   auto view = std::make_shared<Buffer>(parent->workspace_);
   view->parent_ = parent;
   view->storage_ = parent->storage_;
+  view->range_ = parent->in_storage({0, bytes});
+  if (bytes > 0)
+    view->sub_buffer_ = parent->is_view() ? parent->sub_buffer_ : parent->storage_->handle();
+  return view;
+}
+
+std::shared_ptr<Buffer> Buffer::view(const std::shared_ptr<Buffer>& parent, Range range) {
+  std::shared_ptr<Buffer> view = front(parent, parent->size());
   view->range_ = parent->in_storage(range);
-  view->sub_buffer_ = view->storage_->add_view(view->range_);
+  if (range.bytes < parent->size()) {
+    view->sub_buffer_ = view->storage_->add_view(view->range_);
+    view->counts_sub_buffer_ = true;
+  }
   return view;
 }
 
@@ -175,8 +189,10 @@ void Buffer::set_backing(const Request& request, const zcopy_buffer_options& opt
 void Buffer::release() {
   if (released_.exchange(true)) return;
   FirstFailure failure;
-  failure.attempt(
-      [&] { parent_ ? storage_->remove_view(this, range_, *queue()) : leave_storage(); });
+  failure.attempt([&] {
+    parent_ ? storage_->remove_view(this, counts_sub_buffer_ ? range_ : Range(), *queue())
+            : leave_storage();
+  });
   if (after_release_) failure.attempt(std::exchange(after_release_, nullptr));
   failure.rethrow();
 }

@@ -13,6 +13,9 @@ class Buffer {
   static std::shared_ptr<Buffer> open(const std::shared_ptr<Workspace>& workspace,
                                       const Request& request, const zcopy_buffer_options& options);
   static std::shared_ptr<Buffer> view(const std::shared_ptr<Buffer>& parent, Range range);
+  // A view of the first bytes that has its parent's cl_mem. No other view may be used beside it,
+  // since OpenCL forbids using a buffer and its sub-buffer at once.
+  static std::shared_ptr<Buffer> front(const std::shared_ptr<Buffer>& parent, size_t bytes);
   // A handle on a run's binding, which owns nothing. `bound` is null for a bound pointer.
   static std::shared_ptr<Buffer> for_run(std::shared_ptr<Workspace> workspace,
                                          std::shared_ptr<Queue> queue,
@@ -67,6 +70,7 @@ class Buffer {
   Range range_;
   std::shared_ptr<const Buffer> parent_;  // Set for a view.
   cl_mem sub_buffer_ = nullptr;           // The storage's.
+  bool counts_sub_buffer_ = false;
   zcopy_release_callback release_callback_ = nullptr;
   void* release_user_data_ = nullptr;
   std::function<void()> after_release_;

@@ -124,14 +124,8 @@ void enqueue_copy(const Queue& queue, const Place& to, const Place& from, Extent
   cl_command_queue q = queue.get();
   const size_t bytes = extent.row_bytes * extent.rows;
   if (to.pitch == extent.row_bytes && from.pitch == extent.row_bytes) {
-    if (from.mem == nullptr)
-      return check(clEnqueueWriteBuffer(q, to.mem, CL_FALSE, to.offset, bytes, from.host, 0,
-                                        nullptr, nullptr),
-                   "clEnqueueWriteBuffer");
-    if (to.mem == nullptr)
-      return check(clEnqueueReadBuffer(q, from.mem, CL_FALSE, from.offset, bytes, to.host, 0,
-                                       nullptr, nullptr),
-                   "clEnqueueReadBuffer");
+    if (from.mem == nullptr) return enqueue_write(queue, to.mem, to.offset, from.host, bytes);
+    if (to.mem == nullptr) return enqueue_read(queue, to.host, from.mem, from.offset, bytes);
     return check(clEnqueueCopyBuffer(q, from.mem, to.mem, from.offset, to.offset, bytes, 0, nullptr,
                                      nullptr),
                  "clEnqueueCopyBuffer");

@@ -2,10 +2,11 @@
 
 #include <system_error>
 
-#include "memory/dma_buf_sync.hpp"
 #include "memory/file.hpp"
 #include "memory/host_block.hpp"
 #include "memory/image_memory.hpp"
+#include "memory/system.hpp"
+#include "opencl/extensions.hpp"
 #include "workspace/choice.hpp"
 
 namespace zcopy::core {
@@ -147,6 +148,12 @@ Request adopt_request(const Workspace& workspace, cl_mem mem, const Options& opt
     fail(ZCOPY_ERROR_UNSUPPORTED,
          "the cl_mem is not a buffer; for an image, use zcopy_buffer_wrap_image");
   }
+  if ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR)) != 0 &&
+      (flags & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS)) != 0) {
+    fail(ZCOPY_ERROR_UNSUPPORTED,
+         "the cl_mem is in host memory, but forbids the hand-overs that the host needs; make it "
+         "without a CL_MEM_HOST_ flag");
+  }
   const zcopy_access access = (flags & CL_MEM_READ_ONLY) != 0    ? ZCOPY_READ
                               : (flags & CL_MEM_WRITE_ONLY) != 0 ? ZCOPY_WRITE
                                                                  : ZCOPY_READ_WRITE;
@@ -154,7 +161,10 @@ Request adopt_request(const Workspace& workspace, cl_mem mem, const Options& opt
                                      access, options);
   request.source = kClMem;
   request.adopted = mem;
-  if ((flags & CL_MEM_USE_HOST_PTR) != 0) {
+  // Qualcomm's extended host pointer is the address of a descriptor, not of the bytes.
+  const bool is_extended = workspace.device().has_extension("cl_qcom_ext_host_ptr") &&
+                           (flags & CL_MEM_EXT_HOST_PTR_QCOM) != 0;
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0 && !is_extended) {
     request.host = static_cast<std::byte*>(info<void*>(clGetMemObjectInfo, mem, CL_MEM_HOST_PTR));
   }
   return request;

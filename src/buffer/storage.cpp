@@ -41,6 +41,8 @@ void Storage::take(Backing backing) {
   if (origin_ != Origin::kBound && !writes(device_access_))
     left_work_ = LeftWork::watch(workspace_->context());
   memory_->acquire({*workspace_->queue()});
+  // Other workspaces may use it at once, and their queues are not ordered after the acquire.
+  if (left_work_ && !memory_->may_stay_mapped()) workspace_->queue()->wait();
   mem_ = memory_->mem();
   uses_pointers_ = mem_ == nullptr;
   if (memory_->can_publish() || keeps_map()) host_ = memory_->host();
@@ -139,7 +141,7 @@ void Storage::close(const Queue& queue, bool wait) {
 }
 
 void Storage::write_back(const Queue& queue) {
-  if (origin_ != Origin::kWrapped || !writes(device_access_)) return;
+  if (origin_ != Origin::kWrapped || !writes(device_access_) || request_.host == nullptr) return;
   const Range all{0, size_};
   std::span<const Range> results;
   if (const Borrower* borrower = running()) results = borrower->loan.outputs;
@@ -157,21 +159,33 @@ void Storage::write_back(const Queue& queue) {
   }
 }
 
-void Storage::wait_for_users(const Queue& queue) const {
-  // Between runs no kernel may use bound memory, so there is only zcopy's own work to wait for.
-  const bool kernels_may_run = bound_ ? !borrowers_.empty() : exposed_.load();
-  if (!kernels_may_run && !unwaited_ && !pending_) return;
-  FirstFailure failure;
-  failure.attempt([&] { queue.wait(); });
-  if (kernels_may_run && !writes(device_access_)) {
-    for (const auto& other : Queue::all_in(queue.context())) {
-      // A failure of somebody else's work is not this release's.
-      if (other.get() != &queue) ignoring_failure([&] { other->wait(); });
-    }
-    for (const Event& left : left_work_ ? left_work_->markers() : std::vector<Event>()) {
-      ignoring_failure([&] { queue.wait(left.get()); });
+bool Storage::kernels_may_run() const {
+  // Between runs no kernel may use bound memory.
+  return bound_ ? !borrowers_.empty() : exposed_.load();
+}
+
+// Any queue of the context may be reading memory that the device cannot write.
+std::vector<Event> Storage::other_readers(const Queue& queue) const {
+  if (!kernels_may_run() || writes(device_access_)) return {};
+  std::vector<Event> markers;
+  for (const auto& other : Queue::all_in(queue.context())) {
+    if (other.get() == &queue) continue;
+    try {
+      markers.push_back(other->marker());
+    } catch (const Error&) {
+      clFinish(other->get());
     }
   }
+  if (left_work_) std::ranges::move(left_work_->markers(), std::back_inserter(markers));
+  return markers;
+}
+
+void Storage::wait_for_users(const Queue& queue) const {
+  if (!kernels_may_run() && !unwaited_ && !pending_) return;
+  FirstFailure failure;
+  failure.attempt([&] { queue.wait(); });
+  // A failure of somebody else's work is not this release's.
+  for (const Event& use : other_readers(queue)) ignoring_failure([&] { queue.wait(use.get()); });
   failure.rethrow();
 }
 
@@ -195,7 +209,12 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
     ignoring_failure([&] {
       remains->claim.orphan();
       queue.flush();
-      memory_->when_unused(queue,
+      const auto last_uses = [&] {
+        std::vector<Event> uses = other_readers(queue);
+        uses.push_back(queue.marker());
+        return uses;
+      };
+      memory_->when_unused(last_uses,
                            [finish, remains, callbacks]() mutable { finish(remains, callbacks); });
       deferred = true;
       remains.reset();

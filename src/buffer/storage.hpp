@@ -65,6 +65,7 @@ class Storage {
 
   // Null once closed. From the first call on, the device may have used the bytes.
   cl_mem expose();
+  cl_mem handle() const { return mem_; }  // The same, for keeping and not yet for using.
 
   // The queue that it was last handed to, or null. Handing over orders `queue` after the last one.
   std::shared_ptr<Queue> home() const;
@@ -165,6 +166,8 @@ class Storage {
 
   void close(const Queue& queue, bool wait);
   void write_back(const Queue& queue);
+  bool kernels_may_run() const;
+  std::vector<Event> other_readers(const Queue& queue) const;
   void wait_for_users(const Queue& queue) const;
   void let_go(const Queue& queue, bool wait, FirstFailure& failure);
 

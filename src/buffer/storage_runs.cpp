@@ -22,6 +22,8 @@ void Storage::to_host(Enqueue to, std::span<const Range> results) {
     kept_map_ = static_cast<std::byte*>(memory_->map(to, {0, size_}, kept_access()));
   } else if (memory_->can_publish()) {
     for (const Range& range : results) {
+      // A command on the host pointer must have the whole buffer to itself.
+      if (&range != results.data()) to.queue.barrier();
       const Track::Span span = to.queue.trace("download", range.bytes);
       memory_->fetch(to, range);
       count(to.queue, Direction::kDown, range.bytes);
@@ -126,6 +128,7 @@ void Storage::lend(const void* run, const std::shared_ptr<Queue>& queue, const L
         workspace_->device().tell_checker(memory_->mem(), ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
       }
       for (const Range& range : loan.inputs) {
+        if (&range != loan.inputs.data()) queue->barrier();
         // A cl_mem made for this very run already has the host's bytes.
         const Track::Span span = queue->trace("upload", range.bytes);
         if (bound_) memory_->publish({*queue, nullptr, host_is_final}, range);

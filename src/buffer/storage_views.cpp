@@ -6,10 +6,7 @@ namespace zcopy::core {
 cl_mem Storage::add_view(Range range) {
   const std::scoped_lock lock(mutex_);
   require_open();
-  if (is_image())
-    fail(ZCOPY_ERROR_UNSUPPORTED, "an image has no views; wrap each region as an image of its own");
   if (range.empty() || mem_ == nullptr) return nullptr;
-  if (range.offset == 0) return mem_;
   if (range.offset % workspace_->sub_buffer_alignment() != 0) return nullptr;
 
   if (cl_mem known = sub_buffers_.share(range)) return known;
@@ -26,7 +23,8 @@ cl_mem Storage::add_view(Range range) {
   cl_int code = CL_SUCCESS;
   Mem part(clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code));
   // Early versions of Arm's import have no sub-buffers.
-  if (code == CL_INVALID_OPERATION && choice_.route == ZCOPY_ROUTE_ARM_IMPORT) return nullptr;
+  if (code == CL_INVALID_OPERATION && choice_.route == ZCOPY_ROUTE_ARM_IMPORT)
+    return range.offset == 0 ? whole : nullptr;
   check(code, "clCreateSubBuffer");
   return sub_buffers_.add(range, std::move(part));
 }

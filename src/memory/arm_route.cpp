@@ -52,7 +52,7 @@ std::unique_ptr<Memory> create(const Site& site, const Request& request,
                        mem_flags(request.device_access), properties.data(), memory, request.bytes));
   };
   if (request.source == kHardwareBuffer) {
-    return std::make_unique<ClMemory>(
+    return std::make_unique<UnmappedImport>(
         import({CL_IMPORT_TYPE_ARM, CL_IMPORT_TYPE_ANDROID_HARDWARE_BUFFER_ARM},
                request.external.hardware_buffer));
   }
@@ -72,7 +72,7 @@ std::unique_ptr<Memory> create(const Site& site, const Request& request,
     if (error.opencl_code() != CL_INVALID_PROPERTY) throw;
     mem = import({CL_IMPORT_TYPE_ARM, CL_IMPORT_TYPE_DMA_BUF_ARM}, &fd);
   }
-  if (request.host == nullptr) return std::make_unique<ClMemory>(std::move(mem));
+  if (request.host == nullptr) return std::make_unique<UnmappedImport>(std::move(mem));
   return std::make_unique<ArmMemory>(std::move(mem), request.host);
 }
 

@@ -18,7 +18,7 @@ void ClMemory::unmap(Enqueue to, void* mapped, Range /*range*/, zcopy_access /*h
         "clEnqueueUnmapMemObject");
 }
 
-void ClMemory::when_unused(const Queue& /*queue*/, std::function<void()> then) {
+void ClMemory::when_destroyed(std::function<void()> then) const {
   using Action = std::function<void()>;
   auto action = std::make_unique<Action>(std::move(then));
   const auto run = [](cl_mem, void* data) {

@@ -15,10 +15,20 @@ class ClMemory : public Memory {
   bool takes_commands() const override { return true; }
   void* map(Enqueue to, Range range, zcopy_access host_access) override;
   void unmap(Enqueue to, void* mapped, Range range, zcopy_access host_access) override;
-  void when_unused(const Queue& queue, std::function<void()> then) override;
+  void when_unused(const LastUses& /*last_uses*/, std::function<void()> then) override {
+    when_destroyed(std::move(then));
+  }
+  void when_destroyed(std::function<void()> then) const;
 
  private:
   Mem mem_;
+};
+
+// An import that the host has no mapping of. Drivers may refuse all host access to it.
+class UnmappedImport final : public ClMemory {
+ public:
+  using ClMemory::ClMemory;
+  bool may_stay_mapped() const override { return false; }
 };
 
 }  // namespace zcopy::core

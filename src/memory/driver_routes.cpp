@@ -29,7 +29,8 @@ std::unique_ptr<Memory> create_nv_host(const Site& site, const Request& request,
 
 Verdict judge_adopted(const Site& site, const Request& request) {
   if (request.host != nullptr) {
-    return site.probe.wraps_in_place(alignment_of(request.host), request.bytes)
+    return site.probe.wraps_in_place(mem_flags(request.device_access), alignment_of(request.host),
+                                     request.bytes)
                ? Verdict{ZCOPY_IN_PLACE, "the driver was measured to use such memory directly"}
                : Verdict{ZCOPY_MIRRORED,
                          "this driver keeps a device copy of the memory that it wraps"};

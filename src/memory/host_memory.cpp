@@ -1,7 +1,7 @@
 #include "memory/host_memory.hpp"
 
 #include "memory/cl_memory.hpp"
-#include "memory/dma_buf_sync.hpp"
+#include "memory/system.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -47,16 +47,12 @@ class HostMemory final : public ClMemory {
 
   void publish(Enqueue to, Range range) override {
     if (through_pinned(to, range) && pinned_->upload(to.queue, mem(), host_, range.bytes)) return;
-    check(clEnqueueWriteBuffer(to.queue.get(), mem(), CL_FALSE, range.offset, range.bytes,
-                               host_ + range.offset, 0, nullptr, to.event()),
-          "clEnqueueWriteBuffer");
+    enqueue_write(to.queue, mem(), range.offset, host_ + range.offset, range.bytes, to.event());
   }
 
   void fetch(Enqueue to, Range range) override {
     if (through_pinned(to, range) && pinned_->download(to.queue, host_, mem(), range.bytes)) return;
-    check(clEnqueueReadBuffer(to.queue.get(), mem(), CL_FALSE, range.offset, range.bytes,
-                              host_ + range.offset, 0, nullptr, to.event()),
-          "clEnqueueReadBuffer");
+    enqueue_read(to.queue, host_ + range.offset, mem(), range.offset, range.bytes, to.event());
   }
 
  private:

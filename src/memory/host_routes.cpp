@@ -1,6 +1,4 @@
 // Routes for host memory that every driver has, and Intel's variation on one of them.
-#include <bit>
-
 #include "memory/cl_memory.hpp"
 #include "memory/host_block.hpp"
 #include "memory/host_memory.hpp"
@@ -19,10 +17,14 @@ unsigned any_host_memory(const Device& /*device*/) {
 
 Verdict judge_image(const Site& site, const Request& request) {
   const ImageLayout& image = *request.image;
-  const size_t alignment = std::bit_ceil(image.pixel_bytes);
-  if (alignment_of(request.host) < alignment || image.row_pitch % image.pixel_bytes != 0) {
+  if (!image.is_aligned(request.host) || image.row_pitch % image.pixel_bytes != 0) {
     return {std::nullopt, concat("the pointer or the row pitch is not a multiple of the pixel's ",
                                  image.pixel_bytes, " bytes; align both")};
+  }
+  if (image.row_pitch > image.row_bytes() && !image.last_row_is_padded) {
+    return {std::nullopt,
+            "OpenCL may use the padding after the last row; set last_row_is_padded if the memory "
+            "has it"};
   }
   if (site.probe.wraps_image_in_place(alignment_of(request.host), image.row_pitch)) {
     return {ZCOPY_IN_PLACE, kMeasuredInPlace};
@@ -31,14 +33,24 @@ Verdict judge_image(const Site& site, const Request& request) {
   return {std::nullopt, "this driver does not use such an image in place; a plain buffer may be"};
 }
 
+// The kernels' access flag under which the driver works in place, or zero. Intel's CPU runtime
+// copies a read-only buffer that lacks its base alignment, but not a writable one.
+cl_mem_flags flag_for_in_place(const Site& site, const Request& request) {
+  for (const cl_mem_flags access :
+       {mem_flags(request.device_access), mem_flags(ZCOPY_READ_WRITE)}) {
+    if (site.probe.wraps_in_place(access, alignment_of(request.host), request.bytes)) return access;
+  }
+  return 0;
+}
+
 Verdict judge_shared(const Site& site, const Request& request) {
   if (request.source == kDescriptor && request.host == nullptr) return {std::nullopt, kNoMapping};
   if (request.image) return judge_image(site, request);
   const size_t alignment = alignment_of(request.host);
-  if (site.probe.wraps_in_place(alignment, request.bytes)) {
+  if (flag_for_in_place(site, request) != 0) {
     return in_place_if_aligned(site, request, kMeasuredInPlace);
   }
-  if (!site.probe.wraps_in_place(page_size(), page_size())) {
+  if (!site.probe.wraps_pages_in_place()) {
     return {
         ZCOPY_MIRRORED,
         "this driver keeps a device copy of any wrapped memory; wrap or bind once and reuse it, "
@@ -54,7 +66,10 @@ Verdict judge_shared(const Site& site, const Request& request) {
 template <cl_mem_flags kFlags>
 std::unique_ptr<Memory> create_shared(const Site& site, const Request& request,
                                       zcopy_placement placement) {
-  const cl_mem_flags flags = mem_flags(request.device_access) | CL_MEM_USE_HOST_PTR | kFlags;
+  const bool measured = kFlags == 0 && !request.image && placement == ZCOPY_IN_PLACE;
+  const cl_mem_flags flags =
+      (measured ? flag_for_in_place(site, request) : mem_flags(request.device_access)) |
+      CL_MEM_USE_HOST_PTR | kFlags;
   if (request.image) return make_image_memory(site.context, flags, request, placement);
   Mem mem = create_buffer(site.context, flags, request.bytes, request.host);
   // Kernels get the driver's copy, so the pointer's alignment does not matter to them.

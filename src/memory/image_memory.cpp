@@ -51,6 +51,7 @@ class ImageMemory final : public ClMemory {
 
   void publish(Enqueue to, Range range) override {
     const Rows rows = rows_of(range);
+    if (!layout_.is_aligned(host_)) return publish_as_bytes(to, rows, host_ + range.offset);
     check(
         clEnqueueWriteImage(to.queue.get(), mem(), CL_FALSE, rows.origin.data(), rows.region.data(),
                             layout_.row_pitch, 0, host_ + range.offset, 0, nullptr, to.event()),
@@ -59,6 +60,7 @@ class ImageMemory final : public ClMemory {
 
   void fetch(Enqueue to, Range range) override {
     const Rows rows = rows_of(range);
+    if (!layout_.is_aligned(host_)) return fetch_as_bytes(to, rows, host_ + range.offset);
     check(
         clEnqueueReadImage(to.queue.get(), mem(), CL_FALSE, rows.origin.data(), rows.region.data(),
                            layout_.row_pitch, 0, host_ + range.offset, 0, nullptr, to.event()),
@@ -75,6 +77,41 @@ class ImageMemory final : public ClMemory {
     const size_t first = range.offset / layout_.row_pitch;
     const size_t last = (range.end() - 1) / layout_.row_pitch;
     return {{0, first, 0}, {layout_.width, last - first + 1, 1}};
+  }
+
+  // Image commands need pointers aligned to a pixel, so other memory passes through a buffer.
+  struct Packed {
+    Mem mem;
+    std::array<size_t, 3> region;
+    std::array<size_t, 3> origin{};
+  };
+  Packed packed(const Queue& queue, const Rows& rows) const {
+    return {create_buffer(queue.context(), CL_MEM_READ_WRITE, layout_.row_bytes() * rows.region[1]),
+            {layout_.row_bytes(), rows.region[1], 1}};
+  }
+
+  void publish_as_bytes(Enqueue to, const Rows& rows, const std::byte* first) {
+    const auto [buffer, region, origin] = packed(to.queue, rows);
+    check(clEnqueueWriteBufferRect(to.queue.get(), buffer.get(), CL_FALSE, origin.data(),
+                                   origin.data(), region.data(), 0, 0, layout_.row_pitch, 0, first,
+                                   0, nullptr, nullptr),
+          "clEnqueueWriteBufferRect");
+    to.queue.barrier();
+    check(clEnqueueCopyBufferToImage(to.queue.get(), buffer.get(), mem(), 0, rows.origin.data(),
+                                     rows.region.data(), 0, nullptr, to.event()),
+          "clEnqueueCopyBufferToImage");
+  }
+
+  void fetch_as_bytes(Enqueue to, const Rows& rows, std::byte* first) {
+    const auto [buffer, region, origin] = packed(to.queue, rows);
+    check(clEnqueueCopyImageToBuffer(to.queue.get(), mem(), buffer.get(), rows.origin.data(),
+                                     rows.region.data(), 0, 0, nullptr, nullptr),
+          "clEnqueueCopyImageToBuffer");
+    to.queue.barrier();
+    check(clEnqueueReadBufferRect(to.queue.get(), buffer.get(), CL_FALSE, origin.data(),
+                                  origin.data(), region.data(), 0, 0, layout_.row_pitch, 0, first,
+                                  0, nullptr, to.event()),
+          "clEnqueueReadBufferRect");
   }
 
   ImageLayout layout_;
@@ -117,6 +154,7 @@ ImageLayout checked_layout(cl_context context, const Device& device,
                        "); choose one from clGetSupportedImageFormats"),
                 code);
   }
+  layout.last_row_is_padded = given.last_row_is_padded != 0;
   layout.width = given.width;
   layout.height = given.height;
   layout.row_pitch = given.row_pitch != 0 ? given.row_pitch : layout.row_bytes();
@@ -142,15 +180,15 @@ std::unique_ptr<Memory> make_image_memory(cl_context context, cl_mem_flags flags
   ImageLayout layout = *request.image;
   void* host = (flags & CL_MEM_USE_HOST_PTR) != 0 ? request.host : nullptr;
   // Creation demands a pitch of whole pixels, so first contents go in without their padding.
-  std::vector<std::byte> packed;
+  HostBlock packed;
   if ((flags & CL_MEM_COPY_HOST_PTR) != 0) {
-    packed.resize(layout.row_bytes() * layout.height);
+    packed = allocate_host_block(layout.row_bytes() * layout.height);
     for (size_t row = 0; row < layout.height; ++row) {
       std::copy_n(request.host + row * layout.row_pitch, layout.row_bytes(),
-                  &packed[row * layout.row_bytes()]);
+                  packed.get() + row * layout.row_bytes());
     }
     layout.row_pitch = layout.row_bytes();
-    host = packed.data();
+    host = packed.get();
   }
   return std::make_unique<ImageMemory>(create_image(context, flags, layout, host), request,
                                        placement == ZCOPY_IN_PLACE);

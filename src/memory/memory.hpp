@@ -47,7 +47,9 @@ class Memory {
   virtual bool may_stay_mapped() const { return true; }
 
   // Has `then` called, on any thread, once this has been destroyed and the driver has let go.
-  virtual void when_unused(const Queue& queue, std::function<void()> then) = 0;
+  // A back end whose driver does not say when that is asks for markers after every use.
+  using LastUses = std::function<std::vector<Event>()>;
+  virtual void when_unused(const LastUses& last_uses, std::function<void()> then) = 0;
 };
 
 }  // namespace zcopy::core

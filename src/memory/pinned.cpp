@@ -10,20 +10,6 @@ namespace {
 constexpr size_t kBlocksInTurn = 3;
 }
 
-void enqueue_write(const Queue& queue, cl_mem to, size_t offset, const void* from, size_t bytes,
-                   Event* done) {
-  check(clEnqueueWriteBuffer(queue.get(), to, CL_FALSE, offset, bytes, from, 0, nullptr,
-                             done != nullptr ? done->out() : nullptr),
-        "clEnqueueWriteBuffer");
-}
-
-void enqueue_read(const Queue& queue, void* to, cl_mem from, size_t offset, size_t bytes,
-                  Event* done) {
-  check(clEnqueueReadBuffer(queue.get(), from, CL_FALSE, offset, bytes, to, 0, nullptr,
-                            done != nullptr ? done->out() : nullptr),
-        "clEnqueueReadBuffer");
-}
-
 void PinnedPool::GiveBack::operator()(Block* block) const noexcept {
   const std::scoped_lock lock(pool->mutex_);
   pool->free_.push_back(block);
@@ -88,7 +74,7 @@ bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, si
     const size_t part = std::min(kBlockBytes, bytes - offset);
     wait_until_free(queue, block);
     parallel_copy(block.host, from + offset, part);
-    enqueue_write(queue, to, offset, block.host, part, &block.last_use);
+    enqueue_write(queue, to, offset, block.host, part, block.last_use.out());
     queue.flush();
   }
   return !ring.empty();
@@ -105,7 +91,7 @@ bool PinnedPool::download(const Queue& queue, std::byte* to, cl_mem from, size_t
       parallel_copy(to + offset - lead, block.host, std::min(kBlockBytes, bytes + lead - offset));
     if (offset >= bytes) continue;
     enqueue_read(queue, block.host, from, offset, std::min(kBlockBytes, bytes - offset),
-                 &block.last_use);
+                 block.last_use.out());
     queue.flush();
   }
   return !ring.empty();

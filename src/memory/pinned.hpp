@@ -54,10 +54,4 @@ class PinnedPool {
   std::vector<Block*> free_;
 };
 
-// Non-blocking commands.
-void enqueue_write(const Queue& queue, cl_mem to, size_t offset, const void* from, size_t bytes,
-                   Event* done = nullptr);
-void enqueue_read(const Queue& queue, void* to, cl_mem from, size_t offset, size_t bytes,
-                  Event* done = nullptr);
-
 }  // namespace zcopy::core

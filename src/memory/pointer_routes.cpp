@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "memory/route.hpp"
+#include "memory/svm.hpp"
 #include "opencl/extensions.hpp"
 
 namespace zcopy::core {
@@ -28,11 +29,13 @@ class PointerMemory : public Memory {
              zcopy_access /*host_access*/) override {}
 
   // Freeing waits for nothing and is not allowed in a driver's callback, so a thread does both.
-  void when_unused(const Queue& queue, std::function<void()> then) override {
-    std::thread([block = block_, idle = queue.marker(), then = std::move(then)]() mutable {
-      cl_event event = idle.get();
-      clWaitForEvents(1, &event);
-      idle = {};
+  void when_unused(const LastUses& last_uses, std::function<void()> then) override {
+    std::thread([block = block_, uses = last_uses(), then = std::move(then)]() mutable {
+      for (const Event& use : uses) {
+        cl_event event = use.get();
+        clWaitForEvents(1, &event);
+      }
+      uses.clear();
       block.reset();
       ignoring_failure(then);
     }).detach();
@@ -64,16 +67,7 @@ class CoarseMemory final : public PointerMemory {
 template <class Kind, cl_svm_mem_flags kFlags>
 std::unique_ptr<Memory> create_svm(const Site& site, const Request& request,
                                    zcopy_placement /*placement*/) {
-  const auto free = [context = Context::retain(site.context)](void* block) {
-    ZCOPY_NEWER_FUNCTION(clSVMFree)(context.get(), block);
-  };
-  void* block =
-      ZCOPY_NEWER_FUNCTION(clSVMAlloc)(site.context, CL_MEM_READ_WRITE | kFlags, request.bytes, 0);
-  if (block == nullptr) {
-    fail(ZCOPY_ERROR_OUT_OF_MEMORY, "clSVMAlloc cannot allocate ", request.bytes,
-         " bytes; release buffers or use smaller ones");
-  }
-  return std::make_unique<Kind>(std::shared_ptr<void>(block, free),
+  return std::make_unique<Kind>(allocate_svm(site.context, kFlags, request.bytes),
                                 ZCOPY_NEWER_FUNCTION(clSetKernelArgSVMPointer));
 }
 

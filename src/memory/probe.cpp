@@ -1,12 +1,14 @@
 // Every measurement has the same plan. The host changes a byte behind the driver's back, and only a
-// driver that works in place can see it. The device writes elsewhere in the object before, to make
+// driver that works in place can see it. The device uses the object before, to make
 // the driver settle where the bytes live, and after, so that no host-side cache can serve the read.
 //
 // Mali makes its copy at the first launch, so on a GPU the device's part is a real kernel. On a CPU
 // a command tells the same, without the cost of a compiler run.
 #include "memory/probe.hpp"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -18,6 +20,7 @@ namespace zcopy::core {
 namespace {
 
 constexpr std::byte kMark{0x5a};
+constexpr size_t kLargeSample = size_t{256} << 10;
 constexpr cl_mem_flags kWrapped = CL_MEM_WRITE_ONLY | CL_MEM_USE_HOST_PTR;
 constexpr const char* kBufferSource =
     "kernel void zcopy_probe(global uchar* to, global const uchar* from) { to[0] = from[0]; }";
@@ -54,36 +57,42 @@ Mem zero_byte(cl_context context) {
 
 }  // namespace
 
-bool Probe::wraps_in_place(size_t alignment, size_t bytes) {
-  bytes = sample_size(bytes);
-  return once({Kind::kBuffer, alignment, bytes}, [&] {
+// Intel's CPU runtime treats a buffer of one page unlike larger ones, so those take a second
+// sample.
+bool Probe::wraps_in_place(cl_mem_flags access, size_t alignment, size_t bytes) {
+  const size_t small = sample_size(bytes);
+  const size_t more = std::min(kLargeSample, std::bit_floor(device_.max_allocation) / 2);
+  return wraps_sample_in_place(access, alignment, small) &&
+         (bytes <= page_size() || wraps_sample_in_place(access, alignment, small + more));
+}
+
+bool Probe::wraps_sample_in_place(cl_mem_flags access, size_t alignment, size_t bytes) {
+  return once({Kind::kBuffer, alignment, bytes, access}, [&] {
     const Sample scratch(alignment, bytes);
-    const Mem mem = create_buffer(context_, kWrapped, bytes, scratch.host);
+    const Mem mem = create_buffer(context_, access | CL_MEM_USE_HOST_PTR, bytes, scratch.host);
     device_.tell_checker(mem.get(), ZCOPY_CHECK_ALL);
-    const Mem source = device_.is_cpu ? Mem() : zero_byte(context_);
-    const auto write_on_device = [&] {
-      if (device_.is_cpu) {
-        check(clEnqueueWriteBuffer(queue_->get(), mem.get(), CL_TRUE, 0, 1, &kMark, 0, nullptr,
-                                   nullptr),
-              "clEnqueueWriteBuffer");
-        return queue_->wait();
-      }
-      const Kernel copy = kernel(buffer_program_, kBufferSource);
-      set_argument(copy, 0, mem.get());
-      set_argument(copy, 1, source.get());
-      launch(copy);
-    };
-    write_on_device();
+    const Mem other = zero_byte(context_);
+    if (access == CL_MEM_READ_ONLY) {
+      copy_first_byte(other.get(), mem.get());
+      scratch.host[0] = kMark;
+      copy_first_byte(other.get(), mem.get());
+      return read_byte(*queue_, other.get(), 0) == kMark;
+    }
+    copy_first_byte(mem.get(), other.get());
     scratch.host[bytes - 1] = kMark;
-    write_on_device();
+    copy_first_byte(mem.get(), other.get());
     return read_byte(*queue_, mem.get(), bytes - 1) == kMark;
   });
+}
+
+bool Probe::wraps_pages_in_place() {
+  return wraps_in_place(CL_MEM_READ_WRITE, page_size(), page_size());
 }
 
 bool Probe::wraps_image_in_place(size_t alignment, size_t row_pitch) {
   row_pitch = sample_size(row_pitch);
   alignment = std::max<size_t>(alignment, 4);
-  return once({Kind::kImage, alignment, row_pitch}, [&] {
+  return once({Kind::kImage, alignment, row_pitch, kWrapped}, [&] {
     const Sample scratch(alignment, 2 * row_pitch);
     const Mem image = create_image(
         context_, kWrapped, {{CL_RGBA, CL_UNSIGNED_INT8}, 16, 2, 4, row_pitch}, scratch.host);
@@ -91,7 +100,7 @@ bool Probe::wraps_image_in_place(size_t alignment, size_t row_pitch) {
     constexpr std::array<size_t, 3> kFirstRow{0, 0, 0};
     constexpr std::array<size_t, 3> kSecondRow{0, 1, 0};
     constexpr std::array<size_t, 3> kOnePixel{1, 1, 1};
-    std::array<std::byte, 4> pixel{};
+    alignas(4) std::array<std::byte, 4> pixel{};
     const auto write_on_device = [&] {
       if (device_.is_cpu) {
         check(clEnqueueWriteImage(queue_->get(), image.get(), CL_TRUE, kFirstRow.data(),
@@ -115,33 +124,27 @@ bool Probe::wraps_image_in_place(size_t alignment, size_t row_pitch) {
 
 // Here the host has an address only while the memory is mapped, and the device may then only read.
 bool Probe::allocates_in_place(zcopy_route route, const Allocate& allocate) {
-  return once({Kind::kAllocation, route, 0}, [&] {
+  return once({Kind::kAllocation, route, 0, 0}, [&] {
     const Range page{0, page_size()};
     const std::unique_ptr<Memory> memory = allocate(page.bytes);
     const Mem other = zero_byte(context_);
     device_.tell_checker(memory->mem(), ZCOPY_CHECK_ALL);
-    const auto copy_first_byte = [&](bool into_memory) {
-      if (device_.is_cpu && memory->mem() != nullptr) {
-        check(clEnqueueCopyBuffer(queue_->get(), into_memory ? other.get() : memory->mem(),
-                                  into_memory ? memory->mem() : other.get(), 0, 0, 1, 0, nullptr,
-                                  nullptr),
-              "clEnqueueCopyBuffer");
-        return queue_->wait();
+    const auto use_on_device = [&](bool writes_it) {
+      if (cl_mem mem = memory->mem()) {
+        return writes_it ? copy_first_byte(mem, other.get()) : copy_first_byte(other.get(), mem);
       }
       const Kernel copy = kernel(buffer_program_, kBufferSource);
-      const cl_uint index = into_memory ? 0 : 1;
-      set_argument(copy, 1 - index, other.get());
-      memory->mem() != nullptr ? set_argument(copy, index, memory->mem())
-                               : memory->set_pointer_argument(copy.get(), index, 0);
+      set_argument(copy, writes_it ? 1 : 0, other.get());
+      memory->set_pointer_argument(copy.get(), writes_it ? 0 : 1, 0);
       launch(copy);
     };
-    copy_first_byte(true);
+    use_on_device(true);
     void* mapped = memory->map({*queue_}, page, ZCOPY_READ);
     FirstFailure failure;
     failure.attempt([&] {
       queue_->wait();
       *static_cast<std::byte*>(mapped) = kMark;
-      copy_first_byte(false);
+      use_on_device(false);
     });
     memory->unmap({*queue_}, mapped, page, ZCOPY_READ);
     queue_->wait();
@@ -167,6 +170,18 @@ bool Probe::once(Class sample, const std::function<bool()>& measure) {
   const bool in_place = measure();
   const std::scoped_lock lock(results_mutex_);
   return results_[sample] = in_place;
+}
+
+void Probe::copy_first_byte(cl_mem to, cl_mem from) {
+  if (device_.is_cpu) {
+    check(clEnqueueCopyBuffer(queue_->get(), from, to, 0, 0, 1, 0, nullptr, nullptr),
+          "clEnqueueCopyBuffer");
+    return queue_->wait();
+  }
+  const Kernel copy = kernel(buffer_program_, kBufferSource);
+  set_argument(copy, 0, to);
+  set_argument(copy, 1, from);
+  launch(copy);
 }
 
 size_t Probe::sample_size(size_t bytes) const {

@@ -20,9 +20,10 @@ class Probe {
  public:
   Probe(cl_context context, const Device& device) : context_(context), device_(device) {}
 
-  // For CL_MEM_USE_HOST_PTR, by the pointer's alignment and what the size or pitch is a multiple
-  // of.
-  bool wraps_in_place(size_t alignment, size_t bytes);
+  // For CL_MEM_USE_HOST_PTR, by the kernels' access flag, the pointer's alignment and what the size
+  // or pitch is a multiple of.
+  bool wraps_in_place(cl_mem_flags access, size_t alignment, size_t bytes);
+  bool wraps_pages_in_place();
   bool wraps_image_in_place(size_t alignment, size_t row_pitch);
 
   // For memory that the driver allocates and the host maps.
@@ -31,9 +32,11 @@ class Probe {
 
  private:
   enum class Kind { kBuffer, kImage, kAllocation };
-  using Class = std::tuple<Kind, size_t, size_t>;
+  using Class = std::tuple<Kind, size_t, size_t, cl_mem_flags>;
 
   bool once(Class sample, const std::function<bool()>& measure);
+  bool wraps_sample_in_place(cl_mem_flags access, size_t alignment, size_t bytes);
+  void copy_first_byte(cl_mem to, cl_mem from);
   size_t sample_size(size_t bytes) const;
   Kernel kernel(Program& built, const char* source);
   void launch(const Kernel& kernel) const;

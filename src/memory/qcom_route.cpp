@@ -53,14 +53,9 @@ std::unique_ptr<Memory> create(const Site& site, const Request& request,
   const cl_mem_flags flags =
       mem_flags(request.device_access) | CL_MEM_USE_HOST_PTR | CL_MEM_EXT_HOST_PTR_QCOM;
 
-  struct QcomMemory final : ClMemory {
-    QcomMemory(Mem mem, bool has_mapping) : ClMemory(std::move(mem)), mappable(has_mapping) {}
-    // With no host pointer the extension forbids host access.
-    bool may_stay_mapped() const override { return mappable; }
-    bool mappable;
-  };
-  return std::make_unique<QcomMemory>(
-      create_buffer(site.context, flags, request.bytes, &descriptor), request.host != nullptr);
+  Mem mem = create_buffer(site.context, flags, request.bytes, &descriptor);
+  if (request.host == nullptr) return std::make_unique<UnmappedImport>(std::move(mem));
+  return std::make_unique<ClMemory>(std::move(mem));
 }
 
 }  // namespace

@@ -9,8 +9,8 @@ namespace zcopy::core {
 const Route* find_route(zcopy_route id) {
   for (const Route* route :
        {&kUseHostPtrRoute, &kStagedRoute, &kAllocHostPtrRoute, &kDeviceRoute, &kSvmCoarseRoute,
-        &kSvmFineRoute, &kSvmSystemRoute, &kIntelUsmRoute, &kIntelForceHostRoute, &kNvHostRoute,
-        &kArmImportRoute, &kKhrDmaBufRoute, &kQcomHostPtrRoute, &kAdoptedRoute}) {
+        &kSvmFineRoute, &kSvmBufferRoute, &kSvmSystemRoute, &kIntelUsmRoute, &kIntelForceHostRoute,
+        &kNvHostRoute, &kArmImportRoute, &kKhrDmaBufRoute, &kQcomHostPtrRoute, &kAdoptedRoute}) {
     if (route->id == id) return route;
   }
   return nullptr;

@@ -3,10 +3,12 @@
 
 #include <zcopy/import.h>
 
+#include <bit>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "memory/host_block.hpp"
 #include "memory/memory.hpp"
 #include "memory/pinned.hpp"
 #include "memory/probe.hpp"
@@ -28,8 +30,12 @@ struct ImageLayout {
   size_t height;
   size_t pixel_bytes;
   size_t row_pitch;
+  bool last_row_is_padded = false;
 
   size_t row_bytes() const { return width * pixel_bytes; }
+  bool is_aligned(const void* host) const {
+    return (address_of(host) | row_pitch) % std::bit_ceil(pixel_bytes) == 0;
+  }
   size_t bytes() const { return (height - 1) * row_pitch + row_bytes(); }
 };
 
@@ -109,7 +115,7 @@ Verdict measured_allocation(const Site& site, const Route& route);
 
 extern const Route kUseHostPtrRoute, kStagedRoute, kIntelForceHostRoute;
 extern const Route kAllocHostPtrRoute, kDeviceRoute, kNvHostRoute, kAdoptedRoute;
-extern const Route kSvmCoarseRoute, kSvmFineRoute, kSvmSystemRoute, kIntelUsmRoute;
+extern const Route kSvmCoarseRoute, kSvmFineRoute, kSvmBufferRoute, kSvmSystemRoute, kIntelUsmRoute;
 extern const Route kArmImportRoute, kKhrDmaBufRoute, kQcomHostPtrRoute;
 
 }  // namespace zcopy::core

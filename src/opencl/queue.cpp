@@ -40,7 +40,10 @@ const cl_event* list(Events events) { return events.empty() ? nullptr : events.d
 
 bool has_failed(cl_event event) { return status_of(event) < 0; }
 
-bool has_completed(cl_event event) { return status_of(event) == CL_COMPLETE; }
+// Only the wait, which returns at once, makes the command's effects visible to the host.
+bool has_completed(cl_event event) {
+  return status_of(event) == CL_COMPLETE && clWaitForEvents(1, &event) == CL_SUCCESS;
+}
 
 void throw_if_failed(Events events) {
   for (cl_event event : events) {
@@ -202,6 +205,18 @@ void Queue::flush_queues_of(Events events) const {
     cl_command_queue other = queue_of(event);
     if (other != nullptr && other != get()) check(clFlush(other), "clFlush");
   }
+}
+
+void enqueue_write(const Queue& queue, cl_mem to, size_t offset, const void* from, size_t bytes,
+                   cl_event* done) {
+  check(clEnqueueWriteBuffer(queue.get(), to, CL_FALSE, offset, bytes, from, 0, nullptr, done),
+        "clEnqueueWriteBuffer");
+}
+
+void enqueue_read(const Queue& queue, void* to, cl_mem from, size_t offset, size_t bytes,
+                  cl_event* done) {
+  check(clEnqueueReadBuffer(queue.get(), from, CL_FALSE, offset, bytes, to, 0, nullptr, done),
+        "clEnqueueReadBuffer");
 }
 
 }  // namespace zcopy::core

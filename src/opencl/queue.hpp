@@ -106,4 +106,10 @@ struct Enqueue {
   }
 };
 
+// Non-blocking commands. `done` may be null.
+void enqueue_write(const Queue& queue, cl_mem to, size_t offset, const void* from, size_t bytes,
+                   cl_event* done = nullptr);
+void enqueue_read(const Queue& queue, void* to, cl_mem from, size_t offset, size_t bytes,
+                  cl_event* done = nullptr);
+
 }  // namespace zcopy::core

@@ -23,7 +23,7 @@ std::shared_ptr<Buffer> Pool::allocate(const std::shared_ptr<Queue>& queue, size
   const std::shared_ptr<Buffer> block = find_or_make(*queue, block_bytes);
   try {
     block->hand_to(queue);
-    std::shared_ptr<Buffer> view = Buffer::view(block, {0, bytes});
+    std::shared_ptr<Buffer> view = Buffer::front(block, bytes);
     view->after_release([pool = shared_from_this(), block] {
       // A block that has been bound, or is mapped through a view, is still the host's.
       pool->give_back(block, !block->storage()->is_bound() && !block->storage()->has_open_maps());

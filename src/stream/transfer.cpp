@@ -9,9 +9,7 @@
 namespace zcopy::core {
 namespace {
 
-bool works_in_place(Workspace& workspace) {
-  return workspace.site().probe.wraps_in_place(page_size(), page_size());
-}
+bool works_in_place(Workspace& workspace) { return workspace.site().probe.wraps_pages_in_place(); }
 bool is_in_place(const Buffer& buffer) {
   return buffer.storage()->choice().placement == ZCOPY_IN_PLACE;
 }

@@ -25,8 +25,8 @@ std::vector<Candidate> candidates(const Device& device, const Request& request) 
   if (policy.force_staging || request.unshareable != nullptr) return {{ZCOPY_ROUTE_STAGED, false}};
 
   // A discrete GPU reaches host memory across the bus, which pays only for bytes that it uses once.
-  const bool host_is_near = device.unified_memory || policy.require_in_place ||
-                            policy.use == ZCOPY_USE_STREAMED || policy.use == ZCOPY_USE_READ_BACK;
+  const bool used_once = policy.use == ZCOPY_USE_STREAMED || policy.use == ZCOPY_USE_READ_BACK;
+  const bool host_is_near = device.unified_memory || policy.require_in_place || used_once;
   std::vector<Candidate> list;
   const auto add = [&](zcopy_route route, bool only_in_place, bool wanted = true) {
     if (wanted) list.push_back({route, only_in_place});
@@ -35,6 +35,8 @@ std::vector<Candidate> candidates(const Device& device, const Request& request) 
   const bool may_move = host_is_near && !request.needs_address;
   add(ZCOPY_ROUTE_KHR_DMA_BUF, true);
   add(ZCOPY_ROUTE_QCOM_HOST_PTR, true);
+  // Its hand-overs are free, but on a GPU coherent memory may slow the kernels.
+  add(ZCOPY_ROUTE_SVM_BUFFER, true, device.is_cpu && used_once);
   add(ZCOPY_ROUTE_USE_HOST_PTR, true, !is_descriptor);
   add(ZCOPY_ROUTE_NV_HOST, true, may_move);
   add(ZCOPY_ROUTE_ALLOC_HOST_PTR, true, may_move);

@@ -85,8 +85,8 @@ TEST(Devices, WrappedMemoryAndImagesMoveWithTheirResults) {
 
     const Array pixels(1024, 7);
     Buffer image = Buffer::wrap_image(
-        home, pixels.data(), {sizeof(zcopy_image_layout), {CL_RGBA, CL_UNSIGNED_INT8}, 32, 32, 0},
-        ZCOPY_READ_WRITE);
+        home, pixels.data(),
+        {sizeof(zcopy_image_layout), {CL_RGBA, CL_UNSIGNED_INT8}, 32, 32, 0, 0}, ZCOPY_READ_WRITE);
     move_to(other, image);
     Words seen(1024);
     tools::queue_of(other).enqueueReadImage(cl::Image2D(image.mem(), true), CL_TRUE, {0, 0, 0},

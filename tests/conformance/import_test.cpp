@@ -106,7 +106,7 @@ TEST_P(Imports, ImageWithARowPitchChangesOnlyItsPixels) {
   for (const size_t pitch : {40U, 64U, 42U}) {
     HostVector<uint8_t> in(10 * pitch);
     HostVector<uint8_t> out(10 * pitch, 200);
-    const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 10, 10, pitch};
+    const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 10, 10, pitch, 1};
     const Buffer source = Buffer::wrap_image(workspace, in.data(), layout, ZCOPY_READ);
     Buffer target = Buffer::wrap_image(workspace, out.data(), layout, ZCOPY_WRITE);
     cl::Kernel kernel = kernel_named("brighten");
@@ -139,11 +139,39 @@ TEST_P(Imports, ImageWithARowPitchChangesOnlyItsPixels) {
   }
 }
 
+TEST_P(Imports, PaddedImageIsInPlaceOnlyIfItsLastRowIsPaddedToo) {
+  HostVector<uint8_t> pixels(640);
+  zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 16, 10, 64, 0};
+  const auto placement = [&] {
+    return Buffer::wrap_image(workspace, pixels.data(), layout, ZCOPY_READ).placement();
+  };
+  const zcopy_placement dense = placement();
+  layout.width = 10;
+  EXPECT_EQ(placement(), ZCOPY_STAGED);
+  layout.last_row_is_padded = 1;
+  EXPECT_EQ(placement(), dense);
+}
+
+TEST_P(Imports, HostMemoryThatTheHostMayNotUseIsRefused) {
+  const Array array(kCount);
+  const cl::Buffer closed(tools::context_of(workspace), CL_MEM_USE_HOST_PTR | CL_MEM_HOST_NO_ACCESS,
+                          array.bytes(), array.data());
+  EXPECT_FAILS(Buffer::adopt(workspace, closed()), ZCOPY_ERROR_UNSUPPORTED, "CL_MEM_HOST_");
+}
+
+TEST_P(Imports, FirstViewIsNoParentOfTheOthers) {
+  const Buffer arena = Buffer::allocate(workspace, 8192);
+  const Buffer first = arena.view(0, 4096);
+  EXPECT_EQ(cl::Buffer(first.mem(), true).getInfo<CL_MEM_SIZE>(), 4096U);
+  EXPECT_EQ(first.view(0, 4096).mem(), first.mem());
+  EXPECT_EQ(arena.view(0, 8192).mem(), arena.mem());
+}
+
 TEST_P(Imports, BadImages) {
   const Array array(kCount);
   const auto wrap = [&](cl_channel_order order, size_t width, size_t pitch) {
     return Buffer::wrap_image(workspace, array.data(),
-                              {sizeof(zcopy_image_layout), {order, CL_FLOAT}, width, 4, pitch},
+                              {sizeof(zcopy_image_layout), {order, CL_FLOAT}, width, 4, pitch, 0},
                               ZCOPY_READ);
   };
   EXPECT_FAILS(wrap(CL_RGBA, 10, 10), ZCOPY_ERROR_INVALID_ARGUMENT, "160 bytes");

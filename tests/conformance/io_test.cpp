@@ -267,7 +267,7 @@ TEST_P(Runs, AsyncEndDoesNotBlockAndRebindingWaitsForIt) {
   EXPECT_EQ(words(next), ramp(kCount, 3));
 }
 
-TEST_P(Runs, NamesServeAsBuffersForCopies) {
+TEST_P(Runs, NamesServeAsBuffersForCopiesInFlight) {
   const Array x(kCount);
   const Array y(kCount);
   const Stream stream(workspace);

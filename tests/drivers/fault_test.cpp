@@ -124,7 +124,7 @@ TEST_P(Faults, ViewsCopiesAndEveryAllocatingRoute) {
 
 TEST_P(Faults, ImagesAndNewBackings) {
   fail_each_call([&](const Workspace& own) {
-    const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 32, 32, 0};
+    const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 32, 32, 0, 0};
     const Buffer image = Buffer::wrap_image(own, x.data(), layout, ZCOPY_READ);
     Buffer out = Buffer::allocate(own, y.bytes());
     out.set_backing(y.data(), y.bytes());

@@ -61,6 +61,24 @@ TEST_F(Quirks, ClaimOfUnifiedMemoryIsNotTrusted) {
   EXPECT_EQ(run_twice(4096, 0).placement, ZCOPY_MIRRORED);
 }
 
+TEST_F(Quirks, InputsStayInPlaceWhereOnlyReadOnlyBuffersAreCopied) {
+  imitate(Copies::kReadOnlyUnlessAligned);
+  const Array array(2 * kCount, 0, 16);
+  BufferOptions options;
+  options.kernel_alignment = 16;
+  {
+    const Buffer input = Buffer::wrap(workspace, array, ZCOPY_READ, options);
+    EXPECT_EQ(input.placement(), ZCOPY_IN_PLACE);
+    array[0] = 77;  // Only a buffer that is truly in place sees this.
+    uint32_t seen = 0;
+    queue.enqueueReadBuffer(cl::Buffer(input.mem(), true), CL_TRUE, 0, sizeof seen, &seen);
+    EXPECT_EQ(seen, 77U);
+  }
+  const cl::Buffer theirs(tools::context_of(workspace), CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR,
+                          array.bytes(), array.data());
+  EXPECT_EQ(Buffer::adopt(workspace, theirs()).placement(), ZCOPY_MIRRORED);
+}
+
 TEST_F(Quirks, SilentCopyOfOddMemoryIsReportedWithItsFix) {
   imitate(Copies::kUnlessAligned);
   EXPECT_EQ(run_twice(1024, 0).placement, ZCOPY_IN_PLACE);
@@ -150,9 +168,9 @@ TEST_F(Quirks, EachClassIsMeasuredOnceAndOnlyWhenNeeded) {
   imitate(Copies::kNone);
   EXPECT_EQ(layer()->buffers_created, 0U);
   for (const size_t pages : {1U, 2U, 3U}) query_placement(workspace, array.data(), pages * 4096);
-  EXPECT_EQ(layer()->buffers_created, 1U);
+  EXPECT_EQ(layer()->buffers_created, 4U);  // A small and a large sample, and a byte for each.
   query_placement(workspace, array.data() + 4, 4096);
-  EXPECT_EQ(layer()->buffers_created, 2U);
+  EXPECT_EQ(layer()->buffers_created, 6U);
 }
 
 TEST_F(Quirks, ThousandFramesLeaveNothingMapped) {

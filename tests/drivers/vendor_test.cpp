@@ -65,6 +65,17 @@ TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
   }
 }
 
+TEST_F(Vendors, HardwareBufferHasNothingToWriteBack) {
+  imitate(kArm);
+  MemoryFile file(pattern(kBytes, 1));
+  zcopy_external_memory memory = file.external(kBytes, ZCOPY_EXTERNAL_HARDWARE_BUFFER);
+  memory.hardware_buffer = &file.fd;
+  Buffer buffer = Buffer::import(workspace, memory, ZCOPY_READ_WRITE);
+  bump(queue(), buffer, 1);
+  buffer.release();
+  EXPECT_EQ(file.read(kBytes), bumped(pattern(kBytes, 1), 1));
+}
+
 TEST_F(Vendors, MissingPaddingFallsBackAndSaysHowMuch) {
   imitate("cl_qcom_dmabuf_host_ptr");
   const MemoryFile file(pattern(kBytes, 1));

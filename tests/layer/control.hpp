@@ -12,6 +12,7 @@ enum class Copies {
   kNone,
   kAll,            // Like NVIDIA, although the device still claims unified memory.
   kUnlessAligned,  // Like Intel's integrated GPUs: unless pointer and size are multiples of 64.
+  kReadOnlyUnlessAligned,  // Like Intel's CPU runtime: a large read-only one off 128 bytes.
   kAtFirstLaunch,  // Like Mali: a GPU whose wrapped memory looks shared until a kernel uses it.
 };
 

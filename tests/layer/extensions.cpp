@@ -93,8 +93,8 @@ bool shares_a_page(const char* memory, size_t bytes) {
   return false;
 }
 
-// Host memory and dma-buf follow the first version, which takes no commands; hardware buffers came
-// later. The tests' hardware buffer is a pointer to a descriptor.
+// Before version 1.1.0, no import takes commands. The tests' hardware buffer is a pointer to a
+// descriptor.
 cl_mem import_arm(cl_context context, cl_mem_flags flags,
                   const cl_import_properties_arm* properties, void* memory, size_t bytes,
                   cl_int* code) {
@@ -111,7 +111,7 @@ cl_mem import_arm(cl_context context, cl_mem_flags flags,
   } else if (shares_a_page(import.memory, bytes)) {
     return tools::refuse_call(CL_INVALID_OPERATION, code);
   }
-  import.takes_commands = type == CL_IMPORT_TYPE_ANDROID_HARDWARE_BUFFER_ARM;
+  import.takes_commands = false;
   cl_mem mem =
       track(driver.clCreateBuffer(context, flags | CL_MEM_USE_HOST_PTR, bytes, import.memory, code),
             import);

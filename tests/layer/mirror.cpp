@@ -54,6 +54,9 @@ bool is_copied(cl_mem_flags flags, size_t bytes, void* host) {
       return wrapped || (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
     case Copies::kUnlessAligned:
       return wrapped && (reinterpret_cast<uintptr_t>(host) | bytes) % 64 != 0;
+    case Copies::kReadOnlyUnlessAligned:
+      return wrapped && (flags & CL_MEM_READ_ONLY) != 0 && bytes >= 8192 &&
+             reinterpret_cast<uintptr_t>(host) % 128 != 0;
     case Copies::kAtFirstLaunch:
       return wrapped;
     case Copies::kNone:

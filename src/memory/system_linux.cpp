@@ -1,9 +1,10 @@
 #include <linux/dma-buf.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 #include <cerrno>
 
-#include "memory/dma_buf_sync.hpp"
+#include "memory/system.hpp"
 
 namespace zcopy::core {
 
@@ -16,5 +17,7 @@ bool sync_dma_buf(int fd, bool starting) {
   } while (result != 0 && (errno == EINTR || errno == EAGAIN));
   return result == 0;
 }
+
+void prefer_huge_pages(void* block, size_t bytes) { madvise(block, bytes, MADV_HUGEPAGE); }
 
 }  // namespace zcopy::core
