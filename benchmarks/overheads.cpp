@@ -57,7 +57,7 @@ void pooling(const Rig& rig) {
   constexpr size_t kBytes = size_t{1} << 20;
   const Stream stream(rig.workspace);
   const Pool pool(rig.workspace);
-  const auto pooled = [&] { stream.free(pool.allocate(stream, kBytes)); };
+  const auto pooled = [&] { stream.free_buffer(pool.allocate(stream, kBytes)); };
   const auto raw = [&] {
     const cl::Buffer buffer(rig.context, CL_MEM_READ_WRITE, kBytes);
     rig.add_one(buffer(), buffer(), 1);

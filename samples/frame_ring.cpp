@@ -13,13 +13,7 @@ bool sample() {
   zcopy::HostVector<cl_uchar> result(FrameRing::kMaxPixels);
   const auto output = zcopy::Buffer::wrap(workspace, result, ZCOPY_OVERWRITE);
   zcopy::Io io(workspace);
-
-  // Binding a buffer once makes it the host's between runs, so the camera needs no maps.
-  std::vector<zcopy::Buffer> frames;
-  for (size_t i = 0; i < FrameRing::kSlots; ++i) {
-    frames.push_back(zcopy::Buffer::wrap(workspace, ring.slot(i), ZCOPY_READ));
-    io.set_input("frame", frames.back());
-  }
+  const std::vector<zcopy::Buffer> frames = ring.wrap_slots(workspace, io);
   ring.start(kFrames);
 
   bool right = true;

@@ -25,6 +25,16 @@ class FrameRing {
 
   zcopy::HostVector<cl_uchar>& slot(size_t frame) { return slots_[frame % kSlots]; }
 
+  // Binding a buffer once makes it the host's between runs, so the camera needs no maps.
+  std::vector<zcopy::Buffer> wrap_slots(const zcopy::Workspace& workspace, zcopy::Io& io) {
+    std::vector<zcopy::Buffer> frames;
+    for (auto& pixels : slots_) {
+      io.set_input("frame",
+                   frames.emplace_back(zcopy::Buffer::wrap(workspace, pixels, ZCOPY_READ)));
+    }
+    return frames;
+  }
+
   void start(size_t frames) {
     camera_ = std::thread([this, frames] {
       for (size_t frame = 0; frame < frames; ++frame) {

@@ -55,11 +55,7 @@ bool serve(const zcopy::Workspace& shared, const zcopy::Buffer& weights) {
                                               zcopy::BufferOptions(ZCOPY_USE_READ_BACK));
   FrameRing ring;
   zcopy::Io io(workspace);
-  std::vector<zcopy::Buffer> frames;
-  for (size_t i = 0; i < FrameRing::kSlots; ++i) {
-    frames.push_back(zcopy::Buffer::wrap(workspace, ring.slot(i), ZCOPY_READ));
-    io.set_input("frame", frames.back());
-  }
+  const std::vector<zcopy::Buffer> frames = ring.wrap_slots(workspace, io);
   ring.start(kFrames);
 
   bool right = true;

@@ -18,7 +18,7 @@ bool sample() {
     stream.copy(zcopy::at(scratch), zcopy::at(requests[i].data()), kBytes);
     negate(stream.queue(), kItems, scratch.mem());
     stream.copy(zcopy::at(requests[i].data()), zcopy::at(scratch), kBytes);
-    stream.free(std::move(scratch));
+    stream.free_buffer(std::move(scratch));
   }
   even.join(odd.join()).wait();
 

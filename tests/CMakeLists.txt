@@ -94,6 +94,7 @@ function(add_pytest folder)
               ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
 endfunction()
 add_pytest(cli)
+add_test_in(in_place peers zcopy_peers --size 8KiB --seconds 0)
 
 # Sanitizers replace the heap, and would have to be linked into every outside program.
 if(NOT ZCOPY_SANITIZE)
@@ -101,12 +102,25 @@ if(NOT ZCOPY_SANITIZE)
   foreach(configuration in_place mirrored staged)
     add_test_in(${configuration} heap heap_tests --gtest_brief=1)
   endforeach()
+  add_test_program(endurance_tests drivers/endurance_test.cpp)
   add_pytest(check)
+  add_pytest(docs)
   add_pytest(package)
+  set_tests_properties(package.in_place docs.in_place PROPERTIES TIMEOUT 900)
   # scripts/install-python makes this environment, with the checkout's wheel in it.
   set(python ${PROJECT_SOURCE_DIR}/build/python/bin/python)
+  add_test_in(in_place python_peers ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_peers.py
+              --size 8192 --seconds 0)
   foreach(configuration in_place mirrored staged checked)
     add_test_in(${configuration} python ${python} -m pytest -q -p no:cacheprovider
                 ${CMAKE_CURRENT_SOURCE_DIR}/python)
   endforeach()
+  # The docs' commands install the package anew, so they come after the tests that use it.
+  set_tests_properties(docs.in_place PROPERTIES DEPENDS
+    "python_peers.in_place;python.in_place;python.mirrored;python.staged;python.checked")
 endif()
+
+# The package tests build these against an installation. This target is for the linter.
+add_library(package_programs OBJECT EXCLUDE_FROM_ALL package/at_exit.cpp package/fork_first.c
+                                                     package/unload.c)
+target_link_libraries(package_programs PRIVATE zcopy::zcopy)

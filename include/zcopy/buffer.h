@@ -69,8 +69,9 @@ ZCOPY_API zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t 
                                              zcopy_buffer** out_buffer);
 
 /* Makes a buffer of part of another, at any byte offset. Views may overlap, and are coherent with
- * their parent and each other. A map of one bans kernels on all, and binding one makes all the
- * host's. Releasing a view leaves the parent as it is; releasing the parent detaches its views. */
+ * their parent and each other. Kernels must not write a parent and its view, or overlapping views,
+ * in one launch. A map of one bans kernels on all, and binding one makes all the host's. Releasing
+ * a view leaves the parent as it is; releasing the parent detaches its views. */
 ZCOPY_API zcopy_status zcopy_buffer_view(zcopy_buffer* parent, size_t offset, size_t bytes,
                                          zcopy_buffer** out_view);
 

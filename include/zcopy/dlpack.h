@@ -1,6 +1,6 @@
 /* DLPack tensors as inputs and outputs, and buffers as DLPack tensors. This optional header needs
  * DLPack 0.6 or later. Nothing in it copies, blocks or takes ownership beyond the call that it
- * makes.
+ * makes, whose rule for threads applies.
  */
 #ifndef ZCOPY_DLPACK_H
 #define ZCOPY_DLPACK_H

@@ -12,6 +12,7 @@
 
 typedef struct zcopy_io zcopy_io;
 
+/* Makes an io with no names bound. */
 ZCOPY_API zcopy_status zcopy_io_create(zcopy_workspace* workspace, zcopy_io** out_io);
 
 /* Binds your memory, which must stay allocated until the binding is replaced or the io released.

@@ -42,6 +42,7 @@ typedef struct zcopy_chunk {
 /* Any status but ZCOPY_OK stops the run and becomes its result; see zcopy_fail. */
 typedef zcopy_status (*zcopy_chunk_callback)(const zcopy_chunk* chunk, void* user_data);
 
+/* Makes a pipeline. Its streams and device memory come with its first run. */
 ZCOPY_API zcopy_status zcopy_pipeline_create(zcopy_workspace* workspace,
                                              const zcopy_pipeline_options* options,
                                              zcopy_pipeline** out_pipeline);

@@ -1,4 +1,7 @@
-/* The ways in which memory can reach a device. docs/routes.md says which drivers have each. */
+/* The ways in which memory can reach a device. docs/routes.md says which drivers have each.
+ *
+ * Threads: any thread may call these.
+ */
 #ifndef ZCOPY_ROUTE_H
 #define ZCOPY_ROUTE_H
 

@@ -62,18 +62,19 @@ typedef struct zcopy_pool_options {
 #define ZCOPY_POOL_OPTIONS_INIT \
   { sizeof(zcopy_pool_options), 0, NULL }
 
-typedef struct zcopy_pool_statistics {
+typedef struct zcopy_statistics {
   size_t struct_size;
   uint64_t bytes_in_use; /* Of whole blocks, which are up to a quarter larger than asked. */
   uint64_t bytes_held;   /* In use or free. */
   uint64_t peak_bytes_held;
   uint64_t allocations;
   uint64_t reuses; /* Allocations that a free block served. */
-} zcopy_pool_statistics;
+} zcopy_statistics;
 
-#define ZCOPY_POOL_STATISTICS_INIT \
-  { sizeof(zcopy_pool_statistics), 0, 0, 0, 0, 0 }
+#define ZCOPY_STATISTICS_INIT \
+  { sizeof(zcopy_statistics), 0, 0, 0, 0, 0 }
 
+/* Makes an empty pool. */
 ZCOPY_API zcopy_status zcopy_pool_create(zcopy_workspace* workspace,
                                          const zcopy_pool_options* options, zcopy_pool** out_pool);
 
@@ -84,14 +85,14 @@ ZCOPY_API zcopy_status zcopy_pool_allocate(zcopy_pool* pool, zcopy_stream* strea
 
 /* Takes the buffer and releases it, so that a pool's block is free after the stream's earlier work.
  * zcopy_buffer_release does the same on the buffer's last stream. If the take fails, it is kept. */
-ZCOPY_API zcopy_status zcopy_stream_free(zcopy_stream* stream, zcopy_buffer* buffer);
+ZCOPY_API zcopy_status zcopy_stream_free_buffer(zcopy_stream* stream, zcopy_buffer* buffer);
 
 /* Gives free blocks back to the driver until the pool holds at most `keep_bytes` or has none. */
 ZCOPY_API zcopy_status zcopy_pool_trim(zcopy_pool* pool, size_t keep_bytes);
 
-/* Fills in a struct that you initialised with ZCOPY_POOL_STATISTICS_INIT. */
-ZCOPY_API zcopy_status zcopy_pool_get_statistics(const zcopy_pool* pool,
-                                                 zcopy_pool_statistics* out_statistics);
+/* Fills in a struct that you initialised with ZCOPY_STATISTICS_INIT. */
+ZCOPY_API zcopy_status zcopy_pool_statistics(const zcopy_pool* pool,
+                                             zcopy_statistics* out_statistics);
 
 /* Drops the handle. Its buffers live on. */
 ZCOPY_API void zcopy_pool_release(zcopy_pool* pool);

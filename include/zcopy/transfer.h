@@ -18,8 +18,8 @@ ZCOPY_API const char* zcopy_transfer_name(zcopy_transfer transfer);
 
 /* Says how page-aligned wrapped memory in one workspace would move to the other. It may block for a
  * first measurement. */
-ZCOPY_API zcopy_status zcopy_workspace_reach(zcopy_workspace* from, zcopy_workspace* to,
-                                             zcopy_transfer* out_transfer);
+ZCOPY_API zcopy_status zcopy_query_transfer(zcopy_workspace* from, zcopy_workspace* to,
+                                            zcopy_transfer* out_transfer);
 
 /* Copies all of `from` to the start of `to`, and says how; `out_transfer` may be null. Later work
  * on the queue of `to` sees the bytes. Between contexts it blocks. */

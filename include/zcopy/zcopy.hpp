@@ -9,6 +9,7 @@
 #include <zcopy/cpp/io.hpp>
 #include <zcopy/cpp/pipeline.hpp>
 #include <zcopy/cpp/stream.hpp>
+#include <zcopy/cpp/transfer.hpp>
 #include <zcopy/cpp/workspace.hpp>
 
 #endif

@@ -65,7 +65,7 @@ zcopy_status zcopy_stream_copy(zcopy_stream* stream, zcopy_location to, zcopy_lo
   });
 }
 
-zcopy_status zcopy_stream_free(zcopy_stream* stream, zcopy_buffer* buffer) {
+zcopy_status zcopy_stream_free_buffer(zcopy_stream* stream, zcopy_buffer* buffer) {
   const zcopy_status status = buffer != nullptr ? zcopy_stream_take(stream, buffer) : ZCOPY_OK;
   return status != ZCOPY_OK ? status : zcopy_buffer_release(buffer);
 }
@@ -102,8 +102,7 @@ zcopy_status zcopy_pool_trim(zcopy_pool* pool, size_t keep_bytes) {
   return guarded(__func__, [&] { pool_of(pool).trim(keep_bytes); });
 }
 
-zcopy_status zcopy_pool_get_statistics(const zcopy_pool* pool,
-                                       zcopy_pool_statistics* out_statistics) {
+zcopy_status zcopy_pool_statistics(const zcopy_pool* pool, zcopy_statistics* out_statistics) {
   return guarded(__func__, [&] { write_report(out_statistics, pool_of(pool).statistics()); });
 }
 

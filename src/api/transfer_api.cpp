@@ -4,9 +4,10 @@
 
 using namespace zcopy::core;
 
-zcopy_status zcopy_workspace_reach(zcopy_workspace* from, zcopy_workspace* to,
-                                   zcopy_transfer* out_transfer) {
-  return guarded(__func__, out_transfer, [&] { return reach(*core_of(from), *core_of(to)); });
+zcopy_status zcopy_query_transfer(zcopy_workspace* from, zcopy_workspace* to,
+                                  zcopy_transfer* out_transfer) {
+  return guarded(__func__, out_transfer,
+                 [&] { return query_transfer(*core_of(from), *core_of(to)); });
 }
 
 zcopy_status zcopy_buffer_transfer(zcopy_buffer* to, zcopy_buffer* from,

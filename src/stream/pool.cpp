@@ -95,7 +95,7 @@ void Pool::trim(size_t keep_bytes) {
   }
 }
 
-zcopy_pool_statistics Pool::statistics() {
+zcopy_statistics Pool::statistics() {
   const std::scoped_lock lock(mutex_);
   return statistics_;
 }

@@ -56,8 +56,8 @@ TEST(Devices, BuffersMoveAndCopyToEveryDevice) {
   const Bytes bytes = pattern((size_t{9} << 20) + 128, 3);
   for (cl_device_id device : devices()) {
     const Workspace other = workspace_on(device);
-    std::cout << "to " << other.device_name() << ": " << zcopy_transfer_name(reach(home, other))
-              << '\n';
+    std::cout << "to " << other.device_name() << ": "
+              << zcopy_transfer_name(query_transfer(home, other)) << '\n';
     Buffer near = make_buffer(home, ZCOPY_ROUTE_DEVICE, bytes);
     const Buffer far = make_buffer(other, ZCOPY_ROUTE_DEVICE, Bytes(bytes.size()));
     fill(home, near.view(0, 16), 9);

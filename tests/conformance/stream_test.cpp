@@ -145,7 +145,7 @@ TEST_F(Streams, PoolReusesABlockOnlyAfterItsLastUse) {
   cl_mem block = old.mem();
   first.copy(at(old), at(early.data()), kBytes);
   first.copy(at(seen.data()), at(old), kBytes);
-  first.free(std::move(old));
+  first.free_buffer(std::move(old));
   const Buffer fresh = pool.allocate(second, kBytes - 4);
   EXPECT_EQ(fresh.mem(), block);
   second.copy(at(fresh), at(late.data()), kBytes - 4);

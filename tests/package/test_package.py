@@ -30,7 +30,14 @@ def compile_with_pkg_config(prefix, program, output):
     search = {"PKG_CONFIG_PATH": str(next(prefix.rglob("zcopy.pc")).parent)}
     flags = call("pkg-config", "--cflags", "--libs", "zcopy", env=search).split()
     library_dir = call("pkg-config", "--variable=libdir", "zcopy", env=search).strip()
-    call("cc", program, "-o", output, *flags, f"-Wl,-rpath,{library_dir}")
+    call(
+        "cc" if program.suffix == ".c" else "c++",
+        program,
+        "-o",
+        output,
+        *flags,
+        f"-Wl,-rpath,{library_dir}",
+    )
     return output
 
 
@@ -67,6 +74,20 @@ def test_fork_before_first_use(prefix, source, tmp_path):
     call(compile_with_pkg_config(prefix, source / "tests/package/fork_first.c", tmp_path / "fork"))
 
 
+@pytest.mark.parametrize("ending", ["return", "exit-in-run", "static"])
+def test_exit_with_live_objects(prefix, source, tmp_path, ending, mirror):
+    program = compile_with_pkg_config(
+        prefix, source / "tests/package/at_exit.cpp", tmp_path / "exit"
+    )
+    assert call(program, ending) == call(program, ending, env=mirror) == "42\n"
+
+
+def test_dlclose_while_the_driver_still_has_a_callback(prefix, source, tmp_path):
+    program = tmp_path / "unload"
+    call("cc", source / "tests/package/unload.c", f"-I{prefix}/include", "-lOpenCL", "-o", program)
+    assert call(program, next(prefix.rglob("libzcopy.so"))) == "released\n" * 3
+
+
 def test_exports_are_exactly_the_declared_functions(prefix):
     library = next(prefix.rglob("libzcopy.so"))
     exported = set(call("nm", "-D", "--defined-only", "--just-symbols", library).split())
@@ -92,6 +113,16 @@ def test_static_library_from_c(source, tmp_path):
     assert "= 42" in call(
         compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc")
     )
+
+
+def test_host_may_supply_the_opencl_symbols(source, tmp_path):
+    options = ["-DZCOPY_LINK_OPENCL=OFF", "-DZCOPY_BUILD_TOOLS=OFF", "-DCMAKE_BUILD_TYPE=None"]
+    cmake(source, tmp_path, *options)
+    library = next(tmp_path.glob("lib*/libzcopy.so"))
+    assert "libOpenCL" not in call("objdump", "-p", library)
+    flags = [f"-I{source}/include", library, "-lOpenCL", f"-Wl,-rpath,{library.parent}"]
+    call("cc", source / "samples/minimal.c", *flags, "-o", tmp_path / "app")
+    assert "= 42" in call(tmp_path / "app")
 
 
 def test_fetch_content_needs_none_of_the_tools_dependencies(source, tmp_path):

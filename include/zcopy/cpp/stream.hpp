@@ -1,4 +1,4 @@
-// zcopy/stream.h and zcopy/transfer.h for C++.
+// zcopy/stream.h for C++.
 #ifndef ZCOPY_CPP_STREAM_HPP
 #define ZCOPY_CPP_STREAM_HPP
 
@@ -28,7 +28,7 @@ class Stream : public detail::Owner<zcopy_stream, zcopy_stream_release> {
     return Event(detail::result_of<cl_event>(zcopy_stream_copy, get(), to, from, row_bytes, rows,
                                              after.size(), after.data()));
   }
-  void free(Buffer buffer) const {
+  void free_buffer(Buffer buffer) const {
     take(buffer);
     buffer.release();
   }
@@ -50,22 +50,12 @@ class Pool : public detail::Owner<zcopy_pool, zcopy_pool_release> {
         detail::result_of<zcopy_buffer*>(zcopy_pool_allocate, get(), stream.get(), bytes));
   }
   void trim(size_t keep_bytes = 0) const { check(zcopy_pool_trim(get(), keep_bytes)); }
-  zcopy_pool_statistics statistics() const {
-    zcopy_pool_statistics statistics = ZCOPY_POOL_STATISTICS_INIT;
-    check(zcopy_pool_get_statistics(get(), &statistics));
+  zcopy_statistics statistics() const {
+    zcopy_statistics statistics = ZCOPY_STATISTICS_INIT;
+    check(zcopy_pool_statistics(get(), &statistics));
     return statistics;
   }
 };
-
-inline zcopy_transfer reach(const Workspace& from, const Workspace& to) {
-  return detail::result_of<zcopy_transfer>(zcopy_workspace_reach, from.get(), to.get());
-}
-inline zcopy_transfer transfer(const Buffer& to, const Buffer& from) {
-  return detail::result_of<zcopy_transfer>(zcopy_buffer_transfer, to.get(), from.get());
-}
-inline zcopy_transfer move_to(const Workspace& to, Buffer& buffer) {
-  return detail::result_of<zcopy_transfer>(zcopy_buffer_move, buffer.get(), to.get());
-}
 
 }  // namespace zcopy
 

@@ -1,0 +1,80 @@
+"""The README and the docs: their code is in a sample that CI runs, and their commands work."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(*languages):
+    for page in PAGES:
+        for language, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.S | re.M):
+            assert language in ("cpp", "python", "sh", "text"), page
+            if language in languages:
+                yield pytest.param(text, id=page.name)
+
+
+def squeezed(text):
+    return "".join(text.split())
+
+
+@pytest.mark.parametrize("code", blocks("cpp", "python"))
+def test_code_is_quoted_from_a_sample(code):
+    samples = [file for file in (ROOT / "samples").rglob("*") if file.suffix in (".cpp", ".py")]
+    assert any(squeezed(code) in squeezed(file.read_text()) for file in samples)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_function_names_exist(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    headers = "".join(file.read_text() for file in (ROOT / "include").rglob("*.h"))
+    assert set(re.findall(r"`(zcopy_\w+)[`(]", text)) <= set(re.findall(r"zcopy_\w+", headers))
+
+
+@pytest.fixture
+def shell(build, tmp_path):
+    """Runs a line as a user who has the files that the docs name."""
+    signature = "kernel void k(global const float* a, {}global float* out)"
+    body = " { out[get_global_id(0)] = a[get_global_id(0)]; }"
+    (tmp_path / "kernel.cl").write_text(signature.format("") + body)
+    (tmp_path / "add.cl").write_text(signature.format("global const float* b, ") + body)
+    for name in ("a.npy", "b.npy"):
+        np.save(tmp_path / name, np.ones(8, np.float32))
+    (tmp_path / "your-program").symlink_to(build / "bin/sample_minimal")
+    path = f"{build}/bin:{ROOT}/build/python/bin:{os.environ['PATH']}"
+
+    def run(line):
+        # The tests have no GPU and must not install into the home folder.
+        line = line.replace("=gpu ZCOPY_TEST_PLACEMENT=mirrored", "=pocl").replace(
+            "~", str(tmp_path)
+        )
+        folder = ROOT if line.startswith(("cmake", "pip")) else tmp_path
+        line = re.sub(r"(?<!\S)(scripts|samples|build)/", rf"{ROOT}/\1/", line)
+        environment = {**os.environ, "PATH": path, "PWD": str(folder)}
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.run(line, shell=True, cwd=folder, env=environment, **options)
+
+    return run
+
+
+@pytest.mark.parametrize("commands", blocks("sh"))
+def test_commands_work(shell, commands):
+    for line in commands.splitlines():
+        if not line.startswith("scripts/test"):  # This test is running inside it.
+            result = shell(line)
+            assert result.returncode == 0, f"{line}\n{result.stdout}"
+
+
+@pytest.mark.parametrize("session", blocks("text"))
+def test_output_is_as_shown(shell, session):
+    command, *shown = session.splitlines()
+    printed = shell(command.removeprefix("$ ")).stdout.splitlines()
+    assert [line for line in shown if line not in printed] == []
