@@ -13,8 +13,8 @@ constexpr const char* kDeviceReason =
 template <cl_mem_flags kFlags>
 std::unique_ptr<Memory> create_plain(const Site& site, const Request& request,
                                      zcopy_placement /*placement*/) {
-  return std::make_unique<ClMemory>(
-      create_buffer(site.context, mem_flags(request.device_access) | kFlags, request.bytes));
+  const cl_mem_flags flags = mem_flags(request.device_access) | kFlags | site.device.eager_flag();
+  return std::make_unique<ClMemory>(create_buffer(site.context, flags, request.bytes));
 }
 
 std::unique_ptr<Memory> create_nv_host(const Site& site, const Request& request,

@@ -19,6 +19,12 @@ struct Device {
     if (ignore_findings != nullptr) ignore_findings(mem, kinds);
   }
 
+  // To add to the flags of device memory. PoCL allocates that at its first use and aborts if it
+  // cannot, while on a CPU this flag gives the same memory at once, or an error.
+  cl_mem_flags eager_flag() const {
+    return is_cpu && skips_self_copy && ignore_findings == nullptr ? CL_MEM_ALLOC_HOST_PTR : 0;
+  }
+
   bool has_extension(std::string_view extension) const;
 
   template <class Function>

@@ -33,7 +33,7 @@ def test_code_is_quoted_from_a_sample(code):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_function_names_exist(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+    for target in re.findall(r"(?<!\[&)\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / target).exists(), target
     headers = "".join(file.read_text() for file in (ROOT / "include").rglob("*.h"))
     assert set(re.findall(r"`(zcopy_\w+)[`(]", text)) <= set(re.findall(r"zcopy_\w+", headers))
