@@ -111,9 +111,9 @@ void Io::end(Events after) {
   // The hand-back must happen even after a failure, so it never depends on the caller's events.
   failure.attempt([&] { queue_->wait_for_foreign(after); });
   Event last;
-  // An event costs a GPU's driver a microsecond. On a CPU it is free, and PoCL's clFinish would
-  // also wait for all that other threads enqueue meanwhile.
-  const bool by_event = workspace_->device().is_cpu;
+  // An event costs a microsecond, or a whole marker if nothing is handed back. But PoCL's clFinish
+  // also waits for all that other threads enqueue meanwhile.
+  const bool by_event = workspace_->device().is_cpu && !queue_->has_one_thread();
   reclaim_all(by_event ? &last : nullptr, true, failure);
   FirstFailure waiting;
   waiting.attempt([&] { by_event ? queue_->wait(last.get()) : queue_->finish(); });

@@ -186,6 +186,15 @@ void Queue::finish() const {
   fail_call(code, "clFinish");
 }
 
+bool Queue::has_one_thread() const {
+  std::thread::id first;
+  if (!first_thread_.compare_exchange_strong(first, std::this_thread::get_id()) &&
+      first != std::this_thread::get_id()) {
+    has_more_threads_ = true;
+  }
+  return !has_more_threads_;
+}
+
 void Queue::wait_for_foreign(Events events) const {
   FirstFailure failure;
   for (cl_event event : events) {

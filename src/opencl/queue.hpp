@@ -1,9 +1,11 @@
 // A command queue, with the ordering and waiting that hand-overs need.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "opencl/counters.hpp"
@@ -76,6 +78,9 @@ class Queue {
   // Blocks for all earlier commands, and perhaps for later ones of other threads.
   void finish() const;
 
+  // Notes the calling thread, and says whether no other has ever called this.
+  bool has_one_thread() const;
+
   // Blocks for those of `events` that this queue's order does not already cover.
   void wait_for_foreign(Events events) const;
 
@@ -90,6 +95,8 @@ class Queue {
   bool in_order_;
   bool on_cpu_;
   bool listed_ = false;
+  mutable std::atomic<std::thread::id> first_thread_{};
+  mutable std::atomic<bool> has_more_threads_{false};
   std::unique_ptr<Track> track_;  // Null unless tracing.
 };
 
