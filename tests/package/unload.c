@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <zcopy/zcopy.h>
 
-#define FIND(name)               \
-  __typeof__(&name) call_##name; \
+#define FIND(name)                 \
+  __typeof__(&(name)) call_##name; \
   *(void**)&call_##name = dlsym(library, #name)
 
 static void say_released(void* unused) {
