@@ -3,6 +3,10 @@ find_library(CLBLAST_LIBRARY clblast REQUIRED)
 
 add_executable(sample_minimal_c minimal.c)
 target_link_libraries(sample_minimal_c PRIVATE zcopy::zcopy)
+if(ZCOPY_SANITIZE)
+  # Clang links the sanitizers' C++ part, which the library needs, only into C++ programs.
+  set_target_properties(sample_minimal_c PROPERTIES LINKER_LANGUAGE CXX)
+endif()
 set(samples sample_minimal_c)
 
 add_library(sample_main STATIC main.cpp)

@@ -15,13 +15,13 @@ bool sample() {
   for (size_t i = 0; i < requests.size(); ++i) {
     const zcopy::Stream& stream = i % 2 == 0 ? even : odd;
     zcopy::Buffer scratch = pool.allocate(stream, kBytes);
-    stream.copy(zcopy::at(scratch), zcopy::at(requests[i].data()), kBytes);
+    stream.copy_async(zcopy::at(scratch), zcopy::at(requests[i].data()), kBytes);
     negate(stream.queue(), kItems, scratch.mem());
-    stream.copy(zcopy::at(requests[i].data()), zcopy::at(scratch), kBytes);
+    stream.copy_async(zcopy::at(requests[i].data()), zcopy::at(scratch), kBytes);
     stream.free_buffer(std::move(scratch));
   }
   even.join(odd.join()).wait();
 
-  std::cout << workspace.device_name() << ": " << pool.statistics().reuses << " blocks reused\n";
+  std::cout << workspace.device_name() << ": " << pool.usage().reuses << " blocks reused\n";
   return requests == decltype(requests)(8, std::vector<cl_int>(kItems, -7));
 }

@@ -94,7 +94,6 @@ function(add_pytest folder)
               ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
 endfunction()
 add_pytest(cli)
-add_test_in(in_place peers zcopy_peers --size 8KiB --seconds 0)
 
 # Sanitizers replace the heap, and would have to be linked into every outside program.
 if(NOT ZCOPY_SANITIZE)
@@ -103,10 +102,11 @@ if(NOT ZCOPY_SANITIZE)
     add_test_in(${configuration} heap heap_tests --gtest_brief=1)
   endforeach()
   add_test_program(endurance_tests drivers/endurance_test.cpp)
+  add_test_in(in_place peers zcopy_peers --size 8KiB --seconds 0)
   add_pytest(check)
   add_pytest(docs)
   add_pytest(package)
-  set_tests_properties(package.in_place docs.in_place PROPERTIES TIMEOUT 900)
+  set_tests_properties(package.in_place docs.in_place PROPERTIES TIMEOUT 900 COST 100)
   # scripts/install-python makes this environment, with the checkout's wheel in it.
   set(python ${PROJECT_SOURCE_DIR}/build/python/bin/python)
   add_test_in(in_place python_peers ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_peers.py
@@ -114,6 +114,7 @@ if(NOT ZCOPY_SANITIZE)
   foreach(configuration in_place mirrored staged checked)
     add_test_in(${configuration} python ${python} -m pytest -q -p no:cacheprovider
                 ${CMAKE_CURRENT_SOURCE_DIR}/python)
+    set_tests_properties(python.${configuration} PROPERTIES COST 200)
   endforeach()
   # The docs' commands install the package anew, so they come after the tests that use it.
   set_tests_properties(docs.in_place PROPERTIES DEPENDS

@@ -3,7 +3,8 @@
  * These rules hold for every function unless its comment says otherwise:
  * - It does not block, copies no data, and keeps no pointer that it was given.
  * - A zcopy handle that it makes is yours to release. The handles that you pass remain yours.
- * - The top of its header says which threads may call it.
+ * - The top of its header says which threads may call it. Any thread may call those in this one.
+ * - If it makes, binds or lends memory, it may block once to measure that class of memory.
  * - On failure it sets its handle and pointer results to null, and leaves its objects usable.
  * - An options pointer may be null. Zero in an options field selects the default.
  * - A returned cl_event is yours to release, and its queue has been flushed. Pass null for a

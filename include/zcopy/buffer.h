@@ -1,10 +1,11 @@
 /* A buffer: bytes that belong to the host or to the device at any moment.
  *
  * A buffer is the device's, except between a map and its unmap. Once it has been bound to a
- * zcopy_io it is the host's, except during a run.
+ * zcopy_io it is the host's, except during a run. Its queue is its workspace's, or the last
+ * stream's that took it.
  *
  * Threads: any number of threads may use one buffer at once, and its maps are counted across them.
- * Its release must be the last call on the handle. Distinct buffers never wait for each other.
+ * Its release must be the last call on the handle. Distinct buffers share no lock.
  */
 #ifndef ZCOPY_BUFFER_H
 #define ZCOPY_BUFFER_H
@@ -23,8 +24,9 @@ typedef struct zcopy_buffer_options {
   size_t kernel_alignment;
   int require_in_place;
   int force_staging;
-  /* If set, zcopy_buffer_release returns at once and this says when the driver has let go of the
-   * memory. It is not called if the buffer could not be made. */
+  /* If set, zcopy_buffer_release returns at once, but for two cases in docs/buffers.md, and this
+   * says when the driver has let go of the memory. It is not called if the buffer could not be
+   * made. */
   zcopy_release_callback release_callback;
   void* release_user_data;
   zcopy_use use;
@@ -55,7 +57,8 @@ ZCOPY_API zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const v
  * `device_access` covers kernels and your own commands on the cl_mem. With ZCOPY_READ the memory
  * is never written, so it may be a read-only mapping, and every workspace of the context may use
  * the buffer at once. Wrapping the very same bytes for reading again, in the same context, shares
- * the storage; any other overlap is ZCOPY_ERROR_OVERLAP. Zero bytes give an empty buffer. */
+ * the storage; any other overlap is ZCOPY_ERROR_OVERLAP. Zero bytes give an empty buffer. Unless
+ * the buffer is in place, its first contents are copied. */
 ZCOPY_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, size_t bytes,
                                          zcopy_access device_access,
                                          const zcopy_buffer_options* options,
@@ -69,15 +72,16 @@ ZCOPY_API zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t 
                                              zcopy_buffer** out_buffer);
 
 /* Makes a buffer of part of another, at any byte offset. Views may overlap, and are coherent with
- * their parent and each other. Kernels must not write a parent and its view, or overlapping views,
- * in one launch. A map of one bans kernels on all, and binding one makes all the host's. Releasing
- * a view leaves the parent as it is; releasing the parent detaches its views. */
+ * their parent and each other. One launch may use a parent and its view, or overlapping views, only
+ * to read. A map of one bans kernels on all, and binding one makes all the host's. Releasing a view
+ * leaves the parent as it is; releasing the parent detaches its views. */
 ZCOPY_API zcopy_status zcopy_buffer_view(zcopy_buffer* parent, size_t offset, size_t bytes,
                                          zcopy_buffer** out_view);
 
 /* The handle for kernels, which starts at the buffer's first byte. It is borrowed, and lasts until
  * the release or a change of backing. It is null for an empty buffer, for a route that has none,
- * and for a view whose offset is not a multiple of the device's base alignment. */
+ * and for a view whose offset is not a multiple of the device's base alignment. It may have more
+ * bytes than a pool's or a run's buffer. */
 ZCOPY_API cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer);
 
 /* A borrowed handle, and the byte offset at which the buffer starts in it. This works for a view at
@@ -100,7 +104,7 @@ ZCOPY_API zcopy_route zcopy_buffer_route(const zcopy_buffer* buffer);
 ZCOPY_API zcopy_placement zcopy_buffer_placement(const zcopy_buffer* buffer);
 ZCOPY_API const char* zcopy_buffer_placement_reason(const zcopy_buffer* buffer);
 
-/* Hands the buffer to the host. It blocks until earlier work on the workspace's queue has ended,
+/* Hands the buffer to the host. It blocks until earlier work on its queue has ended,
  * and downloads what the placement and `host_access` call for: nothing for ZCOPY_OVERWRITE. For
  * wrapped memory the result is your own pointer.
  *
@@ -119,8 +123,8 @@ ZCOPY_API zcopy_status zcopy_buffer_map_async(zcopy_buffer* buffer, zcopy_access
                                               const cl_event* wait_events, void** out_ptr,
                                               cl_event* out_event);
 
-/* Closes one map. The last unmap hands the buffer back: work enqueued afterwards on the workspace's
- * queue sees the host's writes. It uploads the mapped range unless the map only read. */
+/* Closes one map. The last unmap hands the buffer back: work enqueued afterwards on its queue sees
+ * the host's writes. It uploads the mapped range unless the map only read. */
 ZCOPY_API zcopy_status zcopy_buffer_unmap(zcopy_buffer* buffer);
 
 /* The same after `wait_events`, with an event for other queues to wait on. */

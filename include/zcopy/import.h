@@ -37,7 +37,8 @@ typedef struct zcopy_external_memory {
 
 /* Imports another device's memory. You keep your descriptor or reference, and may close it at once.
  * If the driver has no extension for a descriptor, it is mapped and wrapped. Bind the buffer if its
- * producer goes on writing: between runs the memory is then the producer's too. */
+ * producer goes on writing: between runs the memory is then the producer's too. A read-only import
+ * by khr-dma-buf blocks for the queue's earlier work. */
 ZCOPY_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
                                            const zcopy_external_memory* memory,
                                            zcopy_access device_access,
@@ -46,7 +47,8 @@ ZCOPY_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
 
 /* Makes a buffer of your own cl_mem, which must be an unmapped buffer of the workspace's context.
  * It is retained until the release; your reference remains yours. Its flags give the device access.
- * Of the options, only require_in_place and the release callback apply. */
+ * One in host memory must have no CL_MEM_HOST_ flag. Of the options, only require_in_place and the
+ * release callback apply. */
 ZCOPY_API zcopy_status zcopy_buffer_adopt(zcopy_workspace* workspace, cl_mem mem,
                                           const zcopy_buffer_options* options,
                                           zcopy_buffer** out_buffer);

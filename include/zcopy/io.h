@@ -38,7 +38,8 @@ ZCOPY_API zcopy_status zcopy_set_output_buffer(zcopy_io* io, const char* name, z
 ZCOPY_API zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name);
 
 /* Lends all bound memory to the device, and enqueues the upload of inputs that are not in place.
- * It blocks only to stage large memory that is used once. After a failure no run has begun. */
+ * Beyond a first measurement, it blocks only to stage large memory that is used once. After a
+ * failure no run has begun. */
 ZCOPY_API zcopy_status zcopy_io_begin(zcopy_io* io);
 
 /* Inside a run, gives a name's handle for kernels. It is borrowed until the end of the run, and is
@@ -50,8 +51,9 @@ ZCOPY_API zcopy_status zcopy_io_set_kernel_arg(const zcopy_io* io, const char* n
                                                cl_kernel kernel, cl_uint index);
 
 /* Inside a run, gives a name's memory as a buffer, for copies and for code that takes buffers. It
- * is borrowed until the end of the run, so it cannot be released, viewed or bound. It stays on the
- * run's queue even if a stream takes it. */
+ * is borrowed until the end of the run, so it cannot be released, viewed, bound, mapped or moved.
+ * Copies need a plain cl_mem and must stay in its context. It stays on the run's queue: if kernels
+ * on another stream use it, end the run after a token of that stream. */
 ZCOPY_API zcopy_status zcopy_io_buffer(zcopy_io* io, const char* name, zcopy_buffer** out_buffer);
 
 /* Says how a name's memory reaches the device, inside a run or outside. Either result may be null.
@@ -70,8 +72,9 @@ ZCOPY_API zcopy_status zcopy_io_end(zcopy_io* io);
 ZCOPY_API zcopy_status zcopy_io_end_after(zcopy_io* io, cl_uint wait_count,
                                           const cl_event* wait_events);
 
-/* The same without blocking. The memory is yours again once you have waited for `out_event`, or
- * called zcopy_io_wait. The next run may begin before that. */
+/* The same without blocking, unless a dma-buf that zcopy has mapped is written. The memory is yours
+ * again once you have waited for `out_event`, or called zcopy_io_wait. The next run may begin
+ * before that. */
 ZCOPY_API zcopy_status zcopy_io_end_async(zcopy_io* io, cl_uint wait_count,
                                           const cl_event* wait_events, cl_event* out_event);
 

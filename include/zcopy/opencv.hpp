@@ -1,4 +1,5 @@
 // OpenCV's OpenCL kernels on zcopy's memory. This optional header needs OpenCV 4.6 or later.
+// Each call concerns OpenCV's context on the calling thread.
 #ifndef ZCOPY_OPENCV_HPP
 #define ZCOPY_OPENCV_HPP
 

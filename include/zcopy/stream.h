@@ -26,7 +26,7 @@ ZCOPY_API zcopy_status zcopy_stream_adopt(zcopy_workspace* workspace, cl_command
 ZCOPY_API cl_command_queue zcopy_stream_queue(const zcopy_stream* stream);
 
 /* Makes the stream's later work wait for `wait_events`, and gives one token for those and for all
- * its earlier work. The token fails if one of the events does. */
+ * its earlier work. The token fails if one of the events does. The host does not wait. */
 ZCOPY_API zcopy_status zcopy_stream_join(zcopy_stream* stream, cl_uint wait_count,
                                          const cl_event* wait_events, cl_event* out_event);
 
@@ -36,10 +36,10 @@ ZCOPY_API zcopy_status zcopy_stream_join(zcopy_stream* stream, cl_uint wait_coun
 ZCOPY_API zcopy_status zcopy_stream_take(zcopy_stream* stream, zcopy_buffer* buffer);
 
 /* zcopy_copy_async on the stream, which takes the buffers of its own context. */
-ZCOPY_API zcopy_status zcopy_stream_copy(zcopy_stream* stream, zcopy_location to,
-                                         zcopy_location from, size_t row_bytes, size_t rows,
-                                         cl_uint wait_count, const cl_event* wait_events,
-                                         cl_event* out_event);
+ZCOPY_API zcopy_status zcopy_stream_copy_async(zcopy_stream* stream, zcopy_location to,
+                                               zcopy_location from, size_t row_bytes, size_t rows,
+                                               cl_uint wait_count, const cl_event* wait_events,
+                                               cl_event* out_event);
 
 /* Blocks until the stream's earlier work has ended, and reports a failure of it that the driver
  * shows. A kernel's failure is certain to be reported only if its event was joined. */
@@ -55,24 +55,24 @@ ZCOPY_API zcopy_status zcopy_io_set_stream(zcopy_io* io, zcopy_stream* stream);
 typedef struct zcopy_pool_options {
   size_t struct_size;
   size_t limit_bytes; /* The most that the pool may hold, in use or not. The default is no limit. */
-  /* For its blocks. The default is ZCOPY_USE_INTERMEDIATE. A release callback is ignored. */
+  /* For its blocks. Null means ZCOPY_USE_INTERMEDIATE. A release callback is ignored. */
   const zcopy_buffer_options* buffer_options;
 } zcopy_pool_options;
 
 #define ZCOPY_POOL_OPTIONS_INIT \
   { sizeof(zcopy_pool_options), 0, NULL }
 
-typedef struct zcopy_statistics {
+typedef struct zcopy_pool_usage {
   size_t struct_size;
   uint64_t bytes_in_use; /* Of whole blocks, which are up to a quarter larger than asked. */
   uint64_t bytes_held;   /* In use or free. */
   uint64_t peak_bytes_held;
   uint64_t allocations;
   uint64_t reuses; /* Allocations that a free block served. */
-} zcopy_statistics;
+} zcopy_pool_usage;
 
-#define ZCOPY_STATISTICS_INIT \
-  { sizeof(zcopy_statistics), 0, 0, 0, 0, 0 }
+#define ZCOPY_POOL_USAGE_INIT \
+  { sizeof(zcopy_pool_usage), 0, 0, 0, 0, 0 }
 
 /* Makes an empty pool. */
 ZCOPY_API zcopy_status zcopy_pool_create(zcopy_workspace* workspace,
@@ -87,12 +87,12 @@ ZCOPY_API zcopy_status zcopy_pool_allocate(zcopy_pool* pool, zcopy_stream* strea
  * zcopy_buffer_release does the same on the buffer's last stream. If the take fails, it is kept. */
 ZCOPY_API zcopy_status zcopy_stream_free_buffer(zcopy_stream* stream, zcopy_buffer* buffer);
 
-/* Gives free blocks back to the driver until the pool holds at most `keep_bytes` or has none. */
+/* Gives free blocks back to the driver until the pool holds at most `keep_bytes` or has none. It
+ * blocks where zcopy_buffer_release would. */
 ZCOPY_API zcopy_status zcopy_pool_trim(zcopy_pool* pool, size_t keep_bytes);
 
-/* Fills in a struct that you initialised with ZCOPY_STATISTICS_INIT. */
-ZCOPY_API zcopy_status zcopy_pool_statistics(const zcopy_pool* pool,
-                                             zcopy_statistics* out_statistics);
+/* Fills in a struct that you initialised with ZCOPY_POOL_USAGE_INIT. */
+ZCOPY_API zcopy_status zcopy_query_pool_usage(const zcopy_pool* pool, zcopy_pool_usage* out_usage);
 
 /* Drops the handle. Its buffers live on. */
 ZCOPY_API void zcopy_pool_release(zcopy_pool* pool);

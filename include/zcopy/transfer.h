@@ -8,7 +8,7 @@
 #include <zcopy/buffer.h>
 
 typedef ZCOPY_ENUM(zcopy_transfer){
-    ZCOPY_TRANSFER_SHARED = 1,   /* One side used the other's very bytes. */
+    ZCOPY_TRANSFER_SHARED = 1,   /* Nothing crossed between devices. */
     ZCOPY_TRANSFER_MIGRATED = 2, /* The driver moved them inside one context. */
     ZCOPY_TRANSFER_BOUNCED = 3,  /* They went through host memory. */
 } zcopy_transfer;
@@ -16,9 +16,9 @@ typedef ZCOPY_ENUM(zcopy_transfer){
 /* Static text: "shared", "migrated" or "bounced". */
 ZCOPY_API const char* zcopy_transfer_name(zcopy_transfer transfer);
 
-/* Says how page-aligned wrapped memory in one workspace would move to the other. It may block for a
+/* Says how page-aligned wrapped memory would move between the workspaces. It may block for a
  * first measurement. */
-ZCOPY_API zcopy_status zcopy_query_transfer(zcopy_workspace* from, zcopy_workspace* to,
+ZCOPY_API zcopy_status zcopy_query_transfer(zcopy_workspace* to, zcopy_workspace* from,
                                             zcopy_transfer* out_transfer);
 
 /* Copies all of `from` to the start of `to`, and says how; `out_transfer` may be null. Later work

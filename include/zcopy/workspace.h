@@ -80,7 +80,8 @@ ZCOPY_API const char* zcopy_workspace_device_name(const zcopy_workspace* workspa
 ZCOPY_API zcopy_status zcopy_workspace_counters(const zcopy_workspace* workspace,
                                                 zcopy_counters* out_counters);
 
-/* Drops the handle. It does not wait for the queue. */
+/* Drops the handle, and frees what is left of its allocations by pointer. Otherwise it does not
+ * wait for the queue. */
 ZCOPY_API void zcopy_workspace_release(zcopy_workspace* workspace);
 
 #endif

@@ -50,9 +50,9 @@ zcopy_status zcopy_stream_take(zcopy_stream* stream, zcopy_buffer* buffer) {
   return guarded(__func__, [&] { core_of(buffer)->hand_to(stream_of(stream).queue()); });
 }
 
-zcopy_status zcopy_stream_copy(zcopy_stream* stream, zcopy_location to, zcopy_location from,
-                               size_t row_bytes, size_t rows, cl_uint wait_count,
-                               const cl_event* wait_events, cl_event* out_event) {
+zcopy_status zcopy_stream_copy_async(zcopy_stream* stream, zcopy_location to, zcopy_location from,
+                                     size_t row_bytes, size_t rows, cl_uint wait_count,
+                                     const cl_event* wait_events, cl_event* out_event) {
   return with_optional_event(__func__, out_event, [&](Event* done) {
     const Stream& core = stream_of(stream);
     for (const zcopy_buffer* buffer : {to.buffer, from.buffer}) {
@@ -102,8 +102,8 @@ zcopy_status zcopy_pool_trim(zcopy_pool* pool, size_t keep_bytes) {
   return guarded(__func__, [&] { pool_of(pool).trim(keep_bytes); });
 }
 
-zcopy_status zcopy_pool_statistics(const zcopy_pool* pool, zcopy_statistics* out_statistics) {
-  return guarded(__func__, [&] { write_report(out_statistics, pool_of(pool).statistics()); });
+zcopy_status zcopy_query_pool_usage(const zcopy_pool* pool, zcopy_pool_usage* out_usage) {
+  return guarded(__func__, [&] { write_report(out_usage, pool_of(pool).usage()); });
 }
 
 void zcopy_pool_release(zcopy_pool* pool) { destroy(pool); }

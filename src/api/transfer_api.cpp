@@ -4,10 +4,10 @@
 
 using namespace zcopy::core;
 
-zcopy_status zcopy_query_transfer(zcopy_workspace* from, zcopy_workspace* to,
+zcopy_status zcopy_query_transfer(zcopy_workspace* to, zcopy_workspace* from,
                                   zcopy_transfer* out_transfer) {
   return guarded(__func__, out_transfer,
-                 [&] { return query_transfer(*core_of(from), *core_of(to)); });
+                 [&] { return query_transfer(*core_of(to), *core_of(from)); });
 }
 
 zcopy_status zcopy_buffer_transfer(zcopy_buffer* to, zcopy_buffer* from,

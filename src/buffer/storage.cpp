@@ -42,7 +42,7 @@ void Storage::take(Backing backing) {
     left_work_ = LeftWork::watch(workspace_->context());
   memory_->acquire({*workspace_->queue()});
   // Other workspaces may use it at once, and their queues are not ordered after the acquire.
-  if (left_work_ && !memory_->may_stay_mapped()) workspace_->queue()->wait();
+  if (left_work_ && choice_.route == ZCOPY_ROUTE_KHR_DMA_BUF) workspace_->queue()->wait();
   mem_ = memory_->mem();
   uses_pointers_ = mem_ == nullptr;
   if (memory_->can_publish() || keeps_map()) host_ = memory_->host();
@@ -165,18 +165,20 @@ bool Storage::kernels_may_run() const {
 }
 
 // Any queue of the context may be reading memory that the device cannot write.
-std::vector<Event> Storage::other_readers(const Queue& queue) const {
+std::vector<Storage::Reader> Storage::other_readers(const Queue& queue) const {
   if (!kernels_may_run() || writes(device_access_)) return {};
-  std::vector<Event> markers;
+  std::vector<Reader> markers;
   for (const auto& other : Queue::all_in(queue.context())) {
     if (other.get() == &queue) continue;
     try {
-      markers.push_back(other->marker());
+      markers.emplace_back(other, other->marker());
     } catch (const Error&) {
       clFinish(other->get());
     }
   }
-  if (left_work_) std::ranges::move(left_work_->markers(), std::back_inserter(markers));
+  for (Event& left : left_work_ ? left_work_->markers() : std::vector<Event>()) {
+    markers.emplace_back(nullptr, std::move(left));
+  }
   return markers;
 }
 
@@ -185,7 +187,9 @@ void Storage::wait_for_users(const Queue& queue) const {
   FirstFailure failure;
   failure.attempt([&] { queue.wait(); });
   // A failure of somebody else's work is not this release's.
-  for (const Event& use : other_readers(queue)) ignoring_failure([&] { queue.wait(use.get()); });
+  for (const Reader& reader : other_readers(queue)) {
+    ignoring_failure([&] { (reader.first ? *reader.first : queue).wait(reader.second.get()); });
+  }
   failure.rethrow();
 }
 
@@ -210,8 +214,8 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
       remains->claim.orphan();
       queue.flush();
       const auto last_uses = [&] {
-        std::vector<Event> uses = other_readers(queue);
-        uses.push_back(queue.marker());
+        std::vector<Event> uses{queue.marker()};
+        for (Reader& reader : other_readers(queue)) uses.push_back(std::move(reader.second));
         return uses;
       };
       memory_->when_unused(last_uses,

@@ -167,7 +167,8 @@ class Storage {
   void close(const Queue& queue, bool wait);
   void write_back(const Queue& queue);
   bool kernels_may_run() const;
-  std::vector<Event> other_readers(const Queue& queue) const;
+  using Reader = std::pair<std::shared_ptr<Queue>, Event>;  // A queue that is gone is null.
+  std::vector<Reader> other_readers(const Queue& queue) const;
   void wait_for_users(const Queue& queue) const;
   void let_go(const Queue& queue, bool wait, FirstFailure& failure);
 

@@ -1,7 +1,8 @@
 // The sub-buffers of one cl_mem, counted by range.
 //
-// NVIDIA's driver crashes if a sub-buffer is destroyed before another that lies inside it. So one
-// that has held another stays until clear(), which must then come after the queue's work has ended.
+// NVIDIA's driver crashes if a sub-buffer is destroyed before another that lies inside it. So on a
+// GPU one that has held another stays until clear(), which must then come after the queue's work
+// has ended.
 #pragma once
 
 #include <algorithm>
@@ -40,9 +41,10 @@ class SubBuffers {
     return (entries_[{range.offset, range.bytes}] = std::move(added)).mem.get();
   }
 
-  void remove(Range range) {
+  void remove(Range range, bool on_cpu) {
     const auto found = entries_.find({range.offset, range.bytes});
-    if (found != entries_.end() && --found->second.users == 0 && !found->second.holds_another) {
+    if (found != entries_.end() && --found->second.users == 0 &&
+        (on_cpu || !found->second.holds_another)) {
       entries_.erase(found);
     }
   }

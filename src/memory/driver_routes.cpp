@@ -36,6 +36,8 @@ Verdict judge_adopted(const Site& site, const Request& request) {
                          "this driver keeps a device copy of the memory that it wraps"};
   }
   const auto flags = info<cl_mem_flags>(clGetMemObjectInfo, request.adopted, CL_MEM_FLAGS);
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0)
+    return {ZCOPY_IN_PLACE, "Qualcomm's extended host pointer shares its descriptor's pages"};
   if ((flags & CL_MEM_ALLOC_HOST_PTR) != 0) return measured_allocation(site, kAllocHostPtrRoute);
   return {ZCOPY_DEVICE_ONLY, kDeviceReason};
 }

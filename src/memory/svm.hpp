@@ -21,4 +21,8 @@ inline std::shared_ptr<void> allocate_svm(cl_context context, cl_svm_mem_flags f
   return {block, free};
 }
 
+// Frees the blocks of svm-buffer memory that kernels were still using at their release, and have
+// left.
+void free_orphaned_svm();
+
 }  // namespace zcopy::core

@@ -7,38 +7,24 @@
 namespace zcopy::core {
 namespace {
 
-// A block may be freed only after its cl_mem, and not inside the callback that says so. It waits
-// here until the next buffer of this route is made or destroyed.
-class Orphans {
- public:
-  static void add(std::shared_ptr<void> block) {
-    const std::scoped_lock lock(list().mutex);
-    list().blocks.push_back(std::move(block));
-  }
-
-  Orphans() { free_all(); }
-  Orphans(const Orphans&) = delete;
-  ~Orphans() { free_all(); }
-
- private:
-  struct List {
-    std::mutex mutex;
-    std::vector<std::shared_ptr<void>> blocks;
-  };
-  // Never destroyed, because buffers may be released from static destructors.
-  static List& list() {
-    static auto* const instance = new List;
-    return *instance;
-  }
-  static void free_all() {
-    std::vector<std::shared_ptr<void>> blocks;
-    const std::scoped_lock lock(list().mutex);
-    blocks.swap(list().blocks);
-  }
+// A block may be freed only after its cl_mem, and not inside the callback that says so.
+struct Orphans {
+  std::mutex mutex;
+  std::vector<std::shared_ptr<void>> blocks;
 };
 
-// Orphans is the first base, so that it is destroyed after the cl_mem has been released.
-class SvmBuffer final : Orphans, public ClMemory {
+// Never destroyed, because buffers may be released from static destructors.
+Orphans& orphans() {
+  static auto* const instance = new Orphans;
+  return *instance;
+}
+
+// As a first base, this is destroyed after the cl_mem has been released.
+struct FreesOrphans {
+  ~FreesOrphans() { free_orphaned_svm(); }
+};
+
+class SvmBuffer final : FreesOrphans, public ClMemory {
  public:
   SvmBuffer(Mem mem, std::byte* host, bool in_place)
       : ClMemory(std::move(mem)), host_(in_place ? host : nullptr) {}
@@ -57,6 +43,7 @@ class SvmBuffer final : Orphans, public ClMemory {
 
 std::unique_ptr<Memory> create(const Site& site, const Request& request,
                                zcopy_placement placement) {
+  free_orphaned_svm();
   auto block = std::make_shared<std::shared_ptr<void>>(
       allocate_svm(site.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, request.bytes));
   auto* host = static_cast<std::byte*>(block->get());
@@ -64,11 +51,20 @@ std::unique_ptr<Memory> create(const Site& site, const Request& request,
       create_buffer(site.context, mem_flags(request.device_access) | CL_MEM_USE_HOST_PTR,
                     request.bytes, host),
       host, placement == ZCOPY_IN_PLACE);
-  memory->when_destroyed([block] { Orphans::add(std::move(*block)); });
+  memory->when_destroyed([block] {
+    const std::scoped_lock lock(orphans().mutex);
+    orphans().blocks.push_back(std::move(*block));
+  });
   return memory;
 }
 
 }  // namespace
+
+void free_orphaned_svm() {
+  std::vector<std::shared_ptr<void>> blocks;
+  const std::scoped_lock lock(orphans().mutex);
+  blocks.swap(orphans().blocks);
+}
 
 constinit const Route kSvmBufferRoute{
     ZCOPY_ROUTE_SVM_BUFFER,

@@ -120,6 +120,7 @@ Queue::~Queue() {
 }
 
 void Queue::barrier(Events events) const {
+  has_one_thread();
   if (!events.empty()) {
     // Some drivers never start a command that waits for an event which has already failed.
     throw_if_failed(events);
@@ -187,9 +188,10 @@ void Queue::finish() const {
 }
 
 bool Queue::has_one_thread() const {
+  if (has_more_threads_) return false;
+  const std::thread::id mine = std::this_thread::get_id();
   std::thread::id first;
-  if (!first_thread_.compare_exchange_strong(first, std::this_thread::get_id()) &&
-      first != std::this_thread::get_id()) {
+  if (first_thread_ != mine && !first_thread_.compare_exchange_strong(first, mine)) {
     has_more_threads_ = true;
   }
   return !has_more_threads_;

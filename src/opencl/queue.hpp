@@ -78,7 +78,9 @@ class Queue {
   // Blocks for all earlier commands, and perhaps for later ones of other threads.
   void finish() const;
 
-  // Notes the calling thread, and says whether no other has ever called this.
+  // Says that zcopy made the queue, so that nobody else is known to use it.
+  void mark_own() { has_more_threads_ = false; }
+  // Notes the calling thread, and says whether it is the only one seen on a queue of zcopy's own.
   bool has_one_thread() const;
 
   // Blocks for those of `events` that this queue's order does not already cover.
@@ -96,7 +98,7 @@ class Queue {
   bool on_cpu_;
   bool listed_ = false;
   mutable std::atomic<std::thread::id> first_thread_{};
-  mutable std::atomic<bool> has_more_threads_{false};
+  mutable std::atomic<bool> has_more_threads_{true};
   std::unique_ptr<Track> track_;  // Null unless tracing.
 };
 

@@ -119,7 +119,13 @@ bool Pipeline::can_lend(const Buffer& buffer, zcopy_placement placement, size_t 
 bool Pipeline::is_one_pinned_chunk(const std::vector<Array>& arrays, size_t items) const {
   return overlapped_chunk_items(arrays, items) == items &&
          std::ranges::all_of(arrays, [&](const Array& array) {
-           return array.buffer && can_lend(*array.buffer, ZCOPY_MIRRORED, 0);
+           // Arrays of one storage get device memory of their own in a larger run, and so must
+           // here.
+           const auto shares = [&](const Array& other) {
+             return other.buffer && other.buffer->storage() == array.buffer->storage();
+           };
+           return array.buffer && can_lend(*array.buffer, ZCOPY_MIRRORED, 0) &&
+                  std::ranges::count_if(arrays, shares) == 1;
          });
 }
 
@@ -179,7 +185,8 @@ void Pipeline::run_serial(const std::vector<Array>& arrays, size_t items,
         const Array& array = arrays[i];
         const Range part{first * array.item_bytes, count * array.item_bytes};
         std::shared_ptr<Buffer> buffer = array.buffer;
-        if (buffer && count < items) buffer = views.emplace_back(Buffer::view(buffer, part));
+        if (buffer && part.bytes < buffer->size())
+          buffer = views.emplace_back(Buffer::view(buffer, part));
         const auto bind = [&](const std::string& name, bool is_output) {
           buffer ? io.set_buffer(name, is_output, buffer, part.bytes)
                  : io.set_pointer(name, is_output, array.host + part.offset, part.bytes);

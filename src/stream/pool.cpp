@@ -40,25 +40,25 @@ std::shared_ptr<Buffer> Pool::find_or_make(const Queue& queue, size_t block_byte
   if (const auto [first, last] = free_.equal_range(block_bytes); first != last) {
     auto found = std::find_if(
         first, last, [&](const auto& entry) { return entry.second->queue().get() == &queue; });
-    statistics_.bytes_in_use += block_bytes;
-    ++statistics_.allocations;
-    ++statistics_.reuses;
+    usage_.bytes_in_use += block_bytes;
+    ++usage_.allocations;
+    ++usage_.reuses;
     return std::move(free_.extract(found != last ? found : first).mapped());
   }
-  while (block_bytes > limit_ - statistics_.bytes_held) {
-    if (block_bytes > limit_ - statistics_.bytes_in_use) {
-      fail(ZCOPY_ERROR_OUT_OF_MEMORY, "the pool has ", statistics_.bytes_in_use,
-           " bytes in use, and ", block_bytes, " more would pass its limit of ", limit_,
+  while (block_bytes > limit_ - usage_.bytes_held) {
+    if (block_bytes > limit_ - usage_.bytes_in_use) {
+      fail(ZCOPY_ERROR_OUT_OF_MEMORY, "the pool has ", usage_.bytes_in_use, " bytes in use, and ",
+           block_bytes, " more would pass its limit of ", limit_,
            "; free buffers, or raise limit_bytes");
     }
     lock.unlock();
     trim(limit_ - block_bytes);
     lock.lock();
   }
-  statistics_.bytes_in_use += block_bytes;
-  statistics_.bytes_held += block_bytes;
-  statistics_.peak_bytes_held = std::max(statistics_.peak_bytes_held, statistics_.bytes_held);
-  ++statistics_.allocations;
+  usage_.bytes_in_use += block_bytes;
+  usage_.bytes_held += block_bytes;
+  usage_.peak_bytes_held = std::max(usage_.peak_bytes_held, usage_.bytes_held);
+  ++usage_.allocations;
   lock.unlock();
   try {
     return Buffer::open(workspace_,
@@ -66,38 +66,38 @@ std::shared_ptr<Buffer> Pool::find_or_make(const Queue& queue, size_t block_byte
                         options_);
   } catch (...) {
     lock.lock();
-    statistics_.bytes_in_use -= block_bytes;
-    statistics_.bytes_held -= block_bytes;
-    --statistics_.allocations;
+    usage_.bytes_in_use -= block_bytes;
+    usage_.bytes_held -= block_bytes;
+    --usage_.allocations;
     throw;
   }
 }
 
 void Pool::give_back(const std::shared_ptr<Buffer>& block, bool reusable) {
   std::unique_lock lock(mutex_);
-  statistics_.bytes_in_use -= block->size();
+  usage_.bytes_in_use -= block->size();
   if (reusable) {
     free_.emplace(block->size(), block);
     return;
   }
-  statistics_.bytes_held -= block->size();
+  usage_.bytes_held -= block->size();
   lock.unlock();
   block->release();
 }
 
 void Pool::trim(size_t keep_bytes) {
-  for (std::unique_lock lock(mutex_); !free_.empty() && statistics_.bytes_held > keep_bytes;
+  for (std::unique_lock lock(mutex_); !free_.empty() && usage_.bytes_held > keep_bytes;
        lock.lock()) {
     const auto largest = free_.extract(std::prev(free_.end()));
-    statistics_.bytes_held -= largest.key();
+    usage_.bytes_held -= largest.key();
     lock.unlock();
     largest.mapped()->release();
   }
 }
 
-zcopy_statistics Pool::statistics() {
+zcopy_pool_usage Pool::usage() {
   const std::scoped_lock lock(mutex_);
-  return statistics_;
+  return usage_;
 }
 
 }  // namespace zcopy::core

@@ -21,7 +21,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   std::shared_ptr<Buffer> allocate(const std::shared_ptr<Queue>& queue, size_t bytes);
   void trim(size_t keep_bytes);
-  zcopy_statistics statistics();
+  zcopy_pool_usage usage();
 
  private:
   std::shared_ptr<Buffer> find_or_make(const Queue& queue, size_t block_bytes);
@@ -33,7 +33,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   std::mutex mutex_;
   std::multimap<size_t, std::shared_ptr<Buffer>> free_;
-  zcopy_statistics statistics_{};
+  zcopy_pool_usage usage_{};
 };
 
 }  // namespace zcopy::core

@@ -65,7 +65,7 @@ Request request_in(const Workspace& to, const Storage& storage) {
 
 }  // namespace
 
-zcopy_transfer query_transfer(Workspace& from, Workspace& to) {
+zcopy_transfer query_transfer(Workspace& to, Workspace& from) {
   const bool one_context = from.context() == to.context();
   if ((one_context && from.device().id == to.device().id) ||
       (works_in_place(from) && works_in_place(to))) {

@@ -7,7 +7,7 @@
 
 namespace zcopy::core {
 
-zcopy_transfer query_transfer(Workspace& from, Workspace& to);
+zcopy_transfer query_transfer(Workspace& to, Workspace& from);
 zcopy_transfer transfer(Buffer& to, Buffer& from);
 zcopy_transfer move(Buffer& buffer, const std::shared_ptr<Workspace>& to);
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "memory/svm.hpp"
 #include "opencl/fork.hpp"
 #include "opencl/selection.hpp"
 
@@ -34,7 +35,9 @@ std::shared_ptr<Workspace> Workspace::create(const zcopy_workspace_options& opti
       checked("clCreateContext", clCreateContext, properties.data(), 1, &device, nullptr, nullptr));
   const QueueHandle queue =
       create_queue(context.get(), device, options.queue_properties | profiling());
-  return std::make_shared<Workspace>(queue.get(), options);
+  auto workspace = std::make_shared<Workspace>(queue.get(), options);
+  workspace->queue()->mark_own();
+  return workspace;
 }
 
 Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& options)
@@ -54,11 +57,15 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
   }
 }
 
+Workspace::~Workspace() { free_orphaned_svm(); }
+
 std::shared_ptr<Queue> Workspace::make_queue() const {
   const auto inherited =
       info<cl_command_queue_properties>(clGetCommandQueueInfo, queue_->get(), CL_QUEUE_PROPERTIES) &
       CL_QUEUE_PROFILING_ENABLE;
-  return Queue::make(create_queue(context(), device_.id, inherited | profiling()), counters_);
+  auto queue = Queue::make(create_queue(context(), device_.id, inherited | profiling()), counters_);
+  queue->mark_own();
+  return queue;
 }
 
 std::shared_ptr<Queue> Workspace::adopt_queue(cl_command_queue queue) const {

@@ -31,6 +31,7 @@ class Workspace {
   static std::shared_ptr<Workspace> create(const zcopy_workspace_options& options);
 
   Workspace(cl_command_queue queue, const zcopy_workspace_options& options);
+  ~Workspace();
 
   cl_context context() const { return context_.get(); }
   const Device& device() const { return device_; }

@@ -57,7 +57,7 @@ TEST(Devices, BuffersMoveAndCopyToEveryDevice) {
   for (cl_device_id device : devices()) {
     const Workspace other = workspace_on(device);
     std::cout << "to " << other.device_name() << ": "
-              << zcopy_transfer_name(query_transfer(home, other)) << '\n';
+              << zcopy_transfer_name(query_transfer(other, home)) << '\n';
     Buffer near = make_buffer(home, ZCOPY_ROUTE_DEVICE, bytes);
     const Buffer far = make_buffer(other, ZCOPY_ROUTE_DEVICE, Bytes(bytes.size()));
     fill(home, near.view(0, 16), 9);

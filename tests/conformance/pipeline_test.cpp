@@ -57,7 +57,13 @@ TEST_P(Pipelines, OneHalfOfABufferFeedsTheOther) {
   const Array array(2048);
   const Buffer whole = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
   const Buffer second_half = whole.view(4096, 4096);
-  Pipeline(workspace).run({input<uint32_t>(whole), output<uint32_t>(second_half)}, 1024, add_five);
+  Pipeline(workspace).run(
+      {input<uint32_t>(whole), output<uint32_t>(second_half)}, 1024, [](const zcopy_chunk& chunk) {
+        // OpenCL forbids a buffer beside its own sub-buffer.
+        EXPECT_NE(cl::Buffer(chunk.mems[1], true).getInfo<CL_MEM_ASSOCIATED_MEMOBJECT>()(),
+                  chunk.mems[0]);
+        add_five(chunk);
+      });
   EXPECT_EQ(words(array.part(1024, 1024)), ramp(1024, 5));
 }
 

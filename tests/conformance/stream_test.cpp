@@ -82,9 +82,9 @@ TEST_F(Streams, OneTokenJoinsMany) {
   const Words source = ramp(kCount, 5);
   Words result(kCount);
   Gate gate(first.queue());
-  const Event uploaded = first.copy(at(a), at(source.data()), kBytes);
+  const Event uploaded = first.copy_async(at(a), at(source.data()), kBytes);
   const cl::Event added = test::add(first.queue(), a.mem(), a.mem(), kCount, 1);
-  const Event downloaded = second.copy(at(result.data()), at(a), kBytes, 1, {added()});
+  const Event downloaded = second.copy_async(at(result.data()), at(a), kBytes, 1, {added()});
   const Event all = Stream(workspace).join({uploaded.get(), downloaded.get()});
   gate.open_soon();
   all.wait();
@@ -143,17 +143,17 @@ TEST_F(Streams, PoolReusesABlockOnlyAfterItsLastUse) {
   Gate gate(first.queue());
   Buffer old = pool.allocate(first, kBytes);
   cl_mem block = old.mem();
-  first.copy(at(old), at(early.data()), kBytes);
-  first.copy(at(seen.data()), at(old), kBytes);
+  first.copy_async(at(old), at(early.data()), kBytes);
+  first.copy_async(at(seen.data()), at(old), kBytes);
   first.free_buffer(std::move(old));
   const Buffer fresh = pool.allocate(second, kBytes - 4);
   EXPECT_EQ(fresh.mem(), block);
-  second.copy(at(fresh), at(late.data()), kBytes - 4);
+  second.copy_async(at(fresh), at(late.data()), kBytes - 4);
   gate.open_soon();
   second.wait();
   EXPECT_EQ(seen, ramp(kCount, 1));
   EXPECT_EQ(words(fresh.read<uint32_t>()), ramp(kCount - 1, 5000));
-  EXPECT_EQ(pool.statistics().reuses, 1U);
+  EXPECT_EQ(pool.usage().reuses, 1U);
 }
 
 TEST_F(Streams, WeightsOutliveTheWorkOfAReleasedStream) {
@@ -213,7 +213,7 @@ TEST_F(Streams, BlockWithAnOpenMapIsNotReused) {
   const auto left_open = view.overwrite<char>();
   old.release();
   const Buffer fresh = pool.allocate(first, kBytes);
-  EXPECT_EQ(pool.statistics().reuses, 0U);
+  EXPECT_EQ(pool.usage().reuses, 0U);
 }
 
 TEST_F(Streams, PoolKeepsItsLimitAndTrims) {
@@ -224,12 +224,12 @@ TEST_F(Streams, PoolKeepsItsLimitAndTrims) {
   EXPECT_FAILS(pool.allocate(first, 2 * kBytes), ZCOPY_ERROR_OUT_OF_MEMORY, "limit of 12288");
   big.release();
   Buffer bigger = pool.allocate(first, 3 * kBytes);
-  EXPECT_EQ(pool.statistics().peak_bytes_held, 3 * kBytes);
+  EXPECT_EQ(pool.usage().peak_bytes_held, 3 * kBytes);
   pool.trim();
-  EXPECT_EQ(pool.statistics().bytes_in_use, 3 * kBytes);
+  EXPECT_EQ(pool.usage().bytes_in_use, 3 * kBytes);
   bigger.release();
   pool.trim();
-  EXPECT_EQ(pool.statistics().bytes_held, 0U);
+  EXPECT_EQ(pool.usage().bytes_held, 0U);
 }
 
 }  // namespace

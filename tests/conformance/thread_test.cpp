@@ -35,6 +35,21 @@ TEST_F(Threads, ReadOneBufferTogether) {
   EXPECT_EQ(workspace.counters().maps, workspace.counters().unmaps);
 }
 
+TEST_F(Threads, EndDoesNotWaitForWhatAnotherThreadEnqueuesLater) {
+  if (cl::Device(workspace.device(), true).getInfo<CL_DEVICE_TYPE>() != CL_DEVICE_TYPE_CPU)
+    GTEST_SKIP() << "on a GPU, that is up to the driver's clFinish";
+  const Array y(kCount);
+  Io io(workspace);
+  io.set_output("y", y);
+  auto run = io.begin();
+  Gate earlier(queue());
+  auto ending = std::async(std::launch::async, [&] { run.end(); });
+  EXPECT_EQ(ending.wait_for(std::chrono::milliseconds(200)), std::future_status::timeout);
+  const Gate later(queue());
+  earlier.open();
+  EXPECT_EQ(ending.wait_for(std::chrono::seconds(5)), std::future_status::ready);
+}
+
 TEST_F(Threads, BlockedBufferDoesNotHoldUpAnother) {
   const Array stuck(kCount);
   const Array free(kCount);

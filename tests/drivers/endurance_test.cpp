@@ -56,7 +56,7 @@ TEST_F(Endurance, SixteenThreadsOnSharedAndSeparateBuffers) {
       ASSERT_EQ(words(shared.read<uint32_t>()), ramp(kCount, 1000));
 
       const Buffer scratch = pool.allocate(stream, y.bytes());
-      stream.copy(at(scratch), at(own), y.bytes()).wait();
+      stream.copy_async(at(scratch), at(own), y.bytes()).wait();
       io.set_output("y", y);
       io.run([&](auto& run) {
         test::add(thread % 2 == 0 ? stream.queue() : queue(), scratch.mem(), run["y"], kCount,

@@ -23,10 +23,10 @@ class Stream : public detail::Owner<zcopy_stream, zcopy_stream_release> {
   }
   void take(const Buffer& buffer) const { check(zcopy_stream_take(get(), buffer.get())); }
   void take(Io& io) const { check(zcopy_io_set_stream(io.get(), get())); }
-  Event copy(zcopy_location to, zcopy_location from, size_t row_bytes, size_t rows = 1,
-             Events after = {}) const {
-    return Event(detail::result_of<cl_event>(zcopy_stream_copy, get(), to, from, row_bytes, rows,
-                                             after.size(), after.data()));
+  Event copy_async(zcopy_location to, zcopy_location from, size_t row_bytes, size_t rows = 1,
+                   Events after = {}) const {
+    return Event(detail::result_of<cl_event>(zcopy_stream_copy_async, get(), to, from, row_bytes,
+                                             rows, after.size(), after.data()));
   }
   void free_buffer(Buffer buffer) const {
     take(buffer);
@@ -50,10 +50,10 @@ class Pool : public detail::Owner<zcopy_pool, zcopy_pool_release> {
         detail::result_of<zcopy_buffer*>(zcopy_pool_allocate, get(), stream.get(), bytes));
   }
   void trim(size_t keep_bytes = 0) const { check(zcopy_pool_trim(get(), keep_bytes)); }
-  zcopy_statistics statistics() const {
-    zcopy_statistics statistics = ZCOPY_STATISTICS_INIT;
-    check(zcopy_pool_statistics(get(), &statistics));
-    return statistics;
+  zcopy_pool_usage usage() const {
+    zcopy_pool_usage usage = ZCOPY_POOL_USAGE_INIT;
+    check(zcopy_query_pool_usage(get(), &usage));
+    return usage;
   }
 };
 

@@ -6,8 +6,8 @@
 
 namespace zcopy {
 
-inline zcopy_transfer query_transfer(const Workspace& from, const Workspace& to) {
-  return detail::result_of<zcopy_transfer>(zcopy_query_transfer, from.get(), to.get());
+inline zcopy_transfer query_transfer(const Workspace& to, const Workspace& from) {
+  return detail::result_of<zcopy_transfer>(zcopy_query_transfer, to.get(), from.get());
 }
 inline zcopy_transfer transfer(const Buffer& to, const Buffer& from) {
   return detail::result_of<zcopy_transfer>(zcopy_buffer_transfer, to.get(), from.get());

@@ -143,8 +143,8 @@ class DeviceApi final : public runtime::DeviceAPI {
     const Stream& stream = ordered(Device::at((reads ? from_device : to_device).device_id), handle);
     const bool crosses = reads && writes && from_device.device_id != to_device.device_id;
     const Stream& targets = crosses ? Device::at(to_device.device_id).current_stream() : stream;
-    const Event done = stream.copy(locate(to, to_offset, to_device, targets),
-                                   locate(from, from_offset, from_device, stream), bytes);
+    const Event done = stream.copy_async(locate(to, to_offset, to_device, targets),
+                                         locate(from, from_offset, from_device, stream), bytes);
     // TVM's callers may drop host memory as soon as this returns.
     if (!reads || !writes) done.wait();
   }

@@ -37,7 +37,7 @@ void give_address(Allocation& allocation) {
   auto backing = std::make_shared<Backing>();
   backing->own.resize(old.size());
   backing->buffer = Buffer::wrap(allocation.device.workspace(), backing->own, ZCOPY_READ_WRITE);
-  allocation.device.current_stream().copy(at(backing->buffer), at(old), old.size()).wait();
+  allocation.device.current_stream().copy_async(at(backing->buffer), at(old), old.size()).wait();
   replace_backing(allocation, std::move(backing));
 }
 
