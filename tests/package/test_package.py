@@ -102,11 +102,16 @@ def test_library_needs_only_opencl_1_2_and_the_standard_library(prefix):
     assert max(re.findall(r"OPENCL_(\d\.\d)", headers)) == "1.2"
 
 
-def test_static_library_from_c(source, tmp_path):
-    options = ["-DBUILD_SHARED_LIBS=OFF", "-DZCOPY_BUILD_TOOLS=OFF", "-DCMAKE_BUILD_TYPE=None"]
-    cmake(source, tmp_path / "zcopy", *options)
+def library_alone(source, build, name, option):
+    """Builds beside the main build, where a compiler cache knows every file."""
+    cmake(source, build.parent / name, "-DZCOPY_BUILD_TOOLS=OFF", option)
+    return build.parent / name
+
+
+def test_static_library_from_c(source, build, tmp_path):
+    static = library_alone(source, build, "static", "-DBUILD_SHARED_LIBS=OFF")
     prefix = tmp_path / "prefix"
-    call("cmake", "--install", tmp_path / "zcopy", "--prefix", prefix)
+    call("cmake", "--install", static, "--prefix", prefix)
     assert not list(prefix.rglob("*.so"))
     cmake(source / "tests/package/consumer", tmp_path / "app", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert "= 42" in call(tmp_path / "app/from_c")
@@ -115,10 +120,9 @@ def test_static_library_from_c(source, tmp_path):
     )
 
 
-def test_host_may_supply_the_opencl_symbols(source, tmp_path):
-    options = ["-DZCOPY_LINK_OPENCL=OFF", "-DZCOPY_BUILD_TOOLS=OFF", "-DCMAKE_BUILD_TYPE=None"]
-    cmake(source, tmp_path, *options)
-    library = next(tmp_path.glob("lib*/libzcopy.so"))
+def test_host_may_supply_the_opencl_symbols(source, build, tmp_path):
+    unlinked = library_alone(source, build, "unlinked", "-DZCOPY_LINK_OPENCL=OFF")
+    library = next(unlinked.glob("lib*/libzcopy.so"))
     assert "libOpenCL" not in call("objdump", "-p", library)
     flags = [f"-I{source}/include", library, "-lOpenCL", f"-Wl,-rpath,{library.parent}"]
     call("cc", source / "samples/minimal.c", *flags, "-o", tmp_path / "app")
