@@ -36,7 +36,9 @@ target_link_libraries(check_cases PRIVATE zcopy_tools_common Threads::Threads)
 target_compile_options(check_cases PRIVATE -O0 -g1)
 
 # The configurations, as environments. Tests run on PoCL's CPU device.
-set(common ZCOPY_DEVICE=pocl "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.txt")
+# The leak checker sometimes crashes on its guess at the thread-local storage of a loaded driver.
+set(common ZCOPY_DEVICE=pocl ASAN_OPTIONS=intercept_tls_get_addr=0
+           "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.txt")
 set(layer OPENCL_LAYERS=$<TARGET_FILE:zcopy_test_layer>)
 set(in_place "ZCOPY_TEST_PLACEMENT=in place")
 set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})
