@@ -203,7 +203,9 @@ void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
 
   // Memory of the storage's own is freed by the driver's callback, so nobody has to wait for it.
   bool deferred = false;
-  bool must_wait = sub_buffers_.nested() && !workspace_->device().is_cpu;
+  const Device& device = workspace_->device();
+  bool must_wait =
+      device.keeps_sub_buffers() ? !sub_buffers_.empty() : sub_buffers_.nested() && !device.is_cpu;
   if (const Event copy = std::move(copy_by_address_)) {
     bool ended = false;
     ignoring_failure([&] { ended = has_completed(copy.get()); });

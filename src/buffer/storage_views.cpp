@@ -31,7 +31,7 @@ cl_mem Storage::add_view(Range range) {
 
 void Storage::remove_view(const void* holder, Range range, const Queue& queue) {
   const std::scoped_lock lock(mutex_);
-  sub_buffers_.remove(range, workspace_->device().is_cpu);
+  if (!workspace_->device().keeps_sub_buffers()) sub_buffers_.remove(range);
   if (const auto map = map_of(holder); map != maps_.end() && !closed()) {
     // If the driver refuses the unmap, the map stays for the storage to close.
     map->holder = nullptr;

@@ -41,10 +41,9 @@ class SubBuffers {
     return (entries_[{range.offset, range.bytes}] = std::move(added)).mem.get();
   }
 
-  void remove(Range range, bool on_cpu) {
+  void remove(Range range) {
     const auto found = entries_.find({range.offset, range.bytes});
-    if (found != entries_.end() && --found->second.users == 0 &&
-        (on_cpu || !found->second.holds_another)) {
+    if (found != entries_.end() && --found->second.users == 0 && !found->second.holds_another) {
       entries_.erase(found);
     }
   }
@@ -55,6 +54,7 @@ class SubBuffers {
       entries_.erase(entries_.lower_bound({entries_.rbegin()->first.first, 0}));
   }
 
+  bool empty() const { return entries_.empty(); }
   bool nested() const { return nested_; }
 
  private:

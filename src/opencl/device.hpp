@@ -25,6 +25,10 @@ struct Device {
     return is_cpu && skips_self_copy && ignore_findings == nullptr ? CL_MEM_ALLOC_HOST_PTR : 0;
   }
 
+  // PoCL can crash if a sub-buffer is released while its parent has commands, so there they stay
+  // until the parent is idle and closes.
+  bool keeps_sub_buffers() const { return skips_self_copy; }
+
   bool has_extension(std::string_view extension) const;
 
   template <class Function>

@@ -25,10 +25,7 @@ void fill_halves(const std::vector<cl::Device>& pair) {
     fill(one, buffer, 1);
     EXPECT_EQ(move_to(two, buffer), buffer.placement() == ZCOPY_IN_PLACE ? ZCOPY_TRANSFER_SHARED
                                                                          : ZCOPY_TRANSFER_MIGRATED);
-    // PoCL 7 can crash if a sub-buffer dies on its thread while a command on the parent is
-    // enqueued.
-    const Buffer second_half = buffer.view(4096, 4096);
-    fill(two, second_half, 2);
+    fill(two, buffer.view(4096, 4096), 2);
     move_to(one, buffer);
     EXPECT_EQ(contents(buffer), bumped(Bytes(8192, 1), 1, 4096));
   }
