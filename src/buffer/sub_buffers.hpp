@@ -1,8 +1,7 @@
 // The sub-buffers of one cl_mem, counted by range.
 //
-// NVIDIA's driver crashes if a sub-buffer is destroyed before another that lies inside it. So on a
-// GPU one that has held another stays until clear(), which must then come after the queue's work
-// has ended.
+// NVIDIA's driver crashes if a sub-buffer is destroyed before another that lies inside it. So one
+// that has held another stays until clear(), which must then come after the queue's work has ended.
 #pragma once
 
 #include <algorithm>
