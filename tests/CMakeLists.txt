@@ -1,3 +1,4 @@
+find_package(CLI11 REQUIRED)
 find_package(GTest REQUIRED)
 find_package(Threads REQUIRED)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
@@ -23,10 +24,15 @@ endfunction()
 add_test_program(conformance_tests
   conformance/buffer_test.cpp conformance/error_test.cpp conformance/io_test.cpp
   conformance/lifetime_test.cpp conformance/placement_test.cpp conformance/thread_test.cpp
-  adapters/dlpack_test.cpp conformance/import_test.cpp conformance/model_test.cpp
+  adapters/dlpack_test.cpp conformance/import_test.cpp
   conformance/route_test.cpp conformance/runtime_test.cpp conformance/device_test.cpp
   conformance/pipeline_test.cpp conformance/stream_test.cpp)
 add_test_program(driver_tests drivers/fault_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
+
+add_test_program(model_test model/main.cpp model/rig.cpp model/sequence.cpp model/world.cpp
+  model/world_access.cpp model/world_buffers.cpp model/world_copies.cpp model/world_rules.cpp
+  model/world_runs.cpp)
+target_link_libraries(model_test PRIVATE CLI11::CLI11)
 
 add_test_program(opencv_tests adapters/opencv_test.cpp)
 target_link_libraries(opencv_tests PRIVATE opencv_for_zcopy)

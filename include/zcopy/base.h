@@ -4,8 +4,9 @@
  * - It does not block, copies no data, and keeps no pointer that it was given.
  * - A zcopy handle that it makes is yours to release. The handles that you pass remain yours.
  * - The top of its header says which threads may call it. Any thread may call those in this one.
- * - If it makes, binds or lends memory, it may block once to measure that class of memory.
- * - On failure it sets its handle and pointer results to null, and leaves its objects usable.
+ * - If it makes or binds a buffer or begins a run, it may block once to measure the driver.
+ * - A call that is refused changes nothing. After any failure its handle and pointer results are
+ *   null, and its objects are still usable.
  * - An options pointer may be null. Zero in an options field selects the default.
  * - A returned cl_event is yours to release, and its queue has been flushed. Pass null for a
  *   returned event that you do not need.
@@ -22,7 +23,7 @@
 #include <stdint.h>
 
 #define ZCOPY_VERSION_MAJOR 0
-#define ZCOPY_VERSION_MINOR 1
+#define ZCOPY_VERSION_MINOR 2
 #define ZCOPY_VERSION_PATCH 0
 
 #ifdef __cplusplus
@@ -31,6 +32,22 @@
 #else
 #define ZCOPY_API extern __attribute__((visibility("default")))
 #define ZCOPY_ENUM(name) enum name
+#endif
+
+/* Makes the compiler warn when a status is ignored. Define it as nothing to turn that off. */
+#ifndef ZCOPY_MUST_CHECK
+#if defined(__cplusplus) && __cplusplus >= 201703L
+#define ZCOPY_MUST_CHECK [[nodiscard]]
+#else
+#define ZCOPY_MUST_CHECK __attribute__((warn_unused_result))
+#endif
+#endif
+
+/* The start of a function that returns a status which you should look at. */
+#ifdef __cplusplus
+#define ZCOPY_CHECKED_API extern "C" ZCOPY_MUST_CHECK __attribute__((visibility("default")))
+#else
+#define ZCOPY_CHECKED_API ZCOPY_MUST_CHECK ZCOPY_API
 #endif
 
 typedef ZCOPY_ENUM(zcopy_status){
@@ -85,7 +102,7 @@ ZCOPY_API cl_int zcopy_last_opencl_error(void);
  * `status`. */
 ZCOPY_API zcopy_status zcopy_fail(zcopy_status status, const char* message);
 
-/* Static text, for any thread: "0.1.0", "ZCOPY_ERROR_OVERLAP", "read-write", "in place" and
+/* Static text, for any thread: "0.2.0", "ZCOPY_ERROR_OVERLAP", "read-write", "in place" and
  * "CL_INVALID_VALUE". A value that has no name gives "unknown". */
 ZCOPY_API const char* zcopy_version(void);
 ZCOPY_API const char* zcopy_status_name(zcopy_status status);

@@ -1,11 +1,12 @@
 /* A buffer: bytes that belong to the host or to the device at any moment.
  *
- * A buffer is the device's, except between a map and its unmap. Once it has been bound to a
- * zcopy_io it is the host's, except during a run. Its queue is its workspace's, or the last
+ * A buffer is the device's, except between a map and its unmap. While it is bound to a zcopy_io it
+ * is the host's, except during a run. Its queue is its workspace's, or the last
  * stream's that took it.
  *
  * Threads: any number of threads may use one buffer at once, and its maps are counted across them.
- * Its release must be the last call on the handle. Distinct buffers share no lock.
+ * Its release must be the last call on the handle. Buffers over different memory share only locks
+ * that are never held across a wait, so one that blocks does not hold up another.
  */
 #ifndef ZCOPY_BUFFER_H
 #define ZCOPY_BUFFER_H
@@ -14,7 +15,7 @@
 
 typedef struct zcopy_buffer zcopy_buffer;
 
-/* Runs once, perhaps on a driver's thread. It may free memory; it must not call OpenCL or zcopy,
+/* Runs once, perhaps on another thread. It may free memory; it must not call OpenCL or zcopy,
  * except for zcopy_host_free. */
 typedef void (*zcopy_release_callback)(void* user_data);
 
@@ -24,9 +25,8 @@ typedef struct zcopy_buffer_options {
   size_t kernel_alignment;
   int require_in_place;
   int force_staging;
-  /* If set, zcopy_buffer_release returns at once, but for two cases in docs/buffers.md, and this
-   * says when the driver has let go of the memory. It is not called if the buffer could not be
-   * made. */
+  /* If set, zcopy_buffer_release returns at once, and this says when nothing uses the memory any
+   * more. It is not called if the buffer could not be made. */
   zcopy_release_callback release_callback;
   void* release_user_data;
   zcopy_use use;
@@ -39,13 +39,13 @@ typedef struct zcopy_buffer_options {
 
 /* Allocates page-aligned host memory, padded to whole pages, which suits every driver that can
  * work in place. You own it; free it with zcopy_host_free. Any thread may call these. */
-ZCOPY_API zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr);
+ZCOPY_CHECKED_API zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr);
 ZCOPY_API void zcopy_host_free(void* ptr);
 
 /* Says what placement zcopy_buffer_wrap would give, without touching the memory. `out_reason` may
  * be null; its text lasts until this thread's next query. Like a wrap, it blocks for a short
  * measurement the first time that it sees a class of pointer and size. */
-ZCOPY_API zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr,
+ZCOPY_CHECKED_API zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr,
                                              size_t bytes, zcopy_access device_access,
                                              const zcopy_buffer_options* options,
                                              zcopy_placement* out_placement,
@@ -56,17 +56,18 @@ ZCOPY_API zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const v
  *
  * `device_access` covers kernels and your own commands on the cl_mem. With ZCOPY_READ the memory
  * is never written, so it may be a read-only mapping, and every workspace of the context may use
- * the buffer at once. Wrapping the very same bytes for reading again, in the same context, shares
- * the storage; any other overlap is ZCOPY_ERROR_OVERLAP. Zero bytes give an empty buffer. Unless
- * the buffer is in place, its first contents are copied. */
-ZCOPY_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, size_t bytes,
+ * the buffer at once. The very same bytes may be wrapped for reading again: in the same context
+ * the buffers share one cl_mem, and in another the later one is staged. Any other overlap is
+ * ZCOPY_ERROR_OVERLAP. Zero bytes give an empty buffer. Unless the buffer is in place, its first
+ * contents are copied. */
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, size_t bytes,
                                          zcopy_access device_access,
                                          const zcopy_buffer_options* options,
                                          zcopy_buffer** out_buffer);
 
 /* Makes a buffer that owns its memory, by the route that suits the use in its options.
  * Its first contents are undefined. */
-ZCOPY_API zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t bytes,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t bytes,
                                              zcopy_access device_access,
                                              const zcopy_buffer_options* options,
                                              zcopy_buffer** out_buffer);
@@ -75,7 +76,7 @@ ZCOPY_API zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t 
  * their parent and each other. One launch may use a parent and its view, or overlapping views, only
  * to read. A map of one bans kernels on all, and binding one makes all the host's. Releasing a view
  * leaves the parent as it is; releasing the parent detaches its views. */
-ZCOPY_API zcopy_status zcopy_buffer_view(zcopy_buffer* parent, size_t offset, size_t bytes,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_view(zcopy_buffer* parent, size_t offset, size_t bytes,
                                          zcopy_buffer** out_view);
 
 /* The handle for kernels, which starts at the buffer's first byte. It is borrowed, and lasts until
@@ -86,12 +87,12 @@ ZCOPY_API cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer);
 
 /* A borrowed handle, and the byte offset at which the buffer starts in it. This works for a view at
  * any offset. It fails for a route that has no cl_mem. */
-ZCOPY_API zcopy_status zcopy_buffer_mem_offset(const zcopy_buffer* buffer, cl_mem* out_mem,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_mem_offset(const zcopy_buffer* buffer, cl_mem* out_mem,
                                                size_t* out_offset);
 
 /* Sets a buffer of any route as a kernel's argument. A view with no cl_mem of its own is refused,
  * unless its route uses pointers. One thread at a time may set a kernel's arguments. */
-ZCOPY_API zcopy_status zcopy_buffer_set_kernel_arg(const zcopy_buffer* buffer, cl_kernel kernel,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_set_kernel_arg(const zcopy_buffer* buffer, cl_kernel kernel,
                                                    cl_uint index);
 
 /* The address that every map returns, or null if there is no such fixed address. Use it only while
@@ -108,27 +109,29 @@ ZCOPY_API const char* zcopy_buffer_placement_reason(const zcopy_buffer* buffer);
  * and downloads what the placement and `host_access` call for: nothing for ZCOPY_OVERWRITE. For
  * wrapped memory the result is your own pointer.
  *
- * Maps are counted. A nested map may not widen the access or the range, and drops no bytes. */
-ZCOPY_API zcopy_status zcopy_buffer_map(zcopy_buffer* buffer, zcopy_access host_access,
+ * Maps are counted. A nested map may not widen the access or the range, and drops no bytes. Maps
+ * through different handles may overlap if both only read, or if one lies inside a write map. That
+ * write map then counts as open until both are closed. */
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_map(zcopy_buffer* buffer, zcopy_access host_access,
                                         void** out_ptr);
 
 /* The same for a range; only those bytes move. The result points at byte `offset`. */
-ZCOPY_API zcopy_status zcopy_buffer_map_range(zcopy_buffer* buffer, zcopy_access host_access,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_map_range(zcopy_buffer* buffer, zcopy_access host_access,
                                               size_t offset, size_t bytes, void** out_ptr);
 
 /* The same without blocking, and also after `wait_events`. Use the pointer only once you have
  * waited for `out_event`, which is required. Unmap even if that event fails. */
-ZCOPY_API zcopy_status zcopy_buffer_map_async(zcopy_buffer* buffer, zcopy_access host_access,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_map_async(zcopy_buffer* buffer, zcopy_access host_access,
                                               size_t offset, size_t bytes, cl_uint wait_count,
                                               const cl_event* wait_events, void** out_ptr,
                                               cl_event* out_event);
 
 /* Closes one map. The last unmap hands the buffer back: work enqueued afterwards on its queue sees
  * the host's writes. It uploads the mapped range unless the map only read. */
-ZCOPY_API zcopy_status zcopy_buffer_unmap(zcopy_buffer* buffer);
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_unmap(zcopy_buffer* buffer);
 
 /* The same after `wait_events`, with an event for other queues to wait on. */
-ZCOPY_API zcopy_status zcopy_buffer_unmap_async(zcopy_buffer* buffer, cl_uint wait_count,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_unmap_async(zcopy_buffer* buffer, cl_uint wait_count,
                                                 const cl_event* wait_events, cl_event* out_event);
 
 /* Always releases the buffer, closing its maps and detaching its bindings; a failure means that

@@ -33,12 +33,12 @@ static inline zcopy_location zcopy_at_buffer(zcopy_buffer* buffer, size_t offset
 /* Copies `rows` rows of `row_bytes` bytes; a plain copy has one row. Bytes between rows keep their
  * values. It blocks if the host takes part: on return, ordinary memory holds the result or may be
  * reused. */
-ZCOPY_API zcopy_status zcopy_copy(zcopy_workspace* workspace, zcopy_location to,
+ZCOPY_CHECKED_API zcopy_status zcopy_copy(zcopy_workspace* workspace, zcopy_location to,
                                   zcopy_location from, size_t row_bytes, size_t rows);
 
 /* The same without blocking, and also after `wait_events`. Ordinary memory and bound buffers are
  * borrowed until `out_event` has completed. With a buffer of another context it does block. */
-ZCOPY_API zcopy_status zcopy_copy_async(zcopy_workspace* workspace, zcopy_location to,
+ZCOPY_CHECKED_API zcopy_status zcopy_copy_async(zcopy_workspace* workspace, zcopy_location to,
                                         zcopy_location from, size_t row_bytes, size_t rows,
                                         cl_uint wait_count, const cl_event* wait_events,
                                         cl_event* out_event);

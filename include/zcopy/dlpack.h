@@ -11,7 +11,7 @@
 /* NOLINTBEGIN(modernize-use-nullptr) */
 
 /* The size of a tensor whose elements lie densely in row-major order. Any other is refused. */
-static inline zcopy_status zcopy_tensor_bytes(const DLTensor* tensor, size_t* out_bytes) {
+ZCOPY_MUST_CHECK static inline zcopy_status zcopy_tensor_bytes(const DLTensor* tensor, size_t* out_bytes) {
   if (tensor == NULL || out_bytes == NULL || (tensor->ndim > 0 && tensor->shape == NULL)) {
     return zcopy_fail(ZCOPY_ERROR_NULL_POINTER,
                       "the tensor or its shape is null; pass a valid DLTensor");
@@ -46,7 +46,7 @@ static inline zcopy_status zcopy_tensor_bytes(const DLTensor* tensor, size_t* ou
 }
 
 /* The first byte and the size of a dense tensor in host memory. */
-static inline zcopy_status zcopy_tensor_memory(const DLTensor* tensor, void** out_ptr,
+ZCOPY_MUST_CHECK static inline zcopy_status zcopy_tensor_memory(const DLTensor* tensor, void** out_ptr,
                                                size_t* out_bytes) {
   const zcopy_status status = zcopy_tensor_bytes(tensor, out_bytes);
   if (status != ZCOPY_OK) return status;
@@ -62,7 +62,7 @@ static inline zcopy_status zcopy_tensor_memory(const DLTensor* tensor, void** ou
 
 /* Like zcopy_set_input and zcopy_set_output. The tensor's data must outlive the binding; the
  * DLTensor itself need not. */
-static inline zcopy_status zcopy_set_input_tensor(zcopy_io* io, const char* name,
+ZCOPY_MUST_CHECK static inline zcopy_status zcopy_set_input_tensor(zcopy_io* io, const char* name,
                                                   const DLTensor* tensor) {
   void* ptr = NULL;
   size_t bytes = 0;
@@ -70,7 +70,7 @@ static inline zcopy_status zcopy_set_input_tensor(zcopy_io* io, const char* name
   return status != ZCOPY_OK ? status : zcopy_set_input(io, name, ptr, bytes);
 }
 
-static inline zcopy_status zcopy_set_output_tensor(zcopy_io* io, const char* name,
+ZCOPY_MUST_CHECK static inline zcopy_status zcopy_set_output_tensor(zcopy_io* io, const char* name,
                                                    const DLTensor* tensor) {
   void* ptr = NULL;
   size_t bytes = 0;
@@ -80,7 +80,7 @@ static inline zcopy_status zcopy_set_output_tensor(zcopy_io* io, const char* nam
 
 /* Describes a buffer as a dense kDLOpenCL tensor, whose data is a cl_mem. The tensor borrows the
  * buffer and `shape`. `device_id` is your runtime's number for the device. */
-static inline zcopy_status zcopy_buffer_as_tensor(const zcopy_buffer* buffer, int device_id,
+ZCOPY_MUST_CHECK static inline zcopy_status zcopy_buffer_as_tensor(const zcopy_buffer* buffer, int device_id,
                                                   DLDataType dtype, int ndim, int64_t* shape,
                                                   DLTensor* out_tensor) {
   DLTensor tensor = {NULL, {kDLOpenCL, device_id}, ndim, dtype, shape, NULL, 0};

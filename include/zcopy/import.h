@@ -13,7 +13,7 @@
 
 /* Maps a range of a file, for kernels and the host to read. In place, it uses the page cache and no
  * private memory. The file must not change or shrink while the buffer lives. */
-ZCOPY_API zcopy_status zcopy_buffer_open_file(zcopy_workspace* workspace, const char* path,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_open_file(zcopy_workspace* workspace, const char* path,
                                               uint64_t offset, size_t bytes,
                                               const zcopy_buffer_options* options,
                                               zcopy_buffer** out_buffer);
@@ -39,7 +39,7 @@ typedef struct zcopy_external_memory {
  * If the driver has no extension for a descriptor, it is mapped and wrapped. Bind the buffer if its
  * producer goes on writing: between runs the memory is then the producer's too. A read-only import
  * by khr-dma-buf blocks for the queue's earlier work. */
-ZCOPY_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
                                            const zcopy_external_memory* memory,
                                            zcopy_access device_access,
                                            const zcopy_buffer_options* options,
@@ -49,7 +49,7 @@ ZCOPY_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
  * It is retained until the release; your reference remains yours. Its flags give the device access.
  * One in host memory must have no CL_MEM_HOST_ flag. Of the options, only require_in_place and the
  * release callback apply. */
-ZCOPY_API zcopy_status zcopy_buffer_adopt(zcopy_workspace* workspace, cl_mem mem,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_adopt(zcopy_workspace* workspace, cl_mem mem,
                                           const zcopy_buffer_options* options,
                                           zcopy_buffer** out_buffer);
 
@@ -57,7 +57,7 @@ ZCOPY_API zcopy_status zcopy_buffer_adopt(zcopy_workspace* workspace, cl_mem mem
  * access. The old backing is released as by zcopy_buffer_release, which may block; its bytes are
  * not carried over. The cl_mem changes, views are detached, and bindings follow the buffer. The
  * buffer must not be mapped, in a run, or in use by another thread. */
-ZCOPY_API zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr, size_t bytes,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr, size_t bytes,
                                                 const zcopy_buffer_options* options);
 
 typedef struct zcopy_image_layout {
@@ -77,7 +77,7 @@ typedef struct zcopy_image_layout {
 /* Wraps your memory as a buffer whose cl_mem is a 2D image. Its size runs from the first pixel to
  * the last, and zcopy never touches the padding between rows. Ranges of it must be whole rows, and
  * it has no views. */
-ZCOPY_API zcopy_status zcopy_buffer_wrap_image(zcopy_workspace* workspace, void* ptr,
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_wrap_image(zcopy_workspace* workspace, void* ptr,
                                                const zcopy_image_layout* layout,
                                                zcopy_access device_access,
                                                const zcopy_buffer_options* options,

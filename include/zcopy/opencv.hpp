@@ -114,7 +114,7 @@ class Bridge {
       std::forward<Work>(work)(scope);
       scope.check_still_shown();
     } catch (...) {
-      zcopy_stream_wait(theirs_.get());
+      detail::ignore(zcopy_stream_wait(theirs_.get()));
       throw;
     }
     ours_.join(theirs_.join());

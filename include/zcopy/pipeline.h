@@ -43,7 +43,7 @@ typedef struct zcopy_chunk {
 typedef zcopy_status (*zcopy_chunk_callback)(const zcopy_chunk* chunk, void* user_data);
 
 /* Makes a pipeline. Its streams and device memory come with its first run. */
-ZCOPY_API zcopy_status zcopy_pipeline_create(zcopy_workspace* workspace,
+ZCOPY_CHECKED_API zcopy_status zcopy_pipeline_create(zcopy_workspace* workspace,
                                              const zcopy_pipeline_options* options,
                                              zcopy_pipeline** out_pipeline);
 
@@ -51,7 +51,7 @@ ZCOPY_API zcopy_status zcopy_pipeline_create(zcopy_workspace* workspace,
  * queue, and blocks until all outputs are current. Arrays may be larger than the device's memory;
  * they must be the same memory or not overlap, unless both are only read. If every array is in
  * place, nothing is copied. After a failure, pure inputs are whole and outputs undefined. */
-ZCOPY_API zcopy_status zcopy_pipeline_run(zcopy_pipeline* pipeline,
+ZCOPY_CHECKED_API zcopy_status zcopy_pipeline_run(zcopy_pipeline* pipeline,
                                           const zcopy_pipeline_array* arrays, size_t array_count,
                                           size_t items, zcopy_chunk_callback callback,
                                           void* user_data);

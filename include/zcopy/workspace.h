@@ -28,10 +28,16 @@ typedef struct zcopy_workspace_options {
   /* The most host memory that zcopy may pin for staging, in blocks of 4 MiB. The default is 64 MiB.
    */
   size_t pinned_budget;
+  /* Switches workarounds for drivers on or off, as in "+nested-sub-buffers,-free-self-copy". These
+   * apply after those in $ZCOPY_QUIRKS. zcopy_query_quirk lists the names. */
+  const char* quirks;
+  /* The most threads that share one large copy in host memory, the caller's included, so 1 starts
+   * none. The default is $ZCOPY_COPY_THREADS, or else one for each core, up to eight. */
+  size_t copy_threads;
 } zcopy_workspace_options;
 
 #define ZCOPY_WORKSPACE_OPTIONS_INIT \
-  { sizeof(zcopy_workspace_options), NULL, NULL, 0, 0, 0, 0, 0 }
+  { sizeof(zcopy_workspace_options), NULL, NULL, 0, 0, 0, 0, 0, NULL, 0 }
 
 /* Totals since the workspace was made. Hand-overs in place move nothing and add no bytes. */
 typedef struct zcopy_counters {
@@ -50,23 +56,34 @@ typedef struct zcopy_counters {
 #define ZCOPY_COUNTERS_INIT \
   { sizeof(zcopy_counters), 0, 0, 0, 0, 0, 0, 0, 0 }
 
+/* Something that a driver does beside or against the specification, and that zcopy allows for. */
+typedef struct zcopy_quirk {
+  size_t struct_size;
+  const char* name;   /* Static text, or null past the last quirk. */
+  const char* reason; /* Static text: what the driver does, and what zcopy does about it. */
+  int in_force;
+} zcopy_quirk;
+
+#define ZCOPY_QUIRK_INIT \
+  { sizeof(zcopy_quirk), NULL, NULL, 0 }
+
 /* Counts the devices of every platform, and stores up to `capacity` of them. A device's position
  * is its index for a selector. Any thread may call it. */
-ZCOPY_API zcopy_status zcopy_device_list(size_t capacity, cl_device_id* out_devices,
+ZCOPY_CHECKED_API zcopy_status zcopy_device_list(size_t capacity, cl_device_id* out_devices,
                                          size_t* out_count);
 
 /* Finds a device by index ("1"), type ("gpu", "cpu", "accelerator"), or a part of its name or its
  * platform's name, in any case. Null or "" means $ZCOPY_DEVICE or, without it, the first GPU or
  * else the first device. Any thread may call it. */
-ZCOPY_API zcopy_status zcopy_device_select(const char* selector, cl_device_id* out_device);
+ZCOPY_CHECKED_API zcopy_status zcopy_device_select(const char* selector, cl_device_id* out_device);
 
 /* Makes a workspace with a context and a queue of its own. */
-ZCOPY_API zcopy_status zcopy_workspace_create(const zcopy_workspace_options* options,
+ZCOPY_CHECKED_API zcopy_status zcopy_workspace_create(const zcopy_workspace_options* options,
                                               zcopy_workspace** out_workspace);
 
 /* Makes a workspace on your queue, in-order or not. It retains the queue and the context; your
  * references remain yours. */
-ZCOPY_API zcopy_status zcopy_workspace_adopt(cl_command_queue queue,
+ZCOPY_CHECKED_API zcopy_status zcopy_workspace_adopt(cl_command_queue queue,
                                              const zcopy_workspace_options* options,
                                              zcopy_workspace** out_workspace);
 
@@ -77,8 +94,13 @@ ZCOPY_API cl_command_queue zcopy_workspace_queue(const zcopy_workspace* workspac
 ZCOPY_API const char* zcopy_workspace_device_name(const zcopy_workspace* workspace);
 
 /* Fills in a struct that you initialised with ZCOPY_COUNTERS_INIT. */
-ZCOPY_API zcopy_status zcopy_workspace_counters(const zcopy_workspace* workspace,
+ZCOPY_CHECKED_API zcopy_status zcopy_workspace_counters(const zcopy_workspace* workspace,
                                                 zcopy_counters* out_counters);
+
+/* Describes the quirks that zcopy knows, counting from 0, and says whether each applies to this
+ * workspace. Initialise the struct with ZCOPY_QUIRK_INIT. */
+ZCOPY_CHECKED_API zcopy_status zcopy_query_quirk(const zcopy_workspace* workspace, size_t index,
+                                         zcopy_quirk* out_quirk);
 
 /* Drops the handle, and frees what is left of its allocations by pointer. Otherwise it does not
  * wait for the queue. */

@@ -7,6 +7,7 @@
 #include <zcopy/copy.h>
 #include <zcopy/import.h>
 #include <zcopy/io.h>
+#include <zcopy/ownership.h>
 #include <zcopy/pipeline.h>
 #include <zcopy/pointer.h>
 #include <zcopy/route.h>

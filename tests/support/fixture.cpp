@@ -76,6 +76,13 @@ const Workspace& shared_workspace() {
   return *workspace;
 }
 
+const char* checked_device_name() {
+  if (std::getenv("ZCOPY_TEST_DRIVER") != nullptr && layer() == nullptr) {
+    throw std::runtime_error("the test layer is not loaded; check OPENCL_LAYERS and the loader");
+  }
+  return shared_workspace().device_name();
+}
+
 LayerControl* layer() {
   static auto* const control = static_cast<LayerControl*>(extension(kLayerControlName));
   return control;

@@ -63,6 +63,10 @@ class Gate {
 
 const Workspace& shared_workspace();
 
+// Throws if a layer that was asked for did not load: the loader ignores a bad OPENCL_LAYERS
+// without a word.
+const char* checked_device_name();
+
 // Null unless the test layer is loaded.
 LayerControl* layer();
 

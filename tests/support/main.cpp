@@ -1,16 +1,11 @@
-// Names the device, and refuses to test if a layer that was asked for did not load: the loader
-// ignores a bad OPENCL_LAYERS without a word.
+// Names the device, and fails if zcopy made a call that an imitated driver forbids.
 #include "support/fixture.hpp"
 
 int main(int argc, char** argv) {
   using namespace zcopy::test;
   ::testing::InitGoogleMock(&argc, argv);
   try {
-    const char* device = shared_workspace().device_name();
-    std::cout << "device: " << device << std::endl;
-    if (std::getenv("ZCOPY_TEST_DRIVER") != nullptr && layer() == nullptr) {
-      throw std::runtime_error("the test layer is not loaded; check OPENCL_LAYERS and the loader");
-    }
+    std::cout << "device: " << checked_device_name() << std::endl;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -37,8 +37,7 @@ zcopy_external_memory MemoryFile::external(size_t bytes, zcopy_external_kind kin
 
 std::vector<zcopy_route> device_routes() {
   std::vector<zcopy_route> routes;
-  for (unsigned number = 1; number <= ZCOPY_ROUTE_ADOPTED; ++number) {
-    const auto route = static_cast<zcopy_route>(number);
+  for (const zcopy_route route : all_routes()) {
     // A real driver would not take a memfd for a dma-buf.
     const bool needs_dma_buf =
         route == ZCOPY_ROUTE_KHR_DMA_BUF || route == ZCOPY_ROUTE_QCOM_HOST_PTR;

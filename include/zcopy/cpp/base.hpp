@@ -38,6 +38,9 @@ inline void check(zcopy_status status) {
 
 namespace detail {
 
+// For destructors, which have nobody to tell of a failure.
+inline void ignore(zcopy_status /*status*/) noexcept {}
+
 // The base of every type that owns a C handle.
 template <class T, auto Release>
 class Owner {

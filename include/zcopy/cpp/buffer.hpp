@@ -2,6 +2,7 @@
 #ifndef ZCOPY_CPP_BUFFER_HPP
 #define ZCOPY_CPP_BUFFER_HPP
 
+#include <optional>
 #include <zcopy/cpp/workspace.hpp>
 
 namespace zcopy {
@@ -45,17 +46,21 @@ class HostView {
   T* end() const noexcept { return data() + size(); }
   T& operator[](size_t index) const noexcept { return data_[index]; }
 
+  // If one of these throws, the map is still open and still this view's.
   void unmap() {
-    if (buffer_) check(zcopy_buffer_unmap(buffer_.release()));
+    if (buffer_) check(zcopy_buffer_unmap(buffer_.get()));
+    static_cast<void>(buffer_.release());
   }
   Event unmap_async(Events after = {}) {
-    return Event(detail::result_of<cl_event>(zcopy_buffer_unmap_async, buffer_.release(),
-                                             after.size(), after.data()));
+    Event done(detail::result_of<cl_event>(zcopy_buffer_unmap_async, buffer_.get(), after.size(),
+                                           after.data()));
+    static_cast<void>(buffer_.release());
+    return done;
   }
 
  private:
   struct Unmap {
-    void operator()(zcopy_buffer* buffer) const noexcept { zcopy_buffer_unmap(buffer); }
+    void operator()(zcopy_buffer* buffer) const noexcept { detail::ignore(zcopy_buffer_unmap(buffer)); }
   };
   std::unique_ptr<zcopy_buffer, Unmap> buffer_;
   T* data_;
@@ -174,6 +179,23 @@ class Buffer : public detail::Owner<zcopy_buffer, zcopy_buffer_release> {
     Event done(detail::result_of<cl_event>(zcopy_buffer_map_async, get(), host_access, offset,
                                            bytes, after.size(), after.data(), &data));
     return {HostView<T>(get(), static_cast<T*>(data), bytes / sizeof(T)), std::move(done)};
+  }
+
+  void unbind() const { check(zcopy_buffer_unbind(get())); }
+
+  [[nodiscard]] zcopy_ownership ownership() const {
+    zcopy_ownership ownership = ZCOPY_OWNERSHIP_INIT;
+    check(zcopy_query_ownership(get(), &ownership));
+    return ownership;
+  }
+
+  // The error that the action would meet now, if any.
+  [[nodiscard]] std::optional<Error> refusal(zcopy_action action) const {
+    zcopy_status status = ZCOPY_OK;
+    const char* reason = nullptr;
+    check(zcopy_query_refusal(get(), action, &status, &reason));
+    if (status == ZCOPY_OK) return std::nullopt;
+    return Error(status, reason);
   }
 
   void release() { check(zcopy_buffer_release(detach())); }

@@ -39,7 +39,7 @@ class Run {
 
  private:
   struct End {
-    void operator()(zcopy_io* io) const noexcept { zcopy_io_end(io); }
+    void operator()(zcopy_io* io) const noexcept { detail::ignore(zcopy_io_end(io)); }
   };
 
   void check_ended(zcopy_status status) {
@@ -62,6 +62,9 @@ class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
   void set_output(const char* name, void* ptr, size_t bytes) {
     check(zcopy_set_output(get(), name, ptr, bytes));
   }
+  void set_inout(const char* name, void* ptr, size_t bytes) {
+    check(zcopy_set_inout(get(), name, ptr, bytes));
+  }
 
   // Binds a vector, an array or a span.
   template <class Array, class = detail::Element<Array>>
@@ -72,12 +75,19 @@ class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
   void set_output(const char* name, Array&& array) {
     set_output(name, std::data(array), detail::bytes_of<Array>(array));
   }
+  template <class Array, class = detail::Element<Array>>
+  void set_inout(const char* name, Array&& array) {
+    set_inout(name, std::data(array), detail::bytes_of<Array>(array));
+  }
 
   void set_input(const char* name, const Buffer& buffer, size_t used_bytes = Buffer::kRest) {
     check(zcopy_set_input_buffer(get(), name, buffer.get(), used(buffer, used_bytes)));
   }
   void set_output(const char* name, const Buffer& buffer, size_t used_bytes = Buffer::kRest) {
     check(zcopy_set_output_buffer(get(), name, buffer.get(), used(buffer, used_bytes)));
+  }
+  void set_inout(const char* name, const Buffer& buffer, size_t used_bytes = Buffer::kRest) {
+    check(zcopy_set_inout_buffer(get(), name, buffer.get(), used(buffer, used_bytes)));
   }
 
   void unbind(const char* name) { check(zcopy_io_unbind(get(), name)); }

@@ -17,6 +17,15 @@ inline std::vector<cl_device_id> devices() {
   return list;
 }
 
+// Every route that this version of the library knows.
+inline std::vector<zcopy_route> all_routes() {
+  for (std::vector<zcopy_route> list;;) {
+    const auto route = static_cast<zcopy_route>(list.size() + 1);
+    if (std::string(zcopy_route_name(route)) == "unknown") return list;
+    list.push_back(route);
+  }
+}
+
 inline cl_device_id select_device(const char* selector = nullptr) {
   return detail::result_of<cl_device_id>(zcopy_device_select, selector);
 }
@@ -46,6 +55,16 @@ class Workspace : public detail::Owner<zcopy_workspace, zcopy_workspace_release>
     zcopy_counters counters = ZCOPY_COUNTERS_INIT;
     check(zcopy_workspace_counters(get(), &counters));
     return counters;
+  }
+
+  // All that zcopy knows, in force or not.
+  std::vector<zcopy_quirk> quirks() const {
+    for (std::vector<zcopy_quirk> list;;) {
+      zcopy_quirk quirk = ZCOPY_QUIRK_INIT;
+      check(zcopy_query_quirk(get(), list.size(), &quirk));
+      if (quirk.name == nullptr) return list;
+      list.push_back(quirk);
+    }
   }
 };
 
