@@ -3,7 +3,7 @@ find_package(GTest REQUIRED)
 find_package(Threads REQUIRED)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
-add_library(zcopy_test_layer MODULE layer/extensions.cpp layer/faults.cpp layer/layer.cpp layer/limits.cpp
+add_library(zcopy_test_layer MODULE layer/extensions.cpp layer/faults.cpp layer/layer.cpp layer/lies.cpp layer/limits.cpp
                                     layer/mirror.cpp)
 target_include_directories(zcopy_test_layer PRIVATE .)
 target_link_libraries(zcopy_test_layer PRIVATE zcopy_layer_entry)
@@ -26,8 +26,14 @@ add_test_program(conformance_tests
   conformance/lifetime_test.cpp conformance/placement_test.cpp conformance/thread_test.cpp
   adapters/dlpack_test.cpp conformance/import_test.cpp
   conformance/route_test.cpp conformance/runtime_test.cpp conformance/device_test.cpp
-  conformance/pipeline_test.cpp conformance/stream_test.cpp)
+  conformance/ownership_test.cpp conformance/sharing_test.cpp conformance/pipeline_test.cpp conformance/stream_test.cpp)
 add_test_program(driver_tests drivers/fault_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
+
+# The parts that know nothing of OpenCL, and the parsers.
+add_test_program(unit_tests unit/intervals_test.cpp unit/parser_test.cpp unit/transition_test.cpp
+                 ${PROJECT_SOURCE_DIR}/src/ownership/ownership.cpp)
+target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(unit_tests PRIVATE zcopy_npy)
 
 add_test_program(model_test model/main.cpp model/rig.cpp model/sequence.cpp model/world.cpp
   model/world_access.cpp model/world_buffers.cpp model/world_copies.cpp model/world_rules.cpp
@@ -62,8 +68,14 @@ function(add_test_in configuration name program)
   set_tests_properties(${name}.${configuration} PROPERTIES ENVIRONMENT "${common};${${configuration}}")
 endfunction()
 
+set(in_place_sequences 1000)
+set(mirrored_sequences 1000)
+set(staged_sequences 300)
+set(old_and_slow_sequences 50)
+set(checked_sequences 100)
 foreach(configuration in_place mirrored staged old_and_slow checked)
   add_test_in(${configuration} conformance conformance_tests --gtest_brief=1)
+  add_test_in(${configuration} model model_test --count ${${configuration}_sequences})
   add_test_in(${configuration} opencv opencv_tests --gtest_brief=1)
   foreach(sample ${ZCOPY_SAMPLES})
     add_test_in(${configuration} ${sample} ${sample})
@@ -71,7 +83,8 @@ foreach(configuration in_place mirrored staged old_and_slow checked)
 endforeach()
 # With extensions that work in place, placements differ by buffer, so only the bytes are checked.
 set(vendors ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=vendors ${layer})
-add_test_in(vendors conformance conformance_tests --gtest_brief=1 --gtest_filter=*Routes*:Seed/*:*Descriptor*)
+add_test_in(vendors conformance conformance_tests --gtest_brief=1 --gtest_filter=*Routes*:*Descriptor*)
+add_test_in(vendors model model_test --count 200)
 # Oclgrind runs a queue inside clFlush and on one thread, so it cannot take tests in which a command
 # is still waiting after a call has returned, or several threads launch kernels.
 find_program(OCLGRIND oclgrind REQUIRED)
@@ -90,11 +103,13 @@ foreach(driver pocl-cpu intel-opencl-rt)
     set(${driver} ZCOPY_DEVICE=0 ${in_place} OCL_ICD_VENDORS=${prefix}/etc/OpenCL/vendors
                   LD_PRELOAD=${prefix}/lib/libstdc++.so.6)
     add_test_in(${driver} conformance conformance_tests --gtest_brief=1)
+    add_test_in(${driver} model model_test --count 300)
   endif()
 endforeach()
 
 set(two_devices ${in_place} "POCL_DEVICES=pthread pthread")
 add_test_in(two_devices conformance conformance_tests --gtest_brief=1 --gtest_filter=Devices.*)
+add_test_in(in_place unit unit_tests --gtest_brief=1)
 add_test_in(imitated drivers driver_tests --gtest_brief=1)
 
 function(add_pytest folder)

@@ -8,17 +8,14 @@
 #include <map>
 #include <memory>
 
-#include "buffer/buffer.hpp"
 #include "buffer/copy.hpp"
-#include "buffer/requests.hpp"
 #include "io/io.hpp"
-#include "opencl/fork.hpp"
 
 struct zcopy_workspace {
   std::shared_ptr<zcopy::core::Workspace> core;
 };
 struct zcopy_buffer {
-  std::shared_ptr<zcopy::core::Buffer> core;
+  zcopy::core::Buffer::Ptr core;
   bool borrowed = false;  // It belongs to an allocation by pointer, or to a run.
 };
 
@@ -95,7 +92,8 @@ inline const std::shared_ptr<Buffer>& core_of(const zcopy_buffer* buffer) {
   return required(buffer, "the buffer").core;
 }
 
-Location location_of(const zcopy_location& given);
+Copy checked_copy(cl_context context, const zcopy_location& to, const zcopy_location& from,
+                  size_t row_bytes, size_t rows);
 zcopy_access checked_access(zcopy_access access);
 Events checked_events(cl_uint count, const cl_event* events);
 

@@ -1,4 +1,4 @@
-// The entry points of zcopy/buffer.h.
+// The entry points of zcopy/buffer.h and zcopy/ownership.h.
 #include "api/boundary.hpp"
 
 using namespace zcopy::core;
@@ -24,8 +24,8 @@ zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr, 
   return guarded(__func__, out_placement, [&] {
     thread_local Choice choice;
     Workspace& core = *core_of(workspace);
-    choice = choose(
-        core, wrap_request(core, ptr, bytes, checked_access(device_access), read_options(options)));
+    choice = choose(core.site(), wrap_request(core, ptr, bytes, checked_access(device_access),
+                                              read_options(options)));
     if (out_reason != nullptr) *out_reason = choice.reason.c_str();
     return choice.placement;
   });
@@ -73,7 +73,7 @@ void* zcopy_buffer_host_pointer(const zcopy_buffer* buffer) {
 }
 
 zcopy_route zcopy_buffer_route(const zcopy_buffer* buffer) {
-  return buffer != nullptr ? buffer->core->storage()->choice().route : ZCOPY_ROUTE_AUTO;
+  return buffer != nullptr ? buffer->core->storage().choice().route : ZCOPY_ROUTE_AUTO;
 }
 
 cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer) {
@@ -85,11 +85,11 @@ size_t zcopy_buffer_size(const zcopy_buffer* buffer) {
 }
 
 zcopy_placement zcopy_buffer_placement(const zcopy_buffer* buffer) {
-  return buffer != nullptr ? buffer->core->storage()->choice().placement : zcopy_placement{};
+  return buffer != nullptr ? buffer->core->storage().choice().placement : zcopy_placement{};
 }
 
 const char* zcopy_buffer_placement_reason(const zcopy_buffer* buffer) {
-  return buffer != nullptr ? buffer->core->storage()->choice().reason.c_str() : "";
+  return buffer != nullptr ? buffer->core->storage().choice().reason.c_str() : "";
 }
 
 zcopy_status zcopy_buffer_map(zcopy_buffer* buffer, zcopy_access host_access, void** out_ptr) {
@@ -137,4 +137,28 @@ zcopy_status zcopy_buffer_release(zcopy_buffer* buffer) {
   const zcopy_status status = guarded(__func__, [&] { buffer->core->release(); });
   destroy(buffer);
   return status;
+}
+
+zcopy_status zcopy_query_ownership(const zcopy_buffer* buffer, zcopy_ownership* out_ownership) {
+  return guarded(__func__, [&] { write_report(out_ownership, core_of(buffer)->ownership()); });
+}
+
+zcopy_status zcopy_query_refusal(const zcopy_buffer* buffer, zcopy_action action,
+                                 zcopy_status* out_refusal, const char** out_reason) {
+  if (out_reason != nullptr) *out_reason = "";
+  return guarded(__func__, out_refusal, [&] {
+    const Buffer& core = *core_of(buffer);
+    if (action < ZCOPY_ACTION_MAP_READ || action > ZCOPY_ACTION_MOVE) {
+      fail(ZCOPY_ERROR_INVALID_ARGUMENT, static_cast<unsigned>(action),
+           " is not an action; pass a ZCOPY_ACTION_ constant");
+    }
+    try {
+      core.check(action);
+      return ZCOPY_OK;
+    } catch (const Error& error) {
+      thread_local std::string reason;
+      if (out_reason != nullptr) *out_reason = (reason = error.what()).c_str();
+      return error.status();
+    }
+  });
 }

@@ -34,7 +34,7 @@ zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr, size_t by
     refuse_borrowed(buffer);
     const zcopy_buffer_options known = read_options(options);
     core.set_backing(
-        wrap_request(core.workspace(), ptr, bytes, core.storage()->device_access(), known), known);
+        wrap_request(core.workspace(), ptr, bytes, core.storage().device_access(), known), known);
   });
 }
 

@@ -1,6 +1,5 @@
 // The entry points of zcopy/io.h.
 #include "api/boundary.hpp"
-#include "io/io.hpp"
 
 using namespace zcopy::core;
 
@@ -8,6 +7,12 @@ namespace {
 
 Io& io_of(const zcopy_io* io) { return *required(io, "the io").core; }
 std::string_view name_of(const char* name) { return &required(name, "the name"); }
+
+zcopy_status set_buffer(const char* function, zcopy_io* io, const char* name,
+                        zcopy_access direction, zcopy_buffer* buffer, size_t used) {
+  return guarded(function,
+                 [&] { io_of(io).set_buffer(name_of(name), direction, core_of(buffer), used); });
+}
 
 // Runs `end`, which closes the run even if it throws, once the caller's events are known good.
 template <class End>
@@ -25,23 +30,36 @@ zcopy_status zcopy_io_create(zcopy_workspace* workspace, zcopy_io** out_io) {
 }
 
 zcopy_status zcopy_set_input(zcopy_io* io, const char* name, const void* ptr, size_t bytes) {
-  return guarded(__func__, [&] { io_of(io).set_pointer(name_of(name), false, ptr, bytes); });
+  return guarded(__func__, [&] { io_of(io).set_pointer(name_of(name), ZCOPY_READ, ptr, bytes); });
 }
 
 zcopy_status zcopy_set_output(zcopy_io* io, const char* name, void* ptr, size_t bytes) {
-  return guarded(__func__, [&] { io_of(io).set_pointer(name_of(name), true, ptr, bytes); });
+  return guarded(__func__,
+                 [&] { io_of(io).set_pointer(name_of(name), ZCOPY_OVERWRITE, ptr, bytes); });
+}
+
+zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, void* ptr, size_t bytes) {
+  return guarded(__func__,
+                 [&] { io_of(io).set_pointer(name_of(name), ZCOPY_READ_WRITE, ptr, bytes); });
 }
 
 zcopy_status zcopy_set_input_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
                                     size_t used_bytes) {
-  return guarded(__func__,
-                 [&] { io_of(io).set_buffer(name_of(name), false, core_of(buffer), used_bytes); });
+  return set_buffer(__func__, io, name, ZCOPY_READ, buffer, used_bytes);
 }
 
 zcopy_status zcopy_set_output_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
                                      size_t used_bytes) {
-  return guarded(__func__,
-                 [&] { io_of(io).set_buffer(name_of(name), true, core_of(buffer), used_bytes); });
+  return set_buffer(__func__, io, name, ZCOPY_OVERWRITE, buffer, used_bytes);
+}
+
+zcopy_status zcopy_set_inout_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
+                                    size_t used_bytes) {
+  return set_buffer(__func__, io, name, ZCOPY_READ_WRITE, buffer, used_bytes);
+}
+
+zcopy_status zcopy_buffer_unbind(zcopy_buffer* buffer) {
+  return guarded(__func__, [&] { core_of(buffer)->unbind(); });
 }
 
 zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name) {
@@ -53,12 +71,13 @@ zcopy_status zcopy_io_begin(zcopy_io* io) {
 }
 
 zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name, cl_mem* out_mem) {
-  return guarded(__func__, out_mem, [&] { return io_of(io).mem(name_of(name)); });
+  return guarded(__func__, out_mem,
+                 [&] { return io_of(io).bound_buffer(name_of(name), "zcopy_io_mem").mem(); });
 }
 
 zcopy_status zcopy_io_buffer(zcopy_io* io, const char* name, zcopy_buffer** out_buffer) {
   return guarded(__func__, out_buffer, [&] {
-    zcopy_buffer lent{io_of(io).buffer(name_of(name)), true};
+    zcopy_buffer lent{io_of(io).run_buffer(name_of(name)), true};
     return &io->run_buffers.try_emplace(name, std::move(lent)).first->second;
   });
 }
@@ -66,7 +85,9 @@ zcopy_status zcopy_io_buffer(zcopy_io* io, const char* name, zcopy_buffer** out_
 zcopy_status zcopy_io_set_kernel_arg(const zcopy_io* io, const char* name, cl_kernel kernel,
                                      cl_uint index) {
   return guarded(__func__, [&] {
-    io_of(io).set_kernel_argument(name_of(name), non_null(kernel, "the kernel"), index);
+    io_of(io)
+        .bound_buffer(name_of(name), "zcopy_io_set_kernel_arg")
+        .set_kernel_argument(non_null(kernel, "the kernel"), index);
   });
 }
 

@@ -1,6 +1,5 @@
 // The entry points of zcopy/stream.h.
 #include "api/boundary.hpp"
-#include "io/io.hpp"
 #include "stream/pool.hpp"
 #include "stream/stream.hpp"
 
@@ -55,18 +54,21 @@ zcopy_status zcopy_stream_copy_async(zcopy_stream* stream, zcopy_location to, zc
                                      const cl_event* wait_events, cl_event* out_event) {
   return with_optional_event(__func__, out_event, [&](Event* done) {
     const Stream& core = stream_of(stream);
+    const Copy copy = checked_copy(core.workspace().context(), to, from, row_bytes, rows);
+    const Events after = checked_events(wait_count, wait_events);
+    throw_if_failed(after);
     for (const zcopy_buffer* buffer : {to.buffer, from.buffer}) {
       if (buffer != nullptr && buffer->core->workspace().context() == core.workspace().context())
         buffer->core->hand_to(core.queue());
     }
     Event unwanted;
-    copy(core.workspace(), *core.queue(), location_of(to), location_of(from), {row_bytes, rows},
-         checked_events(wait_count, wait_events), done != nullptr ? done : &unwanted);
+    copy.run(core.workspace(), *core.queue(), after, done != nullptr ? done : &unwanted);
   });
 }
 
 zcopy_status zcopy_stream_free_buffer(zcopy_stream* stream, zcopy_buffer* buffer) {
-  const zcopy_status status = buffer != nullptr ? zcopy_stream_take(stream, buffer) : ZCOPY_OK;
+  const zcopy_status status =
+      buffer != nullptr && !buffer->borrowed ? zcopy_stream_take(stream, buffer) : ZCOPY_OK;
   return status != ZCOPY_OK ? status : zcopy_buffer_release(buffer);
 }
 

@@ -1,6 +1,6 @@
 // The entry points of zcopy/workspace.h.
 #include "api/boundary.hpp"
-#include "opencl/selection.hpp"
+#include "driver/selection.hpp"
 
 using namespace zcopy::core;
 
@@ -58,6 +58,16 @@ zcopy_status zcopy_workspace_counters(const zcopy_workspace* workspace,
                                 .waits = counters.waits.get(),
                                 .bytes_pinned = counters.bytes_pinned.get(),
                                 .pinning_fallbacks = counters.pinning_fallbacks.get()});
+  });
+}
+
+zcopy_status zcopy_query_quirk(const zcopy_workspace* workspace, size_t index,
+                               zcopy_quirk* out_quirk) {
+  return guarded(__func__, [&] {
+    const Device& device = core_of(workspace)->device();
+    if (index >= quirk_table().size()) return write_report(out_quirk, {});
+    const QuirkEntry& quirk = quirk_table()[index];
+    write_report(out_quirk, {0, quirk.name, quirk.reason, device.quirks[index] ? 1 : 0});
   });
 }
 

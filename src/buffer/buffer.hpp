@@ -1,5 +1,7 @@
-// The caller's handle on a Storage, or on part of one.
+// A handle on a Storage, or on part of one.
 #pragma once
+
+#include <zcopy/ownership.h>
 
 #include "buffer/storage.hpp"
 
@@ -10,36 +12,55 @@ Range checked_range(size_t offset, size_t bytes, size_t size);
 
 class Buffer {
  public:
-  static std::shared_ptr<Buffer> open(const std::shared_ptr<Workspace>& workspace,
-                                      const Request& request, const zcopy_buffer_options& options);
-  static std::shared_ptr<Buffer> view(const std::shared_ptr<Buffer>& parent, Range range);
+  using Ptr = std::shared_ptr<Buffer>;
+
+  static Ptr open(const std::shared_ptr<Workspace>& workspace, const Request& request,
+                  const zcopy_buffer_options& options);
+  // For a bound pointer: the buffer that starts there, or else one that only bindings use.
+  static Ptr open_pointer(const std::shared_ptr<Workspace>& workspace,
+                          const std::shared_ptr<Queue>& queue, Request request);
+  // The first half of that. It is null if there is no such buffer, and throws if the pointer
+  // conflicts with another.
+  static Ptr at_pointer(const std::shared_ptr<Workspace>& workspace, const Request& request);
+
+  static Ptr view(const Ptr& parent, Range range);
   // A view of the first bytes that has its parent's cl_mem. No other view may be used beside it,
-  // since OpenCL forbids using a buffer and its sub-buffer at once.
-  static std::shared_ptr<Buffer> front(const std::shared_ptr<Buffer>& parent, size_t bytes);
-  // A handle on a run's binding, which owns nothing. `bound` is null for a bound pointer.
-  static std::shared_ptr<Buffer> for_run(std::shared_ptr<Workspace> workspace,
-                                         std::shared_ptr<Queue> queue,
-                                         std::shared_ptr<Storage> storage, Range range,
-                                         const std::shared_ptr<Buffer>& bound);
+  // since OpenCL forbids using a buffer and its sub-buffer at once. With a queue, it is a run's.
+  static Ptr front(const Ptr& parent, size_t bytes, std::shared_ptr<Queue> run_queue = nullptr);
 
   explicit Buffer(std::shared_ptr<Workspace> workspace) : workspace_(std::move(workspace)) {}
+  Buffer(const Buffer&) = delete;
+  ~Buffer() {
+    ignoring_failure([&] { release(); });
+  }
 
   Workspace& workspace() const { return *workspace_; }
-  const std::shared_ptr<Storage>& storage() const { return storage_; }
+  Storage& storage() const { return *storage_; }
   // The queue on which its maps, copies and release are ordered.
-  std::shared_ptr<Queue> queue() const;
+  std::shared_ptr<Queue> queue() const {
+    return run_queue_ ? run_queue_ : storage_->home_of(*holder_);
+  }
   bool is_for_run() const { return run_queue_ != nullptr; }
   bool is_view() const { return parent_ != nullptr; }
+  bool is_bound() const { return holder_->bound; }
   size_t offset() const { return range_.offset; }
   size_t size() const { return range_.bytes; }
   // A range of this buffer as one of its storage, if it lies inside.
-  Range in_storage(Range range) const;
+  Range in_storage(Range range) const {
+    return {offset() + checked_range(range.offset, range.bytes, size()).offset, range.bytes};
+  }
 
   // Whether this buffer, or one that it is a view of, has been released or given a new backing.
   bool detached() const;
   void require_attached() const;
   // The same, and it must not be a run's.
   void require_lasting() const;
+  // Throws unless kernels may use it in those ways.
+  void require_access(bool reading, bool writing) const;
+  // Throws what the action would.
+  void check(zcopy_action action) const;
+  void check_map(const void* handle, Range range, zcopy_access access) const;
+  zcopy_ownership ownership() const;
 
   cl_mem mem() const;
   std::pair<cl_mem, size_t> mem_and_offset() const;
@@ -48,12 +69,13 @@ class Buffer {
 
   void* map(Range range, zcopy_access access, Events after, Event* done);
   void unmap(Events after, Event* done);
-  void set_backing(const Request& request, const zcopy_buffer_options& options);
-  void release();
-
+  void bind() { storage_->bind(*holder_, holds_ || parent_); }
+  void unbind();
   void hand_to(const std::shared_ptr<Queue>& queue);
+  void release();
   void after_release(std::function<void()> action) { after_release_ = std::move(action); }
 
+  void set_backing(const Request& request, const zcopy_buffer_options& options);
   // Moving. Within one context only the workspace changes.
   void set_workspace(std::shared_ptr<Workspace> workspace) { workspace_ = std::move(workspace); }
   // Drops its storage for the other's, which must not be used again.
@@ -62,19 +84,19 @@ class Buffer {
   void reopen(const std::shared_ptr<Workspace>& workspace, const Request& request);
 
  private:
-  void adopt_storage(std::shared_ptr<Storage> storage, const zcopy_buffer_options& options);
-  void leave_storage();
+  void hold(std::shared_ptr<Storage> storage, std::shared_ptr<Holder> holder, bool holds = true);
 
   std::shared_ptr<Workspace> workspace_;
   std::shared_ptr<Storage> storage_;
+  std::shared_ptr<Holder> holder_;
+  bool holds_ = false;  // False if the holder is another buffer's.
   Range range_;
+  cl_mem mem_ = nullptr;                  // The storage's, or one of its sub-buffers.
   std::shared_ptr<const Buffer> parent_;  // Set for a view.
-  cl_mem sub_buffer_ = nullptr;           // The storage's.
-  bool counts_sub_buffer_ = false;
-  zcopy_release_callback release_callback_ = nullptr;
-  void* release_user_data_ = nullptr;
+  bool has_sub_buffer_ = false;
+  std::shared_ptr<Queue> run_queue_;
+  std::function<void()> release_callback_;
   std::function<void()> after_release_;
-  std::shared_ptr<Queue> run_queue_;  // Set for a run's.
   std::atomic<bool> released_{false};
 };
 

@@ -1,218 +1,219 @@
 #include "buffer/copy.hpp"
 
-#include <array>
 #include <cstring>
 
+#include "buffer/overlap.hpp"
 #include "buffer/requests.hpp"
-#include "memory/cl_memory.hpp"
 
 namespace zcopy::core {
 namespace {
 
-// Where a command finds its bytes: at an offset in a cl_mem, or at a host address.
-struct Place {
-  cl_mem mem = nullptr;
-  size_t offset = 0;
-  std::byte* host = nullptr;
-  size_t pitch = 0;
-};
-
-// One side of a copy. A buffer that cannot take commands is mapped while this lives.
-class Side {
- public:
-  Side(const Location& location, Extent extent, bool is_target)
-      : buffer_(location.buffer), is_target_(is_target) {
-    place_.pitch =
-        location.row_pitch != 0 && extent.rows > 1 ? location.row_pitch : extent.row_bytes;
-    if (place_.pitch < extent.row_bytes) {
-      fail(ZCOPY_ERROR_INVALID_ARGUMENT, "a row pitch of ", place_.pitch, " is less than the ",
-           extent.row_bytes, " bytes of a row; give the pitch in bytes");
-    }
-    const bool empty = extent.row_bytes == 0 || extent.rows == 0;
-    if (!empty && extent.rows - 1 > (SIZE_MAX - extent.row_bytes) / place_.pitch) {
-      fail(ZCOPY_ERROR_OUT_OF_RANGE, extent.rows, " rows with a pitch of ", place_.pitch,
-           " overflow; check both");
-    }
-    const size_t span = empty ? 0 : (extent.rows - 1) * place_.pitch + extent.row_bytes;
-    dense_ = place_.pitch == extent.row_bytes;
-    if (buffer_ != nullptr) {
-      buffer_->require_attached();
-      home_ = buffer_->queue();
-      range_ = buffer_->in_storage({location.offset, span});
-    } else {
-      host_addresses(location.host, span);
-      place_.host = location.host + host_addresses(location.host, location.offset).bytes;
-      range_ = host_addresses(place_.host, span);
-      refuse_device_owned();
-    }
+// Some rows of one side of a copy. A buffer that cannot take commands is mapped while this is open.
+struct Side {
+  Side(const Location& location, size_t first_row, size_t rows, size_t row_bytes,
+       cl_context context, bool target)
+      : buffer(location.buffer),
+        storage(buffer != nullptr ? &buffer->storage() : nullptr),
+        is_target(target),
+        is_near(buffer == nullptr || buffer->workspace().context() == context),
+        range{location.offset + first_row * location.row_pitch,
+              row_bytes * rows > 0 ? (rows - 1) * location.row_pitch + row_bytes : 0},
+        place{nullptr, 0, location.host + (buffer == nullptr ? range.offset : 0),
+              location.row_pitch} {
+    if (buffer != nullptr) range = buffer->in_storage(range);
+    mapped = buffer != nullptr ? storage->widen(range) : range;
+    const bool replaces_all = mapped.bytes == rows * row_bytes;
+    access = !is_target ? ZCOPY_READ : replaces_all ? ZCOPY_OVERWRITE : ZCOPY_WRITE;
   }
   Side(const Side&) = delete;
-  Side& operator=(const Side&) = delete;
   ~Side() {
     ignoring_failure([&] { close(); });
   }
 
-  const Place& place() const { return place_; }
-  bool overlaps(const Side& other) const {
-    return storage() == other.storage() && range_.overlaps(other.range_);
+  // Where the bytes are, in a space that both sides share if they can overlap at all.
+  std::pair<const Storage*, size_t> start() const {
+    if (buffer == nullptr) return {nullptr, address_of(place.host)};
+    return storage->addresses().empty()
+               ? std::pair(storage, range.offset)
+               : std::pair(nullptr, storage->addresses().offset + range.offset);
   }
-  bool in_context_of(const Queue& queue) const {
-    return buffer_ == nullptr || home_->context() == queue.context();
+  // A map in another context cannot be ordered by events.
+  bool needs_map() const {
+    return buffer != nullptr && (!is_near || !storage->takes_commands(is_target));
+  }
+  // Whether the host may touch these bytes as soon as the copy returns.
+  bool is_the_hosts() const {
+    return buffer == nullptr || (!buffer->is_for_run() && buffer->is_bound());
   }
 
-  void open(const Queue& queue) {
-    if (buffer_ == nullptr) return;
-    const bool near = in_context_of(queue);
-    queue_ = near ? &queue : home_.get();
-    if (near && home_.get() != &queue) queue.follow(*home_);
-    place_.mem = storage()->mem_for_commands(*queue_, is_target_, near);
-    place_.offset = range_.offset;
-    if (place_.mem != nullptr) return;
-
-    const Range mapped = storage()->widen(range_);
-    const bool replaces_all = dense_ && mapped.bytes == range_.bytes;
-    const zcopy_access access = !is_target_    ? ZCOPY_READ
-                                : replaces_all ? ZCOPY_OVERWRITE
-                                               : ZCOPY_WRITE;
+  void open(const Queue& copying) {
+    if (buffer == nullptr) return;
+    home = buffer->queue();
+    queue = is_near ? &copying : home.get();
+    if (queue != home.get()) queue->follow(*home);
+    if (!needs_map()) {
+      storage->use_on(*queue);
+      storage->expose();
+      place = {storage->mem(), range.offset, nullptr, place.pitch};
+      return;
+    }
     Event ready;
-    void* address = storage()->map(this, *queue_, mapped, access, {}, near ? &ready : nullptr);
-    is_mapped_ = true;
-    place_.host = static_cast<std::byte*>(address) + (range_.offset - mapped.offset);
-    if (ready) queue.follow(ready.get());
-  }
-
-  void note_use_in_flight() const {
-    if (is_mapped_) storage()->used_by_address_until(queue_->marker());
+    place.host = static_cast<std::byte*>(
+                     storage->map(this, *queue, mapped, access, {}, is_near ? &ready : nullptr)) +
+                 (range.offset - mapped.offset);
+    is_mapped = true;
+    if (ready) copying.follow(ready.get());
   }
 
   void close() {
-    const Queue* queue = std::exchange(queue_, nullptr);
-    if (queue == nullptr) return;
-    if (std::exchange(is_mapped_, false)) storage()->unmap(this, *queue, {}, nullptr);
-    if (queue != home_.get()) home_->follow(*queue);
+    const Queue* used = std::exchange(queue, nullptr);
+    if (used == nullptr) return;
+    if (in_flight) storage->use_on(*used);
+    if (is_mapped) storage->unmap(this, *used, {}, nullptr);
+    if (used != home.get()) home->follow(*used);
   }
 
-  // Whether the host may touch this side's bytes as soon as the copy returns.
-  bool is_the_hosts() const {
-    return buffer_ == nullptr || (!buffer_->is_for_run() && storage()->is_bound());
-  }
-
- private:
-  Storage* storage() const { return buffer_ != nullptr ? buffer_->storage().get() : nullptr; }
-
-  void refuse_device_owned() const {
-    const auto other = range_.empty() ? std::nullopt : find_claimant(range_);
-    if (other && other->storage && !other->storage->host_may_use(is_target_)) {
-      fail(ZCOPY_ERROR_OVERLAP, "the memory at ", place_.host,
-           " belongs to a buffer that is the device's now; "
-           "name that buffer as the location, or map it first");
-    }
-  }
-
-  Buffer* buffer_;
-  bool is_target_;
-  bool dense_;
-  Range range_;  // In the storage, or of addresses.
-  Place place_;
-  std::shared_ptr<Queue> home_;
-  const Queue* queue_ = nullptr;
-  bool is_mapped_ = false;
+  Buffer* buffer;
+  Storage* storage;
+  bool is_target;
+  bool is_near;
+  Range range;  // In the storage.
+  Place place;
+  Range mapped;
+  zcopy_access access;
+  std::shared_ptr<Queue> home;
+  const Queue* queue = nullptr;
+  bool is_mapped = false;
+  bool in_flight = false;
 };
 
-// At least one of the places is a cl_mem.
-void enqueue_copy(const Queue& queue, const Place& to, const Place& from, Extent extent) {
-  cl_command_queue q = queue.get();
-  const size_t bytes = extent.row_bytes * extent.rows;
-  if (to.pitch == extent.row_bytes && from.pitch == extent.row_bytes) {
-    if (from.mem == nullptr) return enqueue_write(queue, to.mem, to.offset, from.host, bytes);
-    if (to.mem == nullptr) return enqueue_read(queue, to.host, from.mem, from.offset, bytes);
-    return check(clEnqueueCopyBuffer(q, from.mem, to.mem, from.offset, to.offset, bytes, 0, nullptr,
-                                     nullptr),
-                 "clEnqueueCopyBuffer");
-  }
-  using Triple = std::array<size_t, 3>;
-  const auto origin = [](const Place& place) {
-    return Triple{place.mem != nullptr ? place.offset : 0, 0, 0};
-  };
-  const Triple target = origin(to);
-  const Triple source = origin(from);
-  const Triple region{extent.row_bytes, extent.rows, 1};
-  if (from.mem == nullptr) {
-    return check(
-        clEnqueueWriteBufferRect(q, to.mem, CL_FALSE, target.data(), source.data(), region.data(),
-                                 to.pitch, 0, from.pitch, 0, from.host, 0, nullptr, nullptr),
-        "clEnqueueWriteBufferRect");
-  }
-  if (to.mem == nullptr) {
-    return check(
-        clEnqueueReadBufferRect(q, from.mem, CL_FALSE, source.data(), target.data(), region.data(),
-                                from.pitch, 0, to.pitch, 0, to.host, 0, nullptr, nullptr),
-        "clEnqueueReadBufferRect");
-  }
-  check(clEnqueueCopyBufferRect(q, from.mem, to.mem, source.data(), target.data(), region.data(),
-                                from.pitch, 0, to.pitch, 0, 0, nullptr, nullptr),
-        "clEnqueueCopyBufferRect");
+// Rows of one buffer that lie between each other need one map for both sides.
+bool interleave(Side& target, const Side& source) {
+  if (target.storage == nullptr || target.storage != source.storage ||
+      !target.mapped.overlaps(source.mapped) || !target.needs_map())
+    return false;
+  const size_t first = std::min(target.mapped.offset, source.mapped.offset);
+  target.mapped = {first, std::max(target.mapped.end(), source.mapped.end()) - first};
+  target.access = ZCOPY_READ_WRITE;
+  return true;
 }
 
-void copy_on_host(const Place& to, const Place& from, Extent extent) {
-  for (size_t row = 0; row < extent.rows; ++row) {
-    std::memmove(to.host + row * to.pitch, from.host + row * from.pitch, extent.row_bytes);
+Location checked(Location location, size_t row_bytes, size_t rows) {
+  size_t& pitch = location.row_pitch;
+  if (pitch == 0 || rows <= 1) pitch = row_bytes;
+  if (pitch < row_bytes) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "a row pitch of ", pitch, " is less than the ", row_bytes,
+         " bytes of a row; give the pitch in bytes");
   }
+  const bool empty = row_bytes == 0 || rows == 0;
+  if (!empty && rows - 1 > (SIZE_MAX - row_bytes) / pitch) {
+    fail(ZCOPY_ERROR_OUT_OF_RANGE, rows, " rows with a pitch of ", pitch, " overflow; check both");
+  }
+  const size_t span = empty ? 0 : (rows - 1) * pitch + row_bytes;
+  if (location.buffer != nullptr) {
+    location.buffer->require_attached();
+  } else {
+    host_addresses(location.host, span);
+    host_addresses(location.host + host_addresses(location.host, location.offset).bytes, span);
+  }
+  return location;
 }
 
 // OpenCL 1.2 has no command from host memory to host memory, and none for two pitches in one
-// buffer.
-void enqueue_through_device(const Workspace& workspace, const Queue& queue, const Place& to,
-                            const Place& from, Extent extent) {
-  check_size(workspace.device(), extent.row_bytes * extent.rows);
-  const Mem mem = create_buffer(queue.context(), CL_MEM_READ_WRITE, extent.row_bytes * extent.rows);
-  const Place between{mem.get(), 0, nullptr, extent.row_bytes};
-  enqueue_copy(queue, between, from, extent);
+// buffer. PoCL also takes some rows of one buffer for overlapping that are not.
+void enqueue(const Workspace& workspace, const Queue& queue, const Place& to, const Place& from,
+             size_t row_bytes, size_t rows) {
+  try {
+    if (to.mem != from.mem || (to.mem != nullptr && to.pitch == from.pitch))
+      return enqueue_copy(queue, to, from, row_bytes, rows);
+  } catch (const Error& error) {
+    if (error.opencl_code() != CL_MEM_COPY_OVERLAP) throw;
+  }
+  workspace.device().check_size(row_bytes * rows);
+  const Mem mem = create_buffer(queue.context(), CL_MEM_READ_WRITE, row_bytes * rows);
+  const Place between{mem.get(), 0, nullptr, row_bytes};
+  enqueue_copy(queue, between, from, row_bytes, rows);
   queue.barrier();
-  enqueue_copy(queue, to, between, extent);
+  enqueue_copy(queue, to, between, row_bytes, rows);
+}
+
+void copy_rows(Workspace& workspace, const Queue& queue, Side& target, Side& source,
+               size_t row_bytes, size_t rows, bool async) {
+  const bool crosses = !source.is_near || !target.is_near;
+  const bool blocks = crosses || (!async && (source.is_the_hosts() || target.is_the_hosts()));
+  // If the target has to be mapped, a source in the same storage then is too.
+  interleave(target, source);
+  target.open(queue);
+  source.open(queue);
+  queue.barrier();
+  const Place& to = target.place;
+  const Place& from = source.place;
+  if (to.mem == nullptr && from.mem == nullptr && (crosses || !async)) {
+    queue.wait();
+    for (size_t row = 0; row < rows; ++row)
+      std::memcpy(to.host + row * to.pitch, from.host + row * from.pitch, row_bytes);
+  } else {
+    const Track::Span span = queue.trace("copy", row_bytes * rows);
+    target.in_flight = source.in_flight = !blocks;
+    enqueue(workspace, queue, to, from, row_bytes, rows);
+    blocks ? queue.wait() : queue.barrier();
+  }
+  source.close();
+  target.close();
 }
 
 }  // namespace
 
-void copy(Workspace& workspace, const Queue& queue, const Location& to, const Location& from,
-          Extent extent, Events after, Event* done) {
-  Side source(from, extent, false);
-  Side target(to, extent, true);
-  if (source.overlaps(target)) {
-    fail(ZCOPY_ERROR_OVERLAP, "the source and the target overlap; copy through a third place");
-  }
-  queue.barrier(after);
-  const size_t bytes = extent.row_bytes * extent.rows;
-  if (bytes == 0) {
-    if (done != nullptr) *done = queue.marker(after);
-    return;
-  }
-
-  // A map in another context cannot be ordered by events.
-  const bool crosses = !source.in_context_of(queue) || !target.in_context_of(queue);
-  const bool blocks =
-      crosses || (done == nullptr && (source.is_the_hosts() || target.is_the_hosts()));
-  try {
-    // If the target has to be mapped, a source in the same storage then is too.
-    target.open(queue);
-    source.open(queue);
-    queue.barrier();
-    const Place& a = source.place();
-    const Place& b = target.place();
-    const bool on_host = a.mem == nullptr && b.mem == nullptr;
-    if (on_host && (crosses || done == nullptr)) {
-      queue.wait();
-      copy_on_host(b, a, extent);
-    } else {
-      const Track::Span span = queue.trace("copy", bytes);
-      const bool direct = !on_host && (a.mem != b.mem || a.pitch == b.pitch);
-      direct ? enqueue_copy(queue, b, a, extent)
-             : enqueue_through_device(workspace, queue, b, a, extent);
-      blocks ? queue.wait() : queue.barrier();
+Copy::Copy(cl_context context, const Location& to, const Location& from, size_t row_bytes,
+           size_t rows)
+    : context_(context),
+      row_bytes_(row_bytes),
+      rows_(rows),
+      to_(checked(to, row_bytes, rows)),
+      from_(checked(from, row_bytes, rows)) {
+  const Side target(to_, 0, rows, row_bytes, context, true);
+  const Side source(from_, 0, rows, row_bytes, context, false);
+  if (row_bytes * rows == 0) return;
+  const auto [target_space, target_start] = target.start();
+  const auto [source_space, source_start] = source.start();
+  if (target_space == source_space &&
+      Range{target_start, target.range.bytes}.overlaps({source_start, source.range.bytes})) {
+    for (size_t a = 0, b = 0; a < rows && b < rows;) {
+      const Range written{target_start + a * to_.row_pitch, row_bytes};
+      const Range read{source_start + b * from_.row_pitch, row_bytes};
+      if (written.overlaps(read))
+        fail(ZCOPY_ERROR_OVERLAP, "the source and the target overlap; copy through a third place");
+      ++(written.offset < read.offset ? a : b);
     }
-    for (Side* side : {&target, &source}) {
-      if (!blocks && !(on_host && done == nullptr)) side->note_use_in_flight();
-      side->close();
+  }
+  try {
+    check_rows(0, rows);
+  } catch (const Error&) {
+    if (rows == 1) throw;
+    for (size_t row = 0; row < rows; ++row) check_rows(row, 1);
+    row_by_row_ = true;
+  }
+}
+
+void Copy::check_rows(size_t first, size_t rows) const {
+  Side target(to_, first, rows, row_bytes_, context_, true);
+  Side source(from_, first, rows, row_bytes_, context_, false);
+  interleave(target, source);
+  for (const Side* side : {&source, &target}) {
+    if (side->buffer == nullptr)
+      require_hosts({side->start().second, side->range.bytes}, side->is_target);
+    if (side->needs_map()) side->buffer->check_map(side, side->mapped, side->access);
+  }
+}
+
+void Copy::run(Workspace& workspace, const Queue& queue, Events after, Event* done) const {
+  queue.barrier(after);
+  try {
+    const size_t step = row_by_row_ ? 1 : rows_;
+    for (size_t row = 0; row < rows_ && row_bytes_ > 0; row += step) {
+      Side target(to_, row, step, row_bytes_, context_, true);
+      Side source(from_, row, step, row_bytes_, context_, false);
+      copy_rows(workspace, queue, target, source, row_bytes_, step, done != nullptr);
     }
     if (done != nullptr) *done = queue.marker(after);
   } catch (...) {
@@ -220,7 +221,7 @@ void copy(Workspace& workspace, const Queue& queue, const Location& to, const Lo
     ignoring_failure([&] { queue.wait(); });
     throw;
   }
-  workspace.counters().bytes_copied += bytes;
+  workspace.counters().bytes_copied += row_bytes_ * rows_;
 }
 
 }  // namespace zcopy::core

@@ -2,12 +2,7 @@
 
 #include <system_error>
 
-#include "memory/file.hpp"
-#include "memory/host_block.hpp"
 #include "memory/image_memory.hpp"
-#include "memory/system.hpp"
-#include "opencl/extensions.hpp"
-#include "workspace/choice.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -49,19 +44,18 @@ Range host_addresses(const void* pointer, size_t bytes) {
 
 Request allocate_request(const Workspace& workspace, size_t bytes, zcopy_access device_access,
                          const Options& options) {
-  check_size(workspace.device(), bytes);
-  return {.source = kNew,
+  workspace.device().check_size(bytes);
+  return {.source = NewMemory(),
           .bytes = bytes,
           .device_access = device_access,
-          .policy = policy_for(workspace, options),
-          .has_contents = false};
+          .policy = policy_for(workspace, options)};
 }
 
 Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
                      zcopy_access device_access, const Options& options) {
   Request request = allocate_request(workspace, bytes, device_access, options);
   host_addresses(host, bytes);
-  request.source = kHostMemory;
+  request.source = HostMemory();
   request.host = static_cast<std::byte*>(const_cast<void*>(host));
   request.has_contents = keeps_bytes(device_access);
   return request;
@@ -69,11 +63,10 @@ Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
 
 Request image_request(const Workspace& workspace, void* host, const zcopy_image_layout& layout,
                       zcopy_access device_access, const Options& options) {
-  const ImageLayout image =
+  const HostImage image =
       checked_layout(workspace.context(), workspace.device(), layout, device_access);
   Request request = wrap_request(workspace, host, image.bytes(), device_access, options);
-  request.source = kImage;
-  request.image = image;
+  request.source = image;
   return request;
 }
 
@@ -88,7 +81,7 @@ Request file_request(const Workspace& workspace, const char* path, uint64_t offs
   }
   if (bytes == ZCOPY_REST_OF_FILE)
     bytes = static_cast<size_t>(std::min<uint64_t>(size - offset, SIZE_MAX));
-  check_size(workspace.device(), bytes);
+  workspace.device().check_size(bytes);
   std::shared_ptr<void> mapping = bytes > 0 ? file.map(offset, bytes, false) : nullptr;
   if (bytes > 0 && !mapping) {
     fail(ZCOPY_ERROR_FILE, "'", path, "' cannot be mapped (",
@@ -108,31 +101,30 @@ Request import_request(const Workspace& workspace, const zcopy_external_memory& 
   }
   Request request = allocate_request(workspace, memory.bytes, device_access, options);
   request.has_contents = keeps_bytes(device_access);
-  request.external = memory;
   if (memory.kind == ZCOPY_EXTERNAL_HARDWARE_BUFFER) {
     host_addresses(memory.hardware_buffer, 1);
-    request.source = kHardwareBuffer;
+    request.source = HardwareBuffer{memory.hardware_buffer};
     return request;
   }
 
   const auto own = std::make_shared<MappedDescriptor>(
       MappedDescriptor{Descriptor::duplicate(memory.fd), nullptr});
-  request.source = kDescriptor;
-  request.external.fd = own->descriptor.get();
-  request.external_bytes = static_cast<size_t>(own->descriptor.size());
+  const int fd = own->descriptor.get();
+  const auto total = static_cast<size_t>(own->descriptor.size());
+  request.source = DescriptorMemory{fd, memory.kind, memory.uncached != 0, total};
   request.host_is_read_only = !own->descriptor.is_writable();
-  if (memory.bytes > request.external_bytes) {
-    fail(ZCOPY_ERROR_OUT_OF_RANGE, memory.bytes, " bytes are more than the descriptor's ",
-         request.external_bytes, "; import fewer");
+  if (memory.bytes > total) {
+    fail(ZCOPY_ERROR_OUT_OF_RANGE, memory.bytes, " bytes are more than the descriptor's ", total,
+         "; import fewer");
   }
   if (request.host_is_read_only && writes(device_access)) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT,
          "the descriptor is read-only; import it with ZCOPY_READ, or open it with O_RDWR");
   }
-  own->mapping = own->descriptor.map(0, request.external_bytes, !request.host_is_read_only);
+  own->mapping = own->descriptor.map(0, total, !request.host_is_read_only);
   // A route that copies reads the first contents as it is created, so the CPU's cache must be
   // fresh.
-  if (sync_dma_buf(request.external.fd, true)) sync_dma_buf(request.external.fd, false);
+  if (sync_dma_buf(fd, true)) sync_dma_buf(fd, false);
   request.host = static_cast<std::byte*>(own->mapping.get());
   request.keep = own;
   return request;
@@ -159,8 +151,7 @@ Request adopt_request(const Workspace& workspace, cl_mem mem, const Options& opt
                                                                  : ZCOPY_READ_WRITE;
   Request request = allocate_request(workspace, info<size_t>(clGetMemObjectInfo, mem, CL_MEM_SIZE),
                                      access, options);
-  request.source = kClMem;
-  request.adopted = mem;
+  request.source = AdoptedMem{mem};
   // Qualcomm's extended host pointer is the address of a descriptor, not of the bytes.
   const bool is_extended = workspace.device().has_extension("cl_qcom_ext_host_ptr") &&
                            (flags & CL_MEM_EXT_HOST_PTR_QCOM) != 0;

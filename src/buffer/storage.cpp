@@ -1,253 +1,287 @@
-// Opening and closing a Storage.
+// Opening a Storage, its holders and views, and closing it.
 #include "buffer/storage.hpp"
 
-#include <algorithm>
+#include "opencl/later.hpp"
 
 namespace zcopy::core {
 
-Storage::Opened Storage::open(std::shared_ptr<Workspace> workspace, Origin origin,
-                              const Request& request) {
-  auto storage = std::make_shared<Storage>(std::move(workspace), origin, request);
-  // Others find the storage as soon as it is claimed, and wait in ready() until it is whole.
-  const std::scoped_lock lock(storage->mutex_);
-  storage->closed_ = true;
-  Claim& claim = storage->remains_->claim;
-  if (request.host != nullptr && request.bytes > 0 && request.unshareable == nullptr) {
-    if (auto other = claim.take({address_of(request.host), request.bytes}, storage))
-      return {nullptr, other};
-  }
-  try {
-    storage->take(make_backing(storage->workspace(), request));
-  } catch (...) {
-    storage->memory_.reset();
-    storage->remains_.reset();
-    throw;
-  }
-  // New memory can be claimed already only if it was freed while wrapped, which harms nobody here.
-  if (request.host == nullptr && storage->host_ != nullptr) {
-    claim.take({address_of(storage->host_), request.bytes}, storage);
-  }
-  // Whoever made an adopted handle may have used it.
-  storage->exposed_ = request.source == kClMem;
-  storage->closed_ = false;
-  return {storage, std::nullopt};
-}
+using enum Ownership::Side;
 
-void Storage::take(Backing backing) {
-  choice_ = std::move(backing.choice);
-  remains_->keep = std::move(backing.keep);
-  memory_ = std::move(backing.memory);
-  if (!memory_) return;
-  if (origin_ != Origin::kBound && !writes(device_access_))
-    left_work_ = LeftWork::watch(workspace_->context());
-  memory_->acquire({*workspace_->queue()});
-  // Other workspaces may use it at once, and their queues are not ordered after the acquire.
-  if (left_work_ && choice_.route == ZCOPY_ROUTE_KHR_DMA_BUF) workspace_->queue()->wait();
-  mem_ = memory_->mem();
-  uses_pointers_ = mem_ == nullptr;
-  if (memory_->can_publish() || keeps_map()) host_ = memory_->host();
-  // A staged copy that was given no contents must be filled by the first run.
-  bound_ = origin_ == Origin::kBound && choice_.placement == ZCOPY_STAGED;
-}
+// What outlives the driver's use of the memory. The callbacks run when the last reference goes.
+struct Storage::Remains {
+  std::shared_ptr<void> keep;
+  std::optional<Claim> claim{std::in_place};
+  std::vector<std::function<void()>> callbacks;
 
-Storage::Storage(std::shared_ptr<Workspace> workspace, Origin origin, const Request& request)
+  ~Remains() {
+    claim.reset();
+    keep.reset();
+    for (const auto& callback : callbacks) ignoring_failure(callback);
+  }
+};
+
+Storage::Storage(std::shared_ptr<Workspace> workspace, Origin origin, Request request)
     : workspace_(std::move(workspace)),
       origin_(origin),
-      size_(request.bytes),
-      device_access_(request.device_access),
-      request_(request) {}
+      request_(std::move(request)),
+      sub_buffers_(workspace_->device().has(Quirk::kSubBufferRace) ||
+                   workspace_->device().has(Quirk::kNestedSubBuffers)) {}
 
-Storage::~Storage() {
-  if (!closed()) ignoring_failure([&] { close(*workspace_->queue(), true); });
-}
-
-std::shared_ptr<Queue> Storage::home() const {
-  const std::scoped_lock lock(home_mutex_);
-  return home_;
-}
-
-std::shared_ptr<Queue> Storage::queue_or(const std::shared_ptr<Queue>& first_home) const {
-  std::shared_ptr<Queue> queue = home();
-  return queue ? queue : first_home;
-}
-
-void Storage::hand_to(const std::shared_ptr<Queue>& queue, const Queue& first_home) {
-  const std::scoped_lock lock(home_mutex_);
-  const Queue& last = home_ ? *home_ : first_home;
-  if (&last != queue.get()) queue->follow(last);
-  home_ = queue;
-}
-
-cl_mem Storage::expose() {
-  if (!exposed_.load(std::memory_order_relaxed)) exposed_ = true;
-  return mem_.load(std::memory_order_acquire);
-}
-
-bool Storage::ready() {
-  const std::scoped_lock lock(mutex_);
-  return !closed();
-}
-
-bool Storage::add_owner() {
-  const std::scoped_lock lock(mutex_);
-  if (closed()) return false;
-  ++owners_;
-  return true;
-}
-
-void Storage::remove_owner(const void* holder, const Queue& queue, std::function<void()> then) {
-  std::unique_lock lock(mutex_);
-  const bool wait = !then;
-  FirstFailure failure;
-  if (then) failure.attempt([&] { remains_->callbacks.push_back(std::move(then)); });
-  if (--owners_ == 0) {
-    failure.attempt([&] { close(queue, wait); });
-  } else {
-    if (const auto map = map_of(holder); map != maps_.end()) {
-      failure.attempt([&] { close_map(map, queue); });
-    }
-    lock.unlock();
-    if (wait) failure.attempt([&] { queue.wait(); });
+std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Origin origin,
+                                       const Request& request,
+                                       const std::shared_ptr<Holder>& first) {
+  auto storage = std::make_shared<Storage>(std::move(workspace), origin, request);
+  Storage& self = *storage;
+  std::vector<Claimant> neighbours;
+  // Others find the storage as soon as it has a claim, and wait in is_open() until it is whole.
+  const Lock lock(self.mutex_);
+  auto remains = std::make_shared<Remains>();
+  if (!request.addresses().empty()) {
+    neighbours =
+        remains->claim->take({request.addresses(), storage, request.unshareable == nullptr});
+    if (!remains->claim->taken()) return nullptr;
   }
-  failure.rethrow();
+  MemoryPtr memory;
+  std::tie(self.choice_, memory) = make_memory(self.workspace_->site(), request);
+  if (memory) {
+    memory->acquire({*first->home});
+    // Any queue may read at once what the device cannot write, and only this one has the acquire.
+    if (!memory->traits.may_stay_mapped)
+      writes(request.device_access) ? void(self.in_flight_.add(*first->home)) : first->home->wait();
+    remains->keep = memory->keep;
+    self.mem_ = memory->mem();
+    self.memory_ = std::move(memory);
+    if (self.memory_->traits.copies_on_request || self.keeps_map())
+      self.host_ = self.memory_->traits.host;
+    // New memory can be claimed already only if it was freed while wrapped, which harms nobody
+    // here.
+    if (request.host == nullptr && self.host_ != nullptr)
+      neighbours = remains->claim->take({self.addresses(), storage, true});
+  }
+  for (const Claimant& other : neighbours) {
+    self.has_neighbours_ = true;
+    if (other.storage) other.storage->has_neighbours_ = true;
+  }
+  self.holders_.push_back(first);
+  self.remains_ = std::move(remains);
+  // Whoever made an adopted handle may have used it.
+  self.exposed_ = request.is(kClMem);
+  if (!writes(request.device_access) && origin != Origin::kPointer)
+    ++self.workspace_->siblings().read_only_buffers;
+  // A binding's staged copy starts empty, while a cl_mem that wraps the memory has its bytes.
+  const bool is_empty = first->bound && self.choice_.placement == ZCOPY_STAGED;
+  self.state_ = {.side = is_empty ? kHost : kDevice,
+                 .unbound = first->bound ? 0U : 1U,
+                 .bound = first->bound ? 1U : 0U};
+  return storage;
 }
 
-bool Storage::close_if_idle() {
-  const std::scoped_lock lock(mutex_);
-  if (!borrowers_.empty()) return false;
-  if (!closed()) close(*workspace_->queue(), true);
+bool Storage::is_open() { return state().side != kNobody; }
+
+bool Storage::outwait() {
+  is_open();
+  end_.wait(End::kWaiting);
+  return end_ != End::kLeftToDriver;
+}
+
+bool Storage::add_holder(const std::shared_ptr<Holder>& holder) {
+  const Lock lock(mutex_);
+  if (state_.side == kNobody) return false;
+  const Transition change = allowed(holder->bound ? Step::kAddBound : Step::kAddUnbound);
+  if (change.hand_over == HandOver::kToDevice) {
+    const Range all{0, size()};
+    lead(*holder->home);
+    to_device({*holder->home}, {&all, 1});
+    holder->home->barrier();
+    for (const Loan* loan : loans_) loan->queue->follow(*holder->home);
+  }
+  holders_.push_back(holder);
+  commit(change);
   return true;
 }
 
-void Storage::close(const Queue& queue, bool wait) {
-  FirstFailure failure;
-  if (memory_) {
-    const bool host_has_all = std::ranges::any_of(maps_, [&](const Map& map) {
-      return map.range.contains({0, size_});
+std::shared_ptr<Holder> Storage::first_holder() {
+  const Lock lock(mutex_);
+  const auto bound =
+      std::ranges::find_if(holders_, [](const auto& holder) { return holder->bound.load(); });
+  return bound != holders_.end() ? *bound : holders_.empty() ? nullptr : holders_.front();
+}
+
+std::shared_ptr<Queue> Storage::home_of(const Holder& holder) {
+  const Lock lock(mutex_);
+  return holder.home;
+}
+
+void Storage::move_home(Holder& holder, const std::shared_ptr<Queue>& queue) {
+  const Lock lock(mutex_);
+  if (holder.home != queue) queue->follow(*holder.home);
+  holder.home = queue;
+}
+
+cl_mem Storage::add_view(Range range) {
+  const Lock lock(mutex_);
+  if (range.empty() || mem_ == nullptr || !memory_ ||
+      range.offset % workspace_->sub_buffer_alignment() != 0)
+    return nullptr;
+  try {
+    return sub_buffers_.add(range, [&] {
+      // Sub-buffers cannot nest, and an adopted cl_mem may be one already.
+      cl_mem outer = request_.is(kClMem)
+                         ? info<cl_mem>(clGetMemObjectInfo, mem_, CL_MEM_ASSOCIATED_MEMOBJECT)
+                         : nullptr;
+      cl_buffer_region region{range.offset, range.bytes};
+      if (outer != nullptr) region.origin += info<size_t>(clGetMemObjectInfo, mem_, CL_MEM_OFFSET);
+      return Mem(checked("clCreateSubBuffer", clCreateSubBuffer, outer != nullptr ? outer : mem_, 0,
+                         CL_BUFFER_CREATE_TYPE_REGION, &region));
     });
-    failure.attempt([&] { order_after_other_runs(queue, true); });
-    for (auto map = maps_.begin(); map != maps_.end();) {
-      failure.attempt([&, closing = map++] { close_map(closing, queue); });
-    }
-    failure.attempt([&] { drop_kept_map(queue); });
-    if (!host_has_all) failure.attempt([&] { write_back(queue); });
-    if (!bound_ || running() != nullptr) failure.attempt([&] { memory_->relinquish({queue}); });
-    unwaited_ |= !memory_->may_stay_mapped();
+  } catch (const Error& error) {
+    // Early versions of Arm's import have no sub-buffers.
+    if (error.opencl_code() != CL_INVALID_OPERATION || choice_.route != ZCOPY_ROUTE_ARM_IMPORT)
+      throw;
+    return range.offset == 0 ? mem_ : nullptr;
   }
-  mem_ = nullptr;
-  closed_ = true;
-  let_go(queue, wait, failure);
+}
+
+void Storage::remove_view(const Holder& holder, const void* handle, Range range) {
+  const Lock lock(mutex_);
+  ignoring_failure([&] { sub_buffers_.remove(range, *holder.home); });
+  if (maps_.of(handle) == nullptr) return;
+  try {
+    close_map(handle, *holder.home);
+  } catch (...) {
+    maps_.orphan(handle);
+    throw;
+  }
+}
+
+void Storage::set_pointer_argument(cl_kernel kernel, cl_uint index, size_t offset) {
+  const Lock lock(mutex_);
+  if (memory_) memory_->set_pointer_argument(kernel, index, offset);
+}
+
+void Storage::drop_holder(Holder& holder, const void* handle, std::function<void()> then) {
+  Lock lock(mutex_);
+  if (holder.gone) return;
+  const Step step = holder.bound ? Step::kDropBound : Step::kDropUnbound;
+  const bool wait = !then;
+  if (then) remains_->callbacks.push_back(std::move(then));
+  if (allowed(step).next.side == kNobody) return close(lock, holder, allowed(step), wait);
+
+  // Other holders keep the memory, so only this one's map and kernels need an end.
+  FirstFailure failure;
+  if (maps_.of(handle) != nullptr) failure.attempt([&] { close_map(handle, *holder.home); });
+  if (failure) maps_.orphan(handle);
+  commit(allowed(step));
+  holder.gone = true;
+  holders_.erase(std::ranges::find(holders_, &holder, &std::shared_ptr<Holder>::get));
+  if (holder.launches) {
+    failure.attempt([&] {
+      track_kernels(holder);
+      wait ? wait_for_work(lock, in_flight_.remaining(), holder.home.get()) : in_flight_.close_all();
+    });
+  }
   failure.rethrow();
 }
 
-void Storage::write_back(const Queue& queue) {
-  if (origin_ != Origin::kWrapped || !writes(device_access_) || request_.host == nullptr) return;
-  const Range all{0, size_};
-  std::span<const Range> results;
-  if (const Borrower* borrower = running()) results = borrower->loan.outputs;
-  if (!bound_ && exposed_) results = {&all, 1};
+bool Storage::evict() {
+  Lock lock(mutex_);
+  const Transition change = transition(state_, Step::kEvict);
+  if (change.refusal == ZCOPY_OK) close(lock, *std::shared_ptr(holders_.front()), change, true);
+  return change.refusal == ZCOPY_OK || change.refusal == ZCOPY_ERROR_RELEASED;
+}
+
+void Storage::close(Lock& lock, const Holder& holder, const Transition& change, bool wait) {
+  const Queue& queue = *holder.home;
+  const Range all{0, size()};
+  Ranges results;
+  if (change.hand_over == HandOver::kWriteBack && !loans_.empty()) results = loans_[0]->outputs;
+  if (change.hand_over == HandOver::kWriteBack && loans_.empty() && exposed_ &&
+      !maps_.give_host(all, false))
+    results = {&all, 1};
+
+  FirstFailure failure;
+  for (const void* handle : maps_.handles()) failure.attempt([&] { close_map(handle, queue); });
+  if (memory_) {
+    failure.attempt([&] { drop_kept_map(queue); });
+    failure.attempt([&] { write_back(queue, results); });
+    if (state_.side != kHost || !loans_.empty()) {
+      if (!memory_->traits.may_stay_mapped) failure.attempt([&] { lead(queue); });
+      failure.attempt([&] { memory_->relinquish({queue}); });
+    }
+  }
+  for (const auto& other : holders_) other->gone = true;
+  maps_ = {};
+  state_ = change.next;
+  let_go(lock, holder, wait, failure);
+  failure.rethrow();
+}
+
+void Storage::write_back(const Queue& queue, Ranges results) {
+  if (origin_ == Origin::kAllocated || !writes(device_access()) || request_.host == nullptr) return;
   for (const Range& range : results) {
+    lead(queue);
     queue.barrier();
-    if (memory_->can_publish()) {
-      memory_->fetch({queue}, range);
+    if (memory_->traits.copies_on_request) {
+      memory_->download({queue}, range);
     } else {
       void* mapped = memory_->map({queue}, range, ZCOPY_READ);
       queue.barrier();
       memory_->unmap({queue}, mapped, range, ZCOPY_READ);
     }
-    count(queue, Direction::kDown, range.bytes);
+    queue.counters().moved(choice_.placement, 0, range.bytes);
   }
 }
 
-bool Storage::kernels_may_run() const {
-  // Between runs no kernel may use bound memory.
-  return bound_ ? !borrowers_.empty() : exposed_.load();
-}
-
-// Any queue of the context may be reading memory that the device cannot write.
-std::vector<Storage::Reader> Storage::other_readers(const Queue& queue) const {
-  if (!kernels_may_run() || writes(device_access_)) return {};
-  std::vector<Reader> markers;
-  for (const auto& other : Queue::all_in(queue.context())) {
-    if (other.get() == &queue) continue;
-    try {
-      markers.emplace_back(other, other->marker());
-    } catch (const Error&) {
-      clFinish(other->get());
+void Storage::let_go(Lock& lock, const Holder& holder, bool wait, FirstFailure& failure) {
+  // The members go from the last to the first.
+  struct Leftovers {
+    std::shared_ptr<Remains> remains;
+    MemoryPtr memory;
+    std::optional<SubBuffers> sub_buffers;
+    ~Leftovers() {
+      releasing_here([&] {
+        sub_buffers.reset();
+        memory.reset();
+      });
     }
-  }
-  for (Event& left : left_work_ ? left_work_->markers() : std::vector<Event>()) {
-    markers.emplace_back(nullptr, std::move(left));
-  }
-  return markers;
-}
-
-void Storage::wait_for_users(const Queue& queue) const {
-  if (!kernels_may_run() && !unwaited_ && !pending_) return;
-  FirstFailure failure;
-  failure.attempt([&] { queue.wait(); });
-  // A failure of somebody else's work is not this release's.
-  for (const Reader& reader : other_readers(queue)) {
-    ignoring_failure([&] { (reader.first ? *reader.first : queue).wait(reader.second.get()); });
-  }
-  failure.rethrow();
-}
-
-void Storage::let_go(const Queue& queue, bool wait, FirstFailure& failure) {
-  std::shared_ptr<Remains> remains = std::move(remains_);
-  std::vector<std::function<void()>> callbacks = std::move(remains->callbacks);
-  const auto finish = [](auto& last_reference, const auto& to_call) {
-    last_reference.reset();
-    for (const auto& callback : to_call) ignoring_failure(callback);
   };
+  auto left = std::make_shared<Leftovers>();
+  left->remains = std::move(remains_);
+  left->memory = std::move(memory_);
+  const bool fragile = sub_buffers_.must_outlive_work();
+  left->sub_buffers.emplace(std::move(sub_buffers_));
+  const std::shared_ptr<void> keep = std::move(request_.keep);
 
-  // Memory of the storage's own is freed by the driver's callback, so nobody has to wait for it.
-  bool deferred = false;
-  const Device& device = workspace_->device();
-  bool must_wait =
-      device.keeps_sub_buffers() ? !sub_buffers_.empty() : sub_buffers_.nested() && !device.is_cpu;
-  if (const Event copy = std::move(copy_by_address_)) {
-    bool ended = false;
-    ignoring_failure([&] { ended = has_completed(copy.get()); });
-    must_wait |= !ended;
-  }
-  if (memory_ && !must_wait && (!wait || (origin_ == Origin::kAllocated && !uses_pointers_))) {
+  // Nobody has to wait for memory of the storage's own. The driver counts the kernels that use a
+  // cl_mem, so if it will say when it destroys one, they need no tracking.
+  wait &= origin_ != Origin::kAllocated;
+  const bool has_remains = left->remains->keep || !left->remains->callbacks.empty();
+  const bool counted =
+      !wait && mem_ != nullptr && !(had_two_maps_ && workspace_->device().has(Quirk::kMiscountedMaps)) && (!has_remains || keep_until_destroyed(mem_, left->remains));
+  failure.attempt([&] {
+    if (!counted || fragile) track_kernels(holder);
+  });
+  if (!writes(device_access()) && origin_ != Origin::kPointer)
+    --workspace_->siblings().read_only_buffers;
+  bool deferred = !wait && !has_remains && !fragile;
+  if (!wait && !deferred) {
     ignoring_failure([&] {
-      remains->claim.orphan();
-      queue.flush();
-      const auto last_uses = [&] {
-        std::vector<Event> uses{queue.marker()};
-        for (Reader& reader : other_readers(queue)) uses.push_back(std::move(reader.second));
-        return uses;
-      };
-      memory_->when_unused(last_uses,
-                           [finish, remains, callbacks]() mutable { finish(remains, callbacks); });
+      const auto kept = counted && !fragile ? std::shared_ptr<void>(left->remains) : left;
+      holder.home->flush();
+      in_flight_.close_all();
+      for (const Work& work : in_flight_.remaining()) keep_until_complete(work.end, kept);
       deferred = true;
-      remains.reset();
     });
   }
-  if (memory_ && !deferred) failure.attempt([&] { wait_for_users(queue); });
-  sub_buffers_.clear();
-  left_work_.reset();
-  request_.keep.reset();
-  memory_.reset();
-  pending_ = {};
-  if (!deferred) finish(remains, callbacks);
-}
-
-void Storage::require_open() const {
-  if (closed()) {
-    fail(ZCOPY_ERROR_RELEASED,
-         "the buffer behind this handle has been released; keep a buffer "
-         "until its views and bindings are no longer used");
-  }
-}
-
-void Storage::count(const Queue& queue, Direction direction, size_t bytes) const {
-  if (choice_.placement == ZCOPY_IN_PLACE) return;
-  Counters& counters = queue.counters();
-  (direction == Direction::kUp ? counters.bytes_uploaded : counters.bytes_downloaded) += bytes;
-  if (choice_.placement == ZCOPY_STAGED) counters.bytes_copied += bytes;
+  loans_.clear();
+  end_ = wait ? End::kWaiting : End::kLeftToDriver;
+  if (!deferred) failure.attempt([&] { wait_for_work(lock, in_flight_.remaining(), holder.home.get()); });
+  in_flight_ = {};
+  holders_.clear();
+  lock.unlock();
+  left.reset();
+  if (wait) end_ = End::kOver;
+  end_.notify_all();
 }
 
 }  // namespace zcopy::core

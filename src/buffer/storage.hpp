@@ -1,31 +1,36 @@
-// One allocation, and who owns its bytes. Buffers and bindings are handles on a Storage.
-//
-//                  map                       give_to_host            lend
-//   open maps <----------- the device's  ---------------> the host's ------> in a run
-//             ----------->                                           <------
-//                 unmap                                              reclaim
+// One allocation. It keeps the Ownership of the bytes, carries out the hand-overs that each step
+// calls for, and tracks the work that may still use them. Buffers are handles on a Storage.
 //
 // Every method is thread-safe.
 #pragma once
 
-#include <atomic>
 #include <functional>
-#include <list>
-#include <memory>
-#include <mutex>
-#include <vector>
 
-#include "buffer/claims.hpp"
 #include "buffer/sub_buffers.hpp"
-#include "memory/host_block.hpp"
-#include "workspace/choice.hpp"
+#include "ownership/claims.hpp"
+#include "ownership/in_flight.hpp"
+#include "ownership/maps.hpp"
+#include "ownership/ownership.hpp"
+#include "workspace/workspace.hpp"
 
 namespace zcopy::core {
 
-// What one run needs of a storage.
+// The bytes that one run reads and writes. Each list is in order, with no overlaps.
 struct Loan {
-  std::span<const Range> inputs;
-  std::span<const Range> outputs;
+  std::shared_ptr<Queue> queue;
+  std::vector<Range> inputs;
+  std::vector<Range> outputs;
+};
+
+// What belongs to one buffer and its views, and not to other buffers that share its storage.
+struct Holder {
+  Holder(std::shared_ptr<Queue> queue, bool is_bound)
+      : home(std::move(queue)), bound(is_bound), launches(!is_bound) {}
+
+  std::shared_ptr<Queue> home;  // Where its maps, copies and release are ordered.
+  std::atomic<bool> bound;
+  bool launches;  // Whether kernels may be using it outside any run.
+  std::atomic<bool> gone{false};
 };
 
 class Storage {
@@ -33,178 +38,152 @@ class Storage {
   enum class Origin {
     kWrapped,    // The caller's memory, behind a buffer.
     kAllocated,  // The storage's own memory.
-    kBound,      // The caller's memory, behind bindings of a pointer. Closes when they let go.
+    kPointer,    // The caller's memory, behind a binding of a pointer.
   };
 
-  // Either the new storage, or the claim that is in its way.
-  struct Opened {
-    std::shared_ptr<Storage> storage;
-    std::optional<Claimant> in_the_way;
-  };
+  // Null if another storage has claimed some of the host memory.
+  static std::shared_ptr<Storage> open(std::shared_ptr<Workspace> workspace, Origin origin,
+                                       const Request& request,
+                                       const std::shared_ptr<Holder>& first);
+  Storage(std::shared_ptr<Workspace> workspace, Origin origin, Request request);
 
-  // An unshareable request claims nothing.
-  static Opened open(std::shared_ptr<Workspace> workspace, Origin origin, const Request& request);
+  // Waits until it is whole. False if it never became so, or has closed.
+  bool is_open();
+  // Waits for a blocking release that is under way. False if its claim may last beyond that.
+  bool outwait();
 
-  Storage(std::shared_ptr<Workspace> workspace, Origin origin, const Request& request);
-  ~Storage();
-
-  // These never change.
+  // These never change once it is open.
   Workspace& workspace() const { return *workspace_; }
   Origin origin() const { return origin_; }
-  size_t size() const { return size_; }
-  zcopy_access device_access() const { return device_access_; }
-  const Choice& choice() const { return choice_; }
-
   const Request& request() const { return request_; }
-  bool is_image() const { return request_.source == kImage; }
-  bool uses_pointers() const { return uses_pointers_; }
+  size_t size() const { return request_.bytes; }
+  zcopy_access device_access() const { return request_.device_access; }
+  const Choice& choice() const { return choice_; }
+  cl_mem mem() const { return mem_; }
+  bool uses_pointers() const { return mem_ == nullptr && size() > 0; }
   // The address of every map, if it is fixed and the host may keep it between runs.
   std::byte* host() const { return host_; }
+  Range addresses() const {
+    return host_ != nullptr ? Range{address_of(host_), size()} : request_.addresses();
+  }
+  // Whether a binding of these addresses, in that context, can use this storage's cl_mem.
+  bool starts_with(Range addresses, cl_context context) const {
+    return origin_ != Origin::kPointer && address_of(host_) == addresses.offset &&
+           addresses.bytes <= size() && !request_.is(kImage) && mem_ != nullptr &&
+           workspace_->context() == context;
+  }
+  // Whether another storage has ever claimed some of the same host memory.
+  bool has_neighbours() const { return has_neighbours_; }
 
-  bool closed() const { return closed_.load(std::memory_order_acquire); }
+  // Says that the user has been given the means to launch kernels on it.
+  void expose() { exposed_.store(true, std::memory_order_relaxed); }
 
-  // Null once closed. From the first call on, the device may have used the bytes.
-  cl_mem expose();
-  cl_mem handle() const { return mem_; }  // The same, for keeping and not yet for using.
-
-  // The queue that it was last handed to, or null. Handing over orders `queue` after the last one.
-  std::shared_ptr<Queue> home() const;
-  std::shared_ptr<Queue> queue_or(const std::shared_ptr<Queue>& first_home) const;
-  std::shared_ptr<Queue> current_queue() const { return queue_or(workspace_->queue()); }
-  void hand_to(const std::shared_ptr<Queue>& queue, const Queue& first_home);
-
-  // Views. The sub-buffer is null if there can be none, and lasts until the view is removed.
+  // storage.cpp: holders, views and the end.
+  bool add_holder(const std::shared_ptr<Holder>& holder);
+  // The holder that a pointer to the memory stands for: a bound one, or else the oldest.
+  std::shared_ptr<Holder> first_holder();
+  // For the last holder, blocks until host memory may be freed, unless `then` is given to be called
+  // at that time.
+  void drop_holder(Holder& holder, const void* handle, std::function<void()> then);
+  // Closes it, whatever holders it has, unless a run or a map is open.
+  bool evict();
+  std::shared_ptr<Queue> home_of(const Holder& holder);
+  void move_home(Holder& holder, const std::shared_ptr<Queue>& queue);
+  // The sub-buffer is null if there can be none.
   cl_mem add_view(Range range);
-  void remove_view(const void* holder, Range range, const Queue& queue);
-  // `mem` is this storage's or a view's, and is ignored if the route uses pointers.
-  void set_kernel_argument(cl_kernel kernel, cl_uint index, cl_mem mem, size_t offset);
+  void remove_view(const Holder& holder, const void* handle, Range range);
+  void set_pointer_argument(cl_kernel kernel, cl_uint index, size_t offset);
 
-  // Copies. The handle is null if the copy must go through a map instead.
-  cl_mem mem_for_commands(const Queue& queue, bool is_target, bool commands_possible);
-  void used_by_address_until(Event done);
-  bool host_may_use(bool for_writing);
+  // storage_maps.cpp: maps, copies and questions. `handle` tells one handle's maps from another's.
+  void check_map(const void* handle, Range range, zcopy_access access);
+  // Blocks if `done` is null.
+  void* map(const void* handle, const Queue& queue, Range range, zcopy_access access, Events after,
+            Event* done);
+  void unmap(const void* handle, const Queue& queue, Events after, Event* done);
+  // Whether a copy can name the cl_mem in a command. Otherwise it needs a map.
+  bool takes_commands(bool is_target);
   Range widen(Range range);
   void require_whole_rows(Range range);
+  // Orders the queue's later commands after all use of the storage, and counts them as use.
+  void use_on(const Queue& queue);
+  Ownership state();
+  void check_unmap(const void* handle);
+  bool is_mapped_for_writing();
+  // Whether the device's use of the bytes forbids reading them, or writing them, by another way.
+  bool device_forbids(Range range, bool writing);
 
-  // Maps. `holder` tells one handle's maps from another's. If `done` is null, map() blocks.
-  void* map(const void* holder, const Queue& queue, Range range, zcopy_access access, Events after,
-            Event* done);
-  void unmap(const void* holder, const Queue& queue, Events after, Event* done);
-
-  // Runs. A run is any address that tells it from other runs.
-  bool is_bound();
-  bool has_open_maps();
-  void require_idle();
-  void give_to_host(const Queue& queue);
-  void lend(const void* run, const std::shared_ptr<Queue>& queue, const Loan& loan);
-  // Enqueues the hand-back. settle() must follow, even if this throws.
-  void reclaim(const void* run, Enqueue to, const Loan& loan);
-  // Ends a loan. The host may use the bytes after `pending`, or at once if it is null.
-  void settle(const void* run, const Event& pending);
-  // Says that somebody has waited for `pending`.
-  void forget(cl_event pending);
-
-  // Lifetime. A storage starts with one owner, and closes when its last owner leaves.
-  // Waits for the storage to be open. Returns false if it never opened, or has closed.
-  bool ready();
-  bool add_owner();
-  // Blocks until the host memory may be freed, unless `then` is given to be called at that time.
-  void remove_owner(const void* holder, const Queue& queue, std::function<void()> then);
-  // Closes the storage of bound pointers, unless a run has it.
-  bool close_if_idle();
+  // storage_hand_overs.cpp: bindings and runs.
+  void check(Step step);
+  // Blocks until the host may use the bytes. `by_handle` is false if a pointer stood for the
+  // buffer.
+  void bind(Holder& holder, bool by_handle);
+  void rest(const Queue& queue, bool wait);
+  void unbind(Holder& holder);
+  // For a queue that will read or write the same host memory by another way: orders it after all
+  // use that conflicts, even in another context. Returns whether there was any.
+  bool order_before(const Queue& queue, bool writing);
+  void check_begin(const Loan& loan);
+  // The loan must last until end(). `host_is_final` says that no other work is to write the host's
+  // bytes.
+  void begin(const Loan& loan, bool host_is_final);
+  // Enqueues the hand-back. The run is over even if this throws, and ended() must follow.
+  void end(const Loan& loan, Enqueue to, uint64_t& work);
+  // Says that the run's work ends with `event`, or has ended if that is null.
+  void ended(uint64_t work, const Event& event);
 
  private:
-  // One handle's open map. Maps through several handles may share one map of the driver's.
-  struct Region {
-    Range range;
-    zcopy_access access;
-    std::byte* address = nullptr;
-    Event ready;
-    bool from_driver = false;
-  };
-  struct Map {
-    const void* holder;
-    Range range;
-    zcopy_access access;
-    size_t depth;
-    std::shared_ptr<Region> region;
-  };
-  // What must outlive the driver's use of the memory.
-  struct Remains {
-    std::shared_ptr<void> keep;
-    Claim claim;
-    std::vector<std::function<void()>> callbacks;
-  };
-  struct Borrower {
-    const void* run;
-    std::shared_ptr<Queue> queue;
-    Loan loan;
-    bool reclaimed;
-  };
-  enum class Direction { kUp, kDown };
+  using Lock = std::unique_lock<Mutex<Rank::kStorage>>;
+  using Ranges = std::span<const Range>;
+  struct Remains;
 
-  void take(Backing backing);
-
-  std::list<Map>::iterator map_of(const void* holder);
-  std::shared_ptr<Region> covering_region(Range range, zcopy_access access) const;
-  std::shared_ptr<Region> open_region(const Queue& queue, Range range, zcopy_access access,
-                                      Events after);
-  void close_map(std::list<Map>::iterator map, const Queue& queue);
+  Transition allowed(Step step) const;
+  void commit(const Transition& change);
+  Step begin_step(const Loan& loan) const;
+  uint64_t lead(const Queue& queue);
+  void track_kernels(const Holder& holder);
+  void wait_for_work(Lock& lock, const InFlight::Entries& entries, const Queue* own);
 
   bool keeps_map() const;
   zcopy_access kept_access() const {
     return request_.host_is_read_only ? ZCOPY_READ : ZCOPY_READ_WRITE;
   }
-  bool host_is_current() const;
-  void to_host(Enqueue to, std::span<const Range> results);
-  const Borrower* running() const;
-  void order_after_other_runs(const Queue& queue, bool also_running);
+  void to_host(Enqueue to, Ranges results);
+  void to_device(Enqueue to, Ranges inputs);
   void drop_kept_map(const Queue& queue);
-  void require_open() const;
-  void check_rows(Range range) const;
-  void count(const Queue& queue, Direction direction, size_t bytes) const;
+  void spoil_outputs(const Loan& loan) const;
 
-  void close(const Queue& queue, bool wait);
-  void write_back(const Queue& queue);
-  bool kernels_may_run() const;
-  using Reader = std::pair<std::shared_ptr<Queue>, Event>;  // A queue that is gone is null.
-  std::vector<Reader> other_readers(const Queue& queue) const;
-  void wait_for_users(const Queue& queue) const;
-  void let_go(const Queue& queue, bool wait, FirstFailure& failure);
+  Maps::Map& map_of(const void* handle);
+  Maps::Region* region_for(const void* handle, Range range, zcopy_access access);
+  Maps::Region* open_region(const void* handle, const Queue& queue, Range range,
+                            zcopy_access access, Events after);
+  void close_map(const void* handle, const Queue& queue, bool written = true);
+
+  void close(Lock& lock, const Holder& holder, const Transition& change, bool wait);
+  void write_back(const Queue& queue, Ranges results);
+  void let_go(Lock& lock, const Holder& holder, bool wait, FirstFailure& failure);
 
   const std::shared_ptr<Workspace> workspace_;
   const Origin origin_;
-  const size_t size_;
-  const zcopy_access device_access_;
   Request request_;
   Choice choice_;
+  cl_mem mem_ = nullptr;
   std::byte* host_ = nullptr;
-  bool uses_pointers_ = false;
-  std::atomic<cl_mem> mem_{nullptr};
   std::atomic<bool> exposed_{false};
-  std::atomic<bool> closed_{false};
+  std::atomic<bool> has_neighbours_{false};
+  enum class End { kNotBegun, kWaiting, kOver, kLeftToDriver };
+  std::atomic<End> end_{End::kNotBegun};
 
-  mutable std::mutex home_mutex_;
-  std::shared_ptr<Queue> home_;
-
-  std::mutex mutex_;
-  std::unique_ptr<Memory> memory_;
-  std::shared_ptr<Remains> remains_ = std::make_shared<Remains>();
-  size_t owners_ = 1;
+  Mutex<Rank::kStorage> mutex_;  // Guards the rest, and the holders' fields.
+  Ownership state_{.side = Ownership::Side::kNobody, .unbound = 0};
+  InFlight in_flight_;
+  Maps maps_;
+  std::list<std::shared_ptr<Holder>> holders_;
+  std::vector<const Loan*> loans_;
+  bool had_two_maps_ = false;
+  std::byte* kept_map_ = nullptr;  // A map of everything, open while the host has the bytes.
+  MemoryPtr memory_;               // Null if there are no bytes.
   SubBuffers sub_buffers_;
-  std::list<Map> maps_;
-  bool unwaited_ = false;  // Commands of zcopy's on this storage may not have ended.
-
-  // The end of a copy that has its host address, which the driver's count of users does not show.
-  Event copy_by_address_;
-  // For memory that any queue of the context may read.
-  std::shared_ptr<LeftWork> left_work_;
-
-  bool bound_ = false;             // The host's between runs.
-  std::byte* kept_map_ = nullptr;  // A map of everything, open while the storage is the host's.
-  Event pending_;                  // The end of a run that is still in flight.
-  std::vector<Borrower> borrowers_;
-  const void* last_reclaimer_ = nullptr;  // Its hand-back comes after all others'.
+  std::shared_ptr<Remains> remains_;
 };
 
 }  // namespace zcopy::core

@@ -1,209 +1,176 @@
-// Mapping and unmapping a Storage.
-#include <algorithm>
-
+// Mapping a Storage, and what copies and queries need to know of it.
 #include "buffer/storage.hpp"
 
 namespace zcopy::core {
 
-void* Storage::map(const void* holder, const Queue& queue, Range range, zcopy_access access,
-                   Events after, Event* done) {
-  std::unique_lock lock(mutex_);
-  require_open();
-  if (!borrowers_.empty()) {
-    fail(ZCOPY_ERROR_IN_RUN, "the buffer is lent to a run; call zcopy_io_end before mapping it");
-  }
+using enum Ownership::Side;
+
+Maps::Region* Storage::region_for(const void* handle, Range range, zcopy_access access) {
+  allowed(Step::kMap);
   if (request_.host_is_read_only && writes(access)) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, "the buffer's file is read-only; map it with ZCOPY_READ");
   }
-  check_rows(range);
-  auto map = map_of(holder);
-  if (map != maps_.end() && !(map->range.contains(range) && covers(map->access, access))) {
-    fail(ZCOPY_ERROR_MAPPED, "a nested ", zcopy_access_name(access), " map of ", range.bytes,
-         " bytes would widen the open ", zcopy_access_name(map->access), " map of ",
-         map->range.bytes,
-         " bytes; unmap first, or make the outer map cover both range and access");
-  }
-  std::shared_ptr<Region> region =
-      map != maps_.end() ? map->region : covering_region(range, access);
-  const bool joins = region != nullptr;
-  if (map == maps_.end()) map = maps_.insert(maps_.end(), {holder, range, access, 0, nullptr});
-  try {
-    map->region = joins ? std::move(region) : open_region(queue, range, access, after);
-  } catch (...) {
-    maps_.erase(map);
-    throw;
-  }
-  ++map->depth;
-  if (map->depth == 1) queue.counters().maps += 1;
+  return maps_.region_for(handle, range, access);
+}
 
+void Storage::check_map(const void* handle, Range range, zcopy_access access) {
+  const Lock lock(mutex_);
+  region_for(handle, range, access);
+}
+
+void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_access access,
+                   Events after, Event* done) {
+  Lock lock(mutex_);
+  throw_if_failed(after);
+  Maps::Region* region = region_for(handle, range, access);
+  bool is_new = false;
+  if (Maps::Map* outer = maps_.of(handle)) {
+    ++outer->depth;
+  } else {
+    if (region == nullptr) region = open_region(handle, queue, range, access, after);
+    is_new = region->from_driver && region->users == 0;
+    maps_.add(handle, range, access, region);
+    commit(allowed(Step::kMap));
+    queue.counters().maps += 1;
+  }
+  std::byte* address = region->address != nullptr
+                           ? region->address + (range.offset - region->range.offset)
+                           : nullptr;
   try {
-    std::byte* address = map->region->address;
-    if (address != nullptr) address += range.offset - map->region->range.offset;
-    const Event ready = map->region->ready;
+    const InFlight::Entries& work = is_new ? in_flight_.entries() : in_flight_.remaining();
     if (done == nullptr) {
-      lock.unlock();
-      if (ready) queue.wait(ready.get());
-    } else if (ready && after.empty()) {
+      wait_for_work(lock, work, nullptr);
+    } else if (work.size() == 1 && work[0].end && after.empty()) {
       queue.flush();
-      *done = ready;
+      *done = work[0].end;
     } else {
-      std::vector<cl_event> all(after.begin(), after.end());
-      if (ready) all.push_back(ready.get());
-      queue.barrier(all);
-      *done = queue.marker(all);
+      in_flight_.order_before(queue);
+      queue.barrier(after);
+      *done = queue.marker(after);
     }
     return address;
   } catch (...) {
-    if (!lock.owns_lock()) lock.lock();
-    if (map = map_of(holder); map != maps_.end() && --map->depth == 0) {
-      // The host has written nothing, so there is nothing to publish.
-      if (map->region.use_count() == 1) map->region->access = ZCOPY_READ;
-      ignoring_failure([&] { close_map(map, queue); });
-    }
+    Maps::Map* map = maps_.of(handle);
+    if (map != nullptr && --map->depth == 0)
+      ignoring_failure([&] { close_map(handle, queue, false); });
     throw;
   }
 }
 
-void Storage::unmap(const void* holder, const Queue& queue, Events after, Event* done) {
-  const std::scoped_lock lock(mutex_);
-  require_open();
-  const auto map = map_of(holder);
-  if (map == maps_.end()) {
-    fail(ZCOPY_ERROR_NOT_MAPPED, "the buffer is not mapped; call unmap once for each map");
+Maps::Region* Storage::open_region(const void* handle, const Queue& queue, Range range,
+                                   zcopy_access access, Events after) {
+  Maps::Region region{range, access, nullptr, false, handle};
+  std::byte* first = kept_map_ != nullptr ? kept_map_ : memory_ ? memory_->traits.host : nullptr;
+  if (first != nullptr) region.address = first + range.offset;
+  if (range.empty()) return maps_.add_region(region);
+  // The host needs no map of what it holds, unless the memory has no place on the host to rest in.
+  if (allowed(Step::kMap).hand_over != HandOver::kMap &&
+      (kept_map_ != nullptr || memory_->traits.copies_on_request)) {
+    if (state_.side == kBoth) in_flight_.add(queue);
+    return maps_.add_region(region);
   }
+  const uint64_t work = lead(queue);
+  queue.barrier(after);
+  const Track::Span span = queue.trace("map", range.bytes);
+  Event ready;
+  region.address = static_cast<std::byte*>(memory_->map({queue, &ready}, range, access));
+  region.from_driver = true;
+  had_two_maps_ |= state_.maps > 0;
+  if (ready) in_flight_.close(work, ready);
+  if (keeps_bytes(access) && (writes(device_access()) || !memory_->traits.copies_on_request)) {
+    queue.counters().moved(choice_.placement, 0, range.bytes);
+  }
+  return maps_.add_region(region);
+}
+
+Maps::Map& Storage::map_of(const void* handle) {
+  allowed(Step::kUnmap);
+  Maps::Map* map = maps_.of(handle);
+  if (map == nullptr)
+    fail(ZCOPY_ERROR_NOT_MAPPED, "this handle is not mapped; unmap through the one that is");
+  return *map;
+}
+
+void Storage::check_unmap(const void* handle) {
+  const Lock lock(mutex_);
+  map_of(handle);
+}
+
+void Storage::unmap(const void* handle, const Queue& queue, Events after, Event* done) {
+  const Lock lock(mutex_);
+  Maps::Map* map = &map_of(handle);
   if (!after.empty()) queue.barrier(after);
-  if (map->depth > 1) {
-    --map->depth;
-  } else {
-    close_map(map, queue);
-  }
+  map->depth > 1 ? void(--map->depth) : close_map(handle, queue);
   if (done != nullptr) *done = queue.marker(after);
 }
 
-cl_mem Storage::mem_for_commands(const Queue& queue, bool is_target, bool commands_possible) {
-  const std::scoped_lock lock(mutex_);
-  require_open();
-  // No command may run against an open map, but a map of other bytes may join it.
-  if (!maps_.empty()) commands_possible = false;
-  unwaited_ = true;
+// If the driver refuses, the map stays open, so that the host's writes are not lost.
+void Storage::close_map(const void* handle, const Queue& queue, bool written) {
+  const Transition change = allowed(Step::kUnmap);
+  const Maps::Region& region = *maps_.of(handle)->region;
+  const zcopy_access access = written ? region.access : ZCOPY_READ;
+  const bool uploads =
+      change.hand_over == HandOver::kToDevice && writes(access) && !region.range.empty();
+  const bool hands_back = region.users == 1 && (region.from_driver || uploads);
+  if (hands_back) {
+    lead(queue);
+    queue.barrier();
+    const Track::Span span = queue.trace("unmap", region.range.bytes);
+    region.from_driver ? memory_->unmap({queue}, region.address, region.range, access)
+                       : memory_->upload({queue}, region.range);
+    if (writes(access)) queue.counters().moved(choice_.placement, region.range.bytes, 0);
+  }
+  maps_.remove(handle);
+  commit(change);
+  queue.counters().unmaps += 1;
+  if (hands_back) queue.barrier();
+}
+
+bool Storage::takes_commands(bool is_target) {
+  const Lock lock(mutex_);
+  if (!memory_ || !memory_->traits.takes_commands) return false;
   // Host memory that the device only reads is never downloaded, so it must be written directly.
-  const bool host_must_write = is_target && !writes(device_access_) &&
-                               (memory_->can_publish() || request_.host_is_read_only);
-  const bool is_devices = !bound_ || running() != nullptr;
-  if (!commands_possible || !memory_->takes_commands() || host_must_write || !is_devices)
-    return nullptr;
-  order_after_other_runs(queue, true);
-  return expose();
+  if (is_target && !writes(device_access()) &&
+      (memory_->traits.copies_on_request || request_.host_is_read_only))
+    return false;
+  // No command may run against an open map, but a map of other bytes may join it.
+  return state_.runs > 0 || (state_.side == kDevice && state_.maps == 0);
 }
 
-void Storage::used_by_address_until(Event done) {
-  const std::scoped_lock lock(mutex_);
-  copy_by_address_ = std::move(done);
-}
-
-bool Storage::has_open_maps() {
-  const std::scoped_lock lock(mutex_);
-  return !maps_.empty();
-}
-
-bool Storage::host_may_use(bool for_writing) {
-  const std::scoped_lock lock(mutex_);
-  const bool is_hosts = origin_ == Origin::kBound || bound_ ? running() == nullptr : !maps_.empty();
-  return closed() || is_hosts || (!for_writing && !writes(device_access_));
+void Storage::use_on(const Queue& queue) {
+  const Lock lock(mutex_);
+  if (memory_) lead(queue);
 }
 
 Range Storage::widen(Range range) {
-  const std::scoped_lock lock(mutex_);
+  if (!request_.is(kImage)) return range;
+  const Lock lock(mutex_);
   return memory_ ? memory_->widen(range) : range;
 }
 
 void Storage::require_whole_rows(Range range) {
-  const std::scoped_lock lock(mutex_);
-  check_rows(range);
-}
-
-void Storage::check_rows(Range range) const {
-  if (is_image() && memory_ && memory_->widen(range).bytes != range.bytes) {
+  if (widen(range).bytes != range.bytes) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, range.bytes, " bytes at offset ", range.offset,
          " are not whole rows of the image; start at a multiple of the row pitch, and end after a "
          "row's last pixel");
   }
 }
 
-std::list<Storage::Map>::iterator Storage::map_of(const void* holder) {
-  return std::ranges::find(maps_, holder, &Map::holder);
+Ownership Storage::state() {
+  const Lock lock(mutex_);
+  return state_;
 }
 
-std::shared_ptr<Storage::Region> Storage::covering_region(Range range, zcopy_access access) const {
-  for (const Map& map : maps_) {
-    const Region& open = *map.region;
-    if (open.range.contains(range) && covers(open.access, access)) return map.region;
-  }
-  for (const Map& map : maps_) {
-    const Region& open = *map.region;
-    if (open.range.overlaps(range) && (writes(open.access) || writes(access))) {
-      fail(ZCOPY_ERROR_MAPPED, "bytes ", range.offset, " to ", range.end(), " overlap an open ",
-           zcopy_access_name(open.access), " map of bytes ", open.range.offset, " to ",
-           open.range.end(), " through another handle; unmap that first");
-    }
-  }
-  return nullptr;
+bool Storage::is_mapped_for_writing() {
+  const Lock lock(mutex_);
+  return maps_.any_writes();
 }
 
-std::shared_ptr<Storage::Region> Storage::open_region(const Queue& queue, Range range,
-                                                      zcopy_access access, Events after) {
-  auto region = std::make_shared<Region>(Region{range, access, nullptr, {}, false});
-  if (!memory_) return region;
-  if (host_is_current() || range.empty()) {
-    std::byte* first = kept_map_ != nullptr ? kept_map_ : memory_->host();
-    if (first != nullptr) region->address = first + range.offset;
-    if (pending_ && has_failed(pending_.get())) {
-      const Event failed = std::move(pending_);
-      queue.wait(failed.get());
-    }
-    // A copy may still be on its way into the host's bytes.
-    if (unwaited_) order_after_other_runs(queue, false);
-    region->ready = unwaited_ ? queue.marker() : pending_;
-    return region;
-  }
-
-  order_after_other_runs(queue, false);
-  queue.barrier(after);
-  unwaited_ = true;
-  const Track::Span span = queue.trace("map", range.bytes);
-  void* mapped = memory_->map({queue, &region->ready}, range, access);
-  region->address = static_cast<std::byte*>(mapped);
-  region->from_driver = true;
-  try {
-    if (!region->ready) region->ready = queue.marker();
-  } catch (...) {
-    ignoring_failure([&] {
-      queue.barrier();
-      memory_->unmap({queue}, mapped, range, ZCOPY_READ);
-      queue.wait();
-    });
-    throw;
-  }
-  if (keeps_bytes(access) && (writes(device_access_) || !memory_->can_publish())) {
-    count(queue, Direction::kDown, range.bytes);
-  }
-  return region;
-}
-
-// If the driver refuses, the map stays open, so that the host's writes are not lost.
-void Storage::close_map(std::list<Map>::iterator map, const Queue& queue) {
-  const Region& region = *map->region;
-  const bool hands_back = region.from_driver && map->region.use_count() == 1;
-  if (hands_back) {
-    queue.barrier();
-    unwaited_ = true;
-    const Track::Span span = queue.trace("unmap", region.range.bytes);
-    memory_->unmap({queue}, region.address, region.range, region.access);
-    if (writes(region.access)) count(queue, Direction::kUp, region.range.bytes);
-  }
-  maps_.erase(map);
-  queue.counters().unmaps += 1;
-  if (hands_back) queue.barrier();
+bool Storage::device_forbids(Range range, bool writing) {
+  const Lock lock(mutex_);
+  if (state_.runs > 0) return writing || state_.run_writes;
+  return state_.unbound > 0 && (writing || writes(device_access())) &&
+         !maps_.give_host(range, writing);
 }
 
 }  // namespace zcopy::core

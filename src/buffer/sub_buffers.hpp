@@ -1,70 +1,80 @@
-// The sub-buffers of one cl_mem, counted by range.
-//
-// NVIDIA's driver crashes if a sub-buffer is destroyed before another that lies inside it. So one
-// that has held another stays until clear(), which must then come after the queue's work has ended.
+// The sub-buffers of one cl_mem, counted by range. It is not thread-safe.
 #pragma once
 
 #include <algorithm>
 #include <map>
 
-#include "memory/access.hpp"
-#include "opencl/handle.hpp"
+#include "base/range.hpp"
+#include "opencl/queue.hpp"
 
 namespace zcopy::core {
 
+// Some drivers crash if a sub-buffer goes at the wrong moment. For those, an unused one stays until
+// collect() finds it safe to release, or until this is destroyed, after all work has ended.
 class SubBuffers {
  public:
-  SubBuffers() = default;
-  SubBuffers(const SubBuffers&) = delete;
-  SubBuffers& operator=(const SubBuffers&) = delete;
-  ~SubBuffers() { clear(); }
+  explicit SubBuffers(bool fragile) : fragile_(fragile) {}
+  SubBuffers(SubBuffers&&) = default;
+  ~SubBuffers() {
+    while (!entries_.empty()) entries_.erase(entries_.begin());
+  }
 
-  // Null if there is none for that range yet.
-  cl_mem share(Range range) {
-    const auto found = entries_.find({range.offset, range.bytes});
-    if (found == entries_.end()) return nullptr;
+  bool must_outlive_work() const { return fragile_ && !entries_.empty(); }
+
+  // `create` makes the sub-buffer if there is none for that range.
+  template <class Create>
+  cl_mem add(Range range, Create create) {
+    auto found = entries_.find(range);
+    if (found == entries_.end()) found = entries_.emplace(range, Entry{create()}).first;
     ++found->second.users;
     return found->second.mem.get();
   }
 
-  cl_mem add(Range range, Mem mem) {
-    Entry added{std::move(mem), 1, false};
-    auto next = entries_.lower_bound({range.offset - std::min(range.offset, longest_), 0});
-    for (; next != entries_.end() && next->first.first < range.end(); ++next) {
-      const Range other{next->first.first, next->first.second};
-      next->second.holds_another |= other.contains(range);
-      added.holds_another |= range.contains(other);
-      nested_ |= next->second.holds_another || added.holds_another;
-    }
-    longest_ = std::max(longest_, range.bytes);
-    return (entries_[{range.offset, range.bytes}] = std::move(added)).mem.get();
+  // `queue` is where kernels may have used it.
+  void remove(Range range, const Queue& queue) {
+    const auto found = entries_.find(range);
+    if (found == entries_.end() || --found->second.users > 0) return;
+    if (!fragile_) return static_cast<void>(entries_.erase(found));
+    found->second.unused_since = ++removals_;
+    if (removals_ - marked_ < std::max<size_t>(64, entries_.size() / 4)) return;
+    if (marker_ && !has_completed(marker_.get())) return;
+    collect();
+    marker_ = queue.marker();
+    marked_ = removals_;
   }
-
-  void remove(Range range) {
-    const auto found = entries_.find({range.offset, range.bytes});
-    if (found != entries_.end() && --found->second.users == 0 && !found->second.holds_another) {
-      entries_.erase(found);
-    }
-  }
-
-  // From the last origin to the first, and at each from the shortest to the longest.
-  void clear() {
-    while (!entries_.empty())
-      entries_.erase(entries_.lower_bound({entries_.rbegin()->first.first, 0}));
-  }
-
-  bool empty() const { return entries_.empty(); }
-  bool nested() const { return nested_; }
 
  private:
   struct Entry {
     Mem mem;
     size_t users = 0;
-    bool holds_another = false;
+    size_t unused_since = 0;
   };
-  std::map<std::pair<size_t, size_t>, Entry> entries_;
-  size_t longest_ = 0;
-  bool nested_ = false;
+  // A range comes before every range that it lies inside.
+  struct InnerFirst {
+    bool operator()(Range a, Range b) const {
+      return a.offset != b.offset ? a.offset > b.offset : a.bytes < b.bytes;
+    }
+  };
+
+  // Releases those that were unused at the last marker, that no command holds, and that have no
+  // other left inside them.
+  void collect() {
+    size_t first_kept_end = SIZE_MAX;
+    for (auto next = entries_.begin(); next != entries_.end();) {
+      const auto& [range, entry] = *next;
+      const bool goes =
+          entry.users == 0 && entry.unused_since <= marked_ && range.end() < first_kept_end &&
+          info<cl_uint>(clGetMemObjectInfo, entry.mem.get(), CL_MEM_REFERENCE_COUNT) == 1;
+      if (!goes) first_kept_end = std::min(first_kept_end, range.end());
+      next = goes ? entries_.erase(next) : std::next(next);
+    }
+  }
+
+  bool fragile_;
+  std::map<Range, Entry, InnerFirst> entries_;
+  size_t removals_ = 0;
+  size_t marked_ = 0;  // How many removals there had been at the marker.
+  Event marker_;
 };
 
 }  // namespace zcopy::core

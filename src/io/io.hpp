@@ -1,21 +1,22 @@
-// A set of named bindings, and the runs that lend them to the device.
+// A set of named bindings, and the runs that give them to the device.
 #pragma once
 
-#include <string_view>
+#include <map>
 
-#include "io/binding.hpp"
+#include "buffer/buffer.hpp"
+#include "buffer/requests.hpp"
 
 namespace zcopy::core {
 
 class Io {
  public:
-  explicit Io(std::shared_ptr<Workspace> workspace);
-  Io(const Io&) = delete;
-  Io& operator=(const Io&) = delete;
+  explicit Io(std::shared_ptr<Workspace> workspace)
+      : workspace_(std::move(workspace)), queue_(workspace_->queue()) {}
   ~Io();
 
-  void set_pointer(std::string_view name, bool is_output, const void* host, size_t bytes);
-  void set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffer> buffer,
+  // The direction is ZCOPY_READ for an input, ZCOPY_OVERWRITE for an output, or ZCOPY_READ_WRITE.
+  void set_pointer(std::string_view name, zcopy_access direction, const void* host, size_t bytes);
+  void set_buffer(std::string_view name, zcopy_access direction, Buffer::Ptr buffer,
                   size_t used_bytes);
   // Null means the workspace's.
   void set_queue(const std::shared_ptr<Queue>& queue);
@@ -23,44 +24,73 @@ class Io {
   const Choice& choice(std::string_view name);
 
   void begin();
-  cl_mem mem(std::string_view name) const;
-  std::shared_ptr<Buffer> buffer(std::string_view name) const;
-  void set_kernel_argument(std::string_view name, cl_kernel kernel, cl_uint index) const;
+  // These are for use inside a run. The first is the whole of what was bound.
+  const Buffer& bound_buffer(std::string_view name, const char* call);
+  Buffer::Ptr run_buffer(std::string_view name);
   void end(Events after);
   Event end_async(Events after);
   void wait();
 
  private:
-  // All that a run needs of one storage. Entries are reused, so that a steady run allocates
-  // nothing.
+  struct Binding;
+  using ByAddress = std::multimap<std::byte*, Binding*>;
+
+  struct Binding {
+    const char* name = nullptr;
+    zcopy_access direction = ZCOPY_READ;
+    size_t bytes = 0;
+    // For a pointer this is made only when it is needed, because while names are being rebound one
+    // by one their memory may overlap in ways that no run will see.
+    Buffer::Ptr buffer;
+    std::optional<ByAddress::iterator> pointer;
+
+    // A mirroring driver pins what is wrapped, which pays only over several runs. Once a name has
+    // been rebound sooner than that, its pointers are staged until one stays for as long.
+    size_t runs = 0;
+    bool pinned = false;
+    std::shared_ptr<Scratch> scratch;  // Set while it is staged for that reason.
+
+    bool is_usable() const { return buffer && !buffer->detached(); }
+  };
+  static constexpr size_t kRunsToRepayPinning = 4;
+
+  // All that a run needs of one storage. These are reused, so that a steady run allocates nothing.
   struct Entry {
     Storage* storage = nullptr;
-    const Binding* first = nullptr;
-    std::vector<Range> inputs;
-    std::vector<Range> outputs;
-
-    Loan loan() const { return {inputs, outputs}; }
+    const char* name = nullptr;
+    Loan loan;
+    uint64_t work = 0;
   };
 
-  const Binding* find(std::string_view name) const;
-  const Binding& bound(std::string_view name) const;
-  void check_settable(std::string_view name, bool is_output) const;
-  void replace(std::string_view name, Binding next);
+  // io_bindings.cpp
+  Binding& bound(std::string_view name);
+  void check_settable(std::string_view name, zcopy_access direction) const;
+  Binding& replace(std::string_view name, zcopy_access direction, size_t bytes);
   void let_go(Binding& binding);
-  void drop_pointer_storages();
 
+  // io_pointers.cpp
+  Request request_for(std::byte* host, size_t bytes, bool written) const;
+  void resolve(std::byte* host);
+  void resolve_all();
+  void drop_new_pointers();
+
+  // io_runs.cpp
   void plan();
-  void reclaim_all(Event* last, bool may_block, FirstFailure& failure);
-  void settle_all(const Event& pending, FirstFailure& failure);
+  void check_plan() const;
+  bool order_after_neighbours() const;
+  void hand_back(Event* last, bool may_block, FirstFailure& failure);
+  void ended(const Event& event);
   void require_run(const char* call) const;
   void require_no_run(const char* what) const;
 
   std::shared_ptr<Workspace> workspace_;
   std::shared_ptr<Queue> queue_;
-  std::vector<Binding> bindings_;
+  std::map<std::string, Binding, std::less<>> bindings_;
+  ByAddress pointers_;
+  std::vector<Buffer::Ptr> new_pointers_;  // Buffers made for a run that has yet to begin.
+  std::vector<Binding*> order_;
   std::vector<Entry> entries_;
-  size_t lent_ = 0;  // How many of the entries are lent.
-  size_t planned_ = 0;
+  std::span<Entry> planned_;
   bool in_run_ = false;
   Event in_flight_;
 };

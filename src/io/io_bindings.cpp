@@ -1,37 +1,40 @@
 // Changing and looking up an Io's bindings.
-#include <algorithm>
-
 #include "io/io.hpp"
 
 namespace zcopy::core {
 
-void Io::set_pointer(std::string_view name, bool is_output, const void* host, size_t bytes) {
-  check_settable(name, is_output);
-  Binding next;
-  next.is_output = is_output;
-  next.bytes = bytes;
-  next.host = static_cast<std::byte*>(const_cast<void*>(host));
-  prepare_pointer(*workspace_, next);
-  replace(name, std::move(next));
+void Io::set_pointer(std::string_view name, zcopy_access direction, const void* host,
+                     size_t bytes) {
+  check_settable(name, direction);
+  const Request request =
+      request_for(static_cast<std::byte*>(const_cast<void*>(host)), bytes, writes(direction));
+  // What can never be bound is refused now, and not at the next run.
+  if (const Buffer::Ptr buffer = Buffer::at_pointer(workspace_, request)) {
+    buffer->require_access(reads(direction), writes(direction));
+    buffer->bind();
+  } else if (request.policy.require_in_place) {
+    choose(workspace_->site(), request);
+  }
+  Binding& binding = replace(name, direction, bytes);
+  // Empty arrays are no part of whatever else starts at their address.
+  binding.pointer = pointers_.emplace(bytes > 0 ? request.host : nullptr, &binding);
 }
 
-void Io::set_buffer(std::string_view name, bool is_output, std::shared_ptr<Buffer> buffer,
+void Io::set_buffer(std::string_view name, zcopy_access direction, Buffer::Ptr buffer,
                     size_t used_bytes) {
-  check_settable(name, is_output);
-  Binding next;
-  next.is_output = is_output;
-  next.bytes = checked_range(0, used_bytes, buffer->size()).bytes;
+  check_settable(name, direction);
+  const Range used = buffer->in_storage({0, used_bytes});
   buffer->require_lasting();
-  next.storage = buffer->storage();
-  next.storage->require_whole_rows({buffer->offset(), used_bytes});
-  if (next.storage->workspace().context() != workspace_->context()) {
+  buffer->storage().require_whole_rows(used);
+  if (buffer->workspace().context() != workspace_->context()) {
     fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", name,
          "' belongs to another OpenCL context; make it in this io's workspace");
   }
-  check_direction(*next.storage, is_output);
-  next.storage->give_to_host(*buffer->queue());
-  next.buffer = std::move(buffer);
-  replace(name, std::move(next));
+  buffer->require_access(reads(direction), writes(direction));
+  if (!buffer->is_bound()) buffer->bind();
+  Binding& binding = replace(name, direction, used_bytes);
+  binding.scratch.reset();
+  binding.buffer = std::move(buffer);
 }
 
 void Io::set_queue(const std::shared_ptr<Queue>& queue) {
@@ -46,108 +49,96 @@ void Io::set_queue(const std::shared_ptr<Queue>& queue) {
 
 void Io::unbind(std::string_view name) {
   require_no_run("a name cannot be unbound");
-  if (find(name) == nullptr) bound(name);
-  const auto binding = std::ranges::find(bindings_, name, &Binding::name);
-  let_go(*binding);
-  bindings_.erase(binding);
+  const auto found = bindings_.find(name);
+  let_go(found != bindings_.end() ? found->second : bound(name));
+  bindings_.erase(found);
 }
 
 const Choice& Io::choice(std::string_view name) {
-  const Binding& binding = bound(name);
-  if (!in_run_) {
+  Binding& binding = bound(name);
+  if (binding.pointer && !in_run_) {
     try {
-      resolve_pointers(workspace_, bindings_);
-      for (const Binding& other : bindings_) {
-        if (other.is_pointer()) other.storage->give_to_host(*queue_);
-      }
+      resolve((*binding.pointer)->first);
+      binding.buffer->storage().rest(*queue_, true);
+      new_pointers_.clear();
     } catch (...) {
-      drop_pointer_storages();
+      drop_new_pointers();
       throw;
     }
   }
-  return binding.storage->choice();
+  return binding.buffer->storage().choice();
 }
 
-cl_mem Io::mem(std::string_view name) const {
+const Buffer& Io::bound_buffer(std::string_view name, const char* call) {
   const Binding& binding = bound(name);
-  require_run("zcopy_io_mem");
-  return binding.is_pointer() ? binding.storage->expose() : binding.buffer->mem();
+  require_run(call);
+  return *binding.buffer;
 }
 
-std::shared_ptr<Buffer> Io::buffer(std::string_view name) const {
+Buffer::Ptr Io::run_buffer(std::string_view name) {
   const Binding& binding = bound(name);
   require_run("zcopy_io_buffer");
-  return Buffer::for_run(workspace_, queue_, binding.storage, {binding.offset(), binding.bytes},
-                         binding.buffer);
+  return Buffer::front(binding.buffer, binding.bytes, queue_);
 }
 
-void Io::set_kernel_argument(std::string_view name, cl_kernel kernel, cl_uint index) const {
-  const Binding& binding = bound(name);
-  require_run("zcopy_io_set_kernel_arg");
-  if (!binding.is_pointer()) return binding.buffer->set_kernel_argument(kernel, index);
-  binding.storage->set_kernel_argument(kernel, index, binding.storage->expose(), 0);
-}
-
-const Binding* Io::find(std::string_view name) const {
-  const auto found = std::ranges::find(bindings_, name, &Binding::name);
-  return found == bindings_.end() ? nullptr : &*found;
-}
-
-const Binding& Io::bound(std::string_view name) const {
-  const Binding* binding = find(name);
-  if (binding == nullptr) {
+Io::Binding& Io::bound(std::string_view name) {
+  const auto found = bindings_.find(name);
+  if (found == bindings_.end()) {
     std::string names;
-    for (const Binding& other : bindings_) names += concat(" '", other.name, "'");
+    for (auto next = bindings_.begin(); next != bindings_.end() && names.size() < 200; ++next) {
+      names += concat(" '", next->first, "'");
+    }
     fail(ZCOPY_ERROR_UNKNOWN_NAME, "nothing is bound as '", name,
          "'; bind it with zcopy_set_input or zcopy_set_output",
-         names.empty() ? "" : ", or use one of", names);
+         names.empty() ? "" : ", or use a name such as", names);
   }
-  if (binding->detached()) {
+  if (!found->second.is_usable() && (in_run_ || !found->second.pointer)) {
     fail(ZCOPY_ERROR_RELEASED, "the buffer that was bound as '", name,
          "' has been released; bind the name again");
   }
-  return *binding;
+  return found->second;
 }
 
-void Io::check_settable(std::string_view name, bool is_output) const {
+void Io::check_settable(std::string_view name, zcopy_access direction) const {
   require_no_run("a binding cannot change");
-  const Binding* old = find(name);
-  if (old != nullptr && old->is_output != is_output) {
-    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "'", name, "' is an ", old->is_output ? "output" : "input",
-         " and cannot change direction; to update an array, bind it under a second name");
+  const auto old = bindings_.find(name);
+  if (old != bindings_.end() && old->second.direction != direction) {
+    const zcopy_access was = old->second.direction;
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "'", name, "' is an ",
+         !writes(was) ? "input"
+         : reads(was) ? "inout"
+                      : "output",
+         " and cannot change direction; unbind it first, and to update an array use "
+         "zcopy_set_inout");
   }
 }
 
-void Io::replace(std::string_view name, Binding next) {
-  const auto old = std::ranges::find(bindings_, name, &Binding::name);
-  if (old == bindings_.end()) {
-    next.name = name;
-    bindings_.push_back(std::move(next));
-    return;
+Io::Binding& Io::replace(std::string_view name, zcopy_access direction, size_t bytes) {
+  auto found = bindings_.find(name);
+  if (found == bindings_.end()) {
+    found = bindings_.emplace(name, Binding()).first;
+    found->second.name = found->first.c_str();
+  } else {
+    let_go(found->second);
   }
-  if (next.is_pointer() && old->was_used_once()) {
-    next.scratch = old->scratch ? old->scratch : std::make_shared<Scratch>();
-  }
-  let_go(*old);
-  next.name = std::move(old->name);
-  *old = std::move(next);
+  Binding& binding = found->second;
+  if (std::exchange(binding.pinned, false) && binding.runs < kRunsToRepayPinning)
+    binding.scratch = std::make_shared<Scratch>();
+  binding.direction = direction;
+  binding.bytes = bytes;
+  binding.runs = 0;
+  return binding;
 }
 
 // Afterwards the binding's memory may be freed, so no other name may keep a cl_mem over it.
 void Io::let_go(Binding& binding) {
   // The run's failure is reported through its event, and does not stop a new binding.
   ignoring_failure([&] { wait(); });
-  if (!binding.is_pointer()) return;
-  const Storage* storage = binding.storage.get();
-  for (Binding& other : bindings_) {
-    if (other.is_pointer() && other.storage.get() == storage) other.storage.reset();
+  if (binding.pointer) {
+    pointers_.erase(*std::exchange(binding.pointer, std::nullopt));
+    if (binding.buffer) ignoring_failure([&] { binding.buffer->release(); });
   }
-}
-
-void Io::drop_pointer_storages() {
-  for (Binding& binding : bindings_) {
-    if (binding.is_pointer()) binding.storage.reset();
-  }
+  binding.buffer.reset();
 }
 
 }  // namespace zcopy::core

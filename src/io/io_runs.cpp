@@ -1,108 +1,152 @@
 // Beginning and ending an Io's runs.
-#include <algorithm>
-
+#include "buffer/overlap.hpp"
 #include "io/io.hpp"
 
 namespace zcopy::core {
-namespace {
 
-// Keeps the ranges disjoint, so that no byte moves twice.
-void add_range(std::vector<Range>& ranges, Range range) {
+// Ranges come in order of their offsets. Merging them means that no byte moves twice.
+static void add_range(std::vector<Range>& ranges, Range range) {
   if (range.empty()) return;
-  std::erase_if(ranges, [&](const Range& other) {
-    if (!other.overlaps(range)) return false;
-    const size_t start = std::min(range.offset, other.offset);
-    range = {start, std::max(range.end(), other.end()) - start};
-    return true;
-  });
-  ranges.push_back(range);
+  if (ranges.empty() || !ranges.back().overlaps(range)) return ranges.push_back(range);
+  ranges.back().bytes = std::max(ranges.back().end(), range.end()) - ranges.back().offset;
 }
-
-}  // namespace
-
-Io::Io(std::shared_ptr<Workspace> workspace)
-    : workspace_(std::move(workspace)), queue_(workspace_->queue()) {}
 
 Io::~Io() {
   if (in_run_) ignoring_failure([&] { end({}); });
   ignoring_failure([&] { wait(); });
 }
 
+// Groups the bindings by storage.
 void Io::plan() {
-  planned_ = 0;
-  if (entries_.size() < bindings_.size()) entries_.resize(bindings_.size());
-  for (const Binding& binding : bindings_) {
-    if (binding.detached()) continue;
-    const std::span planned(entries_.data(), planned_);
-    const auto known = std::ranges::find(planned, binding.storage.get(), &Entry::storage);
-    Entry& entry = known != planned.end() ? *known : entries_[planned_++];
-    if (known == planned.end()) {
-      entry.storage = binding.storage.get();
-      entry.first = &binding;
-      entry.inputs.clear();
-      entry.outputs.clear();
+  order_.clear();
+  for (auto& [name, binding] : bindings_) {
+    if (!binding.is_usable()) continue;
+    // The buffer may have been given a new backing, or moved.
+    checked_range(0, binding.bytes, binding.buffer->size());
+    if (binding.buffer->workspace().context() != workspace_->context()) {
+      fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", name,
+           "' has moved to another context; bind the name again");
     }
-    add_range(binding.is_output ? entry.outputs : entry.inputs, {binding.offset(), binding.bytes});
+    order_.push_back(&binding);
   }
+  std::ranges::sort(order_, {}, [](const Binding* binding) {
+    return std::pair(address_of(&binding->buffer->storage()), binding->buffer->offset());
+  });
+  entries_.resize(std::max(entries_.size(), order_.size()));
+  size_t count = 0;
+  for (const Binding* binding : order_) {
+    if (count == 0 || entries_[count - 1].storage != &binding->buffer->storage()) {
+      Entry& entry = entries_[count++];
+      entry.storage = &binding->buffer->storage();
+      entry.name = binding->name;
+      if (entry.loan.queue != queue_) entry.loan.queue = queue_;
+      entry.loan.inputs.clear();
+      entry.loan.outputs.clear();
+    }
+    const Range range{binding->buffer->offset(), binding->bytes};
+    if (reads(binding->direction)) add_range(entries_[count - 1].loan.inputs, range);
+    if (writes(binding->direction)) add_range(entries_[count - 1].loan.outputs, range);
+  }
+  planned_ = std::span(entries_).first(count);
+}
+
+void Io::check_plan() const {
+  // Inside one run, an input that overlaps an output is read as it was at the start.
+  const auto is_mine = [&](const Claimant& other) {
+    return other.storage->state().runs == 0 && std::ranges::binary_search(planned_, address_of(other.storage.get()), {},
+                                      [](const Entry& e) { return address_of(e.storage); });
+  };
+  for (const Entry& entry : planned_) {
+    try {
+      entry.storage->check_begin(entry.loan);
+      if (!entry.storage->has_neighbours()) continue;
+      if (const auto other = find_conflict(entry.storage->addresses(), !entry.loan.outputs.empty(),
+                                           When::kNow, is_mine)) {
+        if (other->storage->state().runs == 0)
+          require_hosts(entry.storage->addresses(), !entry.loan.outputs.empty(), entry.storage);
+        fail(ZCOPY_ERROR_IN_RUN,
+             "some of its memory is in another zcopy_io's run, and one of the two writes it; end "
+             "that run first");
+      }
+    } catch (const Error& error) {
+      fail(error.status(), "'", entry.name, "' cannot be lent: ", error.what());
+    }
+  }
+}
+
+// Work on other storages over the same host memory. Returns whether there was any.
+bool Io::order_after_neighbours() const {
+  bool found = false;
+  for (const Entry& entry : planned_) {
+    if (!entry.storage->has_neighbours()) continue;
+    bool mine = false;
+    for (const Claimant& other : claimants_of(entry.storage->addresses())) {
+      if (!other.storage || other.storage.get() == entry.storage) continue;
+      mine |= other.storage->order_before(*queue_, !entry.loan.outputs.empty());
+    }
+    // A new cl_mem may have copied the host's bytes before that work has written them.
+    if (mine || !new_pointers_.empty()) entry.storage->rest(*queue_, false);
+    found |= mine;
+  }
+  return found;
 }
 
 void Io::begin() {
   require_no_run("another cannot begin");
+  size_t begun = 0;
   try {
-    resolve_pointers(workspace_, bindings_);
+    resolve_all();
     plan();
-    queue_->barrier();
-    for (; lent_ < planned_; ++lent_) {
-      const Entry& entry = entries_[lent_];
-      try {
-        entry.storage->lend(this, queue_, entry.loan());
-      } catch (const Error& error) {
-        throw Error(error.status(),
-                    concat("'", entry.first->name, "' cannot be lent: ", error.what()),
-                    error.opencl_code());
-      }
+    check_plan();
+    // From here on only the driver can fail.
+    in_run_ = true;
+    for (const Binding* binding : order_) {
+      if (!binding->buffer->is_bound()) binding->buffer->bind();
     }
+    queue_->barrier();
+    const bool host_is_final = !order_after_neighbours();
+    for (; begun < planned_.size(); ++begun)
+      planned_[begun].storage->begin(planned_[begun].loan, host_is_final);
     queue_->barrier();
   } catch (...) {
     // No kernel has run, so the memory goes back with nothing downloaded.
-    for (Entry& entry : std::span(entries_.data(), lent_)) entry.outputs.clear();
-    in_run_ = true;
-    ignoring_failure([&] { end({}); });
-    drop_pointer_storages();
+    planned_ = std::span(entries_).first(begun);
+    for (Entry& entry : planned_) entry.loan.outputs.clear();
+    if (in_run_) ignoring_failure([&] { end({}); });
+    drop_new_pointers();
     throw;
   }
-  for (Binding& binding : bindings_) {
-    ++binding.runs;
-    if (binding.is_pointer())
-      binding.pinned = binding.storage->choice().placement == ZCOPY_MIRRORED;
+  new_pointers_.clear();
+  for (const auto& [host, binding] : pointers_) {
+    ++binding->runs;
+    binding->pinned = binding->buffer->storage().choice().placement == ZCOPY_MIRRORED;
   }
-  in_run_ = true;
 }
 
-void Io::reclaim_all(Event* last, bool may_block, FirstFailure& failure) {
+void Io::hand_back(Event* last, bool may_block, FirstFailure& failure) {
   in_run_ = false;
   failure.attempt([&] { queue_->barrier(); });
-  const std::span lent(entries_.data(), lent_);
-  // Outputs go last, so that the final command is likely to give the event to wait for.
-  const Entry* final = nullptr;
-  for (const Entry& entry : lent) {
-    if (final == nullptr || !entry.outputs.empty()) final = &entry;
+  // An output goes last, so that the final command is likely to give the event to wait for.
+  Entry* final = nullptr;
+  for (Entry& entry : planned_) {
+    if (final == nullptr || !entry.loan.outputs.empty()) final = &entry;
   }
-  const auto reclaim = [&](const Entry& entry, Event* done) {
+  const auto end = [&](Entry& entry, Event* done) {
+    entry.work = 0;
     failure.attempt([&] {
-      entry.storage->reclaim(this, {*queue_, done, may_block}, entry.loan());
+      entry.storage->end(entry.loan, {*queue_, done, may_block}, entry.work);
     });
   };
-  for (const Entry& entry : lent) {
-    if (&entry != final) reclaim(entry, nullptr);
+  for (Entry& entry : planned_) {
+    if (&entry != final) end(entry, nullptr);
   }
-  if (final != nullptr) reclaim(*final, last);
+  if (final != nullptr) end(*final, last);
 }
 
-void Io::settle_all(const Event& pending, FirstFailure& failure) {
-  for (const Entry& entry : std::span(entries_.data(), std::exchange(lent_, 0))) {
-    failure.attempt([&] { entry.storage->settle(this, pending); });
-  }
+void Io::ended(const Event& event) {
+  // If the event cannot be kept, the storage goes on waiting for the whole queue.
+  for (const Entry& entry : planned_)
+    ignoring_failure([&] { entry.storage->ended(entry.work, event); });
 }
 
 void Io::end(Events after) {
@@ -110,15 +154,15 @@ void Io::end(Events after) {
   FirstFailure failure;
   // The hand-back must happen even after a failure, so it never depends on the caller's events.
   failure.attempt([&] { queue_->wait_for_foreign(after); });
+  queue_->note_thread();
+  // An event costs a microsecond more than clFinish, or a whole marker if nothing is handed back.
+  const bool by_event = workspace_->device().has(Quirk::kGreedyFinish) && !queue_->has_one_thread();
   Event last;
-  // An event costs a microsecond, or a whole marker if nothing is handed back. But PoCL's clFinish
-  // also waits for all that other threads enqueue meanwhile.
-  const bool by_event = workspace_->device().is_cpu && !queue_->has_one_thread();
-  reclaim_all(by_event ? &last : nullptr, true, failure);
+  hand_back(by_event ? &last : nullptr, true, failure);
   FirstFailure waiting;
   waiting.attempt([&] { by_event ? queue_->wait(last.get()) : queue_->finish(); });
   failure.attempt([&] { throw_if_failed(after); });
-  settle_all({}, failure);
+  ended({});
   in_flight_ = {};
   failure.rethrow();
   waiting.rethrow();
@@ -129,37 +173,26 @@ Event Io::end_async(Events after) {
   FirstFailure failure;
   failure.attempt([&] { queue_->barrier(after); });
   Event done;
-  reclaim_all(after.empty() ? &done : nullptr, false, failure);
+  hand_back(after.empty() ? &done : nullptr, false, failure);
   failure.attempt([&] {
     if (!done) done = queue_->marker(after);
     queue_->flush();
     in_flight_ = done;
   });
-  if (!failure) settle_all(done, failure);
-  if (failure) {
-    // There is no event to hand out, so the memory must be the caller's on return.
-    ignoring_failure([&] { queue_->wait(); });
-    settle_all({}, failure);
-  }
+  // With no event to hand out, the memory must be the caller's on return.
+  if (failure) ignoring_failure([&] { queue_->wait(); });
+  if (failure) done = {};
+  ended(done);
   failure.rethrow();
   return done;
 }
 
 void Io::wait() {
-  if (!in_flight_) return;
-  const Event run = std::move(in_flight_);
-  FirstFailure failure;
-  failure.attempt([&] { queue_->wait(run.get()); });
-  for (const Binding& binding : bindings_) {
-    if (binding.storage) binding.storage->forget(run.get());
-  }
-  failure.rethrow();
+  if (const Event run = std::move(in_flight_)) queue_->wait(run.get());
 }
 
 void Io::require_run(const char* call) const {
-  if (!in_run_) {
-    fail(ZCOPY_ERROR_NOT_IN_RUN, "no run has begun; call zcopy_io_begin before ", call);
-  }
+  if (!in_run_) fail(ZCOPY_ERROR_NOT_IN_RUN, "no run has begun; call zcopy_io_begin before ", call);
 }
 
 void Io::require_no_run(const char* what) const {

@@ -1,24 +1,25 @@
 #include "memory/host_memory.hpp"
 
-#include "memory/cl_memory.hpp"
-#include "memory/system.hpp"
+#include "system/system.hpp"
 
 namespace zcopy::core {
 namespace {
 
-// Read and write commands serve both back ends: the specification allows them on a buffer's own
+// Read and write commands serve every placement: the specification allows them on a buffer's own
 // host pointer while nothing has it mapped.
-class HostMemory final : public ClMemory {
+class FixedMemory final : public Memory {
  public:
-  enum class Maps { kDriver, kCommands };
-
-  HostMemory(Mem mem, const Request& request, Maps maps, PinnedPool* pinned = nullptr)
-      : ClMemory(std::move(mem)),
-        host_(request.host),
+  FixedMemory(const Device& device, Mem mem, const Request& request, zcopy_placement placement,
+              PinnedPool* pinned)
+      : Memory(std::move(mem), {.host = request.host, .copies_on_request = true}),
         device_writes_(writes(request.device_access)),
-        maps_(maps),
+        in_place_(placement == ZCOPY_IN_PLACE),
+        self_copy_is_free_(in_place_ && device.has(Quirk::kFreeSelfCopy)),
+        // A mirroring driver's map would download bytes that the device cannot have changed, into
+        // memory that may be read-only.
+        driver_maps_(in_place_ || (placement == ZCOPY_MIRRORED && device_writes_)),
         pinned_(pinned),
-        dma_buf_(request.source == kDescriptor ? request.external.fd : -1) {}
+        dma_buf_(request.is(kDescriptor) ? request.as<DescriptorMemory>()->fd : -1) {}
 
   // To a dma-buf, the driver's use of its mapping is use by the CPU.
   void acquire(Enqueue /*to*/) override {
@@ -30,59 +31,62 @@ class HostMemory final : public ClMemory {
     sync_dma_buf(dma_buf_, false);
   }
 
-  std::byte* host() const override { return host_; }
-
   void* map(Enqueue to, Range range, zcopy_access host_access) override {
-    if (maps_ == Maps::kDriver) return ClMemory::map(to, range, host_access);
-    if (device_writes_ && keeps_bytes(host_access)) fetch(to, range);
-    return host_ + range.offset;
+    if (driver_maps_) return Memory::map(to, range, host_access);
+    if (device_writes_ && keeps_bytes(host_access)) download(to, range);
+    return traits.host + range.offset;
   }
 
   void unmap(Enqueue to, void* mapped, Range range, zcopy_access host_access) override {
-    if (maps_ == Maps::kDriver) return ClMemory::unmap(to, mapped, range, host_access);
-    if (writes(host_access)) publish(to, range);
+    if (driver_maps_) return Memory::unmap(to, mapped, range, host_access);
+    if (writes(host_access)) upload(to, range);
   }
 
-  bool can_publish() const override { return true; }
-
-  void publish(Enqueue to, Range range) override {
-    if (through_pinned(to, range) && pinned_->upload(to.queue, mem(), host_, range.bytes)) return;
-    enqueue_write(to.queue, mem(), range.offset, host_ + range.offset, range.bytes, to.event());
+  void upload(Enqueue to, Range range) override {
+    if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_WRITE);
+    if (through_pinned(to, range) && pinned_->upload(to.queue, mem(), traits.host, range.bytes))
+      return;
+    if (in_place_) range = {0, range.end()};
+    enqueue_copy(to.queue, {mem(), range.offset}, at_host(range), range.bytes, 1, to.event());
   }
 
-  void fetch(Enqueue to, Range range) override {
-    if (through_pinned(to, range) && pinned_->download(to.queue, host_, mem(), range.bytes)) return;
-    enqueue_read(to.queue, host_ + range.offset, mem(), range.offset, range.bytes, to.event());
+  void download(Enqueue to, Range range) override {
+    if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_READ);
+    if (through_pinned(to, range) && pinned_->download(to.queue, traits.host, mem(), range.bytes))
+      return;
+    if (in_place_) range = {0, range.end()};
+    enqueue_copy(to.queue, at_host(range), {mem(), range.offset}, range.bytes, 1, to.event());
   }
 
  private:
+  Place at_host(Range range) const { return {.host = traits.host + range.offset}; }
+
+  // In place, a command would copy the bytes onto themselves, which crashes on read-only pages.
+  void synchronise(Enqueue to, Range range, zcopy_access access) {
+    void* mapped = Memory::map({to.queue}, range, writes(access) ? ZCOPY_OVERWRITE : access);
+    to.queue.barrier();
+    Memory::unmap(to, mapped, range, access);
+  }
+
   // Below one block, the driver's own staging is as fast.
   bool through_pinned(Enqueue to, Range range) const {
     return pinned_ != nullptr && to.may_block && range.offset == 0 &&
            range.bytes >= PinnedPool::kBlockBytes;
   }
 
-  std::byte* host_;
   bool device_writes_;
-  Maps maps_;
+  bool in_place_;
+  bool self_copy_is_free_;  // Only from the first byte on, so commands are made to start there.
+  bool driver_maps_;
   PinnedPool* pinned_;
   int dma_buf_;
 };
 
 }  // namespace
 
-std::unique_ptr<Memory> make_shared_memory(Mem mem, const Request& request,
-                                           zcopy_placement placement) {
-  // A mirroring driver's map would download bytes that the device cannot have changed, into memory
-  // that may be read-only.
-  const bool driver_maps = placement == ZCOPY_IN_PLACE || writes(request.device_access);
-  return std::make_unique<HostMemory>(
-      std::move(mem), request,
-      driver_maps ? HostMemory::Maps::kDriver : HostMemory::Maps::kCommands);
-}
-
-std::unique_ptr<Memory> make_staged_memory(Mem mem, const Request& request, PinnedPool* pinned) {
-  return std::make_unique<HostMemory>(std::move(mem), request, HostMemory::Maps::kCommands, pinned);
+std::unique_ptr<Memory> make_host_memory(const Device& device, Mem mem, const Request& request,
+                                         zcopy_placement placement, PinnedPool* pinned) {
+  return std::make_unique<FixedMemory>(device, std::move(mem), request, placement, pinned);
 }
 
 }  // namespace zcopy::core

@@ -1,16 +1,16 @@
-// The back ends for host memory at a fixed address: shared with the driver, or staged.
+// Host memory at a fixed address, which the driver wraps or zcopy stages.
 #pragma once
 
-#include "memory/route.hpp"
+#include "driver/device.hpp"
+#include "memory/pinned.hpp"
+#include "memory/request.hpp"
+#include "opencl/memory.hpp"
 
 namespace zcopy::core {
 
-// `mem` was created over request.host with CL_MEM_USE_HOST_PTR.
-std::unique_ptr<Memory> make_shared_memory(Mem mem, const Request& request,
-                                           zcopy_placement placement);
-
-// `mem` is a device buffer that stands in for request.host. Large runs pass through `pinned`, if
-// given.
-std::unique_ptr<Memory> make_staged_memory(Mem mem, const Request& request, PinnedPool* pinned);
+// `mem` wraps request.host or, if staged, stands in for it. Large runs pass through `pinned`, if
+// it is given.
+std::unique_ptr<Memory> make_host_memory(const Device& device, Mem mem, const Request& request,
+                                         zcopy_placement placement, PinnedPool* pinned = nullptr);
 
 }  // namespace zcopy::core

@@ -3,127 +3,103 @@
 #include <algorithm>
 #include <array>
 
-#include "memory/cl_memory.hpp"
+#include "system/system.hpp"
 
 namespace zcopy::core {
 namespace {
 
 // In place, the driver's maps are free. Otherwise read and write commands move exactly the pixels.
-class ImageMemory final : public ClMemory {
+class ImageMemory final : public Memory {
  public:
   ImageMemory(Mem mem, const Request& request, bool in_place)
-      : ClMemory(std::move(mem)),
-        layout_(*request.image),
-        host_(request.host),
-        device_writes_(writes(request.device_access)),
-        in_place_(in_place) {}
-
-  bool takes_commands() const override { return false; }
-  std::byte* host() const override { return host_; }
+      : Memory(std::move(mem),
+               {.host = request.host, .takes_commands = false, .copies_on_request = !in_place}),
+        image_(*request.as<HostImage>()),
+        device_writes_(writes(request.device_access)) {}
 
   Range widen(Range range) const override {
     if (range.empty()) return range;
-    const Rows rows = rows_of(range);
-    const size_t first = rows.origin[1] * layout_.row_pitch;
-    const size_t last_pixel_end =
-        first + (rows.region[1] - 1) * layout_.row_pitch + layout_.row_bytes();
+    const auto [origin, region] = rows_of(range);
+    const size_t first = origin[1] * image_.row_pitch;
+    const size_t last_pixel_end = first + (region[1] - 1) * image_.row_pitch + image_.row_bytes();
     return {first, std::max(last_pixel_end, range.end()) - first};
   }
 
   void* map(Enqueue to, Range range, zcopy_access host_access) override {
-    if (!in_place_) {
-      if (device_writes_ && keeps_bytes(host_access)) fetch(to, range);
-      return host_ + range.offset;
+    if (traits.copies_on_request) {
+      if (device_writes_ && keeps_bytes(host_access)) download(to, range);
+      return traits.host + range.offset;
     }
-    const Rows rows = rows_of(range);
+    const auto [origin, region] = rows_of(range);
     size_t pitch = 0;
-    return checked("clEnqueueMapImage", clEnqueueMapImage, to.queue.get(), mem(), CL_FALSE,
-                   map_flags(host_access), rows.origin.data(), rows.region.data(), &pitch, nullptr,
-                   0, nullptr, to.event());
+    void* mapped = checked("clEnqueueMapImage", clEnqueueMapImage, to.queue.get(), mem(), CL_FALSE,
+                           map_flags(host_access), origin.data(), region.data(), &pitch, nullptr, 0,
+                           nullptr, to.event());
+    // With another pitch, the rows after the first would be elsewhere.
+    return expect_own_pointer(
+        to.queue, mapped, region[1] == 1 || pitch == image_.row_pitch ? range.offset : range.end());
   }
 
   void unmap(Enqueue to, void* mapped, Range range, zcopy_access host_access) override {
-    if (in_place_) return ClMemory::unmap(to, mapped, range, host_access);
-    if (writes(host_access)) publish(to, range);
-  }
-
-  bool can_publish() const override { return !in_place_; }
-
-  void publish(Enqueue to, Range range) override {
-    const Rows rows = rows_of(range);
-    if (!layout_.is_aligned(host_)) return publish_as_bytes(to, rows, host_ + range.offset);
-    check(
-        clEnqueueWriteImage(to.queue.get(), mem(), CL_FALSE, rows.origin.data(), rows.region.data(),
-                            layout_.row_pitch, 0, host_ + range.offset, 0, nullptr, to.event()),
-        "clEnqueueWriteImage");
-  }
-
-  void fetch(Enqueue to, Range range) override {
-    const Rows rows = rows_of(range);
-    if (!layout_.is_aligned(host_)) return fetch_as_bytes(to, rows, host_ + range.offset);
-    check(
-        clEnqueueReadImage(to.queue.get(), mem(), CL_FALSE, rows.origin.data(), rows.region.data(),
-                           layout_.row_pitch, 0, host_ + range.offset, 0, nullptr, to.event()),
-        "clEnqueueReadImage");
-  }
-
- private:
-  struct Rows {
-    std::array<size_t, 3> origin;
-    std::array<size_t, 3> region;
-  };
-
-  Rows rows_of(Range range) const {
-    const size_t first = range.offset / layout_.row_pitch;
-    const size_t last = (range.end() - 1) / layout_.row_pitch;
-    return {{0, first, 0}, {layout_.width, last - first + 1, 1}};
+    if (!traits.copies_on_request) return Memory::unmap(to, mapped, range, host_access);
+    if (writes(host_access)) upload(to, range);
   }
 
   // Image commands need pointers aligned to a pixel, so other memory passes through a buffer.
-  struct Packed {
-    Mem mem;
-    std::array<size_t, 3> region;
-    std::array<size_t, 3> origin{};
-  };
-  Packed packed(const Queue& queue, const Rows& rows) const {
-    return {create_buffer(queue.context(), CL_MEM_READ_WRITE, layout_.row_bytes() * rows.region[1]),
-            {layout_.row_bytes(), rows.region[1], 1}};
-  }
-
-  void publish_as_bytes(Enqueue to, const Rows& rows, const std::byte* first) {
-    const auto [buffer, region, origin] = packed(to.queue, rows);
-    check(clEnqueueWriteBufferRect(to.queue.get(), buffer.get(), CL_FALSE, origin.data(),
-                                   origin.data(), region.data(), 0, 0, layout_.row_pitch, 0, first,
-                                   0, nullptr, nullptr),
-          "clEnqueueWriteBufferRect");
+  void upload(Enqueue to, Range range) override {
+    const auto [origin, region] = rows_of(range);
+    if (image_.is_aligned(traits.host)) {
+      return check(clEnqueueWriteImage(to.queue.get(), mem(), CL_FALSE, origin.data(),
+                                       region.data(), image_.row_pitch, 0,
+                                       traits.host + range.offset, 0, nullptr, to.event()),
+                   "clEnqueueWriteImage");
+    }
+    const Mem packed =
+        create_buffer(to.queue.context(), CL_MEM_READ_WRITE, image_.row_bytes() * region[1]);
+    enqueue_copy(to.queue, at(packed), at(range), image_.row_bytes(), region[1]);
     to.queue.barrier();
-    check(clEnqueueCopyBufferToImage(to.queue.get(), buffer.get(), mem(), 0, rows.origin.data(),
-                                     rows.region.data(), 0, nullptr, to.event()),
+    check(clEnqueueCopyBufferToImage(to.queue.get(), packed.get(), mem(), 0, origin.data(),
+                                     region.data(), 0, nullptr, to.event()),
           "clEnqueueCopyBufferToImage");
   }
 
-  void fetch_as_bytes(Enqueue to, const Rows& rows, std::byte* first) {
-    const auto [buffer, region, origin] = packed(to.queue, rows);
-    check(clEnqueueCopyImageToBuffer(to.queue.get(), mem(), buffer.get(), rows.origin.data(),
-                                     rows.region.data(), 0, 0, nullptr, nullptr),
+  void download(Enqueue to, Range range) override {
+    const auto [origin, region] = rows_of(range);
+    if (image_.is_aligned(traits.host)) {
+      return check(clEnqueueReadImage(to.queue.get(), mem(), CL_FALSE, origin.data(), region.data(),
+                                      image_.row_pitch, 0, traits.host + range.offset, 0, nullptr,
+                                      to.event()),
+                   "clEnqueueReadImage");
+    }
+    const Mem packed =
+        create_buffer(to.queue.context(), CL_MEM_READ_WRITE, image_.row_bytes() * region[1]);
+    check(clEnqueueCopyImageToBuffer(to.queue.get(), mem(), packed.get(), origin.data(),
+                                     region.data(), 0, 0, nullptr, nullptr),
           "clEnqueueCopyImageToBuffer");
     to.queue.barrier();
-    check(clEnqueueReadBufferRect(to.queue.get(), buffer.get(), CL_FALSE, origin.data(),
-                                  origin.data(), region.data(), 0, 0, layout_.row_pitch, 0, first,
-                                  0, nullptr, to.event()),
-          "clEnqueueReadBufferRect");
+    enqueue_copy(to.queue, at(range), at(packed), image_.row_bytes(), region[1], to.event());
   }
 
-  ImageLayout layout_;
-  std::byte* host_;
+ private:
+  using Triple = std::array<size_t, 3>;
+
+  // The origin and the region of the rows that the range touches.
+  std::pair<Triple, Triple> rows_of(Range range) const {
+    const size_t first = range.offset / image_.row_pitch;
+    const size_t last = (range.end() - 1) / image_.row_pitch;
+    return {{0, first, 0}, {image_.width, last - first + 1, 1}};
+  }
+  Place at(const Mem& packed) const { return {packed.get(), 0, nullptr, image_.row_bytes()}; }
+  Place at(Range range) const { return {nullptr, 0, traits.host + range.offset, image_.row_pitch}; }
+
+  HostImage image_;
   bool device_writes_;
-  bool in_place_;
 };
 
 }  // namespace
 
-ImageLayout checked_layout(cl_context context, const Device& device,
-                           const zcopy_image_layout& given, zcopy_access device_access) {
+HostImage checked_layout(cl_context context, const Device& device, const zcopy_image_layout& given,
+                         zcopy_access device_access) {
   if (info<cl_bool>(clGetDeviceInfo, device.id, CL_DEVICE_IMAGE_SUPPORT) == CL_FALSE) {
     fail(ZCOPY_ERROR_UNSUPPORTED, device.name, " has no images; use a plain buffer");
   }
@@ -140,9 +116,9 @@ ImageLayout checked_layout(cl_context context, const Device& device,
   }
 
   // The driver knows best which formats it has, and how large their pixels are.
-  ImageLayout layout{given.format, 1, 1, 0, 0};
+  HostImage layout{given.format, given.width, given.height, 0, 0, given.last_row_is_padded != 0};
   try {
-    const Mem sample = create_image(context, mem_flags(device_access), layout, nullptr);
+    const Mem sample = create_image(context, mem_flags(device_access), given.format, 1, 1);
     layout.pixel_bytes = info<size_t>(clGetImageInfo, sample.get(), CL_IMAGE_ELEMENT_SIZE);
   } catch (const Error& error) {
     const cl_int code = error.opencl_code();
@@ -154,9 +130,7 @@ ImageLayout checked_layout(cl_context context, const Device& device,
                        "); choose one from clGetSupportedImageFormats"),
                 code);
   }
-  layout.last_row_is_padded = given.last_row_is_padded != 0;
-  layout.width = given.width;
-  layout.height = given.height;
+  if (layout.pixel_bytes == 0) fail_promise("an image's pixels have no size");
   layout.row_pitch = given.row_pitch != 0 ? given.row_pitch : layout.row_bytes();
   if (layout.row_pitch < layout.row_bytes()) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, "row_pitch is ", layout.row_pitch, " and a row has ",
@@ -165,19 +139,9 @@ ImageLayout checked_layout(cl_context context, const Device& device,
   return layout;
 }
 
-Mem create_image(cl_context context, cl_mem_flags flags, const ImageLayout& layout, void* host) {
-  cl_image_desc description{};
-  description.image_type = CL_MEM_OBJECT_IMAGE2D;
-  description.image_width = layout.width;
-  description.image_height = layout.height;
-  description.image_row_pitch = host != nullptr ? layout.row_pitch : 0;
-  return Mem(
-      checked("clCreateImage", clCreateImage, context, flags, &layout.format, &description, host));
-}
-
 std::unique_ptr<Memory> make_image_memory(cl_context context, cl_mem_flags flags,
                                           const Request& request, zcopy_placement placement) {
-  ImageLayout layout = *request.image;
+  HostImage layout = *request.as<HostImage>();
   void* host = (flags & CL_MEM_USE_HOST_PTR) != 0 ? request.host : nullptr;
   // Creation demands a pitch of whole pixels, so first contents go in without their padding.
   HostBlock packed;
@@ -190,8 +154,9 @@ std::unique_ptr<Memory> make_image_memory(cl_context context, cl_mem_flags flags
     layout.row_pitch = layout.row_bytes();
     host = packed.get();
   }
-  return std::make_unique<ImageMemory>(create_image(context, flags, layout, host), request,
-                                       placement == ZCOPY_IN_PLACE);
+  return std::make_unique<ImageMemory>(create_image(context, flags, layout.format, layout.width,
+                                                    layout.height, layout.row_pitch, host),
+                                       request, placement == ZCOPY_IN_PLACE);
 }
 
 }  // namespace zcopy::core

@@ -1,15 +1,13 @@
 // The back end for 2D images over host memory.
 #pragma once
 
-#include "memory/route.hpp"
+#include "memory/host_memory.hpp"
 
 namespace zcopy::core {
 
 // Checks a caller's layout against the device, and completes it.
-ImageLayout checked_layout(cl_context context, const Device& device,
-                           const zcopy_image_layout& given, zcopy_access device_access);
-
-Mem create_image(cl_context context, cl_mem_flags flags, const ImageLayout& layout, void* host);
+HostImage checked_layout(cl_context context, const Device& device, const zcopy_image_layout& given,
+                         zcopy_access device_access);
 
 std::unique_ptr<Memory> make_image_memory(cl_context context, cl_mem_flags flags,
                                           const Request& request, zcopy_placement placement);

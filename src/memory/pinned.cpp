@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "memory/cl_memory.hpp"
-#include "memory/parallel_copy.hpp"
+#include "opencl/memory.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -27,9 +26,7 @@ PinnedPool::Lease PinnedPool::lease() {
   const std::scoped_lock lock(mutex_);
   if (free_.empty() && (blocks_.size() + 1) * kBlockBytes <= budget_) {
     ignoring_failure([&] {
-      if (!queue_)
-        queue_ = std::make_unique<Queue>(create_queue(context_, device_, 0),
-                                         std::make_shared<Counters>());
+      if (!queue_) queue_ = Queue::make_private(context_, device_);
       blocks_.reserve(blocks_.size() + 1);
       free_.reserve(blocks_.size() + 1);
       // A mapped CL_MEM_ALLOC_HOST_PTR buffer is OpenCL's way to pin. No command ever uses it.
@@ -69,12 +66,13 @@ std::vector<PinnedPool::Lease> PinnedPool::lease_for(size_t bytes) {
 
 bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes) {
   const std::vector<Lease> ring = lease_for(bytes);
+  const ParallelCopies copies(copy_threads);
   for (size_t offset = 0; offset < bytes && !ring.empty(); offset += kBlockBytes) {
     Block& block = *ring[offset / kBlockBytes % ring.size()];
     const size_t part = std::min(kBlockBytes, bytes - offset);
     wait_until_free(queue, block);
-    parallel_copy(block.host, from + offset, part);
-    enqueue_write(queue, to, offset, block.host, part, block.last_use.out());
+    copies.copy(block.host, from + offset, part);
+    enqueue_copy(queue, {to, offset}, {.host = block.host}, part, 1, block.last_use.out());
     queue.flush();
   }
   return !ring.empty();
@@ -82,16 +80,17 @@ bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, si
 
 bool PinnedPool::download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes) {
   const std::vector<Lease> ring = lease_for(bytes);
+  const ParallelCopies copies(copy_threads);
   // Each block is read one turn of the ring before it is emptied.
   const size_t lead = ring.size() * kBlockBytes;
   for (size_t offset = 0; offset < bytes + lead && !ring.empty(); offset += kBlockBytes) {
     Block& block = *ring[offset / kBlockBytes % ring.size()];
     wait_until_free(queue, block);
     if (offset >= lead)
-      parallel_copy(to + offset - lead, block.host, std::min(kBlockBytes, bytes + lead - offset));
+      copies.copy(to + offset - lead, block.host, std::min(kBlockBytes, bytes + lead - offset));
     if (offset >= bytes) continue;
-    enqueue_read(queue, block.host, from, offset, std::min(kBlockBytes, bytes - offset),
-                 block.last_use.out());
+    enqueue_copy(queue, {.host = block.host}, {from, offset}, std::min(kBlockBytes, bytes - offset),
+                 1, block.last_use.out());
     queue.flush();
   }
   return !ring.empty();

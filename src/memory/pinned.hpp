@@ -1,9 +1,7 @@
 // A workspace's pinned host memory, through which ordinary memory reaches the device at full speed.
 #pragma once
 
-#include <mutex>
-#include <vector>
-
+#include "base/parallel_copy.hpp"
 #include "opencl/queue.hpp"
 
 namespace zcopy::core {
@@ -23,10 +21,14 @@ class PinnedPool {
   };
   using Lease = std::unique_ptr<Block, GiveBack>;
 
-  PinnedPool(cl_context context, cl_device_id device, size_t budget, Counters& counters)
-      : context_(context), device_(device), budget_(budget), counters_(counters) {}
+  PinnedPool(cl_context context, cl_device_id device, size_t budget, size_t threads,
+             Counters& counters)
+      : copy_threads(threads),
+        context_(context),
+        device_(device),
+        budget_(budget),
+        counters_(counters) {}
   PinnedPool(const PinnedPool&) = delete;
-  PinnedPool& operator=(const PinnedPool&) = delete;
   ~PinnedPool();
 
   // Null, and counted as a fallback, if the budget is spent or the driver refuses. It never waits:
@@ -40,6 +42,8 @@ class PinnedPool {
   bool upload(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes);
   bool download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes);
 
+  const size_t copy_threads;  // For copies into and out of the blocks.
+
  private:
   std::vector<Lease> lease_for(size_t bytes);
 
@@ -48,8 +52,8 @@ class PinnedPool {
   size_t budget_;
   Counters& counters_;
 
-  std::mutex mutex_;
-  std::unique_ptr<Queue> queue_;  // For mapping blocks, which must not wait for anybody's kernels.
+  Mutex<Rank::kTable> mutex_;
+  std::shared_ptr<Queue> queue_;  // For mapping blocks, which must not wait for anybody's kernels.
   std::vector<std::unique_ptr<Block>> blocks_;
   std::vector<Block*> free_;
 };

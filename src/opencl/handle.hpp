@@ -9,11 +9,11 @@
 #include <utility>
 #include <vector>
 
-#include "opencl/error.hpp"
+#include "base/error.hpp"
 
 namespace zcopy::core {
 
-template <class T, cl_int (*Retain)(T), cl_int (*Release)(T)>
+template <class T, auto Retain, auto Release>
 class Handle {
  public:
   Handle() = default;
@@ -55,12 +55,13 @@ using Event = Handle<cl_event, clRetainEvent, clReleaseEvent>;
 using Program = Handle<cl_program, clRetainProgram, clReleaseProgram>;
 using Kernel = Handle<cl_kernel, clRetainKernel, clReleaseKernel>;
 
-// Calls an OpenCL function whose last argument receives its status.
+// Calls an OpenCL function whose last argument receives its status, and that returns a pointer.
 template <class Function, class... Arguments>
 auto checked(const char* call, Function function, Arguments... arguments) {
   cl_int code = CL_SUCCESS;
   auto result = function(arguments..., &code);
   check(code, call);
+  if (result == nullptr) fail_promise(concat(call, " gave null and no error"));
   return result;
 }
 

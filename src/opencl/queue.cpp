@@ -1,24 +1,10 @@
 #include "opencl/queue.hpp"
 
+#include <array>
 #include <map>
-#include <mutex>
-
-#include "opencl/device.hpp"
 
 namespace zcopy::core {
 namespace {
-
-struct QueueList {
-  std::mutex mutex;
-  std::vector<std::pair<cl_context, std::weak_ptr<Queue>>> queues;
-  std::map<cl_context, std::weak_ptr<LeftWork>> left_work;
-};
-
-// Never destroyed, because objects may be released from static destructors.
-QueueList& queue_list() {
-  static auto* const list = new QueueList;
-  return *list;
-}
 
 cl_int status_of(cl_event event) {
   cl_int status = CL_COMPLETE;
@@ -57,85 +43,96 @@ QueueHandle create_queue(cl_context context, cl_device_id device,
       checked("clCreateCommandQueue", clCreateCommandQueue, context, device, properties));
 }
 
-std::shared_ptr<LeftWork> LeftWork::watch(cl_context context) {
-  QueueList& all = queue_list();
-  const std::scoped_lock lock(all.mutex);
-  std::erase_if(all.left_work, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<LeftWork> watched = all.left_work[context].lock();
-  if (!watched) all.left_work[context] = watched = std::make_shared<LeftWork>();
-  return watched;
-}
-
-void LeftWork::add(Event marker) {
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(markers_, [](const Event& old) { return status_of(old.get()) <= CL_COMPLETE; });
-  markers_.push_back(std::move(marker));
-}
-
-std::vector<Event> LeftWork::markers() {
-  const std::scoped_lock lock(mutex_);
-  return markers_;
-}
-
-std::shared_ptr<Queue> Queue::make(QueueHandle handle, std::shared_ptr<Counters> counters) {
-  auto queue = std::make_shared<Queue>(std::move(handle), std::move(counters));
-  queue->listed_ = true;
-  if (tracing()) queue->track_ = std::make_unique<Track>(queue->get());
-  QueueList& all = queue_list();
-  const std::scoped_lock lock(all.mutex);
-  std::erase_if(all.queues, [](const auto& entry) { return entry.second.expired(); });
-  all.queues.emplace_back(queue->context(), queue);
-  return queue;
-}
-
-std::vector<std::shared_ptr<Queue>> Queue::all_in(cl_context context) {
-  std::vector<std::shared_ptr<Queue>> found;
-  QueueList& all = queue_list();
-  const std::scoped_lock lock(all.mutex);
-  for (const auto& [owner, weak] : all.queues) {
-    if (owner != context) continue;
-    if (auto queue = weak.lock()) found.push_back(std::move(queue));
-  }
+std::shared_ptr<ContextQueues> ContextQueues::of(cl_context context) {
+  struct Table {
+    Mutex<Rank::kTable> mutex;
+    std::map<cl_context, std::weak_ptr<ContextQueues>> contexts;
+  };
+  auto& [mutex, contexts] = immortal<Table>();
+  const std::scoped_lock lock(mutex);
+  std::erase_if(contexts, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<ContextQueues> found = contexts[context].lock();
+  if (!found) contexts[context] = found = std::make_shared<ContextQueues>();
   return found;
 }
 
-Queue::Queue(QueueHandle handle, std::shared_ptr<Counters> counters)
+std::vector<Work> ContextQueues::all_work() {
+  std::vector<Work> work;
+  const std::scoped_lock lock(mutex_);
+  work.reserve(left_behind_.size() + queues_.size());
+  for (const Event& marker : left_behind_) work.push_back({nullptr, marker});
+  for (const Queue* queue : queues_) {
+    work.push_back({queue->weak_from_this().lock(), {}});
+    // One that is being destroyed has yet to leave its marker.
+    if (!work.back().queue) work.back().end = queue->marker();
+  }
+  return work;
+}
+
+std::shared_ptr<Queue> Queue::make(QueueHandle handle, Traits traits) {
+  auto queue = std::make_shared<Queue>(std::move(handle), std::move(traits));
+  if (ContextQueues* siblings = queue->traits_.siblings.get()) {
+    if (tracing()) queue->track_ = std::make_unique<Track>(queue->get());
+    const std::scoped_lock lock(siblings->mutex_);
+    queue->listed_ = siblings->queues_.insert(siblings->queues_.end(), queue.get());
+  }
+  return queue;
+}
+
+Queue::Queue(QueueHandle handle, Traits traits)
     : handle_(std::move(handle)),
-      counters_(std::move(counters)),
+      traits_(std::move(traits)),
       context_(info<cl_context>(clGetCommandQueueInfo, get(), CL_QUEUE_CONTEXT)),
       in_order_(
           (info<cl_command_queue_properties>(clGetCommandQueueInfo, get(), CL_QUEUE_PROPERTIES) &
            CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0),
-      on_cpu_(is_cpu_device(info<cl_device_id>(clGetCommandQueueInfo, get(), CL_QUEUE_DEVICE))) {}
+      has_more_threads_(!traits_.is_own) {}
 
 Queue::~Queue() {
+  if (listed_ == decltype(listed_)()) return;
+  ContextQueues& siblings = *traits_.siblings;
+  const std::scoped_lock lock(siblings.mutex_);
+  siblings.queues_.erase(listed_);
   ignoring_failure([&] {
-    std::unique_lock lock(queue_list().mutex);
-    const auto found = queue_list().left_work.find(context_);
-    const auto watched =
-        listed_ && found != queue_list().left_work.end() ? found->second.lock() : nullptr;
-    lock.unlock();
-    if (watched) watched->add(marker());
+    std::list<Event>& left = siblings.left_behind_;
+    if (siblings.read_only_buffers > 0) left.push_back(marker());
+    // Looking at two for each that is added keeps the list short, at a constant cost.
+    for (int i = 0; i < 2 && !left.empty(); ++i) {
+      if (status_of(left.front().get()) > CL_COMPLETE) left.push_back(left.front());
+      left.pop_front();
+    }
   });
 }
 
-void Queue::barrier(Events events) const {
-  has_one_thread();
-  if (!events.empty()) {
-    // Some drivers never start a command that waits for an event which has already failed.
-    throw_if_failed(events);
-    flush_queues_of(events);
-    check(clEnqueueBarrierWithWaitList(get(), count(events), list(events), nullptr),
-          "clEnqueueBarrierWithWaitList");
-  }
-  if (!in_order_) {
-    check(clEnqueueBarrierWithWaitList(get(), 0, nullptr, nullptr), "clEnqueueBarrierWithWaitList");
+void Queue::note_thread() const {
+  const std::thread::id mine = std::this_thread::get_id();
+  std::thread::id first;
+  if (first_thread_ != mine && !has_more_threads_ &&
+      !first_thread_.compare_exchange_strong(first, mine)) {
+    has_more_threads_ = true;
   }
 }
 
+void Queue::barrier(Events events) const {
+  note_thread();
+  for (cl_event event : events) {
+    // Some drivers never start a command that waits for an event which has already failed.
+    const cl_int status = status_of(event);
+    if (status < 0) fail_command(status);
+    // The queue of a command that has been submitted may be gone.
+    cl_command_queue other = status == CL_QUEUED ? queue_of(event) : nullptr;
+    if (other != nullptr && other != get()) check(clFlush(other), "clFlush");
+  }
+  const auto enqueue = [&](Events after) {
+    check(clEnqueueBarrierWithWaitList(get(), count(after), list(after), nullptr),
+          "clEnqueueBarrierWithWaitList");
+  };
+  if (!events.empty()) enqueue(events);
+  if (!in_order_) enqueue({});
+}
+
 void Queue::follow(const Queue& other) const {
-  if (other.get() == get()) return barrier();
-  follow(other.marker().get());
+  other.get() == get() ? barrier() : follow(other.marker().get());
 }
 
 void Queue::follow(cl_event event) const {
@@ -144,31 +141,34 @@ void Queue::follow(cl_event event) const {
 
 Event Queue::marker(Events events) const {
   throw_if_failed(events);
-  Event event;
-  std::vector<cl_event> all;
   // With a wait list, a marker on an out-of-order queue waits for that list alone.
   const Event earlier = events.empty() || in_order_ ? Event() : marker();
+  std::vector<cl_event> all;
   if (earlier) {
     all.assign(events.begin(), events.end());
     all.push_back(earlier.get());
     events = all;
   }
+  Event event;
   check(clEnqueueMarkerWithWaitList(get(), count(events), list(events), event.out()),
         "clEnqueueMarkerWithWaitList");
+  if (!event) fail_promise("clEnqueueMarkerWithWaitList gave no event");
   flush();
   return event;
 }
 
 void Queue::wait(cl_event event) const {
   const Track::Span span(track_.get(), "wait", 0, true);
-  counters_->waits += 1;
+  counters().waits += 1;
   try {
     // Unlike clFinish, a marker does not wait for what other threads enqueue meanwhile.
     const Event all_earlier = event != nullptr ? Event() : marker();
     if (all_earlier) event = all_earlier.get();
     const cl_int code = clWaitForEvents(1, &event);
-    throw_if_failed({&event, 1});
+    const cl_int status = status_of(event);
+    if (status < 0) fail_command(status);
     check(code, "clWaitForEvents");
+    if (status != CL_COMPLETE) fail_promise("clWaitForEvents returned before its event had ended");
   } catch (const Error&) {
     // The caller may free memory next, so the commands must be over whatever went wrong.
     clFinish(get());
@@ -178,23 +178,13 @@ void Queue::wait(cl_event event) const {
 
 void Queue::finish() const {
   const Track::Span span(track_.get(), "wait", 0, true);
-  counters_->waits += 1;
+  counters().waits += 1;
   const cl_int code = clFinish(get());
   if (code == CL_SUCCESS) return;
   ignoring_failure([&] { wait(); });
   // These are how drivers report a kernel that crashed.
   if (code == CL_INVALID_COMMAND_QUEUE || code == CL_OUT_OF_RESOURCES) fail_command(code);
   fail_call(code, "clFinish");
-}
-
-bool Queue::has_one_thread() const {
-  if (has_more_threads_) return false;
-  const std::thread::id mine = std::this_thread::get_id();
-  std::thread::id first;
-  if (first_thread_ != mine && !first_thread_.compare_exchange_strong(first, mine)) {
-    has_more_threads_ = true;
-  }
-  return !has_more_threads_;
 }
 
 void Queue::wait_for_foreign(Events events) const {
@@ -207,27 +197,33 @@ void Queue::wait_for_foreign(Events events) const {
   failure.rethrow();
 }
 
-void Queue::flush() const { check(clFlush(get()), "clFlush"); }
-
-void Queue::flush_queues_of(Events events) const {
-  for (cl_event event : events) {
-    // The queue of a finished command may be gone.
-    if (status_of(event) != CL_QUEUED) continue;
-    cl_command_queue other = queue_of(event);
-    if (other != nullptr && other != get()) check(clFlush(other), "clFlush");
+void enqueue_copy(const Queue& queue, const Place& to, const Place& from, size_t row_bytes,
+                  size_t rows, cl_event* done) {
+  cl_command_queue q = queue.get();
+  if (rows == 1 || (to.pitch == row_bytes && from.pitch == row_bytes)) {
+    const size_t bytes = row_bytes * rows;
+    return check(from.mem == nullptr ? clEnqueueWriteBuffer(q, to.mem, CL_FALSE, to.offset, bytes,
+                                                            from.host, 0, nullptr, done)
+                 : to.mem == nullptr ? clEnqueueReadBuffer(q, from.mem, CL_FALSE, from.offset,
+                                                           bytes, to.host, 0, nullptr, done)
+                                     : clEnqueueCopyBuffer(q, from.mem, to.mem, from.offset,
+                                                           to.offset, bytes, 0, nullptr, done),
+                 "a copy command");
   }
-}
-
-void enqueue_write(const Queue& queue, cl_mem to, size_t offset, const void* from, size_t bytes,
-                   cl_event* done) {
-  check(clEnqueueWriteBuffer(queue.get(), to, CL_FALSE, offset, bytes, from, 0, nullptr, done),
-        "clEnqueueWriteBuffer");
-}
-
-void enqueue_read(const Queue& queue, void* to, cl_mem from, size_t offset, size_t bytes,
-                  cl_event* done) {
-  check(clEnqueueReadBuffer(queue.get(), from, CL_FALSE, offset, bytes, to, 0, nullptr, done),
-        "clEnqueueReadBuffer");
+  using Triple = std::array<size_t, 3>;
+  const Triple target{to.offset % to.pitch, to.offset / to.pitch, 0};
+  const Triple source{from.offset % from.pitch, from.offset / from.pitch, 0};
+  const Triple region{row_bytes, rows, 1};
+  check(from.mem == nullptr ? clEnqueueWriteBufferRect(q, to.mem, CL_FALSE, target.data(),
+                                                       source.data(), region.data(), to.pitch, 0,
+                                                       from.pitch, 0, from.host, 0, nullptr, done)
+        : to.mem == nullptr
+            ? clEnqueueReadBufferRect(q, from.mem, CL_FALSE, source.data(), target.data(),
+                                      region.data(), from.pitch, 0, to.pitch, 0, to.host, 0,
+                                      nullptr, done)
+            : clEnqueueCopyBufferRect(q, from.mem, to.mem, source.data(), target.data(),
+                                      region.data(), from.pitch, 0, to.pitch, 0, 0, nullptr, done),
+        "a copy command for rows");
 }
 
 }  // namespace zcopy::core

@@ -1,14 +1,14 @@
-// A command queue, with the ordering and waiting that hand-overs need.
+// A command queue, with the ordering and waiting that zcopy needs.
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <thread>
-#include <vector>
 
-#include "opencl/counters.hpp"
+#include "base/counters.hpp"
+#include "base/mutex.hpp"
 #include "opencl/trace.hpp"
 
 namespace zcopy::core {
@@ -17,46 +17,60 @@ using Events = std::span<const cl_event>;
 
 bool has_failed(cl_event event);
 bool has_completed(cl_event event);
-
-// Throws if one of the events has already failed.
 void throw_if_failed(Events events);
 
 QueueHandle create_queue(cl_context context, cl_device_id device,
-                         cl_command_queue_properties properties);
+                         cl_command_queue_properties properties = 0);
 
-// The work that a context's queues still had when they were destroyed. It is recorded only while
-// somebody holds this.
-class LeftWork {
- public:
-  static std::shared_ptr<LeftWork> watch(cl_context context);
+class Queue;
 
-  void add(Event marker);
-  std::vector<Event> markers();
-
- private:
-  std::mutex mutex_;
-  std::vector<Event> markers_;
+// Work on a queue: all that comes before `end`, or with no event all that the queue has.
+struct Work {
+  std::shared_ptr<const Queue> queue;  // Null if the queue is gone.
+  Event end;
 };
 
-class Queue {
+// The queues that zcopy knows in one context. Any of them may be reading a read-only buffer.
+class ContextQueues {
  public:
-  // Makes a queue that is listed by all_in().
-  static std::shared_ptr<Queue> make(QueueHandle handle, std::shared_ptr<Counters> counters);
-  static std::vector<std::shared_ptr<Queue>> all_in(cl_context context);
+  static std::shared_ptr<ContextQueues> of(cl_context context);
+  std::vector<Work> all_work();
 
-  Queue(QueueHandle handle, std::shared_ptr<Counters> counters);
+  // While there are any, a queue that is destroyed leaves a marker behind.
+  std::atomic<size_t> read_only_buffers{0};
 
+ private:
+  friend class Queue;
+  Mutex<Rank::kTable> mutex_;
+  std::list<const Queue*> queues_;
+  std::list<Event> left_behind_;
+};
+
+class Queue : public std::enable_shared_from_this<Queue> {
+ public:
+  struct Traits {
+    // zcopy made the queue, so nobody else is known to use it.
+    bool is_own = false;
+    // A command's event also stands for all earlier commands, if the queue is in order.
+    bool events_are_in_order = false;
+    std::shared_ptr<Counters> counters = std::make_shared<Counters>();
+    // Null for a private queue, which runs no kernel of the user's and is not traced.
+    std::shared_ptr<ContextQueues> siblings = nullptr;
+  };
+
+  static std::shared_ptr<Queue> make(QueueHandle handle, Traits traits);
+  static std::shared_ptr<Queue> make_private(cl_context context, cl_device_id device) {
+    return make(create_queue(context, device), Traits());
+  }
+  Queue(QueueHandle handle, Traits traits);
   Queue(const Queue&) = delete;
-  Queue& operator=(const Queue&) = delete;
   ~Queue();
 
   cl_command_queue get() const { return handle_.get(); }
   cl_context context() const { return context_; }
-  // Whether a command's event also stands for all earlier commands. On NVIDIA's in-order queues,
-  // the event of a map that has nothing to move completes while earlier kernels still run.
-  bool events_cover_earlier() const { return in_order_ && on_cpu_; }
   bool in_order() const { return in_order_; }
-  Counters& counters() const { return *counters_; }
+  bool events_cover_earlier() const { return in_order_ && traits_.events_are_in_order; }
+  Counters& counters() const { return *traits_.counters; }
   [[nodiscard]] Track::Span trace(const char* name, size_t bytes) const {
     return {track_.get(), name, bytes};
   }
@@ -64,50 +78,41 @@ class Queue {
   // Makes later commands wait for all earlier ones, and for `events`, whose queues it flushes.
   // Free on an in-order queue with no events.
   void barrier(Events events = {}) const;
-
   // Makes later commands wait for all that is now in `other`, or for one event.
   void follow(const Queue& other) const;
   void follow(cl_event event) const;
-
   // A flushed event for all earlier commands, which fails if one of `events` does.
   Event marker(Events events = {}) const;
+  void flush() const { check(clFlush(get()), "clFlush"); }
 
   // Blocks for `event`, or for all earlier commands if it is null. Throws if the event fails.
   void wait(cl_event event = nullptr) const;
-
   // Blocks for all earlier commands, and perhaps for later ones of other threads.
   void finish() const;
-
-  // Says that zcopy made the queue, so that nobody else is known to use it.
-  void mark_own() { has_more_threads_ = false; }
-  // Notes the calling thread, and says whether it is the only one seen on a queue of zcopy's own.
-  bool has_one_thread() const;
-
   // Blocks for those of `events` that this queue's order does not already cover.
   void wait_for_foreign(Events events) const;
 
-  void flush() const;
+  // False unless the queue is zcopy's own and only one thread has been seen to use it.
+  bool has_one_thread() const { return !has_more_threads_; }
+  void note_thread() const;
 
  private:
-  void flush_queues_of(Events events) const;
-
   QueueHandle handle_;
-  std::shared_ptr<Counters> counters_;
+  Traits traits_;
   cl_context context_;
   bool in_order_;
-  bool on_cpu_;
-  bool listed_ = false;
+  std::list<const Queue*>::iterator listed_{};
   mutable std::atomic<std::thread::id> first_thread_{};
-  mutable std::atomic<bool> has_more_threads_{true};
+  mutable std::atomic<bool> has_more_threads_;
   std::unique_ptr<Track> track_;  // Null unless tracing.
 };
 
-// Where a back end enqueues a non-blocking command. If `done` is set and the back end's work ends
-// with a command, it receives that command's event, which saves a marker.
+// Where to enqueue a non-blocking command. If `done` is set and the work ends with a command, it
+// may receive that command's event, which saves a marker.
 struct Enqueue {
   const Queue& queue;
   Event* done = nullptr;
-  // The caller is about to wait anyway, or may; the back end may then block to go faster.
+  // The caller is about to wait anyway, or may, so the work may block to go faster.
   bool may_block = false;
 
   cl_event* event() const {
@@ -115,10 +120,16 @@ struct Enqueue {
   }
 };
 
-// Non-blocking commands. `done` may be null.
-void enqueue_write(const Queue& queue, cl_mem to, size_t offset, const void* from, size_t bytes,
-                   cl_event* done = nullptr);
-void enqueue_read(const Queue& queue, void* to, cl_mem from, size_t offset, size_t bytes,
-                  cl_event* done = nullptr);
+// One side of a copy command: an offset in a cl_mem, or else a host address.
+struct Place {
+  cl_mem mem = nullptr;
+  size_t offset = 0;
+  std::byte* host = nullptr;
+  size_t pitch = 0;
+};
+
+// Non-blocking. At least one side is a cl_mem, and the pitches matter only for several rows.
+void enqueue_copy(const Queue& queue, const Place& to, const Place& from, size_t row_bytes,
+                  size_t rows = 1, cl_event* done = nullptr);
 
 }  // namespace zcopy::core

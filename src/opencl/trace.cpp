@@ -1,10 +1,11 @@
 #include "opencl/trace.hpp"
 
-#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+
+#include "base/mutex.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -27,9 +28,10 @@ std::FILE* trace_file() {
   return file;
 }
 
+// Guards the file, and every track's pending spans.
+Mutex<Rank::kTable> mutex;
+
 void write(const std::string& event) {
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
   std::fseek(trace_file(), -1, SEEK_END);
   std::fputs(concat(",\n", event, "]").c_str(), trace_file());
   std::fflush(trace_file());
@@ -58,7 +60,8 @@ Track::Track(cl_command_queue queue)
       profiled_(
           (info<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
            CL_QUEUE_PROFILING_ENABLE) != 0) {
-  static std::atomic<int> tracks{0};
+  const std::scoped_lock lock(mutex);
+  static int tracks = 0;
   const int number = tracks++;
   id_ = 2 * number;
   for (const int host : {0, 1}) {
@@ -76,7 +79,7 @@ Event Track::mark() const {
 
 void Track::write_ended() noexcept {
   ignoring_failure([&] {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(mutex);
     while (!pending_.empty()) {
       const auto status = info<cl_int>(clGetEventInfo, pending_.front().last.get(),
                                        CL_EVENT_COMMAND_EXECUTION_STATUS);
@@ -103,12 +106,14 @@ void Track::Span::start(bool on_host) {
 }
 
 void Track::Span::end() {
-  if (Event last = first_ ? track_->mark() : Event()) {
-    const std::scoped_lock lock(track_->mutex_);
-    track_->pending_.push_back({name_, bytes_, start_us_, std::move(first_), std::move(last)});
-    return;
+  Event last = first_ ? track_->mark() : Event();
+  std::unique_lock lock(mutex);
+  if (last) {
+    return track_->pending_.push_back(
+        {name_, bytes_, start_us_, std::move(first_), std::move(last)});
   }
   write_span(track_->id_ + (on_host_ ? 1 : 0), name_, bytes_, start_us_, now_us());
+  lock.unlock();
   track_->write_ended();
 }
 

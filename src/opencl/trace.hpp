@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 
 #include "opencl/handle.hpp"
 
@@ -58,7 +57,6 @@ class Track {
   cl_command_queue queue_;
   bool profiled_;
   int id_;
-  std::mutex mutex_;
   std::deque<Pending> pending_;
 };
 

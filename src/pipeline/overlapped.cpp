@@ -3,8 +3,6 @@
 // pinned block, which the host empties and refills when its stream comes round again.
 #include <algorithm>
 
-#include "memory/cl_memory.hpp"
-#include "memory/parallel_copy.hpp"
 #include "pipeline/pipeline.hpp"
 
 namespace zcopy::core {
@@ -14,7 +12,7 @@ constexpr size_t kSmallestChunk = size_t{1} << 20;
 constexpr size_t kChunksToOverlap = 16;
 
 bool is_pinned(const Pipeline::Array& array) {
-  return array.buffer && array.buffer->storage()->choice().placement != ZCOPY_STAGED;
+  return array.buffer && array.buffer->storage().choice().placement != ZCOPY_STAGED;
 }
 
 }  // namespace
@@ -29,6 +27,7 @@ size_t Pipeline::overlapped_chunk_items(const std::vector<Array>& arrays, size_t
 void Pipeline::run_overlapped(const std::vector<Array>& arrays, size_t items,
                               const Callback& callback) {
   const size_t chunk = overlapped_chunk_items(arrays, items);
+  const ParallelCopies copies(workspace_->pinned().copy_threads);
   size_t used = 0;
   FirstFailure failure;
   failure.attempt([&] {
@@ -40,12 +39,12 @@ void Pipeline::run_overlapped(const std::vector<Array>& arrays, size_t items,
         ++used;
         prepare(next, arrays, chunk);
       }
-      drain(next);
-      enqueue_chunk(next, arrays, first, std::min(chunk, items - first), callback);
+      drain(next, copies);
+      enqueue_chunk(next, arrays, first, std::min(chunk, items - first), callback, copies);
     }
   });
   for (Lane& started : std::span(lanes_).first(used)) {
-    if (!failure) failure.attempt([&] { drain(started); });
+    if (!failure) failure.attempt([&] { drain(started, copies); });
     failure.attempt([&] { started.queue->wait(); });
     for (Slot& slot : started.slots) {
       slot.pinned.reset();
@@ -76,7 +75,7 @@ void Pipeline::prepare(Lane& lane, const std::vector<Array>& arrays, size_t chun
 }
 
 void Pipeline::enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_t first,
-                             size_t items, const Callback& callback) {
+                             size_t items, const Callback& callback, const ParallelCopies& copies) {
   const Queue& queue = *lane.queue;
   const auto each_array = [&](bool (*wanted)(zcopy_access), const auto& work) {
     for (size_t i = 0; i < arrays.size(); ++i) {
@@ -86,10 +85,10 @@ void Pipeline::enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_
     }
   };
   each_array(reads, [&](Slot& slot, std::byte* host, size_t bytes) {
-    if (slot.pinned) parallel_copy(slot.pinned->host, host, bytes);
+    if (slot.pinned) copies.copy(slot.pinned->host, host, bytes);
     const Track::Span span = queue.trace("upload", bytes);
-    enqueue_write(queue, slot.mem.get(), 0, slot.pinned ? slot.pinned->host : host, bytes,
-                  slot.pinned ? slot.pinned->last_use.out() : nullptr);
+    enqueue_copy(queue, {slot.mem.get()}, {.host = slot.pinned ? slot.pinned->host : host}, bytes,
+                 1, slot.pinned ? slot.pinned->last_use.out() : nullptr);
     queue.counters().bytes_uploaded += bytes;
     if (slot.pinned) queue.counters().bytes_copied += bytes;
   });
@@ -102,8 +101,8 @@ void Pipeline::enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_
   }
   each_array(writes, [&](Slot& slot, std::byte* host, size_t bytes) {
     const Track::Span span = queue.trace("download", bytes);
-    enqueue_read(queue, slot.pinned ? slot.pinned->host : host, slot.mem.get(), 0, bytes,
-                 slot.pinned ? slot.pinned->last_use.out() : nullptr);
+    enqueue_copy(queue, {.host = slot.pinned ? slot.pinned->host : host}, {slot.mem.get()}, bytes,
+                 1, slot.pinned ? slot.pinned->last_use.out() : nullptr);
     queue.counters().bytes_downloaded += bytes;
     if (!slot.pinned) return;
     slot.destination = host;
@@ -113,12 +112,12 @@ void Pipeline::enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_
   queue.flush();
 }
 
-void Pipeline::drain(Lane& lane) {
+void Pipeline::drain(Lane& lane, const ParallelCopies& copies) {
   for (Slot& slot : lane.slots) {
     if (!slot.pinned) continue;
     PinnedPool::wait_until_free(*lane.queue, *slot.pinned);
     if (slot.arriving > 0)
-      parallel_copy(slot.destination, slot.pinned->host, std::exchange(slot.arriving, 0));
+      copies.copy(slot.destination, slot.pinned->host, std::exchange(slot.arriving, 0));
   }
 }
 

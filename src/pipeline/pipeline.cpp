@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "buffer/overlap.hpp"
 #include "io/io.hpp"
 
 namespace zcopy::core {
@@ -32,15 +33,23 @@ Pipeline::Pipeline(std::shared_ptr<Workspace> workspace, const zcopy_pipeline_op
 void Pipeline::run(std::vector<Array> arrays, size_t items, const Callback& callback) {
   check_arrays(arrays, items);
   if (items == 0) return;
-  for (const Array& array : arrays) {
-    if (array.buffer) array.buffer->storage()->give_to_host(*array.buffer->queue());
-  }
-  if (all_in_place(arrays, items)) return run_serial(arrays, items, callback);
-  if (workspace_->policy().require_in_place) {
+  const bool in_place = all_in_place(arrays, items);
+  if (!in_place && workspace_->policy().require_in_place) {
     fail(ZCOPY_ERROR_NOT_IN_PLACE,
          "require_in_place is set, but an array would be copied; zcopy_query_placement says why");
   }
-  if (is_one_pinned_chunk(arrays, items)) return run_serial(arrays, items, callback);
+  const bool serial = in_place || is_one_pinned_chunk(arrays, items);
+  for (const Array& array : arrays) {
+    if (!array.buffer) continue;
+    array.buffer->check(ZCOPY_ACTION_BIND);
+    const auto [used, access] = map_for(arrays, *array.buffer, items);
+    serial ? array.buffer->check(writes(access) ? ZCOPY_ACTION_RUN_WRITE : ZCOPY_ACTION_RUN_READ)
+           : array.buffer->check_map(array.buffer.get(), array.buffer->in_storage(used), access);
+  }
+  for (const Array& array : arrays) {
+    if (array.buffer) array.buffer->bind();
+  }
+  if (serial) return run_serial(arrays, items, callback);
 
   FirstFailure failure;
   size_t mapped = 0;
@@ -48,15 +57,7 @@ void Pipeline::run(std::vector<Array> arrays, size_t items, const Callback& call
     for (; mapped < arrays.size(); ++mapped) {
       Array& array = arrays[mapped];
       if (!array.buffer) continue;
-      // Arrays of one buffer share its map, so each asks for what all of them need.
-      Range used;
-      zcopy_access access = ZCOPY_READ;
-      for (const Array& other : arrays) {
-        if (other.buffer != array.buffer) continue;
-        used.bytes = std::max(used.bytes, items * other.item_bytes);
-        if (writes(other.access)) access = ZCOPY_READ_WRITE;
-      }
-      if (array.buffer->storage()->is_image()) used.bytes = array.buffer->size();
+      const auto [used, access] = map_for(arrays, *array.buffer, items);
       array.host = static_cast<std::byte*>(array.buffer->map(used, access, {}, nullptr));
     }
     run_overlapped(arrays, items, callback);
@@ -65,6 +66,18 @@ void Pipeline::run(std::vector<Array> arrays, size_t items, const Callback& call
     if (array.buffer) failure.attempt([&] { array.buffer->unmap({}, nullptr); });
   }
   failure.rethrow();
+}
+
+// Arrays of one buffer share its map, so each asks for what all of them need.
+std::pair<Range, zcopy_access> Pipeline::map_for(const std::vector<Array>& arrays,
+                                                 const Buffer& buffer, size_t items) {
+  std::pair map(Range{0, buffer.storage().request().is(kImage) ? buffer.size() : 0}, ZCOPY_READ);
+  for (const Array& array : arrays) {
+    if (array.buffer.get() != &buffer) continue;
+    map.first.bytes = std::max(map.first.bytes, items * array.item_bytes);
+    if (writes(array.access)) map.second = ZCOPY_READ_WRITE;
+  }
+  return map;
 }
 
 void Pipeline::check_arrays(const std::vector<Array>& arrays, size_t items) const {
@@ -77,7 +90,7 @@ void Pipeline::check_arrays(const std::vector<Array>& arrays, size_t items) cons
            " is not sound; give a pointer or a buffer, an item size, and "
            "ZCOPY_READ, ZCOPY_OVERWRITE or ZCOPY_READ_WRITE");
     }
-    check_size(workspace_->device(), array.item_bytes);
+    workspace_->device().check_size(array.item_bytes);
     if (items > SIZE_MAX / 2 / array.item_bytes) {
       fail(ZCOPY_ERROR_TOO_LARGE, items, " items of ", array.item_bytes,
            " bytes overflow; check the count");
@@ -86,19 +99,13 @@ void Pipeline::check_arrays(const std::vector<Array>& arrays, size_t items) cons
     if (array.buffer) {
       array.buffer->require_attached();
       array.buffer->in_storage({0, bytes});
-      if (writes(array.access)) check_direction(*array.buffer->storage(), true);
-      if (reads(array.access)) check_direction(*array.buffer->storage(), false);
+      array.buffer->require_access(reads(array.access), writes(array.access));
     }
     void* start = array.buffer ? array.buffer->host_pointer() : array.host;
     const Range mine = array.buffer && start == nullptr ? Range() : host_addresses(start, bytes);
-    if (const auto owner = array.buffer || mine.empty() ? std::nullopt : find_claimant(mine);
-        owner && owner->storage && !owner->storage->host_may_use(writes(array.access))) {
-      fail(ZCOPY_ERROR_OVERLAP, "array ", addresses.size(),
-           " belongs to a buffer that is the device's now; pass that buffer");
-    }
+    if (!array.buffer) require_hosts(mine, writes(array.access));
     for (size_t i = 0; i < addresses.size(); ++i) {
-      const bool same = addresses[i].offset == mine.offset && addresses[i].bytes == mine.bytes;
-      if (!same && addresses[i].overlaps(mine) &&
+      if (addresses[i] != mine && addresses[i].overlaps(mine) &&
           (writes(array.access) || writes(arrays[i].access))) {
         fail(ZCOPY_ERROR_OVERLAP, "arrays ", i, " and ", addresses.size(),
              " overlap and one is written; separate them");
@@ -110,9 +117,10 @@ void Pipeline::check_arrays(const std::vector<Array>& arrays, size_t items) cons
 
 // Whether each chunk of the buffer, `step` bytes apart, has that placement and a cl_mem here.
 bool Pipeline::can_lend(const Buffer& buffer, zcopy_placement placement, size_t step) const {
-  const Storage& storage = *buffer.storage();
-  return storage.choice().placement == placement && !storage.uses_pointers() &&
-         !storage.is_image() && storage.workspace().context() == workspace_->context() &&
+  Storage& storage = buffer.storage();
+  return storage.choice().placement == placement && storage.state().maps == 0 &&
+         !storage.uses_pointers() && !storage.request().is(kImage) &&
+         storage.workspace().context() == workspace_->context() &&
          (buffer.offset() | step) % workspace_->sub_buffer_alignment() == 0;
 }
 
@@ -122,7 +130,7 @@ bool Pipeline::is_one_pinned_chunk(const std::vector<Array>& arrays, size_t item
            // Arrays of one storage get device memory of their own in a larger run, and so must
            // here.
            const auto shares = [&](const Array& other) {
-             return other.buffer && other.buffer->storage() == array.buffer->storage();
+             return other.buffer && &other.buffer->storage() == &array.buffer->storage();
            };
            return array.buffer && can_lend(*array.buffer, ZCOPY_MIRRORED, 0) &&
                   std::ranges::count_if(arrays, shares) == 1;
@@ -133,15 +141,24 @@ bool Pipeline::all_in_place(const std::vector<Array>& arrays, size_t items) cons
   const size_t chunk = chunk_items(arrays, items, workspace_->device().max_allocation);
   return std::ranges::all_of(arrays, [&](const Array& array) {
     const size_t step = chunk < items ? chunk * array.item_bytes : 0;
-    if (array.buffer) {
-      return can_lend(*array.buffer, ZCOPY_IN_PLACE, step);
+    if (array.buffer) return can_lend(*array.buffer, ZCOPY_IN_PLACE, step);
+    // A run would bind the buffer that a pointer leads into, so that must make no difference.
+    const Range addresses{address_of(array.host), items * array.item_bytes};
+    if (const auto other =
+            find_conflict(addresses, true, When::kEver, [](const Claimant&) { return false; })) {
+      const Ownership state = other->storage->state();
+      return step == 0 && state.unbound + state.maps + state.runs == 0 &&
+             !other->storage->has_neighbours() &&
+             other->storage->starts_with(addresses, workspace_->context()) &&
+             covers(other->storage->device_access(), array.access) &&
+             other->storage->choice().placement == ZCOPY_IN_PLACE;
     }
     // The first two chunks have the worst alignment that any has.
     return std::ranges::all_of(std::initializer_list<size_t>{0, step}, [&](size_t offset) {
       Request request = wrap_request(*workspace_, array.host + offset,
                                      std::min(chunk, items) * array.item_bytes, array.access, {});
       request.policy.require_in_place = false;
-      return choose(*workspace_, request).placement == ZCOPY_IN_PLACE;
+      return choose(workspace_->site(), request).placement == ZCOPY_IN_PLACE;
     });
   });
 }
@@ -176,34 +193,23 @@ void Pipeline::run_serial(const std::vector<Array>& arrays, size_t items,
   std::vector<cl_mem> mems(arrays.size());
   for (size_t first = 0; first < items; first += chunk) {
     const size_t count = std::min(chunk, items - first);
-    std::vector<std::shared_ptr<Buffer>> views;
-    FirstFailure failure;
-    failure.attempt([&] {
-      Io io(workspace_);
-      io.set_queue(queue);
-      for (size_t i = 0; i < arrays.size(); ++i) {
-        const Array& array = arrays[i];
-        const Range part{first * array.item_bytes, count * array.item_bytes};
-        std::shared_ptr<Buffer> buffer = array.buffer;
-        if (buffer && part.bytes < buffer->size())
-          buffer = views.emplace_back(Buffer::view(buffer, part));
-        const auto bind = [&](const std::string& name, bool is_output) {
-          buffer ? io.set_buffer(name, is_output, buffer, part.bytes)
-                 : io.set_pointer(name, is_output, array.host + part.offset, part.bytes);
-        };
-        bind(name_of(i), !reads(array.access));
-        if (array.access == ZCOPY_READ_WRITE) bind(name_of(i) + ", written", true);
-      }
-      io.begin();
-      for (size_t i = 0; i < arrays.size(); ++i) mems[i] = io.mem(name_of(i));
-      {
-        const Track::Span span = queue->trace("kernel", 0);
-        callback({sizeof(zcopy_chunk), queue->get(), mems.data(), first, count});
-      }
-      io.end({});
-    });
-    for (const auto& view : views) failure.attempt([&] { view->release(); });
-    failure.rethrow();
+    Io io(workspace_);
+    io.set_queue(queue);
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      const Array& array = arrays[i];
+      const Range part{first * array.item_bytes, count * array.item_bytes};
+      std::shared_ptr<Buffer> buffer = array.buffer;
+      if (buffer && part.bytes < buffer->size()) buffer = Buffer::view(buffer, part);
+      buffer ? io.set_buffer(name_of(i), array.access, buffer, part.bytes)
+             : io.set_pointer(name_of(i), array.access, array.host + part.offset, part.bytes);
+    }
+    io.begin();
+    for (size_t i = 0; i < arrays.size(); ++i) mems[i] = io.bound_buffer(name_of(i), "").mem();
+    {
+      const Track::Span span = queue->trace("kernel", 0);
+      callback({sizeof(zcopy_chunk), queue->get(), mems.data(), first, count});
+    }
+    io.end({});
   }
 }
 

@@ -37,6 +37,8 @@ class Pipeline {
   };
 
   void check_arrays(const std::vector<Array>& arrays, size_t items) const;
+  static std::pair<Range, zcopy_access> map_for(const std::vector<Array>& arrays,
+                                                const Buffer& buffer, size_t items);
   bool can_lend(const Buffer& buffer, zcopy_placement placement, size_t step) const;
   bool is_one_pinned_chunk(const std::vector<Array>& arrays, size_t items) const;
   bool all_in_place(const std::vector<Array>& arrays, size_t items) const;
@@ -48,8 +50,8 @@ class Pipeline {
   void run_overlapped(const std::vector<Array>& arrays, size_t items, const Callback& callback);
   void prepare(Lane& lane, const std::vector<Array>& arrays, size_t chunk);
   static void enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_t first,
-                            size_t items, const Callback& callback);
-  static void drain(Lane& lane);
+                            size_t items, const Callback& callback, const ParallelCopies& copies);
+  static void drain(Lane& lane, const ParallelCopies& copies);
 
   std::shared_ptr<Workspace> workspace_;
   size_t chunk_items_;

@@ -14,7 +14,7 @@ Pool::Pool(std::shared_ptr<Workspace> workspace, size_t limit, const zcopy_buffe
 }
 
 std::shared_ptr<Buffer> Pool::allocate(const std::shared_ptr<Queue>& queue, size_t bytes) {
-  check_size(workspace_->device(), bytes);
+  workspace_->device().check_size(bytes);
   // Four sizes to each doubling.
   const size_t rounded =
       round_up(std::max<size_t>(bytes, 1), std::max<size_t>(256, std::bit_floor(bytes) / 4));
@@ -26,7 +26,7 @@ std::shared_ptr<Buffer> Pool::allocate(const std::shared_ptr<Queue>& queue, size
     std::shared_ptr<Buffer> view = Buffer::front(block, bytes);
     view->after_release([pool = shared_from_this(), block] {
       // A block that has been bound, or is mapped through a view, is still the host's.
-      pool->give_back(block, !block->storage()->is_bound() && !block->storage()->has_open_maps());
+      pool->give_back(block, !block->is_bound() && block->storage().state().maps == 0);
     });
     return view;
   } catch (...) {
@@ -37,13 +37,13 @@ std::shared_ptr<Buffer> Pool::allocate(const std::shared_ptr<Queue>& queue, size
 
 std::shared_ptr<Buffer> Pool::find_or_make(const Queue& queue, size_t block_bytes) {
   std::unique_lock lock(mutex_);
-  if (const auto [first, last] = free_.equal_range(block_bytes); first != last) {
-    auto found = std::find_if(
-        first, last, [&](const auto& entry) { return entry.second->queue().get() == &queue; });
+  auto found = free_.find({block_bytes, address_of(&queue)});
+  if (found == free_.end()) found = free_.lower_bound({block_bytes, 0});
+  if (found != free_.end() && found->first.first == block_bytes) {
     usage_.bytes_in_use += block_bytes;
     ++usage_.allocations;
     ++usage_.reuses;
-    return std::move(free_.extract(found != last ? found : first).mapped());
+    return std::move(free_.extract(found).mapped());
   }
   while (block_bytes > limit_ - usage_.bytes_held) {
     if (block_bytes > limit_ - usage_.bytes_in_use) {
@@ -74,10 +74,11 @@ std::shared_ptr<Buffer> Pool::find_or_make(const Queue& queue, size_t block_byte
 }
 
 void Pool::give_back(const std::shared_ptr<Buffer>& block, bool reusable) {
+  const size_t last_queue = address_of(block->queue().get());
   std::unique_lock lock(mutex_);
   usage_.bytes_in_use -= block->size();
   if (reusable) {
-    free_.emplace(block->size(), block);
+    free_.emplace(std::pair(block->size(), last_queue), block);
     return;
   }
   usage_.bytes_held -= block->size();
@@ -89,7 +90,7 @@ void Pool::trim(size_t keep_bytes) {
   for (std::unique_lock lock(mutex_); !free_.empty() && usage_.bytes_held > keep_bytes;
        lock.lock()) {
     const auto largest = free_.extract(std::prev(free_.end()));
-    usage_.bytes_held -= largest.key();
+    usage_.bytes_held -= largest.key().first;
     lock.unlock();
     largest.mapped()->release();
   }

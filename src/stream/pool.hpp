@@ -14,7 +14,6 @@ class Pool : public std::enable_shared_from_this<Pool> {
  public:
   Pool(std::shared_ptr<Workspace> workspace, size_t limit, const zcopy_buffer_options& options);
   Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
   ~Pool() {
     ignoring_failure([&] { trim(0); });
   }
@@ -31,8 +30,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
   size_t limit_;
   zcopy_buffer_options options_;
 
-  std::mutex mutex_;
-  std::multimap<size_t, std::shared_ptr<Buffer>> free_;
+  Mutex<Rank::kTable> mutex_;
+  // By size, and then by the address of the queue that last had the block.
+  std::multimap<std::pair<size_t, size_t>, Buffer::Ptr> free_;
   zcopy_pool_usage usage_{};
 };
 

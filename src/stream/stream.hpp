@@ -37,7 +37,7 @@ class Stream {
  private:
   std::shared_ptr<Workspace> workspace_;
   std::shared_ptr<Queue> queue_;
-  std::mutex mutex_;
+  Mutex<Rank::kTable> mutex_;
   std::deque<Event> joins_;
 };
 

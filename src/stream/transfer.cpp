@@ -11,7 +11,7 @@ namespace {
 
 bool works_in_place(Workspace& workspace) { return workspace.site().probe.wraps_pages_in_place(); }
 bool is_in_place(const Buffer& buffer) {
-  return buffer.storage()->choice().placement == ZCOPY_IN_PLACE;
+  return buffer.storage().choice().placement == ZCOPY_IN_PLACE;
 }
 
 zcopy_transfer within_context(const Buffer& buffer, Workspace& to) {
@@ -41,9 +41,11 @@ void bounce(Buffer& to, Buffer& from) {
       if (slot.pinned) PinnedPool::wait_until_free(*source, *slot.pinned);
       if (slot.written) target->wait(slot.written.get());
       const Location host{nullptr, slot.pinned ? slot.pinned->host : slot.pageable.get(), 0, 0};
-      const Extent extent{std::min(kBlock, from.size() - offset), 1};
-      copy(from.workspace(), *source, host, {&from, nullptr, offset, 0}, extent, {}, nullptr);
-      copy(to.workspace(), *target, {&to, nullptr, offset, 0}, host, extent, {}, &slot.written);
+      const size_t bytes = std::min(kBlock, from.size() - offset);
+      Copy(source->context(), host, {&from, nullptr, offset, 0}, bytes)
+          .run(from.workspace(), *source);
+      Copy(target->context(), {&to, nullptr, offset, 0}, host, bytes)
+          .run(to.workspace(), *target, {}, &slot.written);
     }
   });
   failure.attempt([&] { target->wait(); });
@@ -58,8 +60,10 @@ Request request_in(const Workspace& to, const Storage& storage) {
   request.policy.route = ZCOPY_ROUTE_AUTO;
   request.policy.force_staging = to.policy().force_staging;
   request.policy.require_in_place |= to.policy().require_in_place;
-  if (request.source == kClMem) request.source = request.host != nullptr ? kHostMemory : kNew;
-  request.has_contents = request.source != kNew;
+  if (request.is(kClMem))
+    request.source = request.host != nullptr ? Source(HostMemory()) : NewMemory();
+  request.has_contents = !request.is(kNew);
+  request.unshareable = nullptr;
   return request;
 }
 
@@ -77,33 +81,32 @@ zcopy_transfer query_transfer(Workspace& to, Workspace& from) {
 zcopy_transfer transfer(Buffer& to, Buffer& from) {
   checked_range(0, from.size(), to.size());
   const bool one_context = to.workspace().context() == from.workspace().context();
-  const bool has_image = to.storage()->is_image() || from.storage()->is_image();
   const bool direct = one_context || is_in_place(to) || is_in_place(from);
-  if (!direct && !has_image) {
-    bounce(to, from);
-    return ZCOPY_TRANSFER_BOUNCED;
-  }
   // The side that is not in place issues the command, on the other's very bytes.
-  Buffer& issuer = one_context || is_in_place(from) ? to : from;
-  const std::optional<ImageLayout>& image = from.storage()->request().image;
-  const std::optional<ImageLayout>& target_image = to.storage()->request().image;
-  const bool by_rows = image && target_image;
-  copy(issuer.workspace(), *issuer.queue(),
-       {&to, nullptr, 0, by_rows ? target_image->row_pitch : 0},
-       {&from, nullptr, 0, by_rows ? image->row_pitch : 0},
-       by_rows ? Extent{image->row_bytes(), image->height} : Extent{from.size(), 1}, {}, nullptr);
+  const Buffer& issuer = one_context || is_in_place(from) ? to : from;
+  const auto* image = from.storage().request().as<HostImage>();
+  const auto* target_image = to.storage().request().as<HostImage>();
+  const bool by_rows = image != nullptr && target_image != nullptr;
+  const Copy copy(issuer.workspace().context(),
+                  {&to, nullptr, 0, by_rows ? target_image->row_pitch : 0},
+                  {&from, nullptr, 0, by_rows ? image->row_pitch : 0},
+                  by_rows ? image->row_bytes() : from.size(), by_rows ? image->height : 1);
+  direct || image != nullptr || target_image != nullptr
+      ? copy.run(issuer.workspace(), *issuer.queue())
+      : bounce(to, from);
   if (one_context) return within_context(from, to.workspace());
   return direct ? ZCOPY_TRANSFER_SHARED : ZCOPY_TRANSFER_BOUNCED;
 }
 
 zcopy_transfer move(Buffer& buffer, const std::shared_ptr<Workspace>& to) {
   buffer.require_attached();
-  buffer.storage()->require_idle();
+  buffer.storage().check(Step::kMove);
   if (buffer.workspace().context() == to->context()) {
     const zcopy_transfer how = within_context(buffer, *to);
     buffer.hand_to(to->queue());
-    if (cl_mem mem = buffer.storage()->expose();
-        mem != nullptr && !buffer.storage()->is_bound() && how == ZCOPY_TRANSFER_MIGRATED) {
+    if (cl_mem mem = buffer.storage().mem();
+        mem != nullptr && !buffer.is_bound() && how == ZCOPY_TRANSFER_MIGRATED) {
+      buffer.storage().use_on(*to->queue());
       check(clEnqueueMigrateMemObjects(to->queue()->get(), 1, &mem, 0, 0, nullptr, nullptr),
             "clEnqueueMigrateMemObjects");
       to->queue()->barrier();
@@ -116,8 +119,8 @@ zcopy_transfer move(Buffer& buffer, const std::shared_ptr<Workspace>& to) {
     fail(ZCOPY_ERROR_UNSUPPORTED,
          "a view or a pool's buffer cannot move to another context; use zcopy_buffer_transfer");
   }
-  const Request request = request_in(*to, *buffer.storage());
-  if (request.source == kNew) {
+  const Request request = request_in(*to, buffer.storage());
+  if (request.is(kNew)) {
     const std::shared_ptr<Buffer> moved = Buffer::open(to, request, {});
     const zcopy_transfer how = transfer(*moved, buffer);
     buffer.take_over(*moved);
@@ -125,7 +128,7 @@ zcopy_transfer move(Buffer& buffer, const std::shared_ptr<Workspace>& to) {
   }
   // The caller's memory is written back by one device and then wrapped for the other.
   const bool was_in_place = is_in_place(buffer);
-  choose(*to, request);
+  choose(to->site(), request);
   buffer.reopen(to, request);
   return was_in_place && is_in_place(buffer) ? ZCOPY_TRANSFER_SHARED : ZCOPY_TRANSFER_BOUNCED;
 }

@@ -1,11 +1,10 @@
 #include "workspace/workspace.hpp"
 
 #include <array>
+#include <charconv>
 #include <cstdlib>
 
-#include "memory/svm.hpp"
-#include "opencl/fork.hpp"
-#include "opencl/selection.hpp"
+#include "driver/selection.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -14,13 +13,23 @@ constexpr size_t kPinnedBudget = size_t{64} << 20;
 
 cl_command_queue_properties profiling() { return tracing() ? CL_QUEUE_PROFILING_ENABLE : 0; }
 
-Policy environment_policy() {
-  const char* text = std::getenv("ZCOPY_FORCE_STAGING");
-  const std::string_view value = text != nullptr ? text : "";
-  if (!value.empty() && value != "0" && value != "1") {
-    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "ZCOPY_FORCE_STAGING is '", value, "'; set it to 1 or 0");
+// A number from the environment, or zero if it is not set.
+size_t from_environment(const char* name, size_t most, const char* fix) {
+  const char* given = std::getenv(name);
+  const std::string_view text = given != nullptr ? given : "";
+  size_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (!text.empty() && (error != std::errc() || end != text.data() + text.size() || value > most)) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, name, " is '", text, "'; set it to ", fix);
   }
-  return {.force_staging = value == "1"};
+  return value;
+}
+
+size_t copy_threads(size_t asked) {
+  constexpr size_t kMost = 64;
+  if (asked == 0) asked = from_environment("ZCOPY_COPY_THREADS", kMost, "a number from 1 to 64");
+  static const size_t usual = std::min(8U, std::thread::hardware_concurrency());
+  return asked != 0 ? std::min(asked, kMost) : usual;
 }
 
 }  // namespace
@@ -35,19 +44,21 @@ std::shared_ptr<Workspace> Workspace::create(const zcopy_workspace_options& opti
       checked("clCreateContext", clCreateContext, properties.data(), 1, &device, nullptr, nullptr));
   const QueueHandle queue =
       create_queue(context.get(), device, options.queue_properties | profiling());
-  auto workspace = std::make_shared<Workspace>(queue.get(), options);
-  workspace->queue()->mark_own();
-  return workspace;
+  return std::make_shared<Workspace>(queue.get(), options, true);
 }
 
-Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& options)
-    : policy_(overridden(environment_policy(), options)),
+Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& options, bool own_queue)
+    : policy_(overridden(
+          {.force_staging = from_environment("ZCOPY_FORCE_STAGING", 1, "1 or 0") == 1}, options)),
       context_(Context::retain(info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT))),
-      device_(info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE)),
-      queue_(Queue::make(QueueHandle::retain(queue), counters_)),
-      probe_(context_.get(), device_),
-      pinned_(context_.get(), device_.id,
-              options.pinned_budget != 0 ? options.pinned_budget : kPinnedBudget, *counters_) {
+      device_(info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE), options.quirks),
+      queue_traits_{.events_are_in_order = !device_.has(Quirk::kEarlyMapEvents),
+                    .siblings = ContextQueues::of(context())},
+      queue_(queue_of(QueueHandle::retain(queue), own_queue)),
+      probe_(context(), device_),
+      pinned_(context(), device_.id,
+              options.pinned_budget != 0 ? options.pinned_budget : kPinnedBudget,
+              copy_threads(options.copy_threads), counters()) {
   note_driver_use();
   sub_buffer_alignment_ = device_.base_alignment;
   for (cl_device_id other :
@@ -57,15 +68,17 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
   }
 }
 
-Workspace::~Workspace() { free_orphaned_svm(); }
+std::shared_ptr<Queue> Workspace::queue_of(QueueHandle handle, bool is_own) const {
+  Queue::Traits traits = queue_traits_;
+  traits.is_own = is_own;
+  return Queue::make(std::move(handle), std::move(traits));
+}
 
 std::shared_ptr<Queue> Workspace::make_queue() const {
   const auto inherited =
       info<cl_command_queue_properties>(clGetCommandQueueInfo, queue_->get(), CL_QUEUE_PROPERTIES) &
       CL_QUEUE_PROFILING_ENABLE;
-  auto queue = Queue::make(create_queue(context(), device_.id, inherited | profiling()), counters_);
-  queue->mark_own();
-  return queue;
+  return queue_of(create_queue(context(), device_.id, inherited | profiling()), true);
 }
 
 std::shared_ptr<Queue> Workspace::adopt_queue(cl_command_queue queue) const {
@@ -75,8 +88,7 @@ std::shared_ptr<Queue> Workspace::adopt_queue(cl_command_queue queue) const {
          "the queue has another context or device than the workspace; make a workspace of it with "
          "zcopy_workspace_adopt");
   }
-  auto adopted =
-      queue == queue_->get() ? queue_ : Queue::make(QueueHandle::retain(queue), counters_);
+  auto adopted = queue == queue_->get() ? queue_ : queue_of(QueueHandle::retain(queue), false);
   if (!adopted->in_order()) {
     fail(ZCOPY_ERROR_UNSUPPORTED, "the queue is out of order; a stream needs an in-order queue");
   }

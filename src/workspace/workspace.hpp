@@ -3,12 +3,7 @@
 
 #include <zcopy/workspace.h>
 
-#include <memory>
-
-#include "memory/pinned.hpp"
-#include "memory/route.hpp"
-#include "opencl/device.hpp"
-#include "opencl/queue.hpp"
+#include "routes/choice.hpp"
 
 namespace zcopy::core {
 
@@ -30,27 +25,29 @@ class Workspace {
  public:
   static std::shared_ptr<Workspace> create(const zcopy_workspace_options& options);
 
-  Workspace(cl_command_queue queue, const zcopy_workspace_options& options);
-  ~Workspace();
+  Workspace(cl_command_queue queue, const zcopy_workspace_options& options, bool own_queue = false);
 
   cl_context context() const { return context_.get(); }
   const Device& device() const { return device_; }
   const std::shared_ptr<Queue>& queue() const { return queue_; }
-  Counters& counters() const { return *counters_; }
+  Counters& counters() const { return *queue_traits_.counters; }
   const Policy& policy() const { return policy_; }
+  ContextQueues& siblings() const { return *queue_traits_.siblings; }
   PinnedPool& pinned() { return pinned_; }
   // A further in-order queue.
   std::shared_ptr<Queue> make_queue() const;
   std::shared_ptr<Queue> adopt_queue(cl_command_queue queue) const;
-  Site site() { return {context(), device_, probe_, pinned_}; }
+  Site site() { return {context(), device_, probe_, pinned_, counters()}; }
   // What an offset must be a multiple of to suit every device of the context.
   size_t sub_buffer_alignment() const { return sub_buffer_alignment_; }
 
  private:
+  std::shared_ptr<Queue> queue_of(QueueHandle handle, bool is_own) const;
+
   Policy policy_;
   Context context_;
   Device device_;
-  std::shared_ptr<Counters> counters_ = std::make_shared<Counters>();
+  Queue::Traits queue_traits_;
   std::shared_ptr<Queue> queue_;
   Probe probe_;
   PinnedPool pinned_;

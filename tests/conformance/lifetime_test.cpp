@@ -1,8 +1,6 @@
 // Releasing, in any order and at any moment.
 #include <sys/wait.h>
 
-#include <future>
-
 #include "support/fixture.hpp"
 
 namespace zcopy::test {
@@ -36,14 +34,8 @@ TEST_P(Lifetime, ReleaseOfSharedWeightsWaitsForEveryWorkspace) {
 
 TEST_P(Lifetime, ReleaseCallbackFiresOnceAfterTheKernel) {
   const Array array(kCount);
-  std::promise<void> released;  // A second set_value would throw.
-  BufferOptions options;
-  options.release_callback = [](void* data) {
-    static_cast<std::promise<void>*>(data)->set_value();
-  };
-  options.release_user_data = &released;
-  const std::future<void> fired = released.get_future();
-  Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, options);
+  ReleaseSignal released;
+  Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, released.options());
   {
     // This copy goes through the buffer's host address, and is over when it returns.
     const auto elsewhere = buffer.read<uint32_t>(0, 1);
@@ -53,12 +45,12 @@ TEST_P(Lifetime, ReleaseCallbackFiresOnceAfterTheKernel) {
   Gate gate(queue());
   add(buffer.mem(), buffer.mem(), kCount, 6);
   buffer.release();
-  EXPECT_EQ(fired.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  EXPECT_FALSE(released.comes_soon());
   EXPECT_FAILS(Buffer::wrap(workspace, array, ZCOPY_READ), ZCOPY_ERROR_OVERLAP,
                "still being released");
   gate.open();
   queue.finish();
-  ASSERT_EQ(fired.wait_for(std::chrono::seconds(20)), std::future_status::ready);
+  ASSERT_TRUE(released.comes());
   EXPECT_EQ(words(array), ramp(kCount, 6));
   EXPECT_NO_THROW(Buffer::wrap(workspace, array, ZCOPY_READ));
 }

@@ -1,6 +1,6 @@
 // Fails each OpenCL call of each operation in turn. Every time there must be a clear error or the
 // right result, no leaked handle, and whole inputs.
-#include "support/fixture.hpp"
+#include "support/routes.hpp"
 
 namespace zcopy::test {
 namespace {
@@ -43,6 +43,8 @@ class Faults : public ::testing::WithParamInterface<std::tuple<bool, Copies, boo
       queue.finish();
 
       EXPECT_EQ(words(x), ramp(kCount, 100));
+      // Memory that was released with work in flight goes a little after that work.
+      for (int i = 0; i < 20000 && layer()->live_handles != handles; ++i) usleep(100);
       EXPECT_EQ(layer()->live_handles, handles);
       if (status == ZCOPY_OK) {
         EXPECT_EQ(words(y), ramp(kCount, 101));
@@ -173,6 +175,48 @@ TEST_P(Faults, AnIoThatFailedRunsAgain) {
       if (status_of(step) != ZCOPY_OK) step();
     }
   });
+}
+
+TEST_P(Faults, AMoveThatFailsLeavesAWholeBuffer) {
+  for (const bool wrapped : {true, false}) {
+    fail_each_call([&](const Workspace& own) {
+      const Array array(kCount, 101);
+      Workspace far(nullptr);
+      Buffer buffer;
+      unharmed([&] {
+        far = Workspace(options);
+        buffer = wrapped ? Buffer::wrap(own, array, ZCOPY_READ_WRITE)
+                         : Buffer::allocate(own, array.bytes());
+        std::ranges::copy(ramp(kCount, 101), buffer.overwrite<uint32_t>().begin());
+      });
+      const zcopy_status status = status_of([&] { move_to(far, buffer); });
+      const std::string message = zcopy_last_error();
+      unharmed([&] {
+        std::ranges::copy(buffer.read<uint32_t>(), y.begin());
+        buffer.release();
+      });
+      EXPECT_EQ(words(y), ramp(kCount, 101));
+      if (status != ZCOPY_OK) check(zcopy_fail(status, message.c_str()));
+    });
+  }
+}
+
+TEST_P(Faults, ReleaseOfWeightsWaitsForEachReaderWhateverFails) {
+  for (int64_t call = 1; call < 12; ++call) {
+    const Workspace own = Workspace::adopt(queue(), options);
+    const Stream stream(own);
+    const Buffer out = Buffer::allocate(own, x.bytes());
+    Buffer weights = Buffer::wrap(own, x, ZCOPY_READ);
+    Gate gate(stream.queue());
+    test::add(stream.queue(), weights.mem(), out.mem(), kCount, 1);
+    gate.open_soon();
+    layer()->failure = CL_OUT_OF_RESOURCES;
+    layer()->calls_until_failure = call;
+    zcopy_buffer_release(weights.detach());
+    layer()->calls_until_failure = 0;
+    EXPECT_TRUE(gate.is_open()) << "failing call " << call;
+    stream.wait();
+  }
 }
 
 }  // namespace

@@ -120,5 +120,15 @@ TEST_F(Heap, TenThousandCyclesDoNotGrow) {
   EXPECT_EQ(words(array), ramp(1024, 10500));
 }
 
+TEST_F(Heap, AdoptingOneHandleAgainAndAgainDoesNotGrow) {
+  const cl::Buffer raw(tools::context_of(workspace), CL_MEM_READ_WRITE, 4096);
+  const auto cycles = [&](int count) {
+    for (int i = 0; i < count; ++i) Buffer::adopt(workspace, raw());
+    return mallinfo2().uordblks;
+  };
+  const size_t warm = cycles(500);
+  EXPECT_LT(cycles(50000), warm + 100000);
+}
+
 }  // namespace
 }  // namespace zcopy::test

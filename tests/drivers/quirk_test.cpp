@@ -1,5 +1,5 @@
 // zcopy on drivers that the test layer imitates.
-#include "support/fixture.hpp"
+#include "support/routes.hpp"
 
 namespace zcopy::test {
 namespace {
@@ -10,6 +10,7 @@ class Quirks : public OnQueue {
  protected:
   void TearDown() override {
     layer()->copies = Copies::kNone;
+    layer()->lie = Lie::kNone;
     layer()->max_allocation = 0;
     layer()->max_pinned = UINT64_MAX;
   }
@@ -189,6 +190,116 @@ TEST_F(Quirks, ThousandFramesLeaveNothingMapped) {
   }
   EXPECT_EQ(layer()->maps, 2001U);
   EXPECT_EQ(layer()->unmaps, 2001U);
+}
+
+TEST_F(Quirks, CommandsOnOneBuffersHostPointerHaveBarriersBetween) {
+  layer()->copies = Copies::kAll;
+  const cl::CommandQueue unordered(tools::context_of(workspace), cl::QueueProperties::OutOfOrder);
+  const Workspace own = Workspace::adopt(unordered());
+  const Array array(4 * kCount);
+  const Buffer whole = Buffer::wrap(own, array, ZCOPY_READ_WRITE);
+  const std::array<Buffer, 2> parts{whole.view(0, 4096), whole.view(8192, 4096)};
+  Io io(own);
+  io.set_inout("low", parts[0]);
+  io.set_inout("high", parts[1]);
+  io.run([](auto&) {});
+  EXPECT_EQ(layer()->violations.exchange(0), 0U);
+}
+
+TEST_F(Quirks, MapThatReturnsOtherMemoryIsAnError) {
+  imitate(Copies::kAll);
+  const Array array(kCount);
+  const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  add(buffer.mem(), buffer.mem(), kCount, 1);
+  layer()->lie = Lie::kMapsElsewhere;
+  EXPECT_FAILS(buffer.read<uint32_t>(), ZCOPY_ERROR_OPENCL, "did not return that memory");
+  layer()->lie = Lie::kNone;
+  EXPECT_EQ(words(buffer.read<uint32_t>()), ramp(kCount, 1));
+}
+
+TEST_F(Quirks, NullBufferWithNoErrorIsAnError) {
+  layer()->lie = Lie::kNullBuffers;
+  EXPECT_FAILS(Buffer::allocate(workspace, 64, ZCOPY_READ, BufferOptions(ZCOPY_ROUTE_DEVICE)),
+               ZCOPY_ERROR_OPENCL, "gave null and no error");
+}
+
+TEST_F(Quirks, WaitThatReturnsEarlyIsAnErrorAndTheWorkStillEnds) {
+  const Array array(kCount);
+  Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  Gate gate(queue());
+  add(buffer.mem(), buffer.mem(), kCount, 1);
+  layer()->lie = Lie::kEarlyWaits;
+  gate.open_soon();
+  EXPECT_FAILS(buffer.release(), ZCOPY_ERROR_OPENCL, "returned before");
+  EXPECT_EQ(words(array), ramp(kCount, 1));
+}
+
+TEST_F(Quirks, ReleaseCallbackNeedsNoCallbackOfTheDrivers) {
+  const Array array(kCount);
+  ReleaseSignal released;
+  Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, released.options());
+  layer()->lie = Lie::kNoCallbacks;
+  Gate gate(queue());
+  add(buffer.mem(), buffer.mem(), kCount, 1);
+  buffer.release();
+  EXPECT_FALSE(released.comes_soon());
+  gate.open();
+  ASSERT_TRUE(released.comes());
+  EXPECT_EQ(words(array), ramp(kCount, 1));
+}
+
+TEST_F(Quirks, EachCanBeSwitchedAndTheBytesStayRight) {
+  const size_t count = workspace.quirks().size();
+  for (size_t i = 0; i < 2 * count; ++i) {
+    const bool on = i % 2 == 0;
+    const std::string text = std::string(on ? " +" : "-") + workspace.quirks()[i / 2].name + ",";
+    WorkspaceOptions options;
+    options.quirks = text.c_str();
+    workspace = Workspace::adopt(queue(), options);
+    EXPECT_EQ(workspace.quirks()[i / 2].in_force != 0, on) << text;
+    EXPECT_EQ(run_twice(kCount, 0).placement, ZCOPY_IN_PLACE);
+  }
+  WorkspaceOptions options;
+  options.quirks = "+greedy-finsh";
+  EXPECT_FAILS(Workspace::adopt(queue(), options), ZCOPY_ERROR_INVALID_ARGUMENT, "greedy-finish");
+}
+
+TEST_F(Quirks, SwitchedOffItNoLongerAvoidsMaps) {
+  for (const char* quirks : {"", "-free-self-copy"}) {
+    WorkspaceOptions options;
+    options.quirks = quirks;
+    workspace = Workspace::adopt(queue(), options);
+    layer()->maps = 0;
+    run_twice(kCount, 0);
+    EXPECT_EQ(layer()->maps, *quirks == '\0' ? 0U : 2U);
+  }
+}
+
+TEST_F(Quirks, ReleasedViewsDoNotPileUpWhereSubBuffersAreFragile) {
+  WorkspaceOptions options;
+  options.quirks = "+nested-sub-buffers";
+  const Workspace own = Workspace::adopt(queue(), options);
+  const Buffer cache = Buffer::allocate(own, 4 * 3000);
+  const int64_t handles = layer()->live_handles;
+  for (size_t tokens = 1; tokens < 3000; ++tokens) {
+    const Buffer prefix = cache.view(0, 4 * tokens);
+    add(prefix.mem(), prefix.mem(), 1, 1).wait();
+  }
+  EXPECT_LT(layer()->live_handles - handles, 300);
+}
+
+TEST_F(Quirks, QueryTransferFollowsPlacementAndContext) {
+  for (const Copies copies : {Copies::kNone, Copies::kAll}) {
+    imitate(copies);
+    Workspace far;
+    EXPECT_EQ(query_transfer(Workspace::adopt(queue()), workspace), ZCOPY_TRANSFER_SHARED);
+    const zcopy_transfer expected =
+        copies == Copies::kNone ? ZCOPY_TRANSFER_SHARED : ZCOPY_TRANSFER_BOUNCED;
+    EXPECT_EQ(query_transfer(far, workspace), expected);
+    const Array array(kCount);
+    Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+    EXPECT_EQ(move_to(far, buffer), expected);
+  }
 }
 
 }  // namespace

@@ -113,5 +113,27 @@ TEST_F(Vendors, IntelKeepsOnlyWholeCacheLinesOnTheHost) {
               HasSubstr("multiples of 64"));
 }
 
+TEST_F(Vendors, ReadOnlyImportIsReadyForEveryQueue) {
+  imitate("cl_khr_external_memory_dma_buf");
+  const MemoryFile file(pattern(kBytes, 1));
+  const Workspace other = Workspace::adopt(shared_workspace().queue());
+  const Buffer out = Buffer::allocate(other, kBytes);
+  Gate gate(queue());
+  gate.open_soon();
+  const Buffer frame = Buffer::import(workspace, file.external(kBytes), ZCOPY_READ);
+  test::add(other.queue(), frame.mem(), out.mem(), kBytes / 4, 0);
+  EXPECT_EQ(contents(out), pattern(kBytes, 1));
+}
+
+TEST_F(Vendors, AdoptedQualcommBufferIsNotTakenForItsDescriptor) {
+  imitate("cl_qcom_ext_host_ptr cl_qcom_dmabuf_host_ptr");
+  const MemoryFile file(pattern(kBytes + kQcomPadding, 1));
+  const Buffer theirs = Buffer::import(workspace, file.external(kBytes), ZCOPY_READ_WRITE);
+  const Buffer adopted = Buffer::adopt(workspace, theirs.mem());
+  EXPECT_EQ(adopted.host_pointer(), nullptr);
+  EXPECT_EQ(adopted.placement(), ZCOPY_IN_PLACE);
+  EXPECT_EQ(contents(adopted), pattern(kBytes, 1));
+}
+
 }  // namespace
 }  // namespace zcopy::test

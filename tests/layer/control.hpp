@@ -16,6 +16,15 @@ enum class Copies {
   kAtFirstLaunch,  // Like Mali: a GPU whose wrapped memory looks shared until a kernel uses it.
 };
 
+// Ways in which the imitated driver breaks OpenCL's promises.
+enum class Lie {
+  kNone,
+  kMapsElsewhere,  // A map of wrapped memory returns another address.
+  kNullBuffers,    // clCreateBuffer gives null and no error.
+  kEarlyWaits,     // clWaitForEvents returns at once.
+  kNoCallbacks,    // Like Wine: destructor and event callbacks are refused.
+};
+
 constexpr size_t kQcomPadding = 256;
 
 struct LayerControl {
@@ -25,6 +34,7 @@ struct LayerControl {
 
   std::atomic<uint64_t> max_allocation{0};       // Zero: the device's own.
   std::atomic<uint64_t> max_pinned{UINT64_MAX};  // Larger host-pointer buffers cannot be made.
+  std::atomic<Lie> lie{Lie::kNone};
   std::atomic<bool> only_opencl_1_2{false};
   std::atomic<int> delay_us{0};  // Before each command.
   // Counts down with each call. The call that brings it to zero fails with `failure`.

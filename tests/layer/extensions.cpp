@@ -33,6 +33,7 @@ struct Import {
   bool takes_commands = true;
   bool needs_acquire = false;
   bool acquired = false;
+  void* qcom_descriptor = nullptr;
 };
 
 std::mutex mutex;
@@ -169,8 +170,11 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   if ((flags & CL_MEM_EXT_HOST_PTR_QCOM) != 0) {
     const auto& descriptor = *static_cast<cl_mem_ion_host_ptr*>(host);
     if (!is_valid_qcom(flags, bytes, descriptor)) ++control().violations;
-    return driver.clCreateBuffer(context, flags & ~CL_MEM_EXT_HOST_PTR_QCOM, bytes,
-                                 descriptor.ion_hostptr, code);
+    return track(driver.clCreateBuffer(context, flags & ~CL_MEM_EXT_HOST_PTR_QCOM, bytes,
+                                       descriptor.ion_hostptr, code),
+                 {.memory = static_cast<char*>(descriptor.ion_hostptr),
+                  .bytes = bytes,
+                  .qcom_descriptor = host});
   }
   if ((flags & CL_MEM_FORCE_HOST_MEMORY_INTEL) != 0) {
     if ((reinterpret_cast<uintptr_t>(host) | bytes) % 64 != 0) ++control().violations;
@@ -208,6 +212,19 @@ cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, vo
   return next.clGetDeviceInfo(device, name, capacity, out, out_bytes);
 }
 
+// Qualcomm's buffers give back the flags and the "host pointer" that they were made with.
+cl_int mem_info(cl_mem mem, cl_mem_info name, size_t capacity, void* out, size_t* out_bytes) {
+  std::unique_lock lock(mutex);
+  void* descriptor = imports.contains(mem) ? imports.at(mem).qcom_descriptor : nullptr;
+  lock.unlock();
+  if (descriptor != nullptr && name == CL_MEM_HOST_PTR)
+    return tools::answer(descriptor, capacity, out, out_bytes);
+  const cl_int code = next.clGetMemObjectInfo(mem, name, capacity, out, out_bytes);
+  if (descriptor != nullptr && name == CL_MEM_FLAGS && out != nullptr)
+    *static_cast<cl_mem_flags*>(out) |= CL_MEM_EXT_HOST_PTR_QCOM;
+  return code;
+}
+
 void* extension_function(cl_platform_id platform, const char* name) {
   const std::map<std::string_view, void*> functions{
       {"clImportMemoryARM", reinterpret_cast<void*>(import_arm)},
@@ -237,6 +254,7 @@ void install_extensions(cl_icd_dispatch& table, const cl_icd_dispatch& real) {
   next = table;
   driver = real;
   table.clGetDeviceInfo = device_info;
+  table.clGetMemObjectInfo = mem_info;
   table.clGetExtensionFunctionAddressForPlatform = extension_function;
   table.clCreateBuffer = create_buffer;
   table.clCreateBufferWithProperties = import_khr;

@@ -34,6 +34,7 @@ void zcopy::tools::install_layer(cl_icd_dispatch& table) {
   install_mirror(table);
   install_extensions(table, real);
   install_limits(table);
+  install_lies(table);
   install_faults(table);
 
   static const auto next = table.clGetExtensionFunctionAddressForPlatform;

@@ -12,6 +12,7 @@ LayerControl& control();
 void install_mirror(cl_icd_dispatch& table);
 void install_limits(cl_icd_dispatch& table);
 void install_extensions(cl_icd_dispatch& table, const cl_icd_dispatch& real);
+void install_lies(cl_icd_dispatch& table);
 void install_faults(cl_icd_dispatch& table);
 
 }  // namespace zcopy::test

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "layer/layer.hpp"
@@ -95,6 +96,30 @@ cl_mem create_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_typ
     track(mem, std::move(part));
   }
   return mem;
+}
+
+// A command on a buffer's own host pointer must have the whole buffer to itself, so on an
+// out-of-order queue two of them need a barrier between.
+auto& unordered = *new std::map<cl_command_queue, cl_mem>;
+
+void note_command(cl_command_queue queue, cl_mem mem, const void* host, size_t offset) {
+  const auto mirror = mirror_of(mem);
+  cl_command_queue_properties properties = 0;
+  next.clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, nullptr);
+  if (!mirror || host != mirror->host + offset ||
+      (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0)
+    return;
+  const std::scoped_lock lock(mutex);
+  if (std::exchange(unordered[queue], mem) == mem) ++control().violations;
+}
+
+template <auto kEntry, class... Rest>
+cl_int ordering(cl_command_queue queue, Rest... rest) {
+  {
+    const std::scoped_lock lock(mutex);
+    unordered.erase(queue);
+  }
+  return (next.*kEntry)(queue, rest...);
 }
 
 cl_int read_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, size_t offset,
@@ -194,8 +219,19 @@ void install_mirror(cl_icd_dispatch& table) {
   next = table;
   table.clCreateBuffer = create_buffer;
   table.clCreateSubBuffer = create_sub_buffer;
-  table.clEnqueueReadBuffer = read_buffer;
-  table.clEnqueueWriteBuffer = write_buffer;
+  table.clEnqueueReadBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking,
+                                 size_t offset, size_t bytes, void* to, auto... rest) {
+    note_command(queue, mem, to, offset);
+    return read_buffer(queue, mem, blocking, offset, bytes, to, rest...);
+  };
+  table.clEnqueueWriteBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking,
+                                  size_t offset, size_t bytes, const void* from, auto... rest) {
+    note_command(queue, mem, from, offset);
+    return write_buffer(queue, mem, blocking, offset, bytes, from, rest...);
+  };
+  table.clEnqueueBarrierWithWaitList = ordering<&cl_icd_dispatch::clEnqueueBarrierWithWaitList>;
+  table.clEnqueueMarkerWithWaitList = ordering<&cl_icd_dispatch::clEnqueueMarkerWithWaitList>;
+  table.clFinish = ordering<&cl_icd_dispatch::clFinish>;
   table.clEnqueueMapBuffer = map_buffer;
   table.clEnqueueUnmapMemObject = unmap;
   table.clSetKernelArg = set_kernel_arg;

@@ -319,6 +319,8 @@ void World::hold_back(const cl::CommandQueue& queue) {
   note(text("hold back ", name_of(queue)));
   const std::vector<cl::Event> gate{rig_.gates.add(queue.getInfo<CL_QUEUE_CONTEXT>())};
   queue.enqueueBarrierWithWaitList(&gate);
+  // On PoCL, a barrier with a wait list lets later commands overtake the barrier before it.
+  if (queue() == rig_.out_of_order.queue()) queue.enqueueBarrierWithWaitList();
 }
 
 void World::open_gates() {

@@ -96,7 +96,7 @@ void World::map() {
   Object& object = handle->object();
   Span span = some_of(handle->span);
   if (object.image_pitch != 0) span = handle->span;
-  const auto access = static_cast<zcopy_access>(one_in(3) ? ZCOPY_READ : 1 + below(4));
+  const auto access = static_cast<zcopy_access>(one_in(3) ? 1 : 1 + below(4));
   const bool async = one_in(3);
   // zcopy cannot know that the test has protected the pages.
   if (writes(access) && span.memory->constant && span.memory->host != nullptr) return;

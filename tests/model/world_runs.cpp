@@ -42,8 +42,10 @@ Root* World::root_at(Span span, cl_context context) {
 
 Outcome World::pointer_outcome(Span span, bool reading, bool writing, cl_context context) {
   Outcome outcome;
-  if (Root* root = root_at(span, context)) return bind_outcome(*root, reading, writing);
+  const Root* root = root_at(span, context);
+  if (root != nullptr) outcome = bind_outcome(*root, reading, writing);
   for (const Object* object : objects_over(span)) {
+    if (root != nullptr && object == root->object) continue;
     outcome.refuse_if(writing || writes(object->device_access), ZCOPY_ERROR_OVERLAP);
   }
   return outcome;
@@ -231,6 +233,7 @@ void World::begin(Io& io) {
   bool steady = io.unchanged;
   for (const Lent& one : lent) {
     for (const Object* object : objects_over(one.span)) {
+      steady &= object->context == context_of(io);
       // Another handle's map or upload is not this io's to wait for.
       if ((object != one.object || object->was_shared) &&
           (object->has_writers || !regions_of(*object).empty()) && outcome.may_succeed) {

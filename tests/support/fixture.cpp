@@ -71,6 +71,17 @@ void Gate::open_soon() {
   });
 }
 
+BufferOptions ReleaseSignal::options(zcopy_route route) {
+  BufferOptions options(route);
+  options.release_user_data = this;
+  options.release_callback = [](void* data) {
+    auto& self = *static_cast<ReleaseSignal*>(data);
+    self.then_();
+    std::promise<void>(std::move(self.promise_)).set_value();
+  };
+  return options;
+}
+
 const Workspace& shared_workspace() {
   static const auto* const workspace = new Workspace;
   return *workspace;

@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include <future>
 #include <span>
 #include <thread>
 
@@ -59,6 +60,26 @@ class Gate {
   cl::UserEvent event_;
   std::atomic<bool> open_{false};
   std::thread opener_;
+};
+
+// A release callback that a test can wait for. A second call of it would end the process.
+class ReleaseSignal {
+ public:
+  // `then` runs inside the callback.
+  explicit ReleaseSignal(std::function<void()> then = [] {}) : then_(std::move(then)) {}
+
+  BufferOptions options(zcopy_route route = ZCOPY_ROUTE_AUTO);
+  bool comes_soon() const { return comes_within(std::chrono::milliseconds(20)); }
+  bool comes() const { return comes_within(std::chrono::seconds(20)); }
+
+ private:
+  bool comes_within(std::chrono::milliseconds time) const {
+    return fired_.wait_for(time) == std::future_status::ready;
+  }
+
+  std::function<void()> then_;
+  std::promise<void> promise_;
+  std::future<void> fired_ = promise_.get_future();
 };
 
 const Workspace& shared_workspace();

@@ -77,8 +77,13 @@ Json describe(size_t index, cl_device_id id) {
     options.device_id = id;
     const Workspace workspace(options);
     report["memory"] = memory_rows(workspace);
-    for (unsigned route = ZCOPY_ROUTE_USE_HOST_PTR; route < ZCOPY_ROUTE_ADOPTED; ++route) {
-      report["routes"].push_back(route_row(workspace, static_cast<zcopy_route>(route)));
+    for (const zcopy_route route : all_routes()) {
+      if (route != ZCOPY_ROUTE_ADOPTED) report["routes"].push_back(route_row(workspace, route));
+    }
+    report["quirks"] = Json::array();
+    for (const zcopy_quirk& quirk : workspace.quirks()) {
+      if (quirk.in_force != 0)
+        report["quirks"].push_back({{"name", quirk.name}, {"reason", quirk.reason}});
     }
   } catch (const Error& error) {
     report["error"] = error.what();
@@ -101,6 +106,11 @@ void print(const Json& device) {
       std::cout << "    " << std::left << std::setw(29) << field(entry, "kind") << std::setw(13)
                 << field(entry, "placement") << field(entry, "reason") << '\n';
     }
+  }
+  if (device.contains("quirks"))
+    std::cout << "  quirks in force (ZCOPY_QUIRKS=+name,-name switches them):\n";
+  for (const Json& quirk : device.value("quirks", Json::array())) {
+    std::cout << "    " << std::setw(29) << field(quirk, "name") << field(quirk, "reason") << '\n';
   }
 }
 

@@ -164,7 +164,7 @@ ffi::Array<ffi::Any> call_bound(void* io, DLDevice where, const ffi::Function& f
     if (&stream != &home) home.join(stream.join());
     return {results.begin(), results.end()};
   } catch (...) {
-    zcopy_stream_wait(stream.get());
+    detail::ignore(zcopy_stream_wait(stream.get()));
     throw;
   }
 }

@@ -1,0 +1,54 @@
+// The facts about a device that zcopy's choices rest on.
+#pragma once
+
+#include <zcopy/check.h>
+
+#include "driver/quirks.hpp"
+#include "opencl/handle.hpp"
+
+namespace zcopy::core {
+
+struct Device {
+  Device(cl_device_id device, const char* quirk_switches);
+
+  bool has(Quirk quirk) const { return quirks[static_cast<size_t>(quirk)]; }
+  bool has_extension(std::string_view extension) const;
+  // Throws if one buffer cannot have that many bytes.
+  void check_size(size_t bytes) const;
+
+  template <class Function>
+  Function function(const char* function_name) const {
+    void* found = clGetExtensionFunctionAddressForPlatform(platform, function_name);
+    if (found == nullptr)
+      fail(ZCOPY_ERROR_UNSUPPORTED, "the driver lacks ", function_name, "; use another route");
+    return reinterpret_cast<Function>(found);
+  }
+
+  // Under `zcopy check`, stops those kinds of finding being reported for the object.
+  void tell_checker(cl_mem mem, cl_uint kinds) const {
+    if (is_checked()) ignore_findings(mem, kinds);
+  }
+  bool is_checked() const { return ignore_findings != nullptr; }
+
+  cl_device_id id;
+  cl_platform_id platform;
+  std::string name;
+  std::string platform_name;
+  std::string extensions;
+  long major_version;  // Of the driver.
+  bool is_cpu;
+  // Only a hint that the device reaches host memory quickly. It says nothing about copies.
+  bool unified_memory;
+  size_t base_alignment;  // In bytes.
+  size_t cache_line;
+  size_t max_allocation;
+  cl_device_svm_capabilities svm = 0;
+  zcopy_check_ignore_function ignore_findings;
+  std::bitset<32> quirks;
+};
+
+// A function of OpenCL 2.0 or later, or null if the loader lacks it.
+void* newer_function(const char* name);
+#define ZCOPY_NEWER_FUNCTION(name) reinterpret_cast<decltype(&(name))>(newer_function(#name))
+
+}  // namespace zcopy::core

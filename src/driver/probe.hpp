@@ -1,0 +1,55 @@
+// Finds out, by trying the driver, whether it works on host memory in place.
+//
+// Each measurement runs once for its class, on memory and a queue of its own. One that fails
+// throws, and is tried again next time.
+#pragma once
+
+#include <zcopy/route.h>
+
+#include <functional>
+#include <map>
+#include <tuple>
+
+#include "driver/device.hpp"
+#include "opencl/memory.hpp"
+
+namespace zcopy::core {
+
+class Probe {
+ public:
+  Probe(cl_context context, const Device& device) : context_(context), device_(device) {}
+
+  // For CL_MEM_USE_HOST_PTR, by the kernels' access flag, the pointer's alignment and what the size
+  // or pitch is a multiple of.
+  bool wraps_in_place(cl_mem_flags access, size_t alignment, size_t bytes);
+  bool wraps_pages_in_place();
+  bool wraps_image_in_place(size_t alignment, size_t row_pitch);
+
+  // For memory that the driver allocates and the host maps.
+  using Allocate = std::function<std::unique_ptr<Memory>(size_t bytes)>;
+  bool allocates_in_place(zcopy_route route, const Allocate& allocate);
+
+ private:
+  enum class Kind { kWrappedBuffer, kWrappedImage, kAllocation };
+  using Class = std::tuple<Kind, size_t, size_t, cl_mem_flags>;
+
+  bool once(Class sample, const std::function<bool()>& measure);
+  bool wraps_sample_in_place(cl_mem_flags access, size_t alignment, size_t bytes);
+  void copy_first_byte(cl_mem to, cl_mem from);
+  size_t sample_size(size_t bytes) const;
+  Kernel kernel(Program& built, const char* source);
+  void launch(const Kernel& kernel) const;
+
+  cl_context context_;
+  const Device& device_;
+
+  Mutex<Rank::kTable> results_mutex_;
+  std::map<Class, bool> results_;
+
+  Mutex<Rank::kMeasuring> measuring_;  // Guards the members below. Known classes never wait for it.
+  std::shared_ptr<Queue> queue_;
+  Program buffer_program_;
+  Program image_program_;
+};
+
+}  // namespace zcopy::core

@@ -1,0 +1,70 @@
+#include "driver/quirks.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <sstream>
+
+#include "driver/device.hpp"
+
+namespace zcopy::core {
+namespace {
+
+bool is_pocl(const Device& device) { return device.platform_name == "Portable Computing Language"; }
+
+constexpr std::array kTable{
+    QuirkEntry{"free-self-copy", [](const Device& d) { return is_pocl(d) && d.is_cpu; },
+               "a read or write command from a buffer's first byte to that very byte touches no "
+               "memory, so in place zcopy uses those commands, which are cheaper than maps"},
+    QuirkEntry{"lazy-allocation", [](const Device& d) { return is_pocl(d) && d.is_cpu; },
+               "the driver allocates a buffer at its first use and aborts if it cannot, so zcopy "
+               "asks for CL_MEM_ALLOC_HOST_PTR, which gives the same memory at once"},
+    QuirkEntry{"sub-buffer-race",
+               [](const Device& d) { return is_pocl(d) && d.major_version >= 7; },
+               "the driver can crash if its own thread destroys a sub-buffer while the parent is "
+               "in use, so zcopy releases one only when no command holds it"},
+    QuirkEntry{"nested-sub-buffers",
+               [](const Device& d) { return d.platform_name == "NVIDIA CUDA"; },
+               "the driver crashes if a sub-buffer is destroyed before one that lies inside it, so "
+               "zcopy releases the inner one first, once its work has ended"},
+    QuirkEntry{"early-map-events", [](const Device& d) { return !d.is_cpu; },
+               "on NVIDIA, a map with nothing to move completes while earlier kernels still run, "
+               "so on every GPU zcopy waits for a marker after it"},
+    QuirkEntry{"greedy-finish", [](const Device& d) { return d.is_cpu; },
+               "clFinish may also wait for what other threads enqueue meanwhile, so on a queue "
+               "that several threads may use zcopy waits for an event"},
+    QuirkEntry{"miscounted-maps", [](const Device& d) { return d.is_cpu && d.platform_name == "Intel(R) OpenCL"; },
+               "a buffer that is mapped while two of its unmaps are enqueued is never destroyed, so "
+               "if one has had two maps at once, its release waits for zcopy's queues alone"}};
+
+void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
+  std::string text = switches != nullptr ? switches : "";
+  if (text.empty()) return;
+  std::ranges::replace(text, ',', ' ');
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    const std::string name = word.substr(word[0] == '+' || word[0] == '-' ? 1 : 0);
+    const auto found = std::ranges::find(kTable, name, &QuirkEntry::name);
+    if (found == kTable.end()) {
+      std::string names;
+      for (const QuirkEntry& entry : kTable) names += concat(" ", entry.name);
+      fail(ZCOPY_ERROR_INVALID_ARGUMENT, source, " names the unknown quirk '", name,
+           "'; put + or - before any of these:", names);
+    }
+    quirks[found - kTable.begin()] = word[0] != '-';
+  }
+}
+
+}  // namespace
+
+std::span<const QuirkEntry> quirk_table() { return kTable; }
+
+std::bitset<32> quirks_of(const Device& device, const char* switches) {
+  std::bitset<32> quirks;
+  for (size_t i = 0; i < kTable.size(); ++i) quirks[i] = kTable[i].applies(device);
+  apply(quirks, std::getenv("ZCOPY_QUIRKS"), "ZCOPY_QUIRKS");
+  apply(quirks, switches, "the option quirks");
+  return quirks;
+}
+
+}  // namespace zcopy::core

@@ -1,0 +1,74 @@
+// Making buffers for an Io's bound pointers.
+#include "io/io.hpp"
+
+namespace zcopy::core {
+
+constexpr const char* kUsedOnceReason =
+    "the name is rebound so often that pinning each pointer would cost more than a copy; bind "
+    "once, or wrap each array once and bind the buffers";
+
+Request Io::request_for(std::byte* host, size_t bytes, bool written) const {
+  Request request =
+      wrap_request(*workspace_, host, bytes, written ? ZCOPY_READ_WRITE : ZCOPY_READ, {});
+  request.has_contents = false;
+  return request;
+}
+
+// Names that start at one address are one array, and share one buffer.
+void Io::resolve(std::byte* host) {
+  const auto [first, last] = pointers_.equal_range(host);
+  std::vector<Binding*> names;
+  for (auto next = first; next != last; ++next) names.push_back(next->second);
+  const Binding& leader = *first->second;
+  if (leader.is_usable() &&
+      std::ranges::all_of(names, [&](auto* name) { return name->buffer == leader.buffer; }))
+    return;
+
+  size_t bytes = 0;
+  bool read = false;
+  bool written = host == nullptr;
+  for (Binding* name : names) {
+    bytes = std::max(bytes, name->bytes);
+    read |= reads(name->direction);
+    written |= writes(name->direction);
+    name->buffer.reset();
+  }
+  Request request = request_for(host, bytes, written);
+  if (leader.scratch && claimants_of(request.addresses()).empty()) {
+    request.source = HostMemory{leader.scratch};
+    request.unshareable = kUsedOnceReason;
+  }
+  const Buffer::Ptr& buffer =
+      new_pointers_.emplace_back(Buffer::open_pointer(workspace_, queue_, request));
+  buffer->require_access(read, written);
+  for (Binding* name : names) name->buffer = buffer;
+}
+
+void Io::resolve_all() {
+  const Binding* furthest = nullptr;
+  Range written;
+  for (const auto& [host, binding] : pointers_) {
+    if (binding->scratch && binding->runs >= kRunsToRepayPinning) {
+      binding->scratch.reset();
+      binding->buffer.reset();
+    }
+    const Range addresses{address_of(host), writes(binding->direction) ? binding->bytes : 0};
+    if (written.overlaps(addresses) && written.offset != addresses.offset) {
+      fail(ZCOPY_ERROR_OVERLAP, "the outputs '", furthest->name, "' and '", binding->name,
+           "' overlap, so their shared bytes would have two values; give each memory of its own");
+    }
+    if (!addresses.empty() && addresses.end() > written.end())
+      std::tie(furthest, written) = std::pair(binding, addresses);
+  }
+  for (const auto& [host, binding] : pointers_) {
+    if (!binding->is_usable()) resolve(host);
+  }
+}
+
+// A new cl_mem has the host's bytes as they are now, so it cannot be kept for a later run.
+void Io::drop_new_pointers() {
+  for (const Buffer::Ptr& buffer : new_pointers_) ignoring_failure([&] { buffer->release(); });
+  new_pointers_.clear();
+}
+
+}  // namespace zcopy::core

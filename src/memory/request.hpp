@@ -1,0 +1,98 @@
+// What a caller wants a buffer to be made of.
+#pragma once
+
+#include <zcopy/import.h>
+
+#include <bit>
+#include <memory>
+#include <variant>
+
+#include "base/range.hpp"
+#include "opencl/handle.hpp"
+
+namespace zcopy::core {
+
+// What the caller asks of a placement.
+struct Policy {
+  size_t kernel_alignment = 0;  // Zero: the device's base alignment.
+  bool require_in_place = false;
+  bool force_staging = false;
+  zcopy_use use = ZCOPY_USE_GENERAL;
+  zcopy_route route = ZCOPY_ROUTE_AUTO;
+};
+
+// A device buffer that one staging after another may use.
+struct Scratch {
+  Mem mem;
+  size_t bytes = 0;
+};
+
+struct NewMemory {
+  bool needs_address = false;  // It must have a fixed host address, unless it is only the device's.
+};
+
+struct HostMemory {
+  std::shared_ptr<Scratch> scratch;  // Set for memory that is likely to be used only once.
+};
+
+struct HostImage {
+  cl_image_format format;
+  size_t width;
+  size_t height;
+  size_t pixel_bytes;
+  size_t row_pitch;
+  bool last_row_is_padded;
+
+  size_t row_bytes() const { return width * pixel_bytes; }
+  size_t bytes() const { return (height - 1) * row_pitch + row_bytes(); }
+  bool is_aligned(const void* host) const {
+    return (address_of(host) | row_pitch) % std::bit_ceil(pixel_bytes) == 0;
+  }
+};
+
+struct DescriptorMemory {
+  int fd;
+  zcopy_external_kind kind;
+  bool uncached;
+  size_t total_bytes;
+};
+
+struct HardwareBuffer {
+  void* handle;
+};
+
+struct AdoptedMem {
+  cl_mem mem;
+};
+
+using Source =
+    std::variant<NewMemory, HostMemory, HostImage, DescriptorMemory, HardwareBuffer, AdoptedMem>;
+
+// Sets of sources, with one bit for each type of the variant.
+constexpr unsigned kNew = 1, kHostMemory = 2, kImage = 4, kDescriptor = 8, kHardwareBuffer = 16,
+                   kClMem = 32;
+
+struct Request {
+  Source source;
+  // Where the bytes are now. Null if there are none yet, or if the host cannot reach them.
+  std::byte* host = nullptr;
+  size_t bytes = 0;
+  zcopy_access device_access = ZCOPY_READ_WRITE;
+  Policy policy{};
+  // False if the bytes now at `host` need not reach the device.
+  bool has_contents = false;
+  bool host_is_read_only = false;
+  // If set, the driver must not be given `host`, for this reason.
+  const char* unshareable = nullptr;
+  // What must live until the driver has let go: the memory at `host`, if it is zcopy's.
+  std::shared_ptr<void> keep{};
+
+  bool is(unsigned sources) const { return (sources >> source.index() & 1U) != 0; }
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&source);
+  }
+  Range addresses() const { return {address_of(host), host != nullptr ? bytes : 0}; }
+};
+
+}  // namespace zcopy::core

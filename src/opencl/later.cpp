@@ -1,0 +1,104 @@
+#include "opencl/later.hpp"
+
+#include <condition_variable>
+#include <cstdlib>
+
+#include "system/system.hpp"
+
+namespace zcopy::core {
+namespace {
+
+// A list of one, so that passing it on needs no memory.
+using Kept = std::list<std::shared_ptr<void>>;
+
+thread_local bool is_releasing = false;
+
+struct Dropper {
+  Mutex<Rank::kHandOff> mutex;
+  std::condition_variable_any changed;
+  Kept waiting;
+  std::thread::id busy;
+  bool exiting = false;
+
+  // The driver must not be called while the process takes it down, so exit drains and stops this.
+  Dropper() {
+    std::thread([this] { serve(); }).detach();
+    std::atexit([] {
+      if (driver_lost_to_fork()) return;
+      auto& self = immortal<Dropper>();
+      Kept last;
+      std::unique_lock lock(self.mutex);
+      self.exiting = true;
+      last.swap(self.waiting);
+      self.changed.wait(lock, [&] {
+        return self.busy == std::thread::id() || self.busy == std::this_thread::get_id();
+      });
+    });
+  }
+
+  [[noreturn]] void serve() {
+    for (std::unique_lock lock(mutex);; changed.notify_all()) {
+      changed.wait(lock, [&] { return !waiting.empty(); });
+      Kept taken = std::exchange(waiting, {});
+      busy = std::this_thread::get_id();
+      lock.unlock();
+      taken.clear();
+      lock.lock();
+      busy = {};
+    }
+  }
+};
+
+void CL_CALLBACK pass_on(void* data) {
+  const std::unique_ptr<Kept> kept(static_cast<Kept*>(data));
+  if (is_releasing && kept->front().use_count() > 1) return;
+  auto& dropper = immortal<Dropper>();
+  const std::scoped_lock lock(dropper.mutex);
+  if (!dropper.exiting) dropper.waiting.splice(dropper.waiting.end(), *kept);
+  dropper.changed.notify_all();
+}
+
+// Hands `set` what a callback must give to pass_on(), and returns whether the driver took it.
+template <class Set>
+bool register_callback(const std::shared_ptr<void>& kept, Set set) {
+  immortal<Dropper>();
+  auto* data = new Kept{kept};
+  if (set(data) == CL_SUCCESS) return true;
+  delete data;
+  return false;
+}
+
+}  // namespace
+
+bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept {
+  bool registered = false;
+  ignoring_failure([&] {
+    registered = register_callback(kept, [&](void* data) {
+      return clSetMemObjectDestructorCallback(
+          mem, [](cl_mem, void* given) { pass_on(given); }, data);
+    });
+  });
+  return registered;
+}
+
+void keep_until_complete(const Event& event, std::shared_ptr<void> kept) {
+  if (register_callback(kept, [&](void* data) {
+        return clSetEventCallback(
+            event.get(), CL_COMPLETE, [](cl_event, cl_int, void* given) { pass_on(given); }, data);
+      })) {
+    return;
+  }
+  std::thread([event, data = std::make_unique<Kept>(1, std::move(kept))]() mutable {
+    cl_event raw = event.get();
+    clWaitForEvents(1, &raw);
+    pass_on(data.release());
+  }).detach();
+}
+
+void releasing_here(const std::function<void()>& release) {
+  is_releasing = true;
+  ignoring_failure(release);
+  is_releasing = false;
+}
+
+}  // namespace zcopy::core

@@ -1,0 +1,24 @@
+// Keeping an object alive until the driver has got to some point, without blocking.
+//
+// Little is allowed inside a driver's callback, so the callback only passes the reference to a
+// thread of zcopy's, which drops it. That thread sleeps until then.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "opencl/queue.hpp"
+
+namespace zcopy::core {
+
+// Returns false if the driver refuses to say when it destroys the object.
+bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept;
+
+// The event's queue must have been flushed.
+void keep_until_complete(const Event& event, std::shared_ptr<void> kept);
+
+// Calls `release`, whose thread is not inside any callback and holds a reference of its own. If
+// the driver calls back at once, its reference then need not cross to another thread.
+void releasing_here(const std::function<void()>& release);
+
+}  // namespace zcopy::core

@@ -1,0 +1,80 @@
+#include "ownership/in_flight.hpp"
+
+#include <algorithm>
+
+namespace zcopy::core {
+
+uint64_t InFlight::add(const Queue& queue) {
+  const auto known =
+      std::ranges::find(entries_, &queue, [](const Entry& e) { return e.queue.get(); });
+  Entry& entry = known != entries_.end()
+                     ? *known
+                     : entries_.emplace_back(Entry{{queue.shared_from_this(), {}}, 0});
+  entry.end = {};
+  return entry.number = ++numbers_;
+}
+
+void InFlight::add(std::vector<Work> work) {
+  for (Work& one : work) entries_.push_back({std::move(one), ++numbers_});
+}
+
+void InFlight::close(uint64_t number, const Event& end) {
+  const auto entry = std::ranges::find(entries_, number, &Entry::number);
+  if (entry == entries_.end()) return;
+  entry->end = end;
+  if (!end) entries_.erase(entry);
+}
+
+void InFlight::close_all() {
+  for (Entry& entry : entries_) {
+    if (!entry.end) entry.end = entry.queue->marker();
+  }
+}
+
+void InFlight::order_before(const Queue& queue) const {
+  for (const Entry& entry : entries_) {
+    // Work that failed is reported to whoever waits for it, and must not stop later work.
+    if (entry.end && entry.queue.get() != &queue && !has_failed(entry.end.get())) {
+      queue.follow(entry.end.get());
+    } else if (entry.queue) {
+      queue.follow(*entry.queue);
+    }
+  }
+}
+
+uint64_t InFlight::lead(const Queue& queue) {
+  order_before(queue);
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.queue.get() != &queue; });
+  entries_.resize(std::min<size_t>(entries_.size(), 1));
+  return add(queue);
+}
+
+const InFlight::Entries& InFlight::remaining() {
+  std::erase_if(entries_, [](const Entry& entry) {
+    bool ended = false;
+    if (entry.end) ignoring_failure([&] { ended = has_completed(entry.end.get()); });
+    return ended;
+  });
+  return entries_;
+}
+
+void InFlight::wait(const Entries& entries, const Queue* own) {
+  FirstFailure failure;
+  for (const Entry& entry : entries) {
+    const auto wait = [&, end = entry.end.get()] {
+      entry.queue ? entry.queue->wait(end) : static_cast<void>(clWaitForEvents(1, &end));
+    };
+    own == nullptr || (entry.queue.get() == own && !entry.end) ? failure.attempt(wait)
+                                                               : ignoring_failure(wait);
+  }
+  failure.rethrow();
+}
+
+void InFlight::forget(const Entries& ended) {
+  // An entry that has been added or renewed since has a higher number than all of those.
+  uint64_t last = 0;
+  for (const Entry& entry : ended) last = std::max(last, entry.number);
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.number <= last; });
+}
+
+}  // namespace zcopy::core

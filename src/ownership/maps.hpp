@@ -1,0 +1,101 @@
+// The open maps of one allocation, and which further ones they allow. It is not thread-safe.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/intervals.hpp"
+
+namespace zcopy::core {
+
+class Maps {
+ public:
+  // Bytes that have been handed to the host. OpenCL lets read maps overlap, so each has a region of
+  // its own. A map that lies inside a write map must share that one's.
+  struct Region {
+    Range range;
+    zcopy_access access;
+    std::byte* address;
+    bool from_driver;
+    const void* opener;  // Null once that handle has unmapped.
+    size_t users = 0;
+    Intervals<Region>::Position position{};
+  };
+  // One handle's map, with those nested in it.
+  struct Map {
+    Range range;
+    zcopy_access access;
+    Region* region;
+    size_t depth = 1;
+  };
+
+  Map* of(const void* handle) {
+    const auto found = maps_.find(handle);
+    return found != maps_.end() ? &found->second : nullptr;
+  }
+  std::vector<const void*> handles() const {
+    std::vector<const void*> list;
+    list.reserve(maps_.size());
+    for (const auto& entry : maps_) list.push_back(entry.first);
+    return list;
+  }
+  size_t size() const { return maps_.size(); }
+  bool any_writes() const { return !written_.empty(); }
+
+  // Whether one region gives the host all of the range.
+  bool give_host(Range range, bool writing) {
+    const auto contains = [&](const Region& region) { return region.range.contains(range); };
+    return written_.find(range, contains) != nullptr ||
+           (!writing && read_.find(range, contains) != nullptr);
+  }
+
+  // The region that a new map would share, or null if it needs its own. Throws if it is refused.
+  Region* region_for(const void* handle, Range range, zcopy_access access) {
+    if (const Map* outer = of(handle)) {
+      if (outer->range.contains(range) && covers(outer->access, access)) return outer->region;
+      fail(ZCOPY_ERROR_MAPPED, "a nested ", zcopy_access_name(access), " map of ", range.bytes,
+           " bytes would widen the open ", zcopy_access_name(outer->access), " map of ",
+           outer->range.bytes,
+           " bytes; unmap first, or make the outer map cover both range and access");
+    }
+    Region* open = written_.find(range);
+    if (open != nullptr && open->range.contains(range) &&
+        (open->opener == nullptr || covers(open->access, access))) {
+      return open;
+    }
+    if (open == nullptr && writes(access)) open = read_.find(range);
+    if (open == nullptr) return nullptr;
+    fail(ZCOPY_ERROR_MAPPED, "bytes ", range.offset, " to ", range.end(), " overlap an open ",
+         zcopy_access_name(open->access), " map of bytes ", open->range.offset, " to ",
+         open->range.end(), " through another handle; unmap that first, and every map inside it");
+  }
+
+  Region* add_region(const Region& region) {
+    const auto position = (writes(region.access) ? written_ : read_).insert(region);
+    position->second.position = position;
+    return &position->second;
+  }
+  void add(const void* handle, Range range, zcopy_access access, Region* region) {
+    maps_.emplace(handle, Map{range, access, region});
+    ++region->users;
+  }
+  void remove(const void* handle) {
+    Region& region = *maps_.extract(handle).mapped().region;
+    if (region.opener == handle) region.opener = nullptr;
+    if (--region.users == 0) (writes(region.access) ? written_ : read_).erase(region.position);
+  }
+  // For the map of a handle that is going, if the driver refuses its unmap. It stays until the end.
+  void orphan(const void* handle) {
+    auto node = maps_.extract(handle);
+    node.key() = &node.mapped();
+    maps_.insert(std::move(node));
+  }
+
+ private:
+  std::unordered_map<const void*, Map> maps_;
+  Intervals<Region> read_;
+  Intervals<Region> written_;
+};
+
+}  // namespace zcopy::core

@@ -1,0 +1,31 @@
+// A cl_mem that the caller has made.
+#include "routes/route.hpp"
+
+namespace zcopy::core {
+
+static Verdict judge(const Site& site, const Request& request) {
+  if (request.host != nullptr) {
+    if (site.probe.wraps_in_place(mem_flags(request.device_access), alignment_of(request.host),
+                                  request.bytes)) {
+      return {ZCOPY_IN_PLACE, kMeasuredInPlace};
+    }
+    return {ZCOPY_MIRRORED, "this driver keeps a device copy of the memory that it wraps"};
+  }
+  const auto flags =
+      info<cl_mem_flags>(clGetMemObjectInfo, request.as<AdoptedMem>()->mem, CL_MEM_FLAGS);
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0)
+    return {ZCOPY_IN_PLACE, "Qualcomm's extended host pointer shares its descriptor's pages"};
+  if ((flags & CL_MEM_ALLOC_HOST_PTR) != 0)
+    return measured_allocation(site, ZCOPY_ROUTE_ALLOC_HOST_PTR);
+  return {ZCOPY_DEVICE_ONLY, kDeviceMemory};
+}
+
+static MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
+  Mem mem = Mem::retain(request.as<AdoptedMem>()->mem);
+  if (request.host == nullptr) return std::make_unique<Memory>(std::move(mem));
+  return make_host_memory(site.device, std::move(mem), request, placement);
+}
+
+extern constexpr Route kAdopted{"adopted", always<kClMem>, judge, create};
+
+}  // namespace zcopy::core

@@ -1,0 +1,22 @@
+// cl_nv_create_buffer: host memory that NVIDIA's kernels use across the bus.
+#include "routes/route.hpp"
+
+namespace zcopy::core {
+
+static unsigned sources(const Device& device) {
+  return device.has_extension("cl_nv_create_buffer") ? kNew : 0;
+}
+
+static MemoryPtr create(const Site& site, const Request& request, zcopy_placement /*placement*/) {
+  // The extension is in no Khronos header.
+  using Create =
+      cl_mem(CL_API_CALL*)(cl_context, cl_mem_flags, cl_bitfield, size_t, void*, cl_int*);
+  constexpr cl_bitfield kLocationHost = 1;
+  return std::make_unique<Memory>(Mem(
+      checked("clCreateBufferNV", site.device.function<Create>("clCreateBufferNV"), site.context,
+              mem_flags(request.device_access), kLocationHost, request.bytes, nullptr)));
+}
+
+extern constexpr Route kNvHost{"nv-host", sources, measured<ZCOPY_ROUTE_NV_HOST>, create};
+
+}  // namespace zcopy::core

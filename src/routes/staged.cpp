@@ -1,0 +1,34 @@
+// A device buffer that zcopy copies to and from. It serves any memory that the host can reach.
+#include "memory/image_memory.hpp"
+#include "routes/route.hpp"
+
+namespace zcopy::core {
+
+static Verdict judge(const Site& /*site*/, const Request& request) {
+  if (request.is(kDescriptor) && request.host == nullptr) return {std::nullopt, kNoMapping};
+  return {ZCOPY_STAGED, "the staged route was asked for"};
+}
+
+static MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
+  const cl_mem_flags flags =
+      mem_flags(request.device_access) | (request.has_contents ? CL_MEM_COPY_HOST_PTR : 0);
+  if (request.is(kImage)) return make_image_memory(site.context, flags, request, placement);
+  Scratch* scratch = request.is(kHostMemory) ? request.as<HostMemory>()->scratch.get() : nullptr;
+  if (scratch == nullptr) {
+    Mem mem = create_buffer(site.context, flags, request.bytes,
+                            request.has_contents ? request.host : nullptr);
+    return make_host_memory(site.device, std::move(mem), request, placement);
+  }
+  if (scratch->bytes < request.bytes || scratch->bytes / 4 > request.bytes) {
+    *scratch = {};
+    *scratch = {create_buffer(site.context, CL_MEM_READ_WRITE, request.bytes), request.bytes};
+  }
+  // A CPU device copies ordinary memory as fast as pinned.
+  return make_host_memory(site.device, scratch->mem, request, placement,
+                          site.device.is_cpu ? nullptr : &site.pinned);
+}
+
+extern constexpr Route kStaged{"staged", always<kNew | kHostMemory | kImage | kDescriptor>, judge,
+                               create, true};
+
+}  // namespace zcopy::core

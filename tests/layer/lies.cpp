@@ -1,0 +1,43 @@
+// Makes the driver break a promise of OpenCL's.
+#include "layer/layer.hpp"
+
+namespace zcopy::test {
+namespace {
+
+cl_icd_dispatch next;
+
+constexpr size_t kElsewhere = 64;
+
+bool lies(Lie lie) { return control().lie == lie; }
+
+}  // namespace
+
+void install_lies(cl_icd_dispatch& table) {
+  next = table;
+  table.clEnqueueMapBuffer = [](auto... arguments) -> void* {
+    auto* mapped = static_cast<char*>(next.clEnqueueMapBuffer(arguments...));
+    return mapped != nullptr && lies(Lie::kMapsElsewhere) ? mapped + kElsewhere : mapped;
+  };
+  table.clEnqueueUnmapMemObject = [](cl_command_queue queue, cl_mem mem, void* mapped,
+                                     auto... rest) {
+    const size_t shift = lies(Lie::kMapsElsewhere) ? kElsewhere : 0;
+    return next.clEnqueueUnmapMemObject(queue, mem, static_cast<char*>(mapped) - shift, rest...);
+  };
+  table.clCreateBuffer = [](cl_context context, cl_mem_flags flags, size_t bytes, void* host,
+                            cl_int* code) -> cl_mem {
+    if (lies(Lie::kNullBuffers)) return tools::refuse_call(CL_SUCCESS, code);
+    return next.clCreateBuffer(context, flags, bytes, host, code);
+  };
+  table.clWaitForEvents = [](auto... arguments) {
+    return lies(Lie::kEarlyWaits) ? CL_SUCCESS : next.clWaitForEvents(arguments...);
+  };
+  table.clSetMemObjectDestructorCallback = [](auto... arguments) {
+    return lies(Lie::kNoCallbacks) ? CL_INVALID_OPERATION
+                                   : next.clSetMemObjectDestructorCallback(arguments...);
+  };
+  table.clSetEventCallback = [](auto... arguments) {
+    return lies(Lie::kNoCallbacks) ? CL_INVALID_OPERATION : next.clSetEventCallback(arguments...);
+  };
+}
+
+}  // namespace zcopy::test
