@@ -43,3 +43,17 @@ def mirror(build):
     """The environment of a driver that keeps a device copy."""
     layer = next(build.glob("lib*/libzcopy_test_layer.so"))
     return {"OPENCL_LAYERS": str(layer), "ZCOPY_TEST_DRIVER": "mirror"}
+
+
+@pytest.fixture(scope="session")
+def recorded():
+    """Checks that a file lists these lines. With ZCOPY_RECORD=1 it adds those that are missing."""
+
+    def check(path, lines):
+        added = sorted(set(lines) - set(path.read_text().splitlines()))
+        if os.environ.get("ZCOPY_RECORD") == "1":
+            path.write_text(path.read_text() + "".join(f"{line}\n" for line in added))
+        else:
+            assert added == [], f"run this test with ZCOPY_RECORD=1 to add them to {path.name}"
+
+    return check

@@ -73,6 +73,24 @@ void define_buffer(nb::module_& module) {
              const Buffer& buffer = self.buffer.get();
              return std::pair(zcopy_placement_name(buffer.placement()), buffer.placement_reason());
            })
+      .def("unbind",
+           [](PyBuffer& self) {
+             self.buffer.without_gil([](const Buffer& buffer) { buffer.unbind(); });
+           })
+      .def("ownership",
+           [](PyBuffer& self) {
+             const zcopy_ownership found =
+                 self.buffer.without_gil([](const Buffer& buffer) { return buffer.ownership(); });
+             return nb::make_tuple(zcopy_owner_name(found.owner), found.is_bound != 0,
+                                   found.open_maps, found.open_runs);
+           })
+      .def("check_action",
+           [](PyBuffer& self, unsigned action) {
+             self.buffer.without_gil([&](const Buffer& buffer) {
+               if (const auto refusal = buffer.refusal(static_cast<zcopy_action>(action)))
+                 throw Error(*refusal);
+             });
+           })
       .def("map", map)
       .def("unmap",
            [](PyBuffer& self) {

@@ -11,19 +11,23 @@ struct PyIo {
   Shared<Io> io;
 };
 
-void bind_array(PyIo& self, const char* name, bool is_output, nb::handle array) {
+void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle array) {
   const std::span bytes = bytes_of(array);
-  self.io.alone_without_gil(
-      [&](Io& io) { is_output ? io.set_output(name, bytes) : io.set_input(name, bytes); });
+  self.io.alone_without_gil([&](Io& io) {
+    if (direction == ZCOPY_READ) return io.set_input(name, bytes);
+    direction == ZCOPY_READ_WRITE ? io.set_inout(name, bytes) : io.set_output(name, bytes);
+  });
   self.bound[name] = array;
 }
 
-void bind_buffer(PyIo& self, const char* name, bool is_output,
+void bind_buffer(PyIo& self, const char* name, unsigned direction,
                  nb::pointer_and_handle<PyBuffer> given, size_t used) {
   const Buffer& buffer = given.p->buffer.get();
   const Shared<Buffer>::Use use(given.p->buffer);
   self.io.alone_without_gil([&](const Io& io) {
-    const auto set = is_output ? zcopy_set_output_buffer : zcopy_set_input_buffer;
+    const auto set = direction == ZCOPY_READ         ? zcopy_set_input_buffer
+                     : direction == ZCOPY_READ_WRITE ? zcopy_set_inout_buffer
+                                                     : zcopy_set_output_buffer;
     check(set(io.get(), name, buffer.get(), used));
   });
   self.bound[name] = given.h;

@@ -17,8 +17,11 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
 
 // With a queue it adopts that, and otherwise it selects the device.
 Workspace open_workspace(uintptr_t queue, const char* selector, uintptr_t device,
-                         size_t kernel_alignment, bool require_in_place, bool force_staging) {
+                         size_t kernel_alignment, bool require_in_place, bool force_staging,
+                         const char* quirks, size_t copy_threads) {
   WorkspaceOptions options;
+  options.quirks = quirks;
+  options.copy_threads = copy_threads;
   options.kernel_alignment = kernel_alignment;
   options.require_in_place = require_in_place ? 1 : 0;
   options.force_staging = force_staging ? 1 : 0;
@@ -46,6 +49,14 @@ void define_workspace(nb::module_& module) {
       .def("device", [](const Workspace& self) { return to_int(self.device()); })
       .def("queue", [](const Workspace& self) { return to_int(self.queue()); })
       .def("device_name", &Workspace::device_name)
+      .def("quirks",
+           [](const Workspace& self) {
+             nb::dict in_force;
+             for (const zcopy_quirk& quirk : self.quirks()) {
+               if (quirk.in_force != 0) in_force[quirk.name] = quirk.reason;
+             }
+             return in_force;
+           })
       .def("counters", [](const Workspace& self) {
         const zcopy_counters c = self.counters();
         return nb::make_tuple(c.bytes_copied, c.bytes_uploaded, c.bytes_downloaded, c.maps,

@@ -9,16 +9,18 @@ from zcopy._arrays import empty
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._io import Io, Run
-from zcopy._values import Access, Counters, Placement, Use
+from zcopy._values import Access, Action, Counters, Ownership, Placement, Use
 from zcopy._workspace import Workspace
 
 __version__ = _native.version()
 __all__ = [
     "Access",
+    "Action",
     "Buffer",
     "Counters",
     "Error",
     "Io",
+    "Ownership",
     "Placement",
     "Run",
     "Use",

@@ -13,7 +13,7 @@ from zcopy import _native
 from zcopy._arrays import ShapeLike, layout
 from zcopy._errors import Error
 from zcopy._opencl import buffer_from, handle_of, let_go
-from zcopy._values import Access, Placement, access_code, size
+from zcopy._values import Access, Action, Ownership, Placement, access_code, action_code, size
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Buffer:
     """Bytes that belong to the host or to the device at any moment. A `Workspace` makes them.
 
-    A buffer is the device's except inside `with buffer.map()`. Once bound to an `Io`, it is the
+    A buffer is the device's except inside `with buffer.map()`. While bound to an `Io`, it is the
     host's except inside a run. It is released when it is dropped, or at the end of `with buffer`.
     """
 
@@ -69,6 +69,23 @@ class Buffer:
     @property
     def placement(self) -> Placement:
         return Placement(*self._native.placement())
+
+    @property
+    def ownership(self) -> Ownership:
+        return Ownership(*self._native.ownership())
+
+    def refusal(self, action: Action) -> Error | None:
+        """The error that the action would meet now, if any. For a kernel it means wrong results."""
+        code = action_code(action)
+        try:
+            self._native.check_action(code)
+        except Error as error:
+            return error
+        return None
+
+    def unbind(self) -> None:
+        """Makes a buffer that has been bound the device's again, as it was when it was made."""
+        self._native.unbind()
 
     def view(self, offset: int, shape: ShapeLike, dtype: DTypeLike | None = None) -> Buffer:
         """A buffer of part of this one, from a byte offset on."""

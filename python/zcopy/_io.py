@@ -9,11 +9,15 @@ from zcopy._arrays import as_array
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._opencl import buffer_from, handle_of, let_go, pyopencl
-from zcopy._values import Placement, size
+from zcopy._values import Placement, access_code, size
 from zcopy._workspace import Workspace
 
 if TYPE_CHECKING:
     import pyopencl as cl
+
+_INPUT = access_code("read")
+_OUTPUT = access_code("overwrite")
+_INOUT = access_code("read-write")
 
 
 class Io:
@@ -30,18 +34,22 @@ class Io:
 
         Kernels only read it. Of a `Buffer`, only the first `used_bytes` move.
         """
-        self._bind(name, False, array, used_bytes)
+        self._bind(name, _INPUT, array, used_bytes)
 
     def set_output(self, name: str, array: object, *, used_bytes: int | None = None) -> None:
-        """The same for memory that a run overwrites. To update an array, bind it both ways."""
-        self._bind(name, True, array, used_bytes)
+        """The same for memory that a run overwrites. Its old values do not reach the device."""
+        self._bind(name, _OUTPUT, array, used_bytes)
 
-    def _bind(self, name: str, is_output: bool, memory: object, used_bytes: int | None) -> None:
+    def set_inout(self, name: str, array: object, *, used_bytes: int | None = None) -> None:
+        """The same for memory that kernels read and update, as in `y[i] += x[i]`."""
+        self._bind(name, _INOUT, array, used_bytes)
+
+    def _bind(self, name: str, direction: int, memory: object, used_bytes: int | None) -> None:
         if isinstance(memory, Buffer):
             used = memory.nbytes if used_bytes is None else size(used_bytes, "used_bytes")
-            self._native.bind_buffer(name, is_output, memory._native, used)
+            self._native.bind_buffer(name, direction, memory._native, used)
         elif used_bytes is None:
-            self._native.bind_array(name, is_output, as_array(memory, writable=is_output))
+            self._native.bind_array(name, direction, as_array(memory, writable=direction != _INPUT))
         else:
             raise Error("used_bytes is for a zcopy.Buffer; of an array, bind a slice")
 

@@ -6,9 +6,23 @@ from typing import Literal, get_args
 
 from zcopy._errors import Error
 
-# Both are in the order of the C constants.
+# These are in the order of the C constants.
 Access = Literal["read", "write", "read-write", "overwrite"]
 Use = Literal["general", "streamed", "read-back", "reused", "intermediate"]
+Action = Literal[
+    "map-read",
+    "map-write",
+    "unmap",
+    "kernel-read",
+    "kernel-write",
+    "bind",
+    "unbind",
+    "run-read",
+    "run-write",
+    "copy-from",
+    "copy-to",
+    "move",
+]
 
 
 def _position(value: str, names: tuple[str, ...]) -> int:
@@ -29,6 +43,20 @@ def access_code(access: Access) -> int:
 
 def use_code(use: Use) -> int:
     return _position(use, get_args(Use))
+
+
+def action_code(action: Action) -> int:
+    return _position(action, get_args(Action)) + 1
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """Who may use a buffer's bytes now: "device", "host", or "none" if its parent has gone."""
+
+    owner: str
+    is_bound: bool
+    open_maps: int
+    open_runs: int
 
 
 @dataclass(frozen=True)

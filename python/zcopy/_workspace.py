@@ -27,7 +27,9 @@ class Workspace:
     pyopencl.CommandQueue of your own.
 
     `kernel_alignment` is the alignment in bytes that your kernels need: 16 for float4, which puts
-    plain NumPy arrays in place. `require_in_place` turns every copy into an error.
+    plain NumPy arrays in place. `require_in_place` turns every copy into an error. `quirks`
+    switches workarounds for drivers, as in "+nested-sub-buffers,-free-self-copy". `copy_threads`
+    limits the threads that share a large copy, and 1 starts none.
     """
 
     def __init__(
@@ -38,6 +40,8 @@ class Workspace:
         kernel_alignment: int = 0,
         require_in_place: bool = False,
         force_staging: bool = False,
+        quirks: str = "",
+        copy_threads: int = 0,
     ) -> None:
         if device is not None and queue is not None:
             raise Error("a queue has its own device; pass either, not both")
@@ -49,6 +53,8 @@ class Workspace:
             size(kernel_alignment, "kernel_alignment"),
             require_in_place,
             force_staging,
+            quirks,
+            size(copy_threads, "copy_threads"),
         )
 
     @property
@@ -72,6 +78,11 @@ class Workspace:
     def int_ptr(self) -> int:
         """The address of the zcopy_workspace, for C code. It lasts as long as this object."""
         return self._native.handle()
+
+    @property
+    def quirks(self) -> dict[str, str]:
+        """The workarounds that are in force for this driver, each with its reason."""
+        return self._native.quirks()
 
     def counters(self) -> Counters:
         return Counters(*self._native.counters())

@@ -155,7 +155,7 @@ class Storage {
   Maps::Map& map_of(const void* handle);
   Maps::Region* region_for(const void* handle, Range range, zcopy_access access);
   Maps::Region* open_region(const void* handle, const Queue& queue, Range range,
-                            zcopy_access access, Events after);
+                            zcopy_access access, Events after, bool blocks);
   void close_map(const void* handle, const Queue& queue, bool written = true);
 
   void close(Lock& lock, const Holder& holder, const Transition& change, bool wait);

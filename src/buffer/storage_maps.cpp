@@ -27,7 +27,8 @@ void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_ac
   if (Maps::Map* outer = maps_.of(handle)) {
     ++outer->depth;
   } else {
-    if (region == nullptr) region = open_region(handle, queue, range, access, after);
+    if (region == nullptr)
+      region = open_region(handle, queue, range, access, after, done == nullptr);
     is_new = region->from_driver && region->users == 0;
     maps_.add(handle, range, access, region);
     commit(allowed(Step::kMap));
@@ -40,13 +41,13 @@ void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_ac
     const InFlight::Entries& work = is_new ? in_flight_.entries() : in_flight_.remaining();
     if (done == nullptr) {
       wait_for_work(lock, work, nullptr);
-    } else if (work.size() == 1 && work[0].end && after.empty()) {
-      queue.flush();
+    } else if (!is_new && work.size() == 1 && work[0].end && after.empty()) {
       *done = work[0].end;
     } else {
       in_flight_.order_before(queue);
       queue.barrier(after);
       *done = queue.marker(after);
+      if (is_new) in_flight_.close(work[0].number, *done);
     }
     return address;
   } catch (...) {
@@ -58,7 +59,7 @@ void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_ac
 }
 
 Maps::Region* Storage::open_region(const void* handle, const Queue& queue, Range range,
-                                   zcopy_access access, Events after) {
+                                   zcopy_access access, Events after, bool blocks) {
   Maps::Region region{range, access, nullptr, false, handle};
   std::byte* first = kept_map_ != nullptr ? kept_map_ : memory_ ? memory_->traits.host : nullptr;
   if (first != nullptr) region.address = first + range.offset;
@@ -73,7 +74,8 @@ Maps::Region* Storage::open_region(const void* handle, const Queue& queue, Range
   queue.barrier(after);
   const Track::Span span = queue.trace("map", range.bytes);
   Event ready;
-  region.address = static_cast<std::byte*>(memory_->map({queue, &ready}, range, access));
+  region.address =
+      static_cast<std::byte*>(memory_->map({queue, blocks ? &ready : nullptr}, range, access));
   region.from_driver = true;
   had_two_maps_ |= state_.maps > 0;
   if (ready) in_flight_.close(work, ready);

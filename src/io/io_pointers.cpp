@@ -48,7 +48,8 @@ void Io::resolve_all() {
   const Binding* furthest = nullptr;
   Range written;
   for (const auto& [host, binding] : pointers_) {
-    if (binding->scratch && binding->runs >= kRunsToRepayPinning) {
+    // Changing the buffer would wait for a run in flight.
+    if (binding->scratch && binding->runs >= kRunsToRepayPinning && !in_flight_) {
       binding->scratch.reset();
       binding->buffer.reset();
     }

@@ -53,7 +53,8 @@ void Io::plan() {
 void Io::check_plan() const {
   // Inside one run, an input that overlaps an output is read as it was at the start.
   const auto is_mine = [&](const Claimant& other) {
-    return other.storage->state().runs == 0 && std::ranges::binary_search(planned_, address_of(other.storage.get()), {},
+    return other.storage->state().runs == 0 &&
+           std::ranges::binary_search(planned_, address_of(other.storage.get()), {},
                                       [](const Entry& e) { return address_of(e.storage); });
   };
   for (const Entry& entry : planned_) {
@@ -173,12 +174,9 @@ Event Io::end_async(Events after) {
   FirstFailure failure;
   failure.attempt([&] { queue_->barrier(after); });
   Event done;
-  hand_back(after.empty() ? &done : nullptr, false, failure);
-  failure.attempt([&] {
-    if (!done) done = queue_->marker(after);
-    queue_->flush();
-    in_flight_ = done;
-  });
+  // On Intel's CPU runtime a command's event keeps its buffer alive, so the caller gets a marker.
+  hand_back(nullptr, false, failure);
+  failure.attempt([&] { in_flight_ = done = queue_->marker(after); });
   // With no event to hand out, the memory must be the caller's on return.
   if (failure) ignoring_failure([&] { queue_->wait(); });
   if (failure) done = {};

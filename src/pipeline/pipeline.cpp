@@ -118,6 +118,9 @@ void Pipeline::check_arrays(const std::vector<Array>& arrays, size_t items) cons
 // Whether each chunk of the buffer, `step` bytes apart, has that placement and a cl_mem here.
 bool Pipeline::can_lend(const Buffer& buffer, zcopy_placement placement, size_t step) const {
   Storage& storage = buffer.storage();
+  // Early versions of Arm's import have no sub-buffers.
+  if (storage.choice().route == ZCOPY_ROUTE_ARM_IMPORT && (buffer.offset() | step) != 0)
+    return false;
   return storage.choice().placement == placement && storage.state().maps == 0 &&
          !storage.uses_pointers() && !storage.request().is(kImage) &&
          storage.workspace().context() == workspace_->context() &&

@@ -67,3 +67,16 @@ def test_trace_has_a_track_for_each_stream(build, mirror, tmp_path):
 
 def test_trace_that_cannot_be_written_is_an_error(zcopy):
     assert "ZCOPY_TRACE" in zcopy("run", env={"ZCOPY_TRACE": "no/such/folder"}, status=1).stderr
+
+
+def test_probe_lists_the_quirks_in_force(zcopy):
+    def quirks(**environment):
+        (device,) = json.loads(zcopy("probe", "--json", env=environment).stdout)["devices"]
+        return {quirk["name"] for quirk in device["quirks"]}
+
+    assert quirks() ^ quirks(ZCOPY_QUIRKS="-greedy-finish, +early-map-events") == {
+        "greedy-finish",
+        "early-map-events",
+    }
+    assert "free-self-copy" in zcopy("probe").stdout
+    assert "ZCOPY_QUIRKS" in zcopy("run", env={"ZCOPY_QUIRKS": "+fast"}, status=1).stderr

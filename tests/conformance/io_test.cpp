@@ -1,4 +1,6 @@
 // Inputs, outputs and runs.
+#include <zcopy/check.h>
+
 #include "support/fixture.hpp"
 
 namespace zcopy::test {
@@ -322,6 +324,17 @@ TEST_P(Runs, EndWaitsForAnotherQueuesKernel) {
     if (amount == 1) run.end({added()});
     if (amount == 2) run.end_async({added()}).wait();
     EXPECT_EQ(words(y), ramp(kCount, amount));
+  }
+}
+
+TEST_P(Runs, UnderTheCheckerAnOutputsOldBytesNeverReachAKernel) {
+  if (extension(ZCOPY_CHECK_IGNORE_NAME) == nullptr) GTEST_SKIP() << "the checker is not loaded";
+  const Array y(kCount);
+  Io io(workspace);
+  io.set_output("y", y);
+  for (int run = 0; run < 2; ++run) {
+    io.run([&](auto& open) { add(open["y"], open["y"], kCount, 2); });
+    EXPECT_EQ(words(y), Words(kCount, 0xffffffff + 2));
   }
 }
 

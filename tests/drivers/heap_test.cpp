@@ -3,6 +3,7 @@
 #include <execinfo.h>
 #include <malloc.h>
 
+#include <filesystem>
 #include <fstream>
 
 #include "support/routes.hpp"
@@ -128,6 +129,26 @@ TEST_F(Heap, AdoptingOneHandleAgainAndAgainDoesNotGrow) {
   };
   const size_t warm = cycles(500);
   EXPECT_LT(cycles(50000), warm + 100000);
+}
+
+// The helpers are counted as threads of the process, and their time as its time.
+TEST_F(Heap, CopyingThreadsCanBeTurnedOffAndSleepWhenIdle) {
+  if (layer() == nullptr) GTEST_SKIP() << "only an imitated GPU copies through pinned memory";
+  const Copies before = layer()->copies.exchange(Copies::kAtFirstLaunch);
+  const Array array(size_t{8} << 20);
+  const auto threads_after_a_run = [&](size_t limit) {
+    WorkspaceOptions options;
+    options.copy_threads = limit;
+    Pipeline(Workspace::adopt(queue(), options))
+        .run({input(array.data())}, array.size(), [](auto&) {});
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  const auto alone = threads_after_a_run(1);
+  EXPECT_EQ(threads_after_a_run(3), alone + 2);
+  const std::clock_t start = std::clock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 20);
+  layer()->copies = before;
 }
 
 }  // namespace

@@ -17,11 +17,13 @@ struct Options {
   std::vector<std::string> without;
   std::string replay;
   bool in_process = false;
+  bool verbose = false;
 };
 
 Sequence sequence_for(uint32_t seed, const Options& options) {
   std::vector<Kind> kinds = World::kinds();
-  std::erase_if(kinds, [&](const Kind& k) { return std::ranges::count(options.without, k.name) > 0; });
+  std::erase_if(kinds,
+                [&](const Kind& k) { return std::ranges::count(options.without, k.name) > 0; });
   return generate(seed, kinds);
 }
 
@@ -35,7 +37,8 @@ void play(const Sequence& sequence, std::ostream* log) {
     if (test::layer() != nullptr && test::layer()->violations > 0)
       tools::refuse("zcopy made a call that the imitated driver forbids");
   } catch (const cl::Error& error) {
-    std::cout << "FAILED: " << error.what() << ": " << zcopy_opencl_error_name(error.err()) << std::endl;
+    std::cout << "FAILED: " << error.what() << ": " << zcopy_opencl_error_name(error.err())
+              << std::endl;
     std::_Exit(1);
   } catch (const std::exception& error) {
     std::cout << "FAILED: " << error.what() << std::endl;
@@ -53,7 +56,8 @@ bool run(const std::string& command, const std::function<void(const std::string&
 }
 
 int supervise(const std::string& self, const Options& options) {
-  std::string command = text(self, " --in-process --first ", options.first, " --count ", options.count);
+  std::string command =
+      text(self, " --in-process --first ", options.first, " --count ", options.count);
   for (const std::string& kind : options.without) command += " --without " + kind;
   std::optional<uint32_t> seed;
   const auto print = [](const std::string& line) { std::cout << line << std::flush; };
@@ -86,6 +90,7 @@ int main(int argc, char** argv) {
   app.add_option("--without", options.without, "Kinds of step to leave out")->delimiter(',');
   app.add_option("--replay", options.replay, "Play these steps, and show each call");
   app.add_flag("--in-process", options.in_process, "Start no process, and so shrink nothing");
+  app.add_flag("--verbose", options.verbose, "With --in-process, show each call");
   CLI11_PARSE(app, argc, argv);
   if (options.replay.empty() && !options.in_process) return supervise(argv[0], options);
 
@@ -96,7 +101,7 @@ int main(int argc, char** argv) {
   }
   for (uint32_t seed = options.first; seed - options.first < options.count; ++seed) {
     std::cout << "seed " << seed << std::endl;
-    play(sequence_for(seed, options), nullptr);
+    play(sequence_for(seed, options), options.verbose ? &std::cout : nullptr);
   }
   std::cout << options.count << " sequences passed" << std::endl;
 }

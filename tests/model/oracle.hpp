@@ -137,7 +137,6 @@ struct Io {
   std::map<std::string, Binding> bindings;
   bool in_run = false;
   bool unchanged = false;  // Nothing that could affect its memory has happened since its last run.
-  size_t runs_unchanged = 0;
   std::list<Lent> lent;
   std::map<std::string, Lent*> lent_as;
 };

@@ -51,7 +51,7 @@ class Rig {
 
   // Each of these comes after the rig's last launch on the queue.
   void observe(const cl::CommandQueue& queue, const Argument& in, const cl::Buffer& witness,
-                    size_t bytes);
+               size_t bytes);
   void fill(const cl::CommandQueue& queue, const Argument& out, size_t bytes, uint8_t first);
   void bump(const cl::CommandQueue& queue, const Argument& both, size_t bytes);
   void forget_launches() { last_launch_.clear(); }
@@ -65,14 +65,14 @@ class Rig {
   Workspace other_context;
   Gates gates;
   const std::vector<zcopy_route> routes = test::device_routes();
-  const test::MemoryFile file{test::pattern(2 * kBytes, 77)};
+  const std::string file = test::temporary_file(test::pattern(2 * kBytes, 77));
 
  private:
   Rig();
   template <class Enqueue>
   void after_last(const cl::CommandQueue& queue, Enqueue enqueue);
-  void launch(const cl::CommandQueue& queue, const char* name, const Argument& memory,
-                   size_t bytes, const std::function<void(cl::Kernel&)>& set_last);
+  void launch(const cl::CommandQueue& queue, const char* name, const Argument& memory, size_t bytes,
+              const std::function<void(cl::Kernel&)>& set_last);
 
   std::map<cl_context, cl::Program> programs_;
   std::map<cl_command_queue, cl::Event> last_launch_;

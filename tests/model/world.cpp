@@ -27,7 +27,8 @@ uint8_t* block(size_t index) {
 // Other drivers block in calls of their own choosing.
 bool driver_never_blocks() {
   static const bool is_pocl =
-      cl::Platform(cl::Device(test::shared_workspace().device(), true).getInfo<CL_DEVICE_PLATFORM>())
+      cl::Platform(
+          cl::Device(test::shared_workspace().device(), true).getInfo<CL_DEVICE_PLATFORM>())
           .getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language";
   return is_pocl;
 }
@@ -35,39 +36,38 @@ bool driver_never_blocks() {
 }  // namespace
 
 const std::vector<World::Entry>& World::entries() {
-  static const std::vector<Entry> list{
-      {{"set_up", 0}, &World::set_up},
-      {{"gate", 6}, &World::gate},
-      {{"open_gates", 1}, &World::open_gates},
-      {{"settle", 1}, &World::settle},
-      {{"touch_host", 6}, &World::touch_host},
-      {{"renew_stream", 1}, &World::renew_stream},
-      {{"renew_workspace", 1}, &World::renew_workspace},
-      {{"wrap", 8}, &World::wrap},
-      {{"wrap_image", 1}, &World::wrap_image},
-      {{"allocate", 3}, &World::allocate},
-      {{"open_file", 1}, &World::open_file},
-      {{"adopt", 1}, &World::adopt},
-      {{"view", 4}, &World::view},
-      {{"release", 5}, &World::release},
-      {{"set_backing", 1}, &World::set_backing},
-      {{"move", 1}, &World::move},
-      {{"take", 2}, &World::take},
-      {{"launch", 10}, &World::launch},
-      {{"map", 6}, &World::map},
-      {{"touch_map", 2}, &World::touch_map},
-      {{"unmap", 6}, &World::unmap},
-      {{"copy", 6}, &World::copy},
-      {{"transfer", 1}, &World::transfer},
-      {{"pipeline", 1}, &World::pipeline},
-      {{"bind", 10}, &World::bind},
-      {{"unbind_name", 1}, &World::unbind_name},
-      {{"unbind_buffer", 2}, &World::unbind_buffer},
-      {{"run", 8}, &World::run},
-      {{"whole_run", 6}, &World::whole_run},
-      {{"wait_io", 1}, &World::wait_io},
-      {{"set_stream", 2}, &World::set_stream},
-      {{"release_io", 1}, &World::release_io}};
+  static const std::vector<Entry> list{{{"set_up", 0}, &World::set_up},
+                                       {{"gate", 6}, &World::gate},
+                                       {{"open_gates", 1}, &World::open_gates},
+                                       {{"settle", 1}, &World::settle},
+                                       {{"touch_host", 6}, &World::touch_host},
+                                       {{"renew_stream", 1}, &World::renew_stream},
+                                       {{"renew_workspace", 1}, &World::renew_workspace},
+                                       {{"wrap", 8}, &World::wrap},
+                                       {{"wrap_image", 1}, &World::wrap_image},
+                                       {{"allocate", 3}, &World::allocate},
+                                       {{"open_file", 1}, &World::open_file},
+                                       {{"adopt", 1}, &World::adopt},
+                                       {{"view", 4}, &World::view},
+                                       {{"release", 5}, &World::release},
+                                       {{"set_backing", 1}, &World::set_backing},
+                                       {{"move", 1}, &World::move},
+                                       {{"take", 2}, &World::take},
+                                       {{"launch", 10}, &World::launch},
+                                       {{"map", 6}, &World::map},
+                                       {{"touch_map", 2}, &World::touch_map},
+                                       {{"unmap", 6}, &World::unmap},
+                                       {{"copy", 6}, &World::copy},
+                                       {{"transfer", 1}, &World::transfer},
+                                       {{"pipeline", 1}, &World::pipeline},
+                                       {{"bind", 10}, &World::bind},
+                                       {{"unbind_name", 1}, &World::unbind_name},
+                                       {{"unbind_buffer", 2}, &World::unbind_buffer},
+                                       {{"run", 8}, &World::run},
+                                       {{"whole_run", 6}, &World::whole_run},
+                                       {{"wait_io", 1}, &World::wait_io},
+                                       {{"set_stream", 2}, &World::set_stream},
+                                       {{"release_io", 1}, &World::release_io}};
   return list;
 }
 
@@ -226,10 +226,11 @@ bool World::call(const std::string& what, const Outcome& outcome, Blocks blocks,
                  const std::function<zcopy_status()>& function) {
   using namespace std::chrono_literals;
   note(what);
-  const bool strict = driver_never_blocks() &&
-                      (blocks == Blocks::kNever || (blocks == Blocks::kUnlessImported && !has_imports_));
+  const bool strict =
+      driver_never_blocks() &&
+      (blocks == Blocks::kNever || (blocks == Blocks::kUnlessImported && !has_imports_));
   zcopy_status status = ZCOPY_OK;
-  if (rig_.gates.watch(strict ? 10s : 400us, [&] { status = function(); }) && strict)
+  if (rig_.gates.watch(strict ? 5s : 400us, [&] { status = function(); }) && strict)
     refuse("'", what, "' blocked");
   if (status == ZCOPY_OK) {
     if (!outcome.may_succeed)
@@ -310,7 +311,8 @@ void World::settle() {
   for (const cl::CommandQueue& queue : queues_) queue.flush();
   for (const cl::CommandQueue& queue : queues_) queue.finish();
   for (; !borrowed_.empty(); borrowed_.pop_front()) await(borrowed_.front());
-  for (Object& object : objects_) object.has_readers = object.has_writers = object.was_launched = false;
+  for (Object& object : objects_)
+    object.has_readers = object.has_writers = object.was_launched = false;
 }
 
 void World::gate() { hold_back(some_queue()); }

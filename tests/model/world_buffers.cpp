@@ -178,8 +178,7 @@ void World::open_file() {
   std::copy_n(&test::pattern(2 * kBytes, 77)[offset], kBytes, span.expected());
   zcopy_buffer* buffer = nullptr;
   call(text("open a file at ", offset, " as ", name_of(span)), {}, Blocks::kNever, [&] {
-    return zcopy_buffer_open_file(workspace, rig_.file.path().c_str(), offset, kBytes, nullptr,
-                                  &buffer);
+    return zcopy_buffer_open_file(workspace, rig_.file.c_str(), offset, kBytes, nullptr, &buffer);
   });
   add_root(buffer, add_object(span, ZCOPY_READ, workspace), workspace);
 }
@@ -245,7 +244,8 @@ void World::leave(Root& root) {
                        return borrowed.span.overlaps(object.span);
                      });
   for (Callback* callback : object.callbacks) {
-    callback->poisons = alone && callback == object.callbacks.back() && !object.span.memory->constant;
+    callback->poisons =
+        alone && callback == object.callbacks.back() && !object.span.memory->constant;
     callback->allowed = true;
     borrowed_.push_back({object.span, nullptr, nullptr, callback});
   }

@@ -64,7 +64,8 @@ void World::bound(Root& root) {
   if (std::exchange(root.bound, true)) return;
   for (Io& io : ios_) io.unchanged = false;
   // The binding has waited for every kernel that may have used the buffer.
-  if (roots_of(*root.object).size() == 1) root.object->has_readers = root.object->has_writers = false;
+  if (roots_of(*root.object).size() == 1)
+    root.object->has_readers = root.object->has_writers = false;
 }
 
 void World::waited_for(Io& io) {
@@ -87,7 +88,8 @@ void World::bind(Io& io) {
   Root* root = nullptr;
   if (const Handle* handle = binding.handle) {
     root = handle->root;
-    binding.bytes = handle->object().image_pitch != 0 ? handle->span.bytes : some_of(handle->span).bytes;
+    binding.bytes =
+        handle->object().image_pitch != 0 ? handle->span.bytes : some_of(handle->span).bytes;
     outcome = bind_outcome(*root, name_reads(name), name_writes(name));
     outcome.refuse_if(!handle->attached(), ZCOPY_ERROR_RELEASED);
     outcome.refuse_if(handle->object().context != context_of(io), ZCOPY_ERROR_WRONG_OWNER);
@@ -101,8 +103,9 @@ void World::bind(Io& io) {
   outcome.refuse_if(io.in_run, ZCOPY_ERROR_IN_RUN);
 
   const Span span = binding.span();
-  if (!call(text("bind ", name_of(span), binding.handle != nullptr ? " of " + name_of(*binding.handle) : "",
-                 " as '", name, "' of ", name_of(io)),
+  if (!call(text("bind ", name_of(span),
+                 binding.handle != nullptr ? " of " + name_of(*binding.handle) : "", " as '", name,
+                 "' of ", name_of(io)),
             outcome, Blocks::kMaybe, [&] {
               if (binding.handle != nullptr) {
                 const auto set = !name_writes(name) ? zcopy_set_input_buffer
@@ -110,9 +113,10 @@ void World::bind(Io& io) {
                                                     : zcopy_set_output_buffer;
                 return set(io.io, name.c_str(), binding.handle->buffer, span.bytes);
               }
-              if (!name_writes(name)) return zcopy_set_input(io.io, name.c_str(), span.host(), span.bytes);
-              return (name_reads(name) ? zcopy_set_inout : zcopy_set_output)(io.io, name.c_str(),
-                                                                            span.host(), span.bytes);
+              if (!name_writes(name))
+                return zcopy_set_input(io.io, name.c_str(), span.host(), span.bytes);
+              return (name_reads(name) ? zcopy_set_inout : zcopy_set_output)(
+                  io.io, name.c_str(), span.host(), span.bytes);
             })) {
     return;
   }
@@ -172,7 +176,8 @@ Outcome World::plan(Io& io, std::list<Lent>& plan, std::map<std::string, Lent*>&
     bool reading = false;
     bool writing = false;
     for (const auto& [other_name, other] : io.bindings) {
-      if (binding.handle != nullptr || other.handle != nullptr || !other.pointer.overlaps(array)) continue;
+      if (binding.handle != nullptr || other.handle != nullptr || !other.pointer.overlaps(array))
+        continue;
       const bool same = other.pointer.offset == array.offset;
       outcome.refuse_if(!same && name_writes(name) && name_writes(other_name) &&
                             other.pointer.overlaps(binding.pointer),
@@ -184,7 +189,8 @@ Outcome World::plan(Io& io, std::list<Lent>& plan, std::map<std::string, Lent*>&
     }
     Root* root = binding.handle != nullptr ? binding.handle->root : root_at(array, context_of(io));
     if (binding.handle == nullptr) {
-      for (const zcopy_status status : pointer_outcome(array, reading, writing, context_of(io)).refusals) {
+      for (const zcopy_status status :
+           pointer_outcome(array, reading, writing, context_of(io)).refusals) {
         outcome.refuse_if(true, status);
       }
     }
@@ -212,9 +218,10 @@ Outcome World::plan(Io& io, std::list<Lent>& plan, std::map<std::string, Lent*>&
                               any_overlap(mine.inputs, other.outputs),
                           ZCOPY_ERROR_IN_RUN);
         // Runs that share a cl_mem can only read the same bytes of it.
-        const bool same_bytes = mine.inputs == other.inputs || (mine.object == nullptr && other.object == nullptr) ||
-                                (loans_of(*(mine.object != nullptr ? mine.object : other.object)).size() == 1 &&
-                                 std::ranges::all_of(mine.inputs, [&](Span s) { return covered(other.inputs, s); }));
+        const bool same_bytes =
+            mine.inputs == other.inputs || (mine.object == nullptr && other.object == nullptr) ||
+            (loans_of(*(mine.object != nullptr ? mine.object : other.object)).size() == 1 &&
+             std::ranges::all_of(mine.inputs, [&](Span s) { return covered(other.inputs, s); }));
         outcome.may_refuse_if(!mine.outputs.empty() || !other.outputs.empty() ||
                                   (mine.object == other.object && !same_bytes) ||
                                   (mine.object != nullptr && loans_of(*mine.object).size() > 1),
@@ -244,7 +251,8 @@ void World::begin(Io& io) {
       const auto borrowed = next++;
       if (!borrowed->span.overlaps(one.span)) continue;
       steady &= borrowed->io == &io;
-      if (borrowed->io != nullptr || (one.object != nullptr && borrowed->through == one.object)) continue;
+      if (borrowed->io != nullptr || (one.object != nullptr && borrowed->through == one.object))
+        continue;
       await(*borrowed);
       borrowed_.erase(borrowed);
     }
@@ -256,8 +264,7 @@ void World::begin(Io& io) {
            [&, &name = name] { return zcopy_io_placement(io.io, name.c_str(), nullptr, nullptr); });
     }
   }
-  if (!call(text("begin ", name_of(io)), outcome,
-            steady && io.runs_unchanged > 0 && io.runs_unchanged < 3 ? Blocks::kUnlessImported : Blocks::kMaybe,
+  if (!call(text("begin ", name_of(io)), outcome, steady ? Blocks::kUnlessImported : Blocks::kMaybe,
             [&] { return zcopy_io_begin(io.io); })) {
     return;
   }
@@ -271,7 +278,6 @@ void World::begin(Io& io) {
   }
   io.lent = std::move(lent);
   io.lent_as = std::move(lent_as);
-  io.runs_unchanged = io.unchanged ? io.runs_unchanged + 1 : 1;
   io.in_run = io.unchanged = true;
 }
 
@@ -287,7 +293,9 @@ void World::use_name(Io& io, const std::string& name) {
   // The buffer that a pointer stood for may have been released in this run.
   if (status == ZCOPY_ERROR_RELEASED && lent.object != nullptr && lent.object->was_shared) return;
   check(status);
-  zcopy_access access = !name_writes(name) ? ZCOPY_READ : name_reads(name) ? ZCOPY_READ_WRITE : ZCOPY_WRITE;
+  zcopy_access access = !name_writes(name) ? ZCOPY_READ
+                        : name_reads(name) ? ZCOPY_READ_WRITE
+                                           : ZCOPY_WRITE;
   if (is_image && writes(access)) access = ZCOPY_WRITE;
   const std::string what = text("'", name, "' of ", name_of(io));
   launch(io.queue, argument_for(buffer, is_image), rows_of(lent.object, span), access, what);

@@ -45,13 +45,19 @@ def layouts(source):
 
 
 def constants(source):
-    pattern = r"#define (ZCOPY_(?:CHECK|REST)\w+) (.+)"
+    pattern = r"#define (ZCOPY_(?:CHECK_|REST)\w+) (.+)"
     return (f"{name} = {value}" for name, value in re.findall(pattern, clang(source, "-E", "-dM")))
 
 
+def versions(build):
+    library = next(build.glob("lib*/libzcopy.so"))
+    symbols = subprocess.run(["nm", "-D", library], capture_output=True, text=True, check=True)
+    return re.findall(r" T (zcopy_\w+@@.*)", symbols.stdout)
+
+
 @pytest.fixture(scope="module")
-def current(source):
-    return {*declarations(source), *layouts(source), *constants(source)}
+def current(source, build):
+    return {*declarations(source), *layouts(source), *constants(source), *versions(build)}
 
 
 def has_grown(line, current):
@@ -63,5 +69,5 @@ def test_nothing_released_has_changed(current):
     assert sorted(line for line in RECORDED - current if not has_grown(line, current)) == []
 
 
-def test_additions_are_recorded(current):
-    assert not current - RECORDED, "add to abi.txt:\n" + "\n".join(sorted(current - RECORDED))
+def test_additions_are_recorded(current, recorded):
+    recorded(Path(__file__).parent / "abi.txt", current)

@@ -2,7 +2,10 @@
 
 import re
 
-LAYERS = ["opencl", "memory", "workspace", "buffer", "stream", "io", "pipeline", "api"]
+LAYERS = [
+    "base", "system", "opencl", "driver", "memory", "routes", "workspace", "ownership", "buffer",
+    "stream", "io", "pipeline", "api",
+]  # fmt: skip
 
 
 def included_folders(file):
@@ -20,3 +23,13 @@ def test_the_rest_uses_only_public_headers(source):
     for folder in ("tools", "samples", "benchmarks", "python"):
         for file in (source / folder).rglob("*pp"):
             assert not included_folders(file) & set(LAYERS), file
+
+
+def test_the_state_machine_knows_nothing_of_opencl(source):
+    for file in (source / "src/ownership").glob("ownership.*"):
+        assert not re.search(r"\bcl[A-Z_]", file.read_text()), file
+
+
+def test_only_the_table_of_quirks_tests_a_drivers_name(source):
+    naming = {f.name for f in (source / "src").glob("*/*pp") if "platform_name ==" in f.read_text()}
+    assert naming == {"quirks.cpp"}

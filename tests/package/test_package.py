@@ -70,6 +70,19 @@ def test_each_c_header_stands_alone_in_c99(prefix, version):
         call("cc", *flags, f"-DCL_TARGET_OPENCL_VERSION={version}", f"-I{prefix}/include", header)
 
 
+@pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++17", "clang -xc"])
+def test_ignored_status_draws_a_warning(prefix, compiler):
+    def warnings(*options):
+        command = [*compiler.split(), f"-I{prefix}/include", *options, "-c", "-o/dev/null", "-"]
+        program = "#include <zcopy/zcopy.h>\nvoid f(zcopy_io* io) { zcopy_io_end(io); }"
+        return subprocess.run(
+            command, input=program, capture_output=True, text=True, check=True
+        ).stderr
+
+    assert "ignoring return value" in warnings()
+    assert warnings("-DZCOPY_MUST_CHECK=") == ""
+
+
 def test_fork_before_first_use(prefix, source, tmp_path):
     call(compile_with_pkg_config(prefix, source / "tests/package/fork_first.c", tmp_path / "fork"))
 
@@ -90,9 +103,13 @@ def test_dlclose_while_the_driver_still_has_a_callback(prefix, source, tmp_path)
 
 def test_exports_are_exactly_the_declared_functions(prefix):
     library = next(prefix.rglob("libzcopy.so"))
-    exported = set(call("nm", "-D", "--defined-only", "--just-symbols", library).split())
+    exported = set(re.findall(r" T (\w+)@@ZCOPY_", call("nm", "-D", "--defined-only", library)))
+    others = set(call("nm", "-D", "--defined-only", "--just-symbols", library).split())
+    assert [name for name in others if "ZCOPY_0." not in name] == []
     headers = "".join(path.read_text() for path in prefix.glob("include/zcopy/*.h"))
-    assert exported == set(re.findall(r"^ZCOPY_API [^(]*?(zcopy_\w+)\(", headers, re.MULTILINE))
+    assert exported == set(
+        re.findall(r"^ZCOPY_(?:CHECKED_)?API [^(]*?(zcopy_\w+)\(", headers, re.MULTILINE)
+    )
 
 
 def test_library_needs_only_opencl_1_2_and_the_standard_library(prefix):

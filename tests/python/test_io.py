@@ -270,3 +270,34 @@ def test_readme_example_runs(source, placement):
     example = (source / "README.md").read_text().split("```python\n")[1].split("```")[0]
     printed = subprocess.check_output([sys.executable, "-c", example], text=True)
     assert printed.endswith(f" 42.0 {placement}\n")
+
+
+def test_inout_is_updated(workspace, add):
+    y = aligned(5)
+    io = zcopy.Io(workspace)
+    io.set_inout("y", y)
+    for first in (7, 900):
+        y[:] = ramp(first)
+        with io.run() as run:
+            add(run["y"], run["y"], N, 1)
+        np.testing.assert_array_equal(y, ramp(first + 1))
+
+
+def test_ownership_can_be_asked_and_given_back(workspace, add):
+    y = aligned()
+    buffer = workspace.wrap(y)
+    assert buffer.refusal("kernel-write") is None
+    zcopy.Io(workspace).set_input("x", buffer)
+    assert buffer.ownership == zcopy.Ownership("host", is_bound=True, open_maps=0, open_runs=0)
+    assert buffer.refusal("kernel-write").status == "ZCOPY_ERROR_NOT_IN_RUN"
+    y[:] = ramp(40)
+    buffer.unbind()
+    add(buffer.mem, buffer.mem, N, 1)
+    with buffer.map("read") as seen:
+        assert "unmap" in str(buffer.refusal("bind"))
+        np.testing.assert_array_equal(seen, ramp(41))
+
+
+def test_quirks_can_be_switched():
+    assert "nested-sub-buffers" in zcopy.Workspace(quirks="+nested-sub-buffers").quirks
+    assert "greedy-finish" not in zcopy.Workspace(quirks="-greedy-finish").quirks

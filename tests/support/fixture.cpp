@@ -21,12 +21,6 @@ kernel void add_wide(global const uint8* in, global uint8* out, uint amount) {
   out[get_global_id(0)] = in[get_global_id(0)] + amount;
 })";
 
-void* extension(const char* name) {
-  const cl::Device device(shared_workspace().device(), true);
-  return clGetExtensionFunctionAddressForPlatform(
-      cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>())(), name);
-}
-
 cl::CommandQueue make_queue(bool in_order) {
   const cl::Device device(shared_workspace().device(), true);
   const cl_command_queue_properties wanted = in_order ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
@@ -85,6 +79,12 @@ BufferOptions ReleaseSignal::options(zcopy_route route) {
 const Workspace& shared_workspace() {
   static const auto* const workspace = new Workspace;
   return *workspace;
+}
+
+void* extension(const char* name) {
+  const cl::Device device(shared_workspace().device(), true);
+  return clGetExtensionFunctionAddressForPlatform(
+      cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>())(), name);
 }
 
 const char* checked_device_name() {

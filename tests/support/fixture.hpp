@@ -88,6 +88,9 @@ const Workspace& shared_workspace();
 // without a word.
 const char* checked_device_name();
 
+// What the platform gives for the name of an extension's function.
+void* extension(const char* name);
+
 // Null unless the test layer is loaded.
 LayerControl* layer();
 

@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <fstream>
+#include <random>
+
 namespace zcopy::test {
 
 Bytes pattern(size_t count, unsigned seed) {
@@ -33,6 +36,19 @@ zcopy_external_memory MemoryFile::external(size_t bytes, zcopy_external_kind kin
   memory.fd = fd;
   memory.bytes = bytes;
   return memory;
+}
+
+std::string temporary_file(const Bytes& bytes) {
+  struct Paths : std::vector<std::string> {
+    ~Paths() {
+      for (const std::string& path : *this) std::remove(path.c_str());
+    }
+  };
+  static Paths paths;
+  paths.push_back(::testing::TempDir() + "zcopy-test-" + std::to_string(std::random_device()()));
+  std::ofstream(paths.back(), std::ios::binary)
+      .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  return paths.back();
 }
 
 std::vector<zcopy_route> device_routes() {

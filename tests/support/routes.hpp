@@ -29,6 +29,9 @@ class MemoryFile {
   int fd;
 };
 
+// The path of a new file, which is removed when the process exits.
+std::string temporary_file(const Bytes& bytes);
+
 // Every route that the device has.
 std::vector<zcopy_route> device_routes();
 

@@ -1,0 +1,63 @@
+"""The command against interface.txt, which lists what scripts may already rely on.
+
+A release may add lines to that file, and never changes or removes one.
+"""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+FILE = Path(__file__).parent / "interface.txt"
+
+
+def keys(value, path):
+    """Each key of a JSON value, with the type of what it holds."""
+    if isinstance(value, list):
+        for element in value:
+            yield from keys(element, f"{path}[]")
+    elif isinstance(value, dict):
+        for key, element in value.items():
+            yield from keys(element, f"{path}.{key}")
+    else:
+        yield f"{path}: {'number' if type(value) in (int, float) else type(value).__name__}"
+
+
+@pytest.fixture(scope="module")
+def current(build):
+    def run(*arguments):
+        return subprocess.run([build / "bin/zcopy", *arguments], capture_output=True, text=True)
+
+    lines = set()
+    commands = re.findall(r"^  (\w+)  ", run("--help").stdout.partition("Subcommands:")[2], re.M)
+    for command in [[], *([name] for name in commands)]:
+        for flags in re.findall(r"^  (-\S+)", run(*command, "--help").stdout, re.M):
+            lines |= {" ".join(["zcopy", *command, flag]) for flag in flags.split(",")}
+
+    cases = build / "bin/check_cases"
+    lines |= {*keys(json.loads(run("probe", "--json").stdout), "probe")}
+    lines |= {*keys(json.loads(run("bench", "--json", "--size=4", "--seconds=0").stdout), "bench")}
+    for case in ("map_once", "stale_read"):
+        report = run("check", "--json", "--", cases, case, "faulty").stderr
+        lines |= {*keys(json.loads(report[report.index("{") :]), "check")}
+
+    endings = {
+        "success": ["probe"],
+        "a failure": ["probe", "--device", "no such device"],
+        "a bad command line": ["no-such-command"],
+        "a finding": ["check", "--", cases, "map_once", "faulty"],
+        "nothing checked": ["check", "--", "true"],
+        "a program that fails with 7": ["check", "--", "sh", "-c", "exit 7"],
+        "a program that is missing": ["check", "--", "/no/such/program"],
+    }
+    return lines | {f"exit {run(*words).returncode} for {name}" for name, words in endings.items()}
+
+
+def test_nothing_released_has_gone(current):
+    assert sorted(set(FILE.read_text().splitlines()) - current) == []
+
+
+def test_additions_are_recorded(current, recorded):
+    recorded(FILE, current)
