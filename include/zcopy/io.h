@@ -23,19 +23,21 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_create(zcopy_workspace* workspace, zcopy
  * kernels may read only what they have written, and bytes that they leave unwritten become
  * undefined. An inout is both, for an array that kernels update, as in y[i] += x[i]. */
 ZCOPY_CHECKED_API zcopy_status zcopy_set_input(zcopy_io* io, const char* name, const void* ptr,
-                                       size_t bytes);
-ZCOPY_CHECKED_API zcopy_status zcopy_set_output(zcopy_io* io, const char* name, void* ptr, size_t bytes);
-ZCOPY_CHECKED_API zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, void* ptr, size_t bytes);
+                                               size_t bytes);
+ZCOPY_CHECKED_API zcopy_status zcopy_set_output(zcopy_io* io, const char* name, void* ptr,
+                                                size_t bytes);
+ZCOPY_CHECKED_API zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, void* ptr,
+                                               size_t bytes);
 
 /* Binds a buffer of the same context, of which only the first `used_bytes` move in a run. The
  * buffer stays yours. From now on it is the host's between runs, even after the binding is
  * replaced, until zcopy_buffer_unbind. So its first binding may block and download like a map. */
-ZCOPY_CHECKED_API zcopy_status zcopy_set_input_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
-                                              size_t used_bytes);
-ZCOPY_CHECKED_API zcopy_status zcopy_set_output_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
-                                               size_t used_bytes);
-ZCOPY_CHECKED_API zcopy_status zcopy_set_inout_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
-                                              size_t used_bytes);
+ZCOPY_CHECKED_API zcopy_status zcopy_set_input_buffer(zcopy_io* io, const char* name,
+                                                      zcopy_buffer* buffer, size_t used_bytes);
+ZCOPY_CHECKED_API zcopy_status zcopy_set_output_buffer(zcopy_io* io, const char* name,
+                                                       zcopy_buffer* buffer, size_t used_bytes);
+ZCOPY_CHECKED_API zcopy_status zcopy_set_inout_buffer(zcopy_io* io, const char* name,
+                                                      zcopy_buffer* buffer, size_t used_bytes);
 
 /* Makes a buffer that has been bound an ordinary one again, with its parent and views: it is the
  * device's except while it is mapped. Work enqueued afterwards on its queue sees the host's bytes.
@@ -48,8 +50,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name);
 
 /* Gives all bound memory to the device, and enqueues the upload of inputs that are not in place.
  * The run comes after any run in flight that uses the same bytes. With unchanged bindings it does
- * not block, unless it stages large memory or such a run is in another context. After a failure no
- * run has begun. */
+ * not block, unless it stages memory or such a run is in another context. After a failure no run
+ * has begun. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_begin(zcopy_io* io);
 
 /* Inside a run, gives a name's handle for kernels. It is borrowed until the end of the run, and is
@@ -58,19 +60,21 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name
 
 /* Inside a run, sets a name's memory as a kernel's argument, like zcopy_buffer_set_kernel_arg. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_set_kernel_arg(const zcopy_io* io, const char* name,
-                                               cl_kernel kernel, cl_uint index);
+                                                       cl_kernel kernel, cl_uint index);
 
 /* Inside a run, gives a name's memory as a buffer, for copies and for code that takes buffers. It
  * is borrowed until the end of the run, so it cannot be released, viewed, bound, mapped or moved.
  * Copies need a plain cl_mem and must stay in its context. It stays on the run's queue: if kernels
  * on another stream use it, end the run after a token of that stream. */
-ZCOPY_CHECKED_API zcopy_status zcopy_io_buffer(zcopy_io* io, const char* name, zcopy_buffer** out_buffer);
+ZCOPY_CHECKED_API zcopy_status zcopy_io_buffer(zcopy_io* io, const char* name,
+                                               zcopy_buffer** out_buffer);
 
 /* Says how a name's memory reaches the device, inside a run or outside. Either result may be null.
  * The reason lasts until the io's bindings change or its next run begins. It may block as a wrap
  * does. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_placement(zcopy_io* io, const char* name,
-                                          zcopy_placement* out_placement, const char** out_reason);
+                                                  zcopy_placement* out_placement,
+                                                  const char** out_reason);
 
 /* Ends the run: blocks once, and returns with every output current. The run is over even if this
  * fails; pure inputs are then whole and outputs undefined. */
@@ -80,13 +84,13 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_end(zcopy_io* io);
  * result is ZCOPY_ERROR_COMMAND_FAILED. OpenCL reports a kernel's failure for certain only through
  * its event, so pass the events of kernels that may fail. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_end_after(zcopy_io* io, cl_uint wait_count,
-                                          const cl_event* wait_events);
+                                                  const cl_event* wait_events);
 
 /* The same without blocking, unless a dma-buf that zcopy has mapped is written. The memory is yours
  * again once you have waited for `out_event`, or called zcopy_io_wait. The next run may begin
  * before that. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_end_async(zcopy_io* io, cl_uint wait_count,
-                                          const cl_event* wait_events, cl_event* out_event);
+                                                  const cl_event* wait_events, cl_event* out_event);
 
 /* Blocks until the run that zcopy_io_end_async left in flight has ended, and reports its failure.
  * With no such run it returns at once. */

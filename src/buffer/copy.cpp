@@ -63,12 +63,13 @@ struct Side {
                  (range.offset - mapped.offset);
     is_mapped = true;
     if (ready) copying.follow(ready.get());
+    if (!is_target) storage->await_host_bytes(*queue);
   }
 
   void close() {
     const Queue* used = std::exchange(queue, nullptr);
     if (used == nullptr) return;
-    if (in_flight) storage->use_on(*used);
+    if (in_flight) storage->use_on(*used, is_target && is_mapped);
     if (is_mapped) storage->unmap(this, *used, {}, nullptr);
     if (used != home.get()) home->follow(*used);
   }
@@ -130,7 +131,7 @@ void enqueue(const Workspace& workspace, const Queue& queue, const Place& to, co
     if (error.opencl_code() != CL_MEM_COPY_OVERLAP) throw;
   }
   workspace.device().check_size(row_bytes * rows);
-  const Mem mem = create_buffer(queue.context(), CL_MEM_READ_WRITE, row_bytes * rows);
+  const Temporary mem(queue, row_bytes * rows);
   const Place between{mem.get(), 0, nullptr, row_bytes};
   enqueue_copy(queue, between, from, row_bytes, rows);
   queue.barrier();
@@ -209,11 +210,19 @@ void Copy::check_rows(size_t first, size_t rows) const {
 void Copy::run(Workspace& workspace, const Queue& queue, Events after, Event* done) const {
   queue.barrier(after);
   try {
-    const size_t step = row_by_row_ ? 1 : rows_;
+    const auto is_pinned = [&](const Location& side) {
+      return side.buffer == nullptr && workspace.device().has(Quirk::kPinsByAddress) && rows_ > 0 &&
+             !claimants_of(
+                  {address_of(side.host) + side.offset, (rows_ - 1) * side.row_pitch + row_bytes_})
+                  .empty();
+    };
+    const bool meets_pinned = is_pinned(to_) || is_pinned(from_);
+    const size_t step = row_by_row_ || meets_pinned ? 1 : rows_;
     for (size_t row = 0; row < rows_ && row_bytes_ > 0; row += step) {
       Side target(to_, row, step, row_bytes_, context_, true);
       Side source(from_, row, step, row_bytes_, context_, false);
-      copy_rows(workspace, queue, target, source, row_bytes_, step, done != nullptr);
+      copy_rows(workspace, queue, target, source, row_bytes_, step,
+                done != nullptr && !meets_pinned);
     }
     if (done != nullptr) *done = queue.marker(after);
   } catch (...) {

@@ -24,8 +24,7 @@ Storage::Storage(std::shared_ptr<Workspace> workspace, Origin origin, Request re
     : workspace_(std::move(workspace)),
       origin_(origin),
       request_(std::move(request)),
-      sub_buffers_(workspace_->device().has(Quirk::kSubBufferRace) ||
-                   workspace_->device().has(Quirk::kNestedSubBuffers)) {}
+      sub_buffers_(workspace_->device()) {}
 
 std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Origin origin,
                                        const Request& request,
@@ -159,13 +158,31 @@ void Storage::set_pointer_argument(cl_kernel kernel, cl_uint index, size_t offse
   if (memory_) memory_->set_pointer_argument(kernel, index, offset);
 }
 
+// The work of staged copies of this storage's memory, which the driver may take for pinned.
+std::vector<Work> Storage::work_on_pinned_bytes() {
+  std::vector<Work> work;
+  if (!has_neighbours_ || choice_.placement == ZCOPY_STAGED ||
+      !workspace_->device().has(Quirk::kPinsByAddress))
+    return work;
+  for (const Claimant& other : claimants_of(addresses())) {
+    if (!other.storage || other.storage.get() == this) continue;
+    const Lock lock(other.storage->mutex_);
+    for (const Loan* loan : other.storage->loans_) work.push_back({loan->queue, {}});
+    for (const Work& theirs : other.storage->in_flight_.remaining()) work.push_back(theirs);
+  }
+  return work;
+}
+
 void Storage::drop_holder(Holder& holder, const void* handle, std::function<void()> then) {
+  std::vector<Work> others;
+  ignoring_failure([&] { others = work_on_pinned_bytes(); });
   Lock lock(mutex_);
   if (holder.gone) return;
   const Step step = holder.bound ? Step::kDropBound : Step::kDropUnbound;
   const bool wait = !then;
   if (then) remains_->callbacks.push_back(std::move(then));
-  if (allowed(step).next.side == kNobody) return close(lock, holder, allowed(step), wait);
+  if (allowed(step).next.side == kNobody)
+    return close(lock, holder, allowed(step), wait, std::move(others));
 
   // Other holders keep the memory, so only this one's map and kernels need an end.
   FirstFailure failure;
@@ -177,20 +194,24 @@ void Storage::drop_holder(Holder& holder, const void* handle, std::function<void
   if (holder.launches) {
     failure.attempt([&] {
       track_kernels(holder);
-      wait ? wait_for_work(lock, in_flight_.remaining(), holder.home.get()) : in_flight_.close_all();
+      wait ? wait_for_work(lock, in_flight_.remaining(), holder.home.get())
+           : in_flight_.close_all();
     });
   }
   failure.rethrow();
 }
 
 bool Storage::evict() {
+  std::vector<Work> others = work_on_pinned_bytes();
   Lock lock(mutex_);
   const Transition change = transition(state_, Step::kEvict);
-  if (change.refusal == ZCOPY_OK) close(lock, *std::shared_ptr(holders_.front()), change, true);
+  if (change.refusal == ZCOPY_OK)
+    close(lock, *std::shared_ptr(holders_.front()), change, true, std::move(others));
   return change.refusal == ZCOPY_OK || change.refusal == ZCOPY_ERROR_RELEASED;
 }
 
-void Storage::close(Lock& lock, const Holder& holder, const Transition& change, bool wait) {
+void Storage::close(Lock& lock, const Holder& holder, const Transition& change, bool wait,
+                    std::vector<Work> others) {
   const Queue& queue = *holder.home;
   const Range all{0, size()};
   Ranges results;
@@ -209,10 +230,12 @@ void Storage::close(Lock& lock, const Holder& holder, const Transition& change, 
       failure.attempt([&] { memory_->relinquish({queue}); });
     }
   }
+  const bool fragile = !others.empty() || sub_buffers_.must_outlive_work();
+  failure.attempt([&] { in_flight_.add(std::move(others)); });
   for (const auto& other : holders_) other->gone = true;
   maps_ = {};
   state_ = change.next;
-  let_go(lock, holder, wait, failure);
+  let_go(lock, holder, wait, fragile, failure);
   failure.rethrow();
 }
 
@@ -232,7 +255,9 @@ void Storage::write_back(const Queue& queue, Ranges results) {
   }
 }
 
-void Storage::let_go(Lock& lock, const Holder& holder, bool wait, FirstFailure& failure) {
+// `fragile` says that the driver's objects must not be released until the work has ended.
+void Storage::let_go(Lock& lock, const Holder& holder, bool wait, bool fragile,
+                     FirstFailure& failure) {
   // The members go from the last to the first.
   struct Leftovers {
     std::shared_ptr<Remains> remains;
@@ -248,16 +273,18 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, FirstFailure& 
   auto left = std::make_shared<Leftovers>();
   left->remains = std::move(remains_);
   left->memory = std::move(memory_);
-  const bool fragile = sub_buffers_.must_outlive_work();
   left->sub_buffers.emplace(std::move(sub_buffers_));
   const std::shared_ptr<void> keep = std::move(request_.keep);
 
   // Nobody has to wait for memory of the storage's own. The driver counts the kernels that use a
   // cl_mem, so if it will say when it destroys one, they need no tracking.
-  wait &= origin_ != Origin::kAllocated;
+  // But memory that must be freed by a call is waited for if the caller can: NVIDIA's allocations
+  // may fail while another thread frees.
+  wait &= origin_ != Origin::kAllocated || fragile || uses_pointers();
   const bool has_remains = left->remains->keep || !left->remains->callbacks.empty();
-  const bool counted =
-      !wait && mem_ != nullptr && !(had_two_maps_ && workspace_->device().has(Quirk::kMiscountedMaps)) && (!has_remains || keep_until_destroyed(mem_, left->remains));
+  const bool counted = !wait && mem_ != nullptr &&
+                       !(had_two_maps_ && workspace_->device().has(Quirk::kMiscountedMaps)) &&
+                       (!has_remains || keep_until_destroyed(mem_, left->remains));
   failure.attempt([&] {
     if (!counted || fragile) track_kernels(holder);
   });
@@ -275,7 +302,8 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, FirstFailure& 
   }
   loans_.clear();
   end_ = wait ? End::kWaiting : End::kLeftToDriver;
-  if (!deferred) failure.attempt([&] { wait_for_work(lock, in_flight_.remaining(), holder.home.get()); });
+  if (!deferred)
+    failure.attempt([&] { wait_for_work(lock, in_flight_.remaining(), holder.home.get()); });
   in_flight_ = {};
   holders_.clear();
   lock.unlock();

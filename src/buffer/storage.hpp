@@ -105,7 +105,9 @@ class Storage {
   Range widen(Range range);
   void require_whole_rows(Range range);
   // Orders the queue's later commands after all use of the storage, and counts them as use.
-  void use_on(const Queue& queue);
+  void use_on(const Queue& queue, bool writes_host = false);
+  // Call this before enqueuing a command that reads the host's bytes.
+  void await_host_bytes(const Queue& queue);
   Ownership state();
   void check_unmap(const void* handle);
   bool is_mapped_for_writing();
@@ -143,6 +145,10 @@ class Storage {
   void track_kernels(const Holder& holder);
   void wait_for_work(Lock& lock, const InFlight::Entries& entries, const Queue* own);
 
+  bool copies_eagerly() const {
+    return choice_.placement == ZCOPY_STAGED && workspace_->device().has(Quirk::kEagerWrites);
+  }
+  void await_arrival(const Queue& queue);
   bool keeps_map() const;
   zcopy_access kept_access() const {
     return request_.host_is_read_only ? ZCOPY_READ : ZCOPY_READ_WRITE;
@@ -158,9 +164,11 @@ class Storage {
                             zcopy_access access, Events after, bool blocks);
   void close_map(const void* handle, const Queue& queue, bool written = true);
 
-  void close(Lock& lock, const Holder& holder, const Transition& change, bool wait);
+  std::vector<Work> work_on_pinned_bytes();
+  void close(Lock& lock, const Holder& holder, const Transition& change, bool wait,
+             std::vector<Work> others);
   void write_back(const Queue& queue, Ranges results);
-  void let_go(Lock& lock, const Holder& holder, bool wait, FirstFailure& failure);
+  void let_go(Lock& lock, const Holder& holder, bool wait, bool fragile, FirstFailure& failure);
 
   const std::shared_ptr<Workspace> workspace_;
   const Origin origin_;

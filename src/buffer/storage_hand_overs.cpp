@@ -45,6 +45,12 @@ void Storage::wait_for_work(Lock& lock, const InFlight::Entries& entries, const 
   failure.rethrow();
 }
 
+void Storage::await_arrival(const Queue& queue) {
+  const Event arriving = std::move(in_flight_.arriving);
+  if (arriving && copies_eagerly() && !has_completed(arriving.get()))
+    ignoring_failure([&] { queue.wait(arriving.get()); });
+}
+
 // There are two legal ways for the host to hold memory between runs. Read and write commands on the
 // host pointer move only the bytes needed. A map that stays open moves everything both ways, so it
 // suits only memory that is in place, where it is free.
@@ -77,7 +83,7 @@ void Storage::to_device(Enqueue to, Ranges inputs) {
     kept_map_ = nullptr;
   } else if (memory_->traits.copies_on_request) {
     for (const Range& range : inputs) {
-      if (&range != inputs.data()) to.queue.barrier();
+      &range != inputs.data() ? to.queue.barrier() : await_arrival(to.queue);
       const Track::Span span = to.queue.trace("upload", range.bytes);
       memory_->upload(to, range);
       to.queue.counters().moved(choice_.placement, range.bytes, 0);
@@ -165,6 +171,7 @@ void Storage::begin(const Loan& loan, bool host_is_final) {
   const Lock lock(mutex_);
   const Transition change = allowed(begin_step(loan));
   const Queue& queue = *loan.queue;
+  if (!host_is_final && copies_eagerly() && !loan.inputs.empty()) queue.wait();
   // Staging on the host reads the bytes now, so they must not be on their way from an earlier run.
   host_is_final &= choice_.placement == ZCOPY_STAGED && in_flight_.remaining().empty();
   loans_.reserve(loans_.size() + 1);
@@ -216,6 +223,7 @@ void Storage::end(const Loan& loan, Enqueue to, uint64_t& work) {
 void Storage::ended(uint64_t work, const Event& event) {
   const Lock lock(mutex_);
   in_flight_.close(work, event);
+  if (event && writes(device_access())) in_flight_.arriving = event;
 }
 
 }  // namespace zcopy::core

@@ -29,7 +29,7 @@ void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_ac
   } else {
     if (region == nullptr)
       region = open_region(handle, queue, range, access, after, done == nullptr);
-    is_new = region->from_driver && region->users == 0;
+    is_new = !region->from_driver.empty() && region->users == 0;
     maps_.add(handle, range, access, region);
     commit(allowed(Step::kMap));
     queue.counters().maps += 1;
@@ -48,6 +48,7 @@ void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_ac
       queue.barrier(after);
       *done = queue.marker(after);
       if (is_new) in_flight_.close(work[0].number, *done);
+      if (is_new && keeps_bytes(access) && writes(device_access())) in_flight_.arriving = *done;
     }
     return address;
   } catch (...) {
@@ -60,9 +61,13 @@ void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_ac
 
 Maps::Region* Storage::open_region(const void* handle, const Queue& queue, Range range,
                                    zcopy_access access, Events after, bool blocks) {
-  Maps::Region region{range, access, nullptr, false, handle};
+  Maps::Region region{range, access, nullptr, {}, handle};
   std::byte* first = kept_map_ != nullptr ? kept_map_ : memory_ ? memory_->traits.host : nullptr;
   if (first != nullptr) region.address = first + range.offset;
+  // Wrapped bytes that are mapped for reading are current, and stay so while any map is open.
+  // Drivers miscount maps that overlap, so those bytes are not mapped again.
+  if (first != nullptr && memory_->traits.copies_on_request && !request_.is(kImage))
+    range = maps_.not_yet_read(range);
   if (range.empty()) return maps_.add_region(region);
   // The host needs no map of what it holds, unless the memory has no place on the host to rest in.
   if (allowed(Step::kMap).hand_over != HandOver::kMap &&
@@ -75,8 +80,9 @@ Maps::Region* Storage::open_region(const void* handle, const Queue& queue, Range
   const Track::Span span = queue.trace("map", range.bytes);
   Event ready;
   region.address =
-      static_cast<std::byte*>(memory_->map({queue, blocks ? &ready : nullptr}, range, access));
-  region.from_driver = true;
+      static_cast<std::byte*>(memory_->map({queue, blocks ? &ready : nullptr}, range, access)) -
+      (range.offset - region.range.offset);
+  region.from_driver = range;
   had_two_maps_ |= state_.maps > 0;
   if (ready) in_flight_.close(work, ready);
   if (keeps_bytes(access) && (writes(device_access()) || !memory_->traits.copies_on_request)) {
@@ -111,16 +117,20 @@ void Storage::close_map(const void* handle, const Queue& queue, bool written) {
   const Transition change = allowed(Step::kUnmap);
   const Maps::Region& region = *maps_.of(handle)->region;
   const zcopy_access access = written ? region.access : ZCOPY_READ;
-  const bool uploads =
-      change.hand_over == HandOver::kToDevice && writes(access) && !region.range.empty();
-  const bool hands_back = region.users == 1 && (region.from_driver || uploads);
+  const bool uploads = change.hand_over == HandOver::kToDevice && writes(access);
+  const Range range = uploads ? region.range : region.from_driver;
+  const bool hands_back =
+      region.users == 1 && !range.empty() &&
+      !(workspace_->device().has(Quirk::kMapsCountOnce) && maps_.has_twin(region));
   if (hands_back) {
+    if (writes(access)) await_arrival(queue);
     lead(queue);
     queue.barrier();
-    const Track::Span span = queue.trace("unmap", region.range.bytes);
-    region.from_driver ? memory_->unmap({queue}, region.address, region.range, access)
-                       : memory_->upload({queue}, region.range);
-    if (writes(access)) queue.counters().moved(choice_.placement, region.range.bytes, 0);
+    const Track::Span span = queue.trace("unmap", range.bytes);
+    uploads ? memory_->upload({queue}, range)
+            : memory_->unmap({queue}, region.address + (range.offset - region.range.offset), range,
+                             access);
+    if (writes(access)) queue.counters().moved(choice_.placement, range.bytes, 0);
   }
   maps_.remove(handle);
   commit(change);
@@ -139,9 +149,15 @@ bool Storage::takes_commands(bool is_target) {
   return state_.runs > 0 || (state_.side == kDevice && state_.maps == 0);
 }
 
-void Storage::use_on(const Queue& queue) {
+void Storage::use_on(const Queue& queue, bool writes_host) {
   const Lock lock(mutex_);
   if (memory_) lead(queue);
+  if (writes_host && copies_eagerly()) in_flight_.arriving = queue.marker();
+}
+
+void Storage::await_host_bytes(const Queue& queue) {
+  const Lock lock(mutex_);
+  await_arrival(queue);
 }
 
 Range Storage::widen(Range range) {

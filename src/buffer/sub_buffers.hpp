@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/range.hpp"
+#include "driver/device.hpp"
 #include "opencl/queue.hpp"
 
 namespace zcopy::core {
@@ -13,13 +14,21 @@ namespace zcopy::core {
 // collect() finds it safe to release, or until this is destroyed, after all work has ended.
 class SubBuffers {
  public:
-  explicit SubBuffers(bool fragile) : fragile_(fragile) {}
+  explicit SubBuffers(const Device& device)
+      : racy_(device.has(Quirk::kSubBufferRace)),
+        fragile_(racy_ || device.has(Quirk::kNestedSubBuffers)) {}
   SubBuffers(SubBuffers&&) = default;
   ~SubBuffers() {
     while (!entries_.empty()) entries_.erase(entries_.begin());
   }
 
-  bool must_outlive_work() const { return fragile_ && !entries_.empty(); }
+  bool must_outlive_work() const {
+    if (racy_) return !entries_.empty();
+    size_t first_end = SIZE_MAX;
+    return fragile_ && std::ranges::any_of(entries_, [&](const auto& entry) {
+             return std::exchange(first_end, entry.first.end()) <= entry.first.end();
+           });
+  }
 
   // `create` makes the sub-buffer if there is none for that range.
   template <class Create>
@@ -70,6 +79,7 @@ class SubBuffers {
     }
   }
 
+  bool racy_;
   bool fragile_;
   std::map<Range, Entry, InnerFirst> entries_;
   size_t removals_ = 0;

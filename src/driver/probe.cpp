@@ -152,6 +152,12 @@ bool Probe::allocates_in_place(zcopy_route route, const Allocate& allocate) {
   });
 }
 
+void Probe::touch(Memory& memory) const {
+  const auto queue = Queue::make_private(context_, device_.id);
+  memory.unmap({*queue}, memory.map({*queue}, {0, 1}, ZCOPY_OVERWRITE), {0, 1}, ZCOPY_OVERWRITE);
+  queue->wait();
+}
+
 bool Probe::once(Class sample, const std::function<bool()>& measure) {
   const auto known = [&]() -> std::optional<bool> {
     const std::scoped_lock lock(results_mutex_);

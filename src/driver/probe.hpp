@@ -29,6 +29,9 @@ class Probe {
   using Allocate = std::function<std::unique_ptr<Memory>(size_t bytes)>;
   bool allocates_in_place(zcopy_route route, const Allocate& allocate);
 
+  // Maps one byte and unmaps it, on a queue that never waits for the user's work.
+  void touch(Memory& memory) const;
+
  private:
   enum class Kind { kWrappedBuffer, kWrappedImage, kAllocation };
   using Class = std::tuple<Kind, size_t, size_t, cl_mem_flags>;

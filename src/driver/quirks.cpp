@@ -11,6 +11,7 @@ namespace zcopy::core {
 namespace {
 
 bool is_pocl(const Device& device) { return device.platform_name == "Portable Computing Language"; }
+bool is_nvidia(const Device& device) { return device.platform_name == "NVIDIA CUDA"; }
 
 constexpr std::array kTable{
     QuirkEntry{"free-self-copy", [](const Device& d) { return is_pocl(d) && d.is_cpu; },
@@ -23,8 +24,7 @@ constexpr std::array kTable{
                [](const Device& d) { return is_pocl(d) && d.major_version >= 7; },
                "the driver can crash if its own thread destroys a sub-buffer while the parent is "
                "in use, so zcopy releases one only when no command holds it"},
-    QuirkEntry{"nested-sub-buffers",
-               [](const Device& d) { return d.platform_name == "NVIDIA CUDA"; },
+    QuirkEntry{"nested-sub-buffers", is_nvidia,
                "the driver crashes if a sub-buffer is destroyed before one that lies inside it, so "
                "zcopy releases the inner one first, once its work has ended"},
     QuirkEntry{"early-map-events", [](const Device& d) { return !d.is_cpu; },
@@ -33,9 +33,23 @@ constexpr std::array kTable{
     QuirkEntry{"greedy-finish", [](const Device& d) { return d.is_cpu; },
                "clFinish may also wait for what other threads enqueue meanwhile, so on a queue "
                "that several threads may use zcopy waits for an event"},
-    QuirkEntry{"miscounted-maps", [](const Device& d) { return d.is_cpu && d.platform_name == "Intel(R) OpenCL"; },
-               "a buffer that is mapped while two of its unmaps are enqueued is never destroyed, so "
-               "if one has had two maps at once, its release waits for zcopy's queues alone"}};
+    QuirkEntry{
+        "miscounted-maps",
+        [](const Device& d) { return d.is_cpu && d.platform_name == "Intel(R) OpenCL"; },
+        "a buffer that is mapped while two of its unmaps are enqueued is never destroyed, so "
+        "if one has had two maps at once, its release waits for zcopy's queues alone"},
+    QuirkEntry{
+        "maps-count-once", is_nvidia,
+        "two maps that return one address take a single unmap, so zcopy leaves it to the last"},
+    QuirkEntry{
+        "eager-writes", [](const Device& d) { return !d.is_cpu; },
+        "a write command may copy ordinary memory as it is enqueued, as on NVIDIA, so on every "
+        "GPU zcopy waits for a download before it stages the same bytes again"},
+    QuirkEntry{
+        "pins-by-address", is_nvidia,
+        "a command on ordinary memory fails if a buffer over some of that memory goes before "
+        "it ends, so such a buffer's release waits for staged copies, and zcopy_copy_async "
+        "on its memory blocks"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

@@ -18,6 +18,9 @@ enum class Quirk {
   kEarlyMapEvents,
   kGreedyFinish,
   kMiscountedMaps,
+  kMapsCountOnce,
+  kEagerWrites,
+  kPinsByAddress,
 };
 
 struct QuirkEntry {

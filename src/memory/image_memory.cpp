@@ -54,8 +54,7 @@ class ImageMemory final : public Memory {
                                        traits.host + range.offset, 0, nullptr, to.event()),
                    "clEnqueueWriteImage");
     }
-    const Mem packed =
-        create_buffer(to.queue.context(), CL_MEM_READ_WRITE, image_.row_bytes() * region[1]);
+    const Temporary packed(to.queue, image_.row_bytes() * region[1]);
     enqueue_copy(to.queue, at(packed), at(range), image_.row_bytes(), region[1]);
     to.queue.barrier();
     check(clEnqueueCopyBufferToImage(to.queue.get(), packed.get(), mem(), 0, origin.data(),
@@ -71,8 +70,7 @@ class ImageMemory final : public Memory {
                                       to.event()),
                    "clEnqueueReadImage");
     }
-    const Mem packed =
-        create_buffer(to.queue.context(), CL_MEM_READ_WRITE, image_.row_bytes() * region[1]);
+    const Temporary packed(to.queue, image_.row_bytes() * region[1]);
     check(clEnqueueCopyImageToBuffer(to.queue.get(), mem(), packed.get(), origin.data(),
                                      region.data(), 0, 0, nullptr, nullptr),
           "clEnqueueCopyImageToBuffer");
@@ -89,7 +87,7 @@ class ImageMemory final : public Memory {
     const size_t last = (range.end() - 1) / image_.row_pitch;
     return {{0, first, 0}, {image_.width, last - first + 1, 1}};
   }
-  Place at(const Mem& packed) const { return {packed.get(), 0, nullptr, image_.row_bytes()}; }
+  Place at(const Temporary& packed) const { return {packed.get(), 0, nullptr, image_.row_bytes()}; }
   Place at(Range range) const { return {nullptr, 0, traits.host + range.offset, image_.row_pitch}; }
 
   HostImage image_;

@@ -1,7 +1,9 @@
 #include "opencl/queue.hpp"
 
 #include <array>
-#include <map>
+#include <bit>
+
+#include "opencl/memory.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -197,6 +199,29 @@ void Queue::wait_for_foreign(Events events) const {
   failure.rethrow();
 }
 
+constexpr size_t kLargestSpare = size_t{16} << 20;
+
+Temporary::Temporary(const Queue& queue, size_t bytes) : queue_(queue), bytes_(bytes) {
+  std::unique_lock lock(queue.spare_mutex_);
+  if (const auto found = queue.spare_.lower_bound(bytes); found != queue.spare_.end()) {
+    bytes_ = found->first;
+    mem_ = std::move(queue.spare_.extract(found).mapped());
+  }
+  lock.unlock();
+  if (mem_) {
+    queue.barrier();
+    return;
+  }
+  if (bytes <= kLargestSpare) bytes_ = std::bit_ceil(bytes);
+  mem_ = create_buffer(queue.context(), CL_MEM_READ_WRITE, bytes_);
+}
+
+Temporary::~Temporary() {
+  const std::scoped_lock lock(queue_.spare_mutex_);
+  if (bytes_ <= kLargestSpare)
+    ignoring_failure([&] { queue_.spare_.emplace(bytes_, std::move(mem_)); });
+}
+
 void enqueue_copy(const Queue& queue, const Place& to, const Place& from, size_t row_bytes,
                   size_t rows, cl_event* done) {
   cl_command_queue q = queue.get();
@@ -214,16 +239,21 @@ void enqueue_copy(const Queue& queue, const Place& to, const Place& from, size_t
   const Triple target{to.offset % to.pitch, to.offset / to.pitch, 0};
   const Triple source{from.offset % from.pitch, from.offset / from.pitch, 0};
   const Triple region{row_bytes, rows, 1};
-  check(from.mem == nullptr ? clEnqueueWriteBufferRect(q, to.mem, CL_FALSE, target.data(),
-                                                       source.data(), region.data(), to.pitch, 0,
-                                                       from.pitch, 0, from.host, 0, nullptr, done)
-        : to.mem == nullptr
-            ? clEnqueueReadBufferRect(q, from.mem, CL_FALSE, source.data(), target.data(),
-                                      region.data(), from.pitch, 0, to.pitch, 0, to.host, 0,
-                                      nullptr, done)
-            : clEnqueueCopyBufferRect(q, from.mem, to.mem, source.data(), target.data(),
-                                      region.data(), from.pitch, 0, to.pitch, 0, 0, nullptr, done),
-        "a copy command for rows");
+  const cl_int code =
+      from.mem == nullptr ? clEnqueueWriteBufferRect(q, to.mem, CL_FALSE, target.data(),
+                                                     source.data(), region.data(), to.pitch, 0,
+                                                     from.pitch, 0, from.host, 0, nullptr, done)
+      : to.mem == nullptr
+          ? clEnqueueReadBufferRect(q, from.mem, CL_FALSE, source.data(), target.data(),
+                                    region.data(), from.pitch, 0, to.pitch, 0, to.host, 0, nullptr,
+                                    done)
+          : clEnqueueCopyBufferRect(q, from.mem, to.mem, source.data(), target.data(),
+                                    region.data(), from.pitch, 0, to.pitch, 0, 0, nullptr, done);
+  if (code != CL_INVALID_VALUE) return check(code, "a copy command for rows");
+  // NVIDIA refuses rows whose last lacks its padding, or whose host memory is pinned only in part.
+  for (size_t row = 0; row < rows; ++row) {
+    enqueue_copy(queue, to.row(row), from.row(row), row_bytes, 1, row + 1 == rows ? done : nullptr);
+  }
 }
 
 }  // namespace zcopy::core

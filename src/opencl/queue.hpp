@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <list>
+#include <map>
 #include <memory>
 #include <span>
 #include <thread>
@@ -104,7 +105,26 @@ class Queue : public std::enable_shared_from_this<Queue> {
   std::list<const Queue*>::iterator listed_{};
   mutable std::atomic<std::thread::id> first_thread_{};
   mutable std::atomic<bool> has_more_threads_;
+  friend class Temporary;
+  mutable Mutex<Rank::kTable> spare_mutex_;
+  mutable std::multimap<size_t, Mem> spare_;
   std::unique_ptr<Track> track_;  // Null unless tracing.
+};
+
+// A device buffer for commands that are enqueued on one queue while this lives. The queue keeps
+// small ones for reuse, as NVIDIA's driver can hang if one is freed during a copy to the host.
+class Temporary {
+ public:
+  Temporary(const Queue& queue, size_t bytes);
+  Temporary(const Temporary&) = delete;
+  ~Temporary();
+
+  cl_mem get() const { return mem_.get(); }
+
+ private:
+  const Queue& queue_;
+  size_t bytes_;
+  Mem mem_;
 };
 
 // Where to enqueue a non-blocking command. If `done` is set and the work ends with a command, it
@@ -126,6 +146,11 @@ struct Place {
   size_t offset = 0;
   std::byte* host = nullptr;
   size_t pitch = 0;
+
+  Place row(size_t index) const {
+    return mem != nullptr ? Place{mem, offset + index * pitch}
+                          : Place{.host = host + index * pitch};
+  }
 };
 
 // Non-blocking. At least one side is a cl_mem, and the pitches matter only for several rows.

@@ -35,6 +35,9 @@ class InFlight {
   static void wait(const Entries& entries, const Queue* own);
   void forget(const Entries& ended);
 
+  // The end of the last work that writes the host's bytes and that nobody had to wait for.
+  Event arriving;
+
  private:
   Entries entries_;
   uint64_t numbers_ = 0;

@@ -17,7 +17,7 @@ class Maps {
     Range range;
     zcopy_access access;
     std::byte* address;
-    bool from_driver;
+    Range from_driver;   // The part that the driver has mapped, if any.
     const void* opener;  // Null once that handle has unmapped.
     size_t users = 0;
     Intervals<Region>::Position position{};
@@ -48,6 +48,26 @@ class Maps {
     const auto contains = [&](const Region& region) { return region.range.contains(range); };
     return written_.find(range, contains) != nullptr ||
            (!writing && read_.find(range, contains) != nullptr);
+  }
+
+  // Whether the driver has given another read map the same address.
+  bool has_twin(const Region& region) {
+    return read_.find({region.from_driver.offset, 1}, [&](const Region& other) {
+      return &other != &region && other.from_driver.offset == region.from_driver.offset &&
+             !other.from_driver.empty() && other.address == region.address;
+    }) != nullptr;
+  }
+
+  // The range, less what read maps cover at either end.
+  Range not_yet_read(Range range) {
+    while (const Region* open = range.empty() ? nullptr : read_.find({range.offset, 1})) {
+      const size_t covered = std::min(open->range.end(), range.end()) - range.offset;
+      range = {range.offset + covered, range.bytes - covered};
+    }
+    while (const Region* open = range.empty() ? nullptr : read_.find({range.end() - 1, 1})) {
+      range.bytes = open->range.offset - range.offset;
+    }
+    return range;
   }
 
   // The region that a new map would share, or null if it needs its own. Throws if it is refused.

@@ -12,9 +12,12 @@ static MemoryPtr create(const Site& site, const Request& request, zcopy_placemen
   using Create =
       cl_mem(CL_API_CALL*)(cl_context, cl_mem_flags, cl_bitfield, size_t, void*, cl_int*);
   constexpr cl_bitfield kLocationHost = 1;
-  return std::make_unique<Memory>(Mem(
+  auto memory = std::make_unique<Memory>(Mem(
       checked("clCreateBufferNV", site.device.function<Create>("clCreateBufferNV"), site.context,
               mem_flags(request.device_access), kLocationHost, request.bytes, nullptr)));
+  // The driver allocates at the first use, and refuses a launch if that is through a sub-buffer.
+  site.probe.touch(*memory);
+  return memory;
 }
 
 extern constexpr Route kNvHost{"nv-host", sources, measured<ZCOPY_ROUTE_NV_HOST>, create};

@@ -302,5 +302,27 @@ TEST_F(Quirks, QueryTransferFollowsPlacementAndContext) {
   }
 }
 
+TEST_F(Quirks, StagedResultIsNotUploadedBeforeItHasArrived) {
+  layer()->copies = Copies::kAtFirstLaunch;
+  for (const bool worked_round : {false, true}) {
+    WorkspaceOptions options;
+    options.force_staging = 1;
+    options.quirks = worked_round ? "" : "-eager-writes";
+    const Array array(kCount);
+    Io io(Workspace::adopt(queue(), options));
+    io.set_inout("x", array);
+    Gate gate(queue());
+    if (worked_round) gate.open_soon();
+    for (int step = 0; step < 2; ++step) {
+      auto run = io.begin();
+      add(run["x"], run["x"], kCount, 1);
+      run.end_async();
+    }
+    gate.open();
+    io.wait();
+    EXPECT_EQ(words(array), ramp(kCount, worked_round ? 2 : 1));
+  }
+}
+
 }  // namespace
 }  // namespace zcopy::test

@@ -145,6 +145,20 @@ cl_int write_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, size_t
                                    event);
 }
 
+// Like NVIDIA, which copies a little ordinary memory as the command is enqueued.
+cl_int write_eagerly(cl_command_queue queue, cl_mem mem, size_t offset, size_t bytes,
+                     const void* from, cl_uint waits, const cl_event* wait_list, cl_event* event) {
+  cl_context context = nullptr;
+  next.clGetMemObjectInfo(mem, CL_MEM_CONTEXT, sizeof(cl_context), &context, nullptr);
+  cl_mem taken =
+      next.clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, bytes, const_cast<void*>(from), nullptr);
+  const cl_int code =
+      next.clEnqueueCopyBuffer(queue, taken, mem, 0, offset, bytes, waits, wait_list, event);
+  next.clReleaseMemObject(taken);
+  control().bytes_up += bytes;
+  return code;
+}
+
 void* map_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                  size_t offset, size_t bytes, cl_uint waits, const cl_event* wait_list,
                  cl_event* event, cl_int* code) {
@@ -227,6 +241,10 @@ void install_mirror(cl_icd_dispatch& table) {
   table.clEnqueueWriteBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking,
                                   size_t offset, size_t bytes, const void* from, auto... rest) {
     note_command(queue, mem, from, offset);
+    if (control().copies == Copies::kAtFirstLaunch && !mirror_of(mem) && blocking == CL_FALSE &&
+        bytes <= 65536) {
+      return write_eagerly(queue, mem, offset, bytes, from, rest...);
+    }
     return write_buffer(queue, mem, blocking, offset, bytes, from, rest...);
   };
   table.clEnqueueBarrierWithWaitList = ordering<&cl_icd_dispatch::clEnqueueBarrierWithWaitList>;
