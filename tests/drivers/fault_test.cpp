@@ -202,7 +202,7 @@ TEST_P(Faults, AMoveThatFailsLeavesAWholeBuffer) {
 }
 
 TEST_P(Faults, ReleaseOfWeightsWaitsForEachReaderWhateverFails) {
-  for (int64_t call = 1; call < 12; ++call) {
+  for (int64_t call = 1, left = 0; left == 0; ++call) {
     const Workspace own = Workspace::adopt(queue(), options);
     const Stream stream(own);
     const Buffer out = Buffer::allocate(own, x.bytes());
@@ -213,7 +213,7 @@ TEST_P(Faults, ReleaseOfWeightsWaitsForEachReaderWhateverFails) {
     layer()->failure = CL_OUT_OF_RESOURCES;
     layer()->calls_until_failure = call;
     zcopy_buffer_release(weights.detach());
-    layer()->calls_until_failure = 0;
+    left = layer()->calls_until_failure.exchange(0);
     EXPECT_TRUE(gate.is_open()) << "failing call " << call;
     stream.wait();
   }

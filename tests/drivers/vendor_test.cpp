@@ -121,6 +121,7 @@ TEST_F(Vendors, ReadOnlyImportIsReadyForEveryQueue) {
   Gate gate(queue());
   gate.open_soon();
   const Buffer frame = Buffer::import(workspace, file.external(kBytes), ZCOPY_READ);
+  EXPECT_TRUE(gate.is_open());
   test::add(other.queue(), frame.mem(), out.mem(), kBytes / 4, 0);
   EXPECT_EQ(contents(out), pattern(kBytes, 1));
 }
