@@ -15,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def blocks(*languages):
     for page in PAGES:
         for language, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.S | re.M):
-            assert language in ("cpp", "python", "sh", "text"), page
+            assert language in ("c", "cpp", "python", "sh", "text", "mermaid"), page
             if language in languages:
                 yield pytest.param(text, id=page.name)
 
@@ -24,9 +24,11 @@ def squeezed(text):
     return "".join(text.split())
 
 
-@pytest.mark.parametrize("code", blocks("cpp", "python"))
+@pytest.mark.parametrize("code", blocks("c", "cpp", "python"))
 def test_code_is_quoted_from_a_sample(code):
-    samples = [file for file in (ROOT / "samples").rglob("*") if file.suffix in (".cpp", ".py")]
+    samples = [
+        file for file in (ROOT / "samples").rglob("*") if file.suffix in (".c", ".cpp", ".py")
+    ]
     assert any(squeezed(code) in squeezed(file.read_text()) for file in samples)
 
 
@@ -78,3 +80,9 @@ def test_output_is_as_shown(shell, session):
     command, *shown = session.splitlines()
     printed = shell(command.removeprefix("$ ")).stdout.splitlines()
     assert [line for line in shown if line not in printed] == []
+
+
+def test_every_quirk_is_described():
+    table = (ROOT / "src/driver/quirks.cpp").read_text()
+    described = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/drivers.md").read_text(), re.M)
+    assert sorted(described) == sorted(re.findall(r'QuirkEntry\{\s*"([a-z-]+)"', table))
