@@ -197,7 +197,9 @@ cl_int unmap(cl_command_queue queue, cl_mem mem, void* mapped, cl_uint waits,
     map = *open;
     mirror->maps.erase(open);
   }
-  if (!map.writes) return next.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
+  // Unlike a marker, this keeps the object alive until the unmap has run.
+  if (!map.writes)
+    return next.clEnqueueMigrateMemObjects(queue, 1, &mem, 0, waits, wait_list, event);
   return write_buffer(queue, mem, CL_FALSE, map.offset, map.bytes, mapped, waits, wait_list, event);
 }
 
