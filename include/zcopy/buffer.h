@@ -46,10 +46,10 @@ ZCOPY_API void zcopy_host_free(void* ptr);
  * be null; its text lasts until this thread's next query. Like a wrap, it blocks for a short
  * measurement the first time that it sees a class of pointer and size. */
 ZCOPY_CHECKED_API zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr,
-                                             size_t bytes, zcopy_access device_access,
-                                             const zcopy_buffer_options* options,
-                                             zcopy_placement* out_placement,
-                                             const char** out_reason);
+                                                     size_t bytes, zcopy_access device_access,
+                                                     const zcopy_buffer_options* options,
+                                                     zcopy_placement* out_placement,
+                                                     const char** out_reason);
 
 /* Makes a buffer of your memory, whose present bytes are its first contents. The memory stays
  * yours and must outlive the buffer; touch it only while the buffer is the host's.
@@ -60,24 +60,24 @@ ZCOPY_CHECKED_API zcopy_status zcopy_query_placement(zcopy_workspace* workspace,
  * the buffers share one cl_mem, and in another the later one is staged. Any other overlap is
  * ZCOPY_ERROR_OVERLAP. Zero bytes give an empty buffer. Unless the buffer is in place, its first
  * contents are copied. */
-ZCOPY_CHECKED_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, size_t bytes,
-                                         zcopy_access device_access,
-                                         const zcopy_buffer_options* options,
-                                         zcopy_buffer** out_buffer);
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr,
+                                                 size_t bytes, zcopy_access device_access,
+                                                 const zcopy_buffer_options* options,
+                                                 zcopy_buffer** out_buffer);
 
 /* Makes a buffer that owns its memory, by the route that suits the use in its options.
  * Its first contents are undefined. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t bytes,
-                                             zcopy_access device_access,
-                                             const zcopy_buffer_options* options,
-                                             zcopy_buffer** out_buffer);
+                                                     zcopy_access device_access,
+                                                     const zcopy_buffer_options* options,
+                                                     zcopy_buffer** out_buffer);
 
 /* Makes a buffer of part of another, at any byte offset. Views may overlap, and are coherent with
  * their parent and each other. One launch may use a parent and its view, or overlapping views, only
  * to read. A map of one bans kernels on all, and binding one makes all the host's. Releasing a view
  * leaves the parent as it is; releasing the parent detaches its views. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_view(zcopy_buffer* parent, size_t offset, size_t bytes,
-                                         zcopy_buffer** out_view);
+                                                 zcopy_buffer** out_view);
 
 /* The handle for kernels, which starts at the buffer's first byte. It is borrowed, and lasts until
  * the release or a change of backing. It is null for an empty buffer, for a route that has none,
@@ -88,12 +88,12 @@ ZCOPY_API cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer);
 /* A borrowed handle, and the byte offset at which the buffer starts in it. This works for a view at
  * any offset. It fails for a route that has no cl_mem. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_mem_offset(const zcopy_buffer* buffer, cl_mem* out_mem,
-                                               size_t* out_offset);
+                                                       size_t* out_offset);
 
 /* Sets a buffer of any route as a kernel's argument. A view with no cl_mem of its own is refused,
  * unless its route uses pointers. One thread at a time may set a kernel's arguments. */
-ZCOPY_CHECKED_API zcopy_status zcopy_buffer_set_kernel_arg(const zcopy_buffer* buffer, cl_kernel kernel,
-                                                   cl_uint index);
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_set_kernel_arg(const zcopy_buffer* buffer,
+                                                           cl_kernel kernel, cl_uint index);
 
 /* The address that every map returns, or null if there is no such fixed address. Use it only while
  * the buffer is the host's. */
@@ -113,26 +113,30 @@ ZCOPY_API const char* zcopy_buffer_placement_reason(const zcopy_buffer* buffer);
  * through different handles may overlap if both only read, or if one lies inside a write map. That
  * write map then counts as open until both are closed. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_map(zcopy_buffer* buffer, zcopy_access host_access,
-                                        void** out_ptr);
+                                                void** out_ptr);
 
 /* The same for a range; only those bytes move. The result points at byte `offset`. */
-ZCOPY_CHECKED_API zcopy_status zcopy_buffer_map_range(zcopy_buffer* buffer, zcopy_access host_access,
-                                              size_t offset, size_t bytes, void** out_ptr);
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_map_range(zcopy_buffer* buffer,
+                                                      zcopy_access host_access, size_t offset,
+                                                      size_t bytes, void** out_ptr);
 
 /* The same without blocking, and also after `wait_events`. Use the pointer only once you have
  * waited for `out_event`, which is required. Unmap even if that event fails. */
-ZCOPY_CHECKED_API zcopy_status zcopy_buffer_map_async(zcopy_buffer* buffer, zcopy_access host_access,
-                                              size_t offset, size_t bytes, cl_uint wait_count,
-                                              const cl_event* wait_events, void** out_ptr,
-                                              cl_event* out_event);
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_map_async(zcopy_buffer* buffer,
+                                                      zcopy_access host_access, size_t offset,
+                                                      size_t bytes, cl_uint wait_count,
+                                                      const cl_event* wait_events, void** out_ptr,
+                                                      cl_event* out_event);
 
 /* Closes one map. The last unmap hands the buffer back: work enqueued afterwards on its queue sees
  * the host's writes. It uploads the mapped range unless the map only read. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_unmap(zcopy_buffer* buffer);
 
-/* The same after `wait_events`, with an event for other queues to wait on. */
+/* The same after `wait_events`, with an event for other queues to wait on. On a GPU, a staged
+ * buffer first waits for its zcopy_buffer_map_async: see the quirk eager-writes. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_unmap_async(zcopy_buffer* buffer, cl_uint wait_count,
-                                                const cl_event* wait_events, cl_event* out_event);
+                                                        const cl_event* wait_events,
+                                                        cl_event* out_event);
 
 /* Always releases the buffer, closing its maps and detaching its bindings; a failure means that
  * the write-back failed. If the device owned wrapped memory and could write it, the memory gets the

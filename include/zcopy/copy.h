@@ -34,13 +34,14 @@ static inline zcopy_location zcopy_at_buffer(zcopy_buffer* buffer, size_t offset
  * values. It blocks if the host takes part: on return, ordinary memory holds the result or may be
  * reused. */
 ZCOPY_CHECKED_API zcopy_status zcopy_copy(zcopy_workspace* workspace, zcopy_location to,
-                                  zcopy_location from, size_t row_bytes, size_t rows);
+                                          zcopy_location from, size_t row_bytes, size_t rows);
 
 /* The same without blocking, and also after `wait_events`. Ordinary memory and bound buffers are
- * borrowed until `out_event` has completed. With a buffer of another context it does block. */
+ * borrowed until `out_event` has completed. With a buffer of another context it does block, and
+ * so it may with a staged buffer on a GPU: see the quirk eager-writes. */
 ZCOPY_CHECKED_API zcopy_status zcopy_copy_async(zcopy_workspace* workspace, zcopy_location to,
-                                        zcopy_location from, size_t row_bytes, size_t rows,
-                                        cl_uint wait_count, const cl_event* wait_events,
-                                        cl_event* out_event);
+                                                zcopy_location from, size_t row_bytes, size_t rows,
+                                                cl_uint wait_count, const cl_event* wait_events,
+                                                cl_event* out_event);
 
 #endif

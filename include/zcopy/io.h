@@ -31,7 +31,9 @@ ZCOPY_CHECKED_API zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, v
 
 /* Binds a buffer of the same context, of which only the first `used_bytes` move in a run. The
  * buffer stays yours. From now on it is the host's between runs, even after the binding is
- * replaced, until zcopy_buffer_unbind. So its first binding may block and download like a map. */
+ * replaced, until zcopy_buffer_unbind. So its first binding may block and download like a map.
+ * If kernels only read it, that binding waits for every queue on which they may have been launched.
+ */
 ZCOPY_CHECKED_API zcopy_status zcopy_set_input_buffer(zcopy_io* io, const char* name,
                                                       zcopy_buffer* buffer, size_t used_bytes);
 ZCOPY_CHECKED_API zcopy_status zcopy_set_output_buffer(zcopy_io* io, const char* name,

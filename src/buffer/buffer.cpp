@@ -40,7 +40,8 @@ Buffer::Ptr Buffer::view(const Ptr& parent, Range range) {
 bool Buffer::detached() const {
   const Buffer* next = this;
   while (next->parent_ && !next->released_) next = next->parent_.get();
-  return next->released_ || holder_->gone;
+  // A pointer stands for any wrap of its bytes, and so lasts as long as one of them.
+  return next->released_ || (holder_->gone && (next->holds_ || !storage_->is_open()));
 }
 
 void Buffer::require_attached() const {

@@ -31,7 +31,8 @@ bool is_twin(const Claimant& other, const Request& request) {
 }
 
 bool can_share(const Claimant& twin, Workspace& workspace, Request request) {
-  if (!twin.exclusive) request.unshareable = kOverlapReason;
+  if (!twin.exclusive && request.policy.route == ZCOPY_ROUTE_AUTO)
+    request.unshareable = kOverlapReason;
   return twin.storage->workspace().context() == workspace.context() &&
          choose(workspace.site(), request).route == twin.storage->choice().route;
 }

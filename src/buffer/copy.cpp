@@ -69,9 +69,12 @@ struct Side {
   void close() {
     const Queue* used = std::exchange(queue, nullptr);
     if (used == nullptr) return;
-    if (in_flight) storage->use_on(*used, is_target && is_mapped);
-    if (is_mapped) storage->unmap(this, *used, {}, nullptr);
-    if (used != home.get()) home->follow(*used);
+    FirstFailure failure;
+    if (in_flight) failure.attempt([&] { storage->use_on(*used, is_target && is_mapped); });
+    if (is_mapped && is_target) failure.attempt([&] { storage->await_host_bytes(*used); });
+    if (is_mapped) failure.attempt([&] { storage->give_up_map(this, *used); });
+    if (used != home.get()) failure.attempt([&] { home->follow(*used); });
+    failure.rethrow();
   }
 
   Buffer* buffer;
@@ -114,7 +117,6 @@ Location checked(Location location, size_t row_bytes, size_t rows) {
   if (location.buffer != nullptr) {
     location.buffer->require_attached();
   } else {
-    host_addresses(location.host, span);
     host_addresses(location.host + host_addresses(location.host, location.offset).bytes, span);
   }
   return location;
@@ -210,21 +212,27 @@ void Copy::check_rows(size_t first, size_t rows) const {
 void Copy::run(Workspace& workspace, const Queue& queue, Events after, Event* done) const {
   queue.barrier(after);
   try {
-    const auto is_pinned = [&](const Location& side) {
-      return side.buffer == nullptr && workspace.device().has(Quirk::kPinsByAddress) && rows_ > 0 &&
-             !claimants_of(
-                  {address_of(side.host) + side.offset, (rows_ - 1) * side.row_pitch + row_bytes_})
-                  .empty();
-    };
-    const bool meets_pinned = is_pinned(to_) || is_pinned(from_);
-    const size_t step = row_by_row_ || meets_pinned ? 1 : rows_;
+    std::vector<Claimant> pinners;
+    for (const Location* side : {&to_, &from_}) {
+      if (side->buffer != nullptr || rows_ == 0 || !workspace.device().has(Quirk::kPinsByAddress))
+        continue;
+      std::ranges::move(claimants_of({address_of(side->host) + side->offset,
+                                      (rows_ - 1) * side->row_pitch + row_bytes_}),
+                        std::back_inserter(pinners));
+    }
+    const size_t step = row_by_row_ || !pinners.empty() ? 1 : rows_;
     for (size_t row = 0; row < rows_ && row_bytes_ > 0; row += step) {
       Side target(to_, row, step, row_bytes_, context_, true);
       Side source(from_, row, step, row_bytes_, context_, false);
-      copy_rows(workspace, queue, target, source, row_bytes_, step,
-                done != nullptr && !meets_pinned);
+      copy_rows(workspace, queue, target, source, row_bytes_, step, done != nullptr);
     }
+    if (done == nullptr) pinners.clear();
     if (done != nullptr) *done = queue.marker(after);
+    for (const Claimant& pinner : pinners) {
+      // One that is already being released cannot be made to wait.
+      if (!pinner.storage || !pinner.storage->outlast({queue.shared_from_this(), *done}))
+        queue.wait();
+    }
   } catch (...) {
     // The caller gets no event, so nothing may go on using its memory.
     ignoring_failure([&] { queue.wait(); });

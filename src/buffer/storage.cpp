@@ -88,9 +88,7 @@ bool Storage::add_holder(const std::shared_ptr<Holder>& holder) {
   if (state_.side == kNobody) return false;
   const Transition change = allowed(holder->bound ? Step::kAddBound : Step::kAddUnbound);
   if (change.hand_over == HandOver::kToDevice) {
-    const Range all{0, size()};
-    lead(*holder->home);
-    to_device({*holder->home}, {&all, 1});
+    upload_all(*holder->home);
     holder->home->barrier();
     for (const Loan* loan : loans_) loan->queue->follow(*holder->home);
   }
@@ -144,13 +142,7 @@ cl_mem Storage::add_view(Range range) {
 void Storage::remove_view(const Holder& holder, const void* handle, Range range) {
   const Lock lock(mutex_);
   ignoring_failure([&] { sub_buffers_.remove(range, *holder.home); });
-  if (maps_.of(handle) == nullptr) return;
-  try {
-    close_map(handle, *holder.home);
-  } catch (...) {
-    maps_.orphan(handle);
-    throw;
-  }
+  close_or_orphan_map(handle, *holder.home);
 }
 
 void Storage::set_pointer_argument(cl_kernel kernel, cl_uint index, size_t offset) {
@@ -173,6 +165,13 @@ std::vector<Work> Storage::work_on_pinned_bytes() {
   return work;
 }
 
+bool Storage::outlast(const Work& work) {
+  const Lock lock(mutex_);
+  if (state_.side == kNobody) return false;
+  bystanders_.close(bystanders_.add(*work.queue), work.end);
+  return true;
+}
+
 void Storage::drop_holder(Holder& holder, const void* handle, std::function<void()> then) {
   std::vector<Work> others;
   ignoring_failure([&] { others = work_on_pinned_bytes(); });
@@ -181,21 +180,24 @@ void Storage::drop_holder(Holder& holder, const void* handle, std::function<void
   const Step step = holder.bound ? Step::kDropBound : Step::kDropUnbound;
   const bool wait = !then;
   if (then) remains_->callbacks.push_back(std::move(then));
-  if (allowed(step).next.side == kNobody)
-    return close(lock, holder, allowed(step), wait, std::move(others));
+  if (const Transition change = allowed(step); change.next.side == kNobody)
+    return close(lock, holder, change, wait, std::move(others));
 
   // Other holders keep the memory, so only this one's map and kernels need an end.
   FirstFailure failure;
-  if (maps_.of(handle) != nullptr) failure.attempt([&] { close_map(handle, *holder.home); });
-  if (failure) maps_.orphan(handle);
+  failure.attempt([&] { close_or_orphan_map(handle, *holder.home); });
   commit(allowed(step));
   holder.gone = true;
   holders_.erase(std::ranges::find(holders_, &holder, &std::shared_ptr<Holder>::get));
   if (holder.launches) {
     failure.attempt([&] {
-      track_kernels(holder);
-      wait ? wait_for_work(lock, in_flight_.remaining(), holder.home.get())
-           : in_flight_.close_all();
+      if (!exposed_) return;
+      bystanders_.remaining();
+      bystanders_.add(workspace_->siblings().all_work());
+      bystanders_.close_all();
+      if (!wait) return;
+      in_flight_.add(*holder.home);
+      wait_for_work(lock, *holder.home);
     });
   }
   failure.rethrow();
@@ -230,8 +232,13 @@ void Storage::close(Lock& lock, const Holder& holder, const Transition& change, 
       failure.attempt([&] { memory_->relinquish({queue}); });
     }
   }
-  const bool fragile = !others.empty() || sub_buffers_.must_outlive_work();
-  failure.attempt([&] { in_flight_.add(std::move(others)); });
+  failure.attempt([&] {
+    for (const Work& work : bystanders_.remaining()) others.push_back(work);
+    in_flight_.add(others);
+  });
+  bystanders_ = {};
+  const bool fragile = (!others.empty() && workspace_->device().has(Quirk::kPinsByAddress)) ||
+                       sub_buffers_.must_outlive_work();
   for (const auto& other : holders_) other->gone = true;
   maps_ = {};
   state_ = change.next;
@@ -302,8 +309,7 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, bool fragile,
   }
   loans_.clear();
   end_ = wait ? End::kWaiting : End::kLeftToDriver;
-  if (!deferred)
-    failure.attempt([&] { wait_for_work(lock, in_flight_.remaining(), holder.home.get()); });
+  if (!deferred) failure.attempt([&] { wait_for_work(lock, *holder.home); });
   in_flight_ = {};
   holders_.clear();
   lock.unlock();

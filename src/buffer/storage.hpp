@@ -25,11 +25,12 @@ struct Loan {
 // What belongs to one buffer and its views, and not to other buffers that share its storage.
 struct Holder {
   Holder(std::shared_ptr<Queue> queue, bool is_bound)
-      : home(std::move(queue)), bound(is_bound), launches(!is_bound) {}
+      : home(std::move(queue)), bound(is_bound), settled(is_bound), launches(!is_bound) {}
 
   std::shared_ptr<Queue> home;  // Where its maps, copies and release are ordered.
   std::atomic<bool> bound;
-  bool launches;  // Whether kernels may be using it outside any run.
+  std::atomic<bool> settled;  // It is bound, and the bytes have reached the host.
+  bool launches;              // Whether kernels may be using it outside any run.
   std::atomic<bool> gone{false};
 };
 
@@ -100,12 +101,17 @@ class Storage {
   void* map(const void* handle, const Queue& queue, Range range, zcopy_access access, Events after,
             Event* done);
   void unmap(const void* handle, const Queue& queue, Events after, Event* done);
+  // For a handle that is going, and that may have a map.
+  void give_up_map(const void* handle, const Queue& queue);
   // Whether a copy can name the cl_mem in a command. Otherwise it needs a map.
   bool takes_commands(bool is_target);
   Range widen(Range range);
   void require_whole_rows(Range range);
   // Orders the queue's later commands after all use of the storage, and counts them as use.
   void use_on(const Queue& queue, bool writes_host = false);
+  // Makes the release wait for commands that name this storage's host memory without using it.
+  // False if it is too late.
+  bool outlast(const Work& work);
   // Call this before enqueuing a command that reads the host's bytes.
   void await_host_bytes(const Queue& queue);
   Ownership state();
@@ -124,6 +130,8 @@ class Storage {
   // For a queue that will read or write the same host memory by another way: orders it after all
   // use that conflicts, even in another context. Returns whether there was any.
   bool order_before(const Queue& queue, bool writing);
+  // Whether no run is open and no work is in flight.
+  bool is_idle();
   void check_begin(const Loan& loan);
   // The loan must last until end(). `host_is_final` says that no other work is to write the host's
   // bytes.
@@ -138,12 +146,19 @@ class Storage {
   using Ranges = std::span<const Range>;
   struct Remains;
 
+  // Takes the lock, and tries again to close maps whose handles have gone.
+  Lock enter();
   Transition allowed(Step step) const;
   void commit(const Transition& change);
   Step begin_step(const Loan& loan) const;
   uint64_t lead(const Queue& queue);
   void track_kernels(const Holder& holder);
   void wait_for_work(Lock& lock, const InFlight::Entries& entries, const Queue* own);
+  void wait_for_work(Lock& lock, const Queue& own) {
+    wait_for_work(lock, in_flight_.remaining(), &own);
+  }
+  void bind(Lock& lock, Holder& holder, bool by_handle);
+  void upload_all(const Queue& queue);
 
   bool copies_eagerly() const {
     return choice_.placement == ZCOPY_STAGED && workspace_->device().has(Quirk::kEagerWrites);
@@ -163,6 +178,7 @@ class Storage {
   Maps::Region* open_region(const void* handle, const Queue& queue, Range range,
                             zcopy_access access, Events after, bool blocks);
   void close_map(const void* handle, const Queue& queue, bool written = true);
+  void close_or_orphan_map(const void* handle, const Queue& queue, bool written = true);
 
   std::vector<Work> work_on_pinned_bytes();
   void close(Lock& lock, const Holder& holder, const Transition& change, bool wait,
@@ -184,6 +200,7 @@ class Storage {
   Mutex<Rank::kStorage> mutex_;  // Guards the rest, and the holders' fields.
   Ownership state_{.side = Ownership::Side::kNobody, .unbound = 0};
   InFlight in_flight_;
+  InFlight bystanders_;  // Work that only the last release has to wait for.
   Maps maps_;
   std::list<std::shared_ptr<Holder>> holders_;
   std::vector<const Loan*> loans_;

@@ -15,8 +15,15 @@ void Storage::commit(const Transition& change) {
   assert(kept_map_ == nullptr || (state_.side == Ownership::Side::kHost && state_.runs == 0));
 }
 
+Storage::Lock Storage::enter() {
+  Lock lock(mutex_);
+  for (const void* orphan : maps_.orphans())
+    ignoring_failure([&] { close_map(orphan, *holders_.front()->home); });
+  return lock;
+}
+
 void Storage::check(Step step) {
-  const Lock lock(mutex_);
+  const Lock lock = enter();
   allowed(step);
 }
 
@@ -97,24 +104,52 @@ void Storage::drop_kept_map(const Queue& queue) {
   memory_->unmap({queue}, std::exchange(kept_map_, nullptr), {0, size()}, kept_access());
 }
 
+void Storage::upload_all(const Queue& queue) {
+  const Range all{0, size()};
+  lead(queue);
+  to_device({queue}, {&all, 1});
+}
+
 void Storage::bind(Holder& holder, bool by_handle) {
-  Lock lock(mutex_);
+  if (holder.settled) return;
+  Lock lock = enter();
+  bind(lock, holder, by_handle);
+}
+
+void Storage::bind(Lock& lock, Holder& holder, bool by_handle) {
+  const std::shared_ptr<Queue> home = holder.home;
+  // Another thread is binding it, and may yet fail.
+  if (holder.bound && !holder.settled) wait_for_work(lock, in_flight_.remaining(), nullptr);
   if (holder.bound || holder.gone) return;
   const Transition change = allowed(Step::kBind);
-  const Queue& queue = *holder.home;
   if (exposed_ && holder.launches) track_kernels(holder);
   if (change.hand_over == HandOver::kToHost && memory_) {
     const Range all{0, size()};
     const bool downloads = exposed_ && writes(device_access());
-    if (downloads || keeps_map() || !memory_->traits.may_stay_mapped) lead(queue);
-    to_host({queue}, {&all, downloads ? 1U : 0U});
+    if (downloads || keeps_map() || !memory_->traits.may_stay_mapped) lead(*home);
+    to_host({*home}, {&all, downloads ? 1U : 0U});
   }
   commit(change);
   holder.bound = true;
+  try {
+    wait_for_work(lock, *home);
+  } catch (...) {
+    // The device may still have the only results, so it gets the buffer back with no upload.
+    if (change.hand_over == HandOver::kToHost && !holder.gone) {
+      ignoring_failure([&] {
+        const Transition undo = allowed(Step::kUnbind);
+        to_device({*home}, {});
+        commit(undo);
+        holder.bound = false;
+      });
+    }
+    holder.settled = holder.bound.load();
+    throw;
+  }
   // Whoever wrapped the buffer may not know that a pointer has bound it, so its release still
   // waits.
-  holder.launches = !by_handle;
-  wait_for_work(lock, in_flight_.remaining(), &queue);
+  holder.launches = !by_handle || !holder.bound;
+  holder.settled = holder.bound.load();
 }
 
 void Storage::rest(const Queue& queue, bool wait) {
@@ -124,18 +159,17 @@ void Storage::rest(const Queue& queue, bool wait) {
   if (memory_ && keeps_map()) lead(queue);
   to_host({queue}, {});
   commit(change);
-  if (wait) wait_for_work(lock, in_flight_.remaining(), &queue);
+  if (wait) wait_for_work(lock, queue);
 }
 
 void Storage::unbind(Holder& holder) {
-  const Lock lock(mutex_);
+  if (holder.bound) await_host_bytes(*home_of(holder));
+  const Lock lock = enter();
   if (!holder.bound) return;
   const Transition change = allowed(Step::kUnbind);
-  const Range all{0, size()};
-  lead(*holder.home);
-  to_device({*holder.home}, {&all, 1});
+  upload_all(*holder.home);
   commit(change);
-  holder.bound = false;
+  holder.settled = holder.bound = false;
   holder.launches = true;
   holder.home->barrier();
 }
@@ -146,7 +180,7 @@ bool Storage::order_before(const Queue& queue, bool writing) {
       in_flight_.remaining().empty())
     return false;
   queue.context() == workspace_->context() ? in_flight_.order_before(queue)
-                                           : wait_for_work(lock, in_flight_.remaining(), &queue);
+                                           : wait_for_work(lock, queue);
   return true;
 }
 
@@ -161,17 +195,28 @@ Step Storage::begin_step(const Loan& loan) const {
                                                                          : Step::kBeginReadingMore;
 }
 
-void Storage::check_begin(const Loan& loan) {
+bool Storage::is_idle() {
   const Lock lock(mutex_);
+  return state_.runs == 0 && in_flight_.remaining().empty();
+}
+
+void Storage::check_begin(const Loan& loan) {
+  const Lock lock = enter();
   // A buffer that has been made ordinary is bound again first, which needs as much rest.
   state_.bound == 0 ? allowed(Step::kBind) : allowed(begin_step(loan));
 }
 
 void Storage::begin(const Loan& loan, bool host_is_final) {
-  const Lock lock(mutex_);
-  const Transition change = allowed(begin_step(loan));
   const Queue& queue = *loan.queue;
-  if (!host_is_final && copies_eagerly() && !loan.inputs.empty()) queue.wait();
+  if (copies_eagerly() && !loan.inputs.empty()) {
+    await_host_bytes(queue);
+    if (!host_is_final) queue.wait();
+  }
+  Lock lock(mutex_);
+  // The wrap that a pointer stood for may have gone, and left others of the same bytes.
+  while (state_.bound == 0 && !holders_.empty())
+    bind(lock, *std::shared_ptr(holders_.front()), false);
+  const Transition change = allowed(begin_step(loan));
   // Staging on the host reads the bytes now, so they must not be on their way from an earlier run.
   host_is_final &= choice_.placement == ZCOPY_STAGED && in_flight_.remaining().empty();
   loans_.reserve(loans_.size() + 1);

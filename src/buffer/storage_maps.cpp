@@ -14,13 +14,13 @@ Maps::Region* Storage::region_for(const void* handle, Range range, zcopy_access 
 }
 
 void Storage::check_map(const void* handle, Range range, zcopy_access access) {
-  const Lock lock(mutex_);
+  const Lock lock = enter();
   region_for(handle, range, access);
 }
 
 void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_access access,
                    Events after, Event* done) {
-  Lock lock(mutex_);
+  Lock lock = enter();
   throw_if_failed(after);
   Maps::Region* region = region_for(handle, range, access);
   bool is_new = false;
@@ -54,7 +54,7 @@ void* Storage::map(const void* handle, const Queue& queue, Range range, zcopy_ac
   } catch (...) {
     Maps::Map* map = maps_.of(handle);
     if (map != nullptr && --map->depth == 0)
-      ignoring_failure([&] { close_map(handle, queue, false); });
+      ignoring_failure([&] { close_or_orphan_map(handle, queue, false); });
     throw;
   }
 }
@@ -105,7 +105,14 @@ void Storage::check_unmap(const void* handle) {
 }
 
 void Storage::unmap(const void* handle, const Queue& queue, Events after, Event* done) {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
+  if (const Maps::Map& last = map_of(handle); copies_eagerly() && last.depth == 1 &&
+                                              last.region->users == 1 &&
+                                              writes(last.region->access)) {
+    lock.unlock();
+    await_host_bytes(queue);
+    lock.lock();
+  }
   Maps::Map* map = &map_of(handle);
   if (!after.empty()) queue.barrier(after);
   map->depth > 1 ? void(--map->depth) : close_map(handle, queue);
@@ -116,7 +123,7 @@ void Storage::unmap(const void* handle, const Queue& queue, Events after, Event*
 void Storage::close_map(const void* handle, const Queue& queue, bool written) {
   const Transition change = allowed(Step::kUnmap);
   const Maps::Region& region = *maps_.of(handle)->region;
-  const zcopy_access access = written ? region.access : ZCOPY_READ;
+  const zcopy_access access = written && maps_.of(handle)->written ? region.access : ZCOPY_READ;
   const bool uploads = change.hand_over == HandOver::kToDevice && writes(access);
   const Range range = uploads ? region.range : region.from_driver;
   const bool hands_back =
@@ -138,8 +145,22 @@ void Storage::close_map(const void* handle, const Queue& queue, bool written) {
   if (hands_back) queue.barrier();
 }
 
-bool Storage::takes_commands(bool is_target) {
+void Storage::close_or_orphan_map(const void* handle, const Queue& queue, bool written) {
+  try {
+    if (maps_.of(handle) != nullptr) close_map(handle, queue, written);
+  } catch (...) {
+    maps_.orphan(handle, written);
+    throw;
+  }
+}
+
+void Storage::give_up_map(const void* handle, const Queue& queue) {
   const Lock lock(mutex_);
+  close_or_orphan_map(handle, queue);
+}
+
+bool Storage::takes_commands(bool is_target) {
+  const Lock lock = enter();
   if (!memory_ || !memory_->traits.takes_commands) return false;
   // Host memory that the device only reads is never downloaded, so it must be written directly.
   if (is_target && !writes(device_access()) &&
@@ -156,8 +177,12 @@ void Storage::use_on(const Queue& queue, bool writes_host) {
 }
 
 void Storage::await_host_bytes(const Queue& queue) {
-  const Lock lock(mutex_);
-  await_arrival(queue);
+  if (!copies_eagerly()) return;
+  Lock lock(mutex_);
+  const Event arriving = in_flight_.arriving;
+  lock.unlock();
+  if (arriving && !has_completed(arriving.get()))
+    ignoring_failure([&] { queue.wait(arriving.get()); });
 }
 
 Range Storage::widen(Range range) {

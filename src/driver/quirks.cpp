@@ -48,8 +48,7 @@ constexpr std::array kTable{
     QuirkEntry{
         "pins-by-address", is_nvidia,
         "a command on ordinary memory fails if a buffer over some of that memory goes before "
-        "it ends, so such a buffer's release waits for staged copies, and zcopy_copy_async "
-        "on its memory blocks"}};
+        "it ends, so such a buffer's release waits for copies of that memory"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

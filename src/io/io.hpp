@@ -76,8 +76,10 @@ class Io {
 
   // io_runs.cpp
   void plan();
-  void check_plan() const;
-  bool order_after_neighbours() const;
+  bool is_planned(const Storage* storage) const;
+  bool has_company() const;
+  void check_plan(bool in_company) const;
+  bool order_after_neighbours(bool in_company) const;
   void hand_back(Event* last, bool may_block, FirstFailure& failure);
   void ended(const Event& event);
   void require_run(const char* call) const;

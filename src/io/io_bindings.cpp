@@ -31,7 +31,7 @@ void Io::set_buffer(std::string_view name, zcopy_access direction, Buffer::Ptr b
          "' belongs to another OpenCL context; make it in this io's workspace");
   }
   buffer->require_access(reads(direction), writes(direction));
-  if (!buffer->is_bound()) buffer->bind();
+  buffer->bind();
   Binding& binding = replace(name, direction, used_bytes);
   binding.scratch.reset();
   binding.buffer = std::move(buffer);

@@ -49,7 +49,8 @@ void Io::resolve_all() {
   Range written;
   for (const auto& [host, binding] : pointers_) {
     // Changing the buffer would wait for a run in flight.
-    if (binding->scratch && binding->runs >= kRunsToRepayPinning && !in_flight_) {
+    if (binding->scratch && binding->runs >= kRunsToRepayPinning &&
+        (!in_flight_ || has_completed(in_flight_.get()))) {
       binding->scratch.reset();
       binding->buffer.reset();
     }

@@ -50,17 +50,37 @@ void Io::plan() {
   planned_ = std::span(entries_).first(count);
 }
 
-void Io::check_plan() const {
+bool Io::is_planned(const Storage* storage) const {
+  return std::ranges::binary_search(planned_, address_of(storage), {},
+                                    [](const Entry& entry) { return address_of(entry.storage); });
+}
+
+// False if only idle storages of this run overlap each other. It asks once for each stretch of
+// memory, where the checks that it spares look at every pair.
+bool Io::has_company() const {
+  std::vector<Range> wanted;
+  for (const Entry& entry : planned_) {
+    if (entry.storage->has_neighbours()) wanted.push_back(entry.storage->addresses());
+  }
+  std::ranges::sort(wanted, {}, &Range::offset);
+  std::vector<Range> stretches;
+  for (const Range& range : wanted) add_range(stretches, range);
+  return std::ranges::any_of(stretches, [&](Range stretch) {
+    return std::ranges::any_of(claimants_of(stretch), [&](const Claimant& other) {
+      return other.storage && !(is_planned(other.storage.get()) && other.storage->is_idle());
+    });
+  });
+}
+
+void Io::check_plan(bool in_company) const {
   // Inside one run, an input that overlaps an output is read as it was at the start.
   const auto is_mine = [&](const Claimant& other) {
-    return other.storage->state().runs == 0 &&
-           std::ranges::binary_search(planned_, address_of(other.storage.get()), {},
-                                      [](const Entry& e) { return address_of(e.storage); });
+    return other.storage->state().runs == 0 && is_planned(other.storage.get());
   };
   for (const Entry& entry : planned_) {
     try {
       entry.storage->check_begin(entry.loan);
-      if (!entry.storage->has_neighbours()) continue;
+      if (!in_company || !entry.storage->has_neighbours()) continue;
       if (const auto other = find_conflict(entry.storage->addresses(), !entry.loan.outputs.empty(),
                                            When::kNow, is_mine)) {
         if (other->storage->state().runs == 0)
@@ -76,12 +96,12 @@ void Io::check_plan() const {
 }
 
 // Work on other storages over the same host memory. Returns whether there was any.
-bool Io::order_after_neighbours() const {
+bool Io::order_after_neighbours(bool in_company) const {
   bool found = false;
   for (const Entry& entry : planned_) {
     if (!entry.storage->has_neighbours()) continue;
     bool mine = false;
-    for (const Claimant& other : claimants_of(entry.storage->addresses())) {
+    for (const Claimant& other : claimants_of(in_company ? entry.storage->addresses() : Range())) {
       if (!other.storage || other.storage.get() == entry.storage) continue;
       mine |= other.storage->order_before(*queue_, !entry.loan.outputs.empty());
     }
@@ -98,14 +118,13 @@ void Io::begin() {
   try {
     resolve_all();
     plan();
-    check_plan();
+    const bool in_company = has_company();
+    check_plan(in_company);
     // From here on only the driver can fail.
     in_run_ = true;
-    for (const Binding* binding : order_) {
-      if (!binding->buffer->is_bound()) binding->buffer->bind();
-    }
+    for (const Binding* binding : order_) binding->buffer->bind();
     queue_->barrier();
-    const bool host_is_final = !order_after_neighbours();
+    const bool host_is_final = !order_after_neighbours(in_company);
     for (; begun < planned_.size(); ++begun)
       planned_[begun].storage->begin(planned_[begun].loan, host_is_final);
     queue_->barrier();

@@ -14,8 +14,17 @@ uint64_t InFlight::add(const Queue& queue) {
   return entry.number = ++numbers_;
 }
 
-void InFlight::add(std::vector<Work> work) {
-  for (Work& one : work) entries_.push_back({std::move(one), ++numbers_});
+void InFlight::add(std::span<const Work> work) {
+  for (const Work& one : work) {
+    const bool known = std::ranges::any_of(entries_, [&](const Entry& entry) {
+      return entry.queue == one.queue && entry.end.get() == one.end.get();
+    });
+    if (one.queue && !one.end) {
+      add(*one.queue);
+    } else if (!known) {
+      entries_.push_back({one, ++numbers_});
+    }
+  }
 }
 
 void InFlight::close(uint64_t number, const Event& end) {

@@ -15,7 +15,7 @@ class InFlight {
 
   // Adds all that the queue has now, or gets before the next question. Returns the entry's number.
   uint64_t add(const Queue& queue);
-  void add(std::vector<Work> work);
+  void add(std::span<const Work> work);
   // Narrows an entry to the work before `end`, or with no event removes it as ended.
   void close(uint64_t number, const Event& end);
   // Narrows every entry to the work that its queue has now.

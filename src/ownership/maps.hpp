@@ -28,6 +28,7 @@ class Maps {
     zcopy_access access;
     Region* region;
     size_t depth = 1;
+    bool written = true;  // False if the host never got the address.
   };
 
   Map* of(const void* handle) {
@@ -43,11 +44,15 @@ class Maps {
   size_t size() const { return maps_.size(); }
   bool any_writes() const { return !written_.empty(); }
 
-  // Whether one region gives the host all of the range.
+  // Whether the regions together give the host all of the range.
   bool give_host(Range range, bool writing) {
-    const auto contains = [&](const Region& region) { return region.range.contains(range); };
-    return written_.find(range, contains) != nullptr ||
-           (!writing && read_.find(range, contains) != nullptr);
+    for (size_t next = range.offset; next < range.end();) {
+      const Region* open = written_.find({next, 1});
+      if (open == nullptr && !writing) open = read_.find({next, 1});
+      if (open == nullptr) return false;
+      next = open->range.end();
+    }
+    return true;
   }
 
   // Whether the driver has given another read map the same address.
@@ -102,18 +107,24 @@ class Maps {
   }
   void remove(const void* handle) {
     Region& region = *maps_.extract(handle).mapped().region;
+    std::erase(orphans_, handle);
     if (region.opener == handle) region.opener = nullptr;
     if (--region.users == 0) (writes(region.access) ? written_ : read_).erase(region.position);
   }
-  // For the map of a handle that is going, if the driver refuses its unmap. It stays until the end.
-  void orphan(const void* handle) {
+  // For the map of a handle that is going, if the driver refuses its unmap.
+  void orphan(const void* handle, bool written) {
     auto node = maps_.extract(handle);
-    node.key() = &node.mapped();
+    if (node.empty()) return;
+    node.mapped().written = written;
+    const void* key = node.key() = &node.mapped();
     maps_.insert(std::move(node));
+    orphans_.push_back(key);
   }
+  std::vector<const void*> orphans() const { return orphans_; }
 
  private:
   std::unordered_map<const void*, Map> maps_;
+  std::vector<const void*> orphans_;
   Intervals<Region> read_;
   Intervals<Region> written_;
 };

@@ -43,15 +43,31 @@ void Pipeline::run(std::vector<Array> arrays, size_t items, const Callback& call
     if (!array.buffer) continue;
     array.buffer->check(ZCOPY_ACTION_BIND);
     const auto [used, access] = map_for(arrays, *array.buffer, items);
-    serial ? array.buffer->check(writes(access) ? ZCOPY_ACTION_RUN_WRITE : ZCOPY_ACTION_RUN_READ)
+    serial ? Buffer::front(array.buffer, used.bytes)
+                 ->check(writes(access) ? ZCOPY_ACTION_RUN_WRITE : ZCOPY_ACTION_RUN_READ)
            : array.buffer->check_map(array.buffer.get(), array.buffer->in_storage(used), access);
   }
   for (const Array& array : arrays) {
     if (array.buffer) array.buffer->bind();
   }
-  if (serial) return run_serial(arrays, items, callback);
-
   FirstFailure failure;
+  if (serial) {
+    // A run binds the buffer that a pointer leads into, which a pipeline must not be seen to do.
+    std::vector<Buffer::Ptr> ordinary;
+    for (const Array& array : arrays) {
+      const Buffer::Ptr found =
+          array.buffer ? nullptr
+                       : Buffer::at_pointer(workspace_, {.source = HostMemory(),
+                                                         .host = array.host,
+                                                         .bytes = items * array.item_bytes,
+                                                         .device_access = array.access});
+      if (found && !found->is_bound()) ordinary.push_back(found);
+    }
+    failure.attempt([&] { run_serial(arrays, items, callback); });
+    for (const Buffer::Ptr& buffer : ordinary) failure.attempt([&] { buffer->unbind(); });
+    return failure.rethrow();
+  }
+
   size_t mapped = 0;
   failure.attempt([&] {
     for (; mapped < arrays.size(); ++mapped) {
@@ -145,12 +161,12 @@ bool Pipeline::all_in_place(const std::vector<Array>& arrays, size_t items) cons
   return std::ranges::all_of(arrays, [&](const Array& array) {
     const size_t step = chunk < items ? chunk * array.item_bytes : 0;
     if (array.buffer) return can_lend(*array.buffer, ZCOPY_IN_PLACE, step);
-    // A run would bind the buffer that a pointer leads into, so that must make no difference.
     const Range addresses{address_of(array.host), items * array.item_bytes};
     if (const auto other =
             find_conflict(addresses, true, When::kEver, [](const Claimant&) { return false; })) {
       const Ownership state = other->storage->state();
-      return step == 0 && state.unbound + state.maps + state.runs == 0 &&
+      return step == 0 && state.maps + state.runs == 0 &&
+             (state.unbound == 0 || !writes(other->storage->device_access())) &&
              !other->storage->has_neighbours() &&
              other->storage->starts_with(addresses, workspace_->context()) &&
              covers(other->storage->device_access(), array.access) &&

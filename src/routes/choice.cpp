@@ -16,7 +16,11 @@ struct Candidate {
 std::vector<Candidate> candidates(const Device& device, const Request& request) {
   const Policy& policy = request.policy;
   if (request.is(kClMem)) return {{ZCOPY_ROUTE_ADOPTED, false}};
-  if (policy.route != ZCOPY_ROUTE_AUTO) return {{policy.route, false}};
+  if (policy.route != ZCOPY_ROUTE_AUTO) {
+    if (request.unshareable != nullptr && policy.route != ZCOPY_ROUTE_STAGED)
+      fail(ZCOPY_ERROR_OVERLAP, request.unshareable);
+    return {{policy.route, false}};
+  }
   if (request.is(kNew) && policy.use == ZCOPY_USE_INTERMEDIATE)
     return {{ZCOPY_ROUTE_DEVICE, false}};
   if (request.is(kHardwareBuffer)) return {{ZCOPY_ROUTE_ARM_IMPORT, false}};

@@ -239,5 +239,91 @@ TEST_P(Sharing, UnmapThatIsRefusedLeavesTheViewItsMap) {
   EXPECT_EQ(zcopy_buffer_unmap(buffer.get()), ZCOPY_ERROR_NOT_MAPPED);
 }
 
+TEST_P(Sharing, ReleasingATwinIgnoresOtherStreamsInFlight) {
+  const Array array(kCount);
+  const Stream stream(workspace);
+  Buffer a = Buffer::wrap(workspace, array, ZCOPY_READ);
+  Buffer b = Buffer::wrap(workspace, array, ZCOPY_READ);
+  ASSERT_NE(a.mem(), nullptr);
+  Gate gate(stream.queue());
+  auto releasing = std::async(std::launch::async, [&] { b.release(); });
+  EXPECT_EQ(releasing.wait_for(std::chrono::seconds(20)), std::future_status::ready);
+  gate.open_soon();
+  a.release();
+  EXPECT_TRUE(gate.is_open());
+}
+
+TEST_P(Sharing, APointersRunOutlivesOneOfTwoWraps) {
+  const Array array(kCount, 5);
+  const Array y(kCount);
+  Buffer a = Buffer::wrap(workspace, array, ZCOPY_READ);
+  const Buffer b = Buffer::wrap(workspace, array, ZCOPY_READ);
+  Io io(workspace);
+  io.set_input("x", array);
+  io.set_output("y", y);
+  io.run([&](auto& run) {
+    a.release();
+    add(run["x"], run["y"], kCount, 1);
+  });
+  EXPECT_EQ(words(y), ramp(kCount, 6));
+  array.fill(70);
+  run_add(io, kCount, 1);
+  EXPECT_EQ(words(y), ramp(kCount, 71));
+}
+
+TEST_P(Sharing, EveryBinderWaitsForResultsInFlight) {
+  const Array array(kCount, 5);
+  const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  Gate gate(queue());
+  add(buffer.mem(), buffer.mem(), kCount, 1);
+  gate.open_soon();
+  on_threads(2, [&](uint32_t) {
+    Io(workspace).set_input("x", buffer);
+    EXPECT_EQ(words(array), ramp(kCount, 6));
+  });
+}
+
+TEST_P(Sharing, ACopyMaySpanAdjacentMaps) {
+  const Array array(kCount, 5);
+  const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  const Buffer left = buffer.view(0, kBytes / 2);
+  const Buffer right = buffer.view(kBytes / 2, kBytes / 2);
+  const std::array maps{left.read<char>(), right.read<char>()};
+  const Array seen(kCount);
+  copy(workspace, at(seen.data()), at(array.data()), kBytes);
+  EXPECT_EQ(words(seen), ramp(kCount, 5));
+}
+
+TEST_P(Sharing, TwoContextsCannotBothBeGivenThePointer) {
+  const Array array(kCount);
+  const BufferOptions wrapping(ZCOPY_ROUTE_USE_HOST_PTR);
+  const Buffer here = Buffer::wrap(workspace, array, ZCOPY_READ, wrapping);
+  EXPECT_FAILS(Buffer::wrap(Workspace(), array, ZCOPY_READ, wrapping), ZCOPY_ERROR_OVERLAP,
+               "one buffer over any byte");
+}
+
+TEST_P(Sharing, APipelineReadsWeightsBesideOthers) {
+  const Array array(kCount, 5);
+  const Array y(kCount);
+  const auto enqueue = [](auto& chunk) {
+    test::add(chunk.queue, chunk.mems[0], chunk.mems[1], chunk.items, 1);
+  };
+  const Buffer weights = Buffer::wrap(workspace, array, ZCOPY_READ);
+  if (weights.placement() != ZCOPY_IN_PLACE) return;
+  WorkspaceOptions strict;
+  strict.require_in_place = 1;
+  Pipeline pipeline(Workspace::adopt(queue(), strict));
+  pipeline.run({input(array.data()), output(y.data())}, kCount, enqueue);
+  EXPECT_EQ(words(y), ramp(kCount, 6));
+  EXPECT_EQ(weights.ownership().is_bound, 0);
+
+  y.fill(0);
+  Io io(workspace);
+  io.set_input("x", weights, kBytes / 2);
+  const auto run = io.begin();
+  pipeline.run({input<uint32_t>(weights), output(y.data())}, kCount / 2, enqueue);
+  EXPECT_EQ(words(y.part(0, kCount / 2)), ramp(kCount / 2, 6));
+}
+
 }  // namespace
 }  // namespace zcopy::test

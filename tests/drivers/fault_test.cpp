@@ -177,6 +177,21 @@ TEST_P(Faults, AnIoThatFailedRunsAgain) {
   });
 }
 
+TEST_P(Faults, NoMapOutlastsAFailedCopyOrAReleasedView) {
+  fail_each_call([&](const Workspace& own) {
+    const Array fresh(kCount, 101);
+    const Buffer buffer = Buffer::wrap(own, y, ZCOPY_READ);
+    status_of([&] { copy(own, at(buffer), at(fresh.data()), y.bytes()); });
+    Buffer view = buffer.view(0, 128);
+    void* mapped = nullptr;
+    const zcopy_status status = zcopy_buffer_map(view.get(), ZCOPY_READ, &mapped);
+    status_of([&] { view.release(); });
+    unharmed([&] { EXPECT_EQ(status_of([&] { Io(own).set_input("x", buffer); }), ZCOPY_OK); });
+    y.fill(101);
+    if (status != ZCOPY_OK) check(zcopy_fail(status, "the map failed; try again"));
+  });
+}
+
 TEST_P(Faults, AMoveThatFailsLeavesAWholeBuffer) {
   for (const bool wrapped : {true, false}) {
     fail_each_call([&](const Workspace& own) {

@@ -324,5 +324,42 @@ TEST_F(Quirks, StagedResultIsNotUploadedBeforeItHasArrived) {
   }
 }
 
+TEST_F(Quirks, AReleaseOutlastsCopiesOfItsPinnedBytes) {
+  WorkspaceOptions options;
+  options.quirks = "pins-by-address";
+  const Workspace pinning = Workspace::adopt(queue(), options);
+  const Array array(kCount, 5);
+  Buffer wrapped = Buffer::wrap(pinning, array, ZCOPY_READ);
+  const Buffer target = Buffer::allocate(pinning, array.bytes());
+  Gate gate(queue());
+  auto copying = std::async(std::launch::async, [&] {
+    return copy_async(pinning, at(target), at(array.data()), array.bytes());
+  });
+  EXPECT_EQ(copying.wait_for(std::chrono::seconds(20)), std::future_status::ready);
+  gate.open_soon();
+  wrapped.release();
+  EXPECT_TRUE(gate.is_open());
+  EXPECT_EQ(words(target.read<uint32_t>()), ramp(kCount, 5));
+}
+
+TEST_F(Quirks, ABindingThatFailedLeavesTheResultsOnTheDevice) {
+  imitate(Copies::kAll);
+  const Array array(kCount, 5);
+  const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  add(buffer.mem(), buffer.mem(), kCount, 1).wait();
+  cl::UserEvent gate(tools::context_of(workspace));
+  const std::vector<cl::Event> gates{gate};
+  cl::Event held;
+  queue.enqueueBarrierWithWaitList(&gates, &held);
+  const std::jthread failing([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    gate.setStatus(-1);
+  });
+  Io io(workspace);
+  EXPECT_EQ(status_of([&] { io.set_input("x", buffer); }), ZCOPY_ERROR_COMMAND_FAILED);
+  io.set_input("x", buffer);
+  EXPECT_EQ(words(array), ramp(kCount, 6));
+}
+
 }  // namespace
 }  // namespace zcopy::test

@@ -247,6 +247,10 @@ void World::begin(Io& io) {
         return;
       }
     }
+    for (const Io& other : ios_) {
+      for (const Lent& theirs : other.lent)
+        steady &= !theirs.span.overlaps(one.span) || context_of(other) == context_of(io);
+    }
     for (auto next = borrowed_.begin(); next != borrowed_.end();) {
       const auto borrowed = next++;
       if (!borrowed->span.overlaps(one.span)) continue;
