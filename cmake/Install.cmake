@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/zcopy)
-install(TARGETS zcopy EXPORT zcopy-targets)
+install(TARGETS zcopy zcopy_loader EXPORT zcopy-targets)
 install(DIRECTORY include/zcopy TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT zcopy-targets NAMESPACE zcopy:: DESTINATION ${package_dir})

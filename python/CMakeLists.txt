@@ -4,12 +4,13 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-# nanobind's own sources do not meet this project's warnings.
+# nanobind's own sources do not meet this project's warnings, and are not for one unit.
+set(CMAKE_UNITY_BUILD OFF)
 set_property(DIRECTORY PROPERTY COMPILE_OPTIONS -Wall -Wextra)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS native/arrays.cpp native/buffer.cpp native/io.cpp
                     native/module.cpp)
-target_link_libraries(_native PRIVATE zcopy::zcopy)
-set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
+target_link_libraries(_native PRIVATE zcopy::loader)
+set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN UNITY_BUILD ON)
 
 # A wheel cannot hold symbolic links, so the library's file has its soname.
 set_target_properties(zcopy PROPERTIES VERSION ${PROJECT_VERSION_MAJOR})

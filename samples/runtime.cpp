@@ -1,11 +1,10 @@
 // A runtime's whole memory back end: two model instances on two threads share weights that are
 // mapped from a file, and each has its own queue, an arena for its intermediates, and a ring of
 // frames.
-#include <unistd.h>
-
 #include <filesystem>
 #include <fstream>
 #include <future>
+#include <random>
 
 #include "frame_ring.hpp"
 
@@ -24,15 +23,15 @@ constexpr const char* kLayer = R"(
 cl_uchar weight(size_t layer, size_t i) { return static_cast<cl_uchar>(layer * 40 + i % 11); }
 
 zcopy::Buffer load_weights(const zcopy::Workspace& workspace) {
-  const auto path =
-      std::filesystem::temp_directory_path() / ("zcopy-weights-" + std::to_string(getpid()));
+  const auto path = std::filesystem::temp_directory_path() /
+                    ("zcopy-weights-" + std::to_string(std::random_device()()));
   std::vector<char> file(kHeaderBytes + 2 * kTensorBytes);
   for (size_t i = 0; i < 2 * kTensorBytes; ++i) {
     file[kHeaderBytes + i] = static_cast<char>(weight(i / kTensorBytes, i % kTensorBytes));
   }
   std::ofstream(path, std::ios::binary)
       .write(file.data(), static_cast<std::streamsize>(file.size()));
-  zcopy::Buffer weights = zcopy::Buffer::open_file(workspace, path.c_str());
+  zcopy::Buffer weights = zcopy::Buffer::open_file(workspace, path.string().c_str());
   std::filesystem::remove(path);
   return weights;
 }

@@ -26,28 +26,34 @@
 #define ZCOPY_VERSION_MINOR 2
 #define ZCOPY_VERSION_PATCH 0
 
-#ifdef __cplusplus
-#define ZCOPY_API extern "C" __attribute__((visibility("default")))
-#define ZCOPY_ENUM(name) enum name : unsigned
+#if !defined(_WIN32)
+#define ZCOPY_EXPORT __attribute__((visibility("default")))
+#elif defined(ZCOPY_BUILDING_DLL)
+#define ZCOPY_EXPORT __declspec(dllexport)
 #else
-#define ZCOPY_API extern __attribute__((visibility("default")))
-#define ZCOPY_ENUM(name) enum name
+#define ZCOPY_EXPORT
 #endif
 
 /* Makes the compiler warn when a status is ignored. Define it as nothing to turn that off. */
 #ifndef ZCOPY_MUST_CHECK
 #if defined(__cplusplus) && __cplusplus >= 201703L
 #define ZCOPY_MUST_CHECK [[nodiscard]]
-#else
+#elif defined(__GNUC__) || defined(__clang__)
 #define ZCOPY_MUST_CHECK __attribute__((warn_unused_result))
+#else
+#define ZCOPY_MUST_CHECK
 #endif
 #endif
 
-/* The start of a function that returns a status which you should look at. */
+/* ZCOPY_CHECKED_API starts a function that returns a status which you should look at. */
 #ifdef __cplusplus
-#define ZCOPY_CHECKED_API extern "C" ZCOPY_MUST_CHECK __attribute__((visibility("default")))
+#define ZCOPY_API extern "C" ZCOPY_EXPORT
+#define ZCOPY_CHECKED_API extern "C" ZCOPY_MUST_CHECK ZCOPY_EXPORT
+#define ZCOPY_ENUM(name) enum name : unsigned
 #else
+#define ZCOPY_API extern ZCOPY_EXPORT
 #define ZCOPY_CHECKED_API ZCOPY_MUST_CHECK ZCOPY_API
+#define ZCOPY_ENUM(name) enum name
 #endif
 
 typedef ZCOPY_ENUM(zcopy_status){
@@ -62,7 +68,7 @@ typedef ZCOPY_ENUM(zcopy_status){
     ZCOPY_ERROR_IN_RUN = 8,           /* A run that has begun forbids the call. */
     ZCOPY_ERROR_NOT_IN_RUN = 9,       /* The call belongs between begin and end. */
     ZCOPY_ERROR_COMMAND_FAILED = 10,  /* A kernel or another enqueued command failed. */
-    ZCOPY_ERROR_NO_DEVICE = 11,       /* No driver is installed, or no device matches. */
+    ZCOPY_ERROR_NO_DEVICE = 11,       /* OpenCL is not installed, or no device matches. */
     ZCOPY_ERROR_OVERLAP = 12,         /* Some of the bytes are already wrapped or bound. */
     ZCOPY_ERROR_NOT_IN_PLACE = 13,    /* require_in_place is set, and the bytes would be copied. */
     ZCOPY_ERROR_OUT_OF_MEMORY = 14,   /* The host, the device or a pool has no memory left. */

@@ -138,6 +138,12 @@ ZCOPY_CHECKED_API zcopy_status zcopy_buffer_unmap_async(zcopy_buffer* buffer, cl
                                                         const cl_event* wait_events,
                                                         cl_event* out_event);
 
+/* For tensor formats that borrow their strides, as DLPack does: those of a dense row-major array of
+ * that shape, in elements. They last until the buffer is released. Do not change them. */
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_dense_strides(const zcopy_buffer* buffer, size_t axes,
+                                                          const int64_t* shape,
+                                                          int64_t** out_strides);
+
 /* Always releases the buffer, closing its maps and detaching its bindings; a failure means that
  * the write-back failed. If the device owned wrapped memory and could write it, the memory gets the
  * device's last results. It blocks on zcopy's own queues until the memory may be freed, unless the

@@ -11,7 +11,8 @@
 /* NOLINTBEGIN(modernize-use-nullptr) */
 
 /* The size of a tensor whose elements lie densely in row-major order. Any other is refused. */
-ZCOPY_MUST_CHECK static inline zcopy_status zcopy_tensor_bytes(const DLTensor* tensor, size_t* out_bytes) {
+ZCOPY_MUST_CHECK static inline zcopy_status zcopy_tensor_bytes(const DLTensor* tensor,
+                                                               size_t* out_bytes) {
   if (tensor == NULL || out_bytes == NULL || (tensor->ndim > 0 && tensor->shape == NULL)) {
     return zcopy_fail(ZCOPY_ERROR_NULL_POINTER,
                       "the tensor or its shape is null; pass a valid DLTensor");
@@ -46,8 +47,8 @@ ZCOPY_MUST_CHECK static inline zcopy_status zcopy_tensor_bytes(const DLTensor* t
 }
 
 /* The first byte and the size of a dense tensor in host memory. */
-ZCOPY_MUST_CHECK static inline zcopy_status zcopy_tensor_memory(const DLTensor* tensor, void** out_ptr,
-                                               size_t* out_bytes) {
+ZCOPY_MUST_CHECK static inline zcopy_status zcopy_tensor_memory(const DLTensor* tensor,
+                                                                void** out_ptr, size_t* out_bytes) {
   const zcopy_status status = zcopy_tensor_bytes(tensor, out_bytes);
   if (status != ZCOPY_OK) return status;
   const DLDeviceType device = tensor->device.device_type;
@@ -63,7 +64,7 @@ ZCOPY_MUST_CHECK static inline zcopy_status zcopy_tensor_memory(const DLTensor* 
 /* Like zcopy_set_input and zcopy_set_output. The tensor's data must outlive the binding; the
  * DLTensor itself need not. */
 ZCOPY_MUST_CHECK static inline zcopy_status zcopy_set_input_tensor(zcopy_io* io, const char* name,
-                                                  const DLTensor* tensor) {
+                                                                   const DLTensor* tensor) {
   void* ptr = NULL;
   size_t bytes = 0;
   const zcopy_status status = zcopy_tensor_memory(tensor, &ptr, &bytes);
@@ -71,7 +72,7 @@ ZCOPY_MUST_CHECK static inline zcopy_status zcopy_set_input_tensor(zcopy_io* io,
 }
 
 ZCOPY_MUST_CHECK static inline zcopy_status zcopy_set_output_tensor(zcopy_io* io, const char* name,
-                                                   const DLTensor* tensor) {
+                                                                    const DLTensor* tensor) {
   void* ptr = NULL;
   size_t bytes = 0;
   const zcopy_status status = zcopy_tensor_memory(tensor, &ptr, &bytes);
@@ -79,10 +80,12 @@ ZCOPY_MUST_CHECK static inline zcopy_status zcopy_set_output_tensor(zcopy_io* io
 }
 
 /* Describes a buffer as a dense kDLOpenCL tensor, whose data is a cl_mem. The tensor borrows the
- * buffer and `shape`. `device_id` is your runtime's number for the device. */
-ZCOPY_MUST_CHECK static inline zcopy_status zcopy_buffer_as_tensor(const zcopy_buffer* buffer, int device_id,
-                                                  DLDataType dtype, int ndim, int64_t* shape,
-                                                  DLTensor* out_tensor) {
+ * buffer, which keeps its strides, and `shape`. `device_id` is your runtime's number for the
+ * device. */
+ZCOPY_MUST_CHECK static inline zcopy_status zcopy_buffer_as_tensor(const zcopy_buffer* buffer,
+                                                                   int device_id, DLDataType dtype,
+                                                                   int ndim, int64_t* shape,
+                                                                   DLTensor* out_tensor) {
   DLTensor tensor = {NULL, {kDLOpenCL, device_id}, ndim, dtype, shape, NULL, 0};
   cl_mem mem = NULL;
   size_t offset = 0;
@@ -94,6 +97,8 @@ ZCOPY_MUST_CHECK static inline zcopy_status zcopy_buffer_as_tensor(const zcopy_b
     return zcopy_fail(ZCOPY_ERROR_OUT_OF_RANGE,
                       "the tensor is larger than the buffer; check its shape and dtype");
   }
+  status = zcopy_buffer_dense_strides(buffer, (size_t)ndim, shape, &tensor.strides);
+  if (status != ZCOPY_OK) return status;
   tensor.data = mem;
   tensor.byte_offset = offset;
   *out_tensor = tensor;

@@ -31,8 +31,9 @@ typedef ZCOPY_ENUM(zcopy_route){
     ZCOPY_ROUTE_NV_HOST = 11,          /* A host-resident buffer of cl_nv_create_buffer. */
     ZCOPY_ROUTE_ARM_IMPORT = 12,       /* cl_arm_import_memory. */
     ZCOPY_ROUTE_KHR_DMA_BUF = 13,      /* cl_khr_external_memory_dma_buf. */
-    ZCOPY_ROUTE_QCOM_HOST_PTR = 14,    /* Qualcomm's ION and dma-buf host pointers. */
+    ZCOPY_ROUTE_QCOM_HOST_PTR = 14,    /* Qualcomm's extended host pointers. */
     ZCOPY_ROUTE_ADOPTED = 15,          /* A cl_mem that was made elsewhere. It cannot be forced. */
+    ZCOPY_ROUTE_KHR_HARDWARE_BUFFER = 16, /* cl_khr_external_memory_android_hardware_buffer. */
 } zcopy_route;
 
 /* Static text, for any thread: "streamed", "svm-fine". Routes are numbered without gaps, and the

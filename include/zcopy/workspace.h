@@ -19,7 +19,7 @@ typedef struct zcopy_workspace_options {
   /* Create only: properties of the new queue, such as CL_QUEUE_PROFILING_ENABLE. */
   cl_command_queue_properties queue_properties;
   /* The alignment in bytes that your kernels need, a power of two: 16 for float4. Memory that has
-   * less is never used in place. The default is the device's base alignment. */
+   * less is never used in place. The default is the device's base alignment, up to 128. */
   size_t kernel_alignment;
   /* Non-zero: fail with ZCOPY_ERROR_NOT_IN_PLACE where bytes would be copied. */
   int require_in_place;
@@ -70,7 +70,7 @@ typedef struct zcopy_quirk {
 /* Counts the devices of every platform, and stores up to `capacity` of them. A device's position
  * is its index for a selector. Any thread may call it. */
 ZCOPY_CHECKED_API zcopy_status zcopy_device_list(size_t capacity, cl_device_id* out_devices,
-                                         size_t* out_count);
+                                                 size_t* out_count);
 
 /* Finds a device by index ("1"), type ("gpu", "cpu", "accelerator"), or a part of its name or its
  * platform's name, in any case. Null or "" means $ZCOPY_DEVICE or, without it, the first GPU or
@@ -79,13 +79,13 @@ ZCOPY_CHECKED_API zcopy_status zcopy_device_select(const char* selector, cl_devi
 
 /* Makes a workspace with a context and a queue of its own. */
 ZCOPY_CHECKED_API zcopy_status zcopy_workspace_create(const zcopy_workspace_options* options,
-                                              zcopy_workspace** out_workspace);
+                                                      zcopy_workspace** out_workspace);
 
 /* Makes a workspace on your queue, in-order or not. It retains the queue and the context; your
  * references remain yours. */
 ZCOPY_CHECKED_API zcopy_status zcopy_workspace_adopt(cl_command_queue queue,
-                                             const zcopy_workspace_options* options,
-                                             zcopy_workspace** out_workspace);
+                                                     const zcopy_workspace_options* options,
+                                                     zcopy_workspace** out_workspace);
 
 /* Borrowed handles and text, which last until the workspace is released. Null gives null. */
 ZCOPY_API cl_context zcopy_workspace_context(const zcopy_workspace* workspace);
@@ -95,12 +95,12 @@ ZCOPY_API const char* zcopy_workspace_device_name(const zcopy_workspace* workspa
 
 /* Fills in a struct that you initialised with ZCOPY_COUNTERS_INIT. */
 ZCOPY_CHECKED_API zcopy_status zcopy_workspace_counters(const zcopy_workspace* workspace,
-                                                zcopy_counters* out_counters);
+                                                        zcopy_counters* out_counters);
 
 /* Describes the quirks that zcopy knows, counting from 0, and says whether each applies to this
  * workspace. Initialise the struct with ZCOPY_QUIRK_INIT. */
 ZCOPY_CHECKED_API zcopy_status zcopy_query_quirk(const zcopy_workspace* workspace, size_t index,
-                                         zcopy_quirk* out_quirk);
+                                                 zcopy_quirk* out_quirk);
 
 /* Drops the handle, and frees what is left of its allocations by pointer. Otherwise it does not
  * wait for the queue. */

@@ -7,10 +7,12 @@
 #include <zcopy/copy.h>
 #include <zcopy/import.h>
 #include <zcopy/io.h>
+#include <zcopy/loader.h>
 #include <zcopy/ownership.h>
 #include <zcopy/pipeline.h>
 #include <zcopy/pointer.h>
 #include <zcopy/route.h>
+#include <zcopy/selftest.h>
 #include <zcopy/stream.h>
 #include <zcopy/transfer.h>
 #include <zcopy/workspace.h>

@@ -1,7 +1,8 @@
-"""To and from PyOpenCL, which is imported only when one of its objects is asked for."""
+"""To and from PyOpenCL, which is imported with the first workspace."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,13 @@ if TYPE_CHECKING:
 @functools.cache
 def pyopencl() -> Any:
     return importlib.import_module("pyopencl")
+
+
+@functools.cache
+def share_loader() -> None:
+    """PyOpenCL's wheel brings a loader of its own, which zcopy uses if it is there first."""
+    with contextlib.suppress(ImportError):
+        pyopencl()
 
 
 def handle_of(given: object, kind: str) -> int:

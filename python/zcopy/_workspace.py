@@ -12,7 +12,7 @@ from zcopy import _native
 from zcopy._arrays import ShapeLike, as_array, layout
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
-from zcopy._opencl import handle_of, pyopencl
+from zcopy._opencl import handle_of, pyopencl, share_loader
 from zcopy._values import Access, Counters, Use, access_code, size, use_code
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Workspace:
     ) -> None:
         if device is not None and queue is not None:
             raise Error("a queue has its own device; pass either, not both")
+        share_loader()
         selects = isinstance(device, int | np.integer | str)
         self._native = _native.Workspace.open(
             0 if queue is None else handle_of(queue, "CommandQueue"),

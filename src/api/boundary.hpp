@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "buffer/copy.hpp"
 #include "io/io.hpp"
@@ -17,6 +18,7 @@ struct zcopy_workspace {
 struct zcopy_buffer {
   zcopy::core::Buffer::Ptr core;
   bool borrowed = false;  // It belongs to an allocation by pointer, or to a run.
+  mutable std::set<std::vector<int64_t>> strides{};
 };
 
 struct zcopy_io {

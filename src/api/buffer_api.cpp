@@ -162,3 +162,20 @@ zcopy_status zcopy_query_refusal(const zcopy_buffer* buffer, zcopy_action action
     }
   });
 }
+
+zcopy_status zcopy_buffer_dense_strides(const zcopy_buffer* buffer, size_t axes,
+                                        const int64_t* shape, int64_t** out_strides) {
+  return guarded(__func__, out_strides, [&] {
+    core_of(buffer);
+    std::vector<int64_t> strides(axes, 1);
+    for (size_t axis = axes; axis > 1; --axis) {
+      const int64_t extent = std::max<int64_t>(1, non_null(shape, "the shape")[axis - 1]);
+      if (strides[axis - 1] > INT64_MAX / extent)
+        fail(ZCOPY_ERROR_TOO_LARGE, "the strides overflow; check the shape");
+      strides[axis - 2] = strides[axis - 1] * extent;
+    }
+    static Mutex<Rank::kTable> mutex;
+    const std::scoped_lock lock(mutex);
+    return const_cast<int64_t*>(buffer->strides.insert(std::move(strides)).first->data());
+  });
+}

@@ -25,7 +25,9 @@ zcopy_status zcopy_workspace_create(const zcopy_workspace_options* options,
 zcopy_status zcopy_workspace_adopt(cl_command_queue queue, const zcopy_workspace_options* options,
                                    zcopy_workspace** out_workspace) {
   return create(__func__, out_workspace, [&] {
-    return std::make_shared<Workspace>(non_null(queue, "the queue"), read_options(options));
+    non_null(queue, "the queue");
+    load_opencl();
+    return std::make_shared<Workspace>(queue, read_options(options));
   });
 }
 

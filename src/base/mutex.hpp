@@ -10,6 +10,7 @@ namespace zcopy::core {
 enum class Rank {
   kStorage,    // One allocation's ownership and the commands that change it. Never two at once.
   kMeasuring,  // A workspace's measurement of its driver.
+  kLoading,    // The search for OpenCL's functions.
   kTable,      // A table or list. These are never held across a wait for the user's work.
   kHandOff,    // The way to another thread, which a driver's callback may take at any moment.
 };

@@ -22,12 +22,6 @@ Policy policy_for(const Workspace& workspace, const Options& options) {
   return policy;
 }
 
-// zcopy's own descriptor and mapping of it, which last until the driver has let go.
-struct MappedDescriptor {
-  Descriptor descriptor;
-  std::shared_ptr<void> mapping;
-};
-
 }  // namespace
 
 Range host_addresses(const void* pointer, size_t bytes) {
@@ -104,14 +98,13 @@ Request import_request(const Workspace& workspace, const zcopy_external_memory& 
   if (memory.kind == ZCOPY_EXTERNAL_HARDWARE_BUFFER) {
     host_addresses(memory.hardware_buffer, 1);
     request.source = HardwareBuffer{memory.hardware_buffer};
+    request.keep = retain_hardware_buffer(memory.hardware_buffer);
     return request;
   }
 
-  const auto own = std::make_shared<MappedDescriptor>(
-      MappedDescriptor{Descriptor::duplicate(memory.fd), nullptr});
-  const int fd = own->descriptor.get();
-  const auto total = static_cast<size_t>(own->descriptor.size());
-  request.source = DescriptorMemory{fd, memory.kind, memory.uncached != 0, total};
+  const auto own = std::make_shared<MappedDescriptor>(memory.fd);
+  const auto total = static_cast<size_t>(std::min<uint64_t>(own->descriptor.size(), SIZE_MAX));
+  request.source = DescriptorMemory{own, memory.kind, memory.uncached != 0, total};
   request.host_is_read_only = !own->descriptor.is_writable();
   if (memory.bytes > total) {
     fail(ZCOPY_ERROR_OUT_OF_RANGE, memory.bytes, " bytes are more than the descriptor's ", total,
@@ -122,9 +115,6 @@ Request import_request(const Workspace& workspace, const zcopy_external_memory& 
          "the descriptor is read-only; import it with ZCOPY_READ, or open it with O_RDWR");
   }
   own->mapping = own->descriptor.map(0, total, !request.host_is_read_only);
-  // A route that copies reads the first contents as it is created, so the CPU's cache must be
-  // fresh.
-  if (sync_dma_buf(fd, true)) sync_dma_buf(fd, false);
   request.host = static_cast<std::byte*>(own->mapping.get());
   request.keep = own;
   return request;

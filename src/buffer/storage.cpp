@@ -288,6 +288,8 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, bool fragile,
   // But memory that must be freed by a call is waited for if the caller can: NVIDIA's allocations
   // may fail while another thread frees.
   wait &= origin_ != Origin::kAllocated || fragile || uses_pointers();
+  fragile |= !wait && workspace_->device().has(Quirk::kBlockingRelease) &&
+             (left->remains->keep || !left->remains->callbacks.empty());
   const bool has_remains = left->remains->keep || !left->remains->callbacks.empty();
   const bool counted = !wait && mem_ != nullptr &&
                        !(had_two_maps_ && workspace_->device().has(Quirk::kMiscountedMaps)) &&

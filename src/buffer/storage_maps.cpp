@@ -64,6 +64,7 @@ Maps::Region* Storage::open_region(const void* handle, const Queue& queue, Range
   Maps::Region region{range, access, nullptr, {}, handle};
   std::byte* first = kept_map_ != nullptr ? kept_map_ : memory_ ? memory_->traits.host : nullptr;
   if (first != nullptr) region.address = first + range.offset;
+  if (first != nullptr) region.cpu_access = request_.cpu_access(writes(access));
   // Wrapped bytes that are mapped for reading are current, and stay so while any map is open.
   // Drivers miscount maps that overlap, so those bytes are not mapped again.
   if (first != nullptr && memory_->traits.copies_on_request && !request_.is(kImage))
@@ -74,6 +75,11 @@ Maps::Region* Storage::open_region(const void* handle, const Queue& queue, Range
       (kept_map_ != nullptr || memory_->traits.copies_on_request)) {
     if (state_.side == kBoth) in_flight_.add(queue);
     return maps_.add_region(region);
+  }
+  if (workspace_->device().has(Quirk::kTouchingMaps) && choice_.placement == ZCOPY_IN_PLACE &&
+      writes(access) && !request_.is(kImage) && maps_.give_host({range.end(), 1}, false)) {
+    if (range.bytes == 1 && first != nullptr) return maps_.add_region(region);
+    range.bytes -= range.bytes > 1 ? 1 : 0;
   }
   const uint64_t work = lead(queue);
   queue.barrier(after);
@@ -114,7 +120,10 @@ void Storage::unmap(const void* handle, const Queue& queue, Events after, Event*
     lock.lock();
   }
   Maps::Map* map = &map_of(handle);
-  if (!after.empty()) queue.barrier(after);
+  if (!after.empty()) {
+    queue.barrier(after);
+    extend(map->region->cpu_access, queue);
+  }
   map->depth > 1 ? void(--map->depth) : close_map(handle, queue);
   if (done != nullptr) *done = queue.marker(after);
 }
@@ -156,6 +165,8 @@ void Storage::close_or_orphan_map(const void* handle, const Queue& queue, bool w
 
 void Storage::give_up_map(const void* handle, const Queue& queue) {
   const Lock lock(mutex_);
+  if (const Maps::Map* map = maps_.of(handle))
+    ignoring_failure([&] { extend(map->region->cpu_access, queue); });
   close_or_orphan_map(handle, queue);
 }
 

@@ -1,9 +1,10 @@
 #include "driver/device.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
+#include <array>
 #include <bit>
+
+#include "system/system.hpp"
 
 namespace zcopy::core {
 
@@ -22,13 +23,22 @@ Device::Device(cl_device_id device, const char* quirk_switches) : id(device) {
             ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU;
   unified_memory = number(CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
   base_alignment = std::bit_ceil(number(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8);
-  cache_line = std::max(64U, number(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE));
+  cache_line = std::max<size_t>(host_cache_line(), number(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE));
   max_allocation = static_cast<size_t>(std::min<cl_ulong>(
       info<cl_ulong>(clGetDeviceInfo, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX / 2));
   if (!text(CL_DEVICE_VERSION).starts_with("OpenCL 1.") &&
-      newer_function("clSVMAlloc") != nullptr) {
+      std::ranges::all_of(std::array{"clSVMAlloc", "clSVMFree", "clSetKernelArgSVMPointer",
+                                     "clEnqueueSVMMap", "clEnqueueSVMUnmap"},
+                          opencl_function)) {
     // A device that refuses the query has no SVM.
     clGetDeviceInfo(id, CL_DEVICE_SVM_CAPABILITIES, sizeof svm, &svm, nullptr);
+  }
+  if (has_extension("cl_khr_external_memory") &&
+      opencl_function("clCreateBufferWithProperties") != nullptr) {
+    ignoring_failure([&] {
+      import_types = info_list<cl_uint>(clGetDeviceInfo, id,
+                                        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR);
+    });
   }
   ignore_findings = reinterpret_cast<zcopy_check_ignore_function>(
       clGetExtensionFunctionAddressForPlatform(platform, ZCOPY_CHECK_IGNORE_NAME));
@@ -39,13 +49,17 @@ bool Device::has_extension(std::string_view extension) const {
   return extensions.find(concat(" ", extension, " ")) != std::string::npos;
 }
 
+// Intel's GPUs import dma-bufs without listing the extension for them.
+bool Device::imports(cl_uint handle_type, std::string_view extension) const {
+  return std::ranges::count(import_types, handle_type) > 0 ||
+         (has_extension(extension) && opencl_function("clCreateBufferWithProperties") != nullptr);
+}
+
 void Device::check_size(size_t bytes) const {
   if (bytes > max_allocation) {
     fail(ZCOPY_ERROR_TOO_LARGE, bytes, " bytes are more than the limit of ", max_allocation,
          " for one buffer on ", name, "; split the data over several buffers");
   }
 }
-
-void* newer_function(const char* name) { return dlsym(RTLD_DEFAULT, name); }
 
 }  // namespace zcopy::core

@@ -13,6 +13,8 @@ struct Device {
 
   bool has(Quirk quirk) const { return quirks[static_cast<size_t>(quirk)]; }
   bool has_extension(std::string_view extension) const;
+  // For cl_khr_external_memory.
+  bool imports(cl_uint handle_type, std::string_view extension) const;
   // Throws if one buffer cannot have that many bytes.
   void check_size(size_t bytes) const;
 
@@ -40,15 +42,12 @@ struct Device {
   // Only a hint that the device reaches host memory quickly. It says nothing about copies.
   bool unified_memory;
   size_t base_alignment;  // In bytes.
-  size_t cache_line;
+  size_t cache_line;      // The larger of the host's and the device's.
   size_t max_allocation;
   cl_device_svm_capabilities svm = 0;
+  std::vector<cl_uint> import_types;
   zcopy_check_ignore_function ignore_findings;
   std::bitset<32> quirks;
 };
-
-// A function of OpenCL 2.0 or later, or null if the loader lacks it.
-void* newer_function(const char* name);
-#define ZCOPY_NEWER_FUNCTION(name) reinterpret_cast<decltype(&(name))>(newer_function(#name))
 
 }  // namespace zcopy::core

@@ -12,6 +12,10 @@ namespace {
 
 bool is_pocl(const Device& device) { return device.platform_name == "Portable Computing Language"; }
 bool is_nvidia(const Device& device) { return device.platform_name == "NVIDIA CUDA"; }
+bool is_rusticl(const Device& device) { return device.platform_name == "rusticl"; }
+bool is_intel_gpu(const Device& device) {
+  return device.platform_name.starts_with("Intel(R) OpenCL") && !device.is_cpu;
+}
 
 constexpr std::array kTable{
     QuirkEntry{"free-self-copy", [](const Device& d) { return is_pocl(d) && d.is_cpu; },
@@ -48,7 +52,16 @@ constexpr std::array kTable{
     QuirkEntry{
         "pins-by-address", is_nvidia,
         "a command on ordinary memory fails if a buffer over some of that memory goes before "
-        "it ends, so such a buffer's release waits for copies of that memory"}};
+        "it ends, so such a buffer's release waits for copies of that memory"},
+    QuirkEntry{"blocking-release", is_intel_gpu,
+               "the release of wrapped memory waits for the GPU, so where zcopy must not block it "
+               "releases the cl_mem on another thread, after its work"},
+    QuirkEntry{"touching-maps", is_intel_gpu,
+               "a write map that ends where another map starts is refused, so in place zcopy maps "
+               "one byte less, and moves copied memory by commands"},
+    QuirkEntry{"stale-map-records", is_rusticl,
+               "a write map of copied memory is taken for a read map at that address whose unmap "
+               "has not run, and loses its writes, so zcopy moves such memory by commands"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

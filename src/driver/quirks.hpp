@@ -21,6 +21,9 @@ enum class Quirk {
   kMapsCountOnce,
   kEagerWrites,
   kPinsByAddress,
+  kBlockingRelease,
+  kTouchingMaps,
+  kStaleMapRecords,
 };
 
 struct QuirkEntry {

@@ -66,6 +66,7 @@ std::vector<cl_platform_id> list_platforms() {
 }  // namespace
 
 std::vector<cl_device_id> list_devices() {
+  load_opencl();
   note_driver_use();
   // PoCL shows no device to a thread that asks while another is still initialising the driver.
   static Mutex<Rank::kMeasuring> first_use;

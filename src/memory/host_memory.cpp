@@ -1,7 +1,5 @@
 #include "memory/host_memory.hpp"
 
-#include "system/system.hpp"
-
 namespace zcopy::core {
 namespace {
 
@@ -17,18 +15,21 @@ class FixedMemory final : public Memory {
         self_copy_is_free_(in_place_ && device.has(Quirk::kFreeSelfCopy)),
         // A mirroring driver's map would download bytes that the device cannot have changed, into
         // memory that may be read-only.
-        driver_maps_(in_place_ || (placement == ZCOPY_MIRRORED && device_writes_)),
+        driver_maps_(in_place_ ||
+                     (placement == ZCOPY_MIRRORED && device_writes_ &&
+                      !device.has(Quirk::kTouchingMaps) && !device.has(Quirk::kStaleMapRecords))),
         pinned_(pinned),
-        dma_buf_(request.is(kDescriptor) ? request.as<DescriptorMemory>()->fd : -1) {}
+        descriptor_(request.is(kDescriptor) ? request.as<DescriptorMemory>()->mapped : nullptr) {}
 
   // To a dma-buf, the driver's use of its mapping is use by the CPU.
   void acquire(Enqueue /*to*/) override {
-    if (dma_buf_ >= 0 && !sync_dma_buf(dma_buf_, true)) dma_buf_ = -1;
+    if (descriptor_) access_ = descriptor_->cpu_access(device_writes_);
   }
+  // Its consumer may look as soon as the run has ended, so what was written must be flushed by
+  // then.
   void relinquish(Enqueue to) override {
-    if (dma_buf_ < 0) return;
-    if (device_writes_) to.queue.wait();
-    sync_dma_buf(dma_buf_, false);
+    const CpuAccess access = std::move(access_);
+    if (access) device_writes_ ? to.queue.wait() : extend(access, to.queue);
   }
 
   void* map(Enqueue to, Range range, zcopy_access host_access) override {
@@ -79,7 +80,8 @@ class FixedMemory final : public Memory {
   bool self_copy_is_free_;  // Only from the first byte on, so commands are made to start there.
   bool driver_maps_;
   PinnedPool* pinned_;
-  int dma_buf_;
+  std::shared_ptr<MappedDescriptor> descriptor_;
+  CpuAccess access_;
 };
 
 }  // namespace

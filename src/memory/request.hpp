@@ -8,7 +8,8 @@
 #include <variant>
 
 #include "base/range.hpp"
-#include "opencl/handle.hpp"
+#include "memory/mapped_descriptor.hpp"
+#include "system/host_block.hpp"
 
 namespace zcopy::core {
 
@@ -51,10 +52,12 @@ struct HostImage {
 };
 
 struct DescriptorMemory {
-  int fd;
+  std::shared_ptr<MappedDescriptor> mapped;
   zcopy_external_kind kind;
   bool uncached;
   size_t total_bytes;
+
+  int fd() const { return mapped->descriptor.get(); }
 };
 
 struct HardwareBuffer {
@@ -91,6 +94,17 @@ struct Request {
   template <class Kind>
   const Kind* as() const {
     return std::get_if<Kind>(&source);
+  }
+  CpuAccess cpu_access(bool writing) const {
+    return is(kDescriptor) && host != nullptr ? as<DescriptorMemory>()->mapped->cpu_access(writing)
+                                              : nullptr;
+  }
+  // The size, rounded up to a multiple that divides a page, if the bytes after it are zcopy's own
+  // padding.
+  size_t padded_to(size_t multiple) const {
+    const size_t padded = round_up(bytes, multiple);
+    return padded == bytes || is(kNew) || padded - bytes <= spare_bytes_after(addresses()) ? padded
+                                                                                           : bytes;
   }
   Range addresses() const { return {address_of(host), host != nullptr ? bytes : 0}; }
 };

@@ -9,11 +9,11 @@
 #include <utility>
 #include <vector>
 
-#include "base/error.hpp"
+#include "opencl/loader.hpp"
 
 namespace zcopy::core {
 
-template <class T, auto Retain, auto Release>
+template <class T, auto& Retain, auto& Release>
 class Handle {
  public:
   Handle() = default;

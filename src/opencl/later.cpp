@@ -1,7 +1,6 @@
 #include "opencl/later.hpp"
 
 #include <condition_variable>
-#include <cstdlib>
 
 #include "system/system.hpp"
 
@@ -23,7 +22,7 @@ struct Dropper {
   // The driver must not be called while the process takes it down, so exit drains and stops this.
   Dropper() {
     std::thread([this] { serve(); }).detach();
-    std::atexit([] {
+    before_threads_end([] {
       if (driver_lost_to_fork()) return;
       auto& self = immortal<Dropper>();
       Kept last;

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/mutex.hpp"
+#include "system/system.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -14,7 +15,7 @@ std::FILE* trace_file() {
   static std::FILE* const file = []() -> std::FILE* {
     const char* path = std::getenv("ZCOPY_TRACE");
     if (path == nullptr || *path == '\0') return nullptr;
-    std::FILE* opened = std::fopen(path, "we");
+    std::FILE* opened = open_file(path, "w");
     // Seeking is how the file stays whole JSON after every event.
     if (opened == nullptr || std::fseek(opened, 0, SEEK_SET) != 0) {
       if (opened != nullptr) std::fclose(opened);

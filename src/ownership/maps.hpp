@@ -1,6 +1,7 @@
 // The open maps of one allocation, and which further ones they allow. It is not thread-safe.
 #pragma once
 
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
@@ -19,6 +20,7 @@ class Maps {
     std::byte* address;
     Range from_driver;   // The part that the driver has mapped, if any.
     const void* opener;  // Null once that handle has unmapped.
+    std::shared_ptr<void> cpu_access{};
     size_t users = 0;
     Intervals<Region>::Position position{};
   };

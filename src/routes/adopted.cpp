@@ -2,11 +2,13 @@
 #include "routes/route.hpp"
 
 namespace zcopy::core {
+namespace adopted {
 
-static Verdict judge(const Site& site, const Request& request) {
+Verdict judge(const Site& site, const Request& request) {
   if (request.host != nullptr) {
-    if (site.probe.wraps_in_place(mem_flags(request.device_access), alignment_of(request.host),
-                                  request.bytes)) {
+    const cl_mem_flags access = mem_flags(request.device_access);
+    if (site.probe.wraps_in_place(access, alignment_of(request.host), request.bytes) &&
+        !site.probe.unshared_pages(plain_wrapping(site, access), request.addresses(), -1)) {
       return {ZCOPY_IN_PLACE, kMeasuredInPlace};
     }
     return {ZCOPY_MIRRORED, "this driver keeps a device copy of the memory that it wraps"};
@@ -20,12 +22,14 @@ static Verdict judge(const Site& site, const Request& request) {
   return {ZCOPY_DEVICE_ONLY, kDeviceMemory};
 }
 
-static MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
+MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
   Mem mem = Mem::retain(request.as<AdoptedMem>()->mem);
   if (request.host == nullptr) return std::make_unique<Memory>(std::move(mem));
   return make_host_memory(site.device, std::move(mem), request, placement);
 }
 
-extern constexpr Route kAdopted{"adopted", always<kClMem>, judge, create};
+}  // namespace adopted
+
+extern constexpr Route kAdopted{"adopted", always<kClMem>, adopted::judge, adopted::create};
 
 }  // namespace zcopy::core

@@ -23,7 +23,10 @@ std::vector<Candidate> candidates(const Device& device, const Request& request) 
   }
   if (request.is(kNew) && policy.use == ZCOPY_USE_INTERMEDIATE)
     return {{ZCOPY_ROUTE_DEVICE, false}};
-  if (request.is(kHardwareBuffer)) return {{ZCOPY_ROUTE_ARM_IMPORT, false}};
+  if (request.is(kHardwareBuffer))
+    return {{ZCOPY_ROUTE_QCOM_HOST_PTR, false},
+            {ZCOPY_ROUTE_KHR_HARDWARE_BUFFER, false},
+            {ZCOPY_ROUTE_ARM_IMPORT, false}};
   if (policy.force_staging || request.unshareable != nullptr) return {{ZCOPY_ROUTE_STAGED, false}};
 
   // A discrete GPU reaches host memory across the bus, which pays only for bytes that it uses once.
@@ -36,6 +39,7 @@ std::vector<Candidate> candidates(const Device& device, const Request& request) 
   const bool is_descriptor = request.is(kDescriptor);
   const bool may_move =
       host_is_near && !(request.is(kNew) && request.as<NewMemory>()->needs_address);
+  add(ZCOPY_ROUTE_DEVICE, false, policy.use == ZCOPY_USE_REUSED && !host_is_near && !device.is_cpu);
   add(ZCOPY_ROUTE_KHR_DMA_BUF, true);
   add(ZCOPY_ROUTE_QCOM_HOST_PTR, true);
   // Its hand-overs are free, but on a GPU coherent memory may slow the kernels.
@@ -139,12 +143,22 @@ std::pair<Choice, MemoryPtr> make_memory(const Site& site, const Request& reques
       served.host = static_cast<std::byte*>(served.keep.get());
     }
     try {
+      const CpuAccess first_copy = request.cpu_access(false);
       MemoryPtr memory = route.create(site, served, choice.placement);
       if (!memory->keep) memory->keep = std::move(served.keep);
       if (request.has_contents) site.counters.moved(choice.placement, request.bytes, 0);
       return {std::move(choice), std::move(memory)};
     } catch (const Error& error) {
-      if (choice.route == candidates(site.device, request).back().route) throw;
+      const std::vector<Candidate> list = candidates(site.device, request);
+      if (std::ranges::none_of(list,
+                               [&](const Candidate& other) {
+                                 return other.route != choice.route &&
+                                        !setbacks.refused[other.route] &&
+                                        request.is(find_route(other.route)->sources(site.device));
+                               }) ||
+          choice.route == list.back().route) {
+        throw;
+      }
       setbacks.refused.set(choice.route);
       setbacks.add(concat("the driver refused the route '", route.name, "': ", error.what()));
     }

@@ -2,9 +2,10 @@
 #include "routes/route.hpp"
 
 namespace zcopy::core {
+namespace plain_buffer {
 
 template <cl_mem_flags kFlags>
-static MemoryPtr create(const Site& site, const Request& request, zcopy_placement /*placement*/) {
+MemoryPtr create(const Site& site, const Request& request, zcopy_placement /*placement*/) {
   // The checker would take the flag for a wish to share the memory.
   const bool eager = site.device.has(Quirk::kLazyAllocation) && !site.device.is_checked();
   const cl_mem_flags flags =
@@ -12,13 +13,16 @@ static MemoryPtr create(const Site& site, const Request& request, zcopy_placemen
   return std::make_unique<Memory>(create_buffer(site.context, flags, request.bytes));
 }
 
-static Verdict judge(const Site& /*site*/, const Request& /*request*/) {
+Verdict judge(const Site& /*site*/, const Request& /*request*/) {
   return {ZCOPY_DEVICE_ONLY, kDeviceMemory};
 }
 
-extern constexpr Route kDevice{"device", always<kNew>, judge, create<0>};
+}  // namespace plain_buffer
+
+extern constexpr Route kDevice{"device", always<kNew>, plain_buffer::judge,
+                               plain_buffer::create<0>};
 extern constexpr Route kAllocHostPtr{"alloc-host-ptr", always<kNew>,
                                      measured<ZCOPY_ROUTE_ALLOC_HOST_PTR>,
-                                     create<CL_MEM_ALLOC_HOST_PTR>};
+                                     plain_buffer::create<CL_MEM_ALLOC_HOST_PTR>};
 
 }  // namespace zcopy::core

@@ -3,8 +3,9 @@
 #include "routes/route.hpp"
 
 namespace zcopy::core {
+namespace intel_usm {
 
-static unsigned sources(const Device& device) {
+unsigned sources(const Device& device) {
   cl_bitfield capabilities = 0;
   if (device.has_extension("cl_intel_unified_shared_memory")) {
     clGetDeviceInfo(device.id, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL, sizeof capabilities,
@@ -13,11 +14,11 @@ static unsigned sources(const Device& device) {
   return capabilities != 0 ? kNew : 0;
 }
 
-static Verdict judge(const Site& /*site*/, const Request& /*request*/) {
+Verdict judge(const Site& /*site*/, const Request& /*request*/) {
   return {ZCOPY_IN_PLACE, kCoherent};
 }
 
-static MemoryPtr create(const Site& site, const Request& request, zcopy_placement /*placement*/) {
+MemoryPtr create(const Site& site, const Request& request, zcopy_placement /*placement*/) {
   const Device& device = site.device;
   const auto set_argument =
       device.function<PointerMemory::SetArgument>("clSetKernelArgMemPointerINTEL");
@@ -34,6 +35,9 @@ static MemoryPtr create(const Site& site, const Request& request, zcopy_placemen
   return memory;
 }
 
-extern constexpr Route kIntelUsm{"intel-usm", sources, judge, create};
+}  // namespace intel_usm
+
+extern constexpr Route kIntelUsm{"intel-usm", intel_usm::sources, intel_usm::judge,
+                                 intel_usm::create};
 
 }  // namespace zcopy::core

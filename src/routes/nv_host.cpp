@@ -2,12 +2,13 @@
 #include "routes/route.hpp"
 
 namespace zcopy::core {
+namespace nv_host {
 
-static unsigned sources(const Device& device) {
+unsigned sources(const Device& device) {
   return device.has_extension("cl_nv_create_buffer") ? kNew : 0;
 }
 
-static MemoryPtr create(const Site& site, const Request& request, zcopy_placement /*placement*/) {
+MemoryPtr create(const Site& site, const Request& request, zcopy_placement /*placement*/) {
   // The extension is in no Khronos header.
   using Create =
       cl_mem(CL_API_CALL*)(cl_context, cl_mem_flags, cl_bitfield, size_t, void*, cl_int*);
@@ -20,6 +21,9 @@ static MemoryPtr create(const Site& site, const Request& request, zcopy_placemen
   return memory;
 }
 
-extern constexpr Route kNvHost{"nv-host", sources, measured<ZCOPY_ROUTE_NV_HOST>, create};
+}  // namespace nv_host
+
+extern constexpr Route kNvHost{"nv-host", nv_host::sources, measured<ZCOPY_ROUTE_NV_HOST>,
+                               nv_host::create};
 
 }  // namespace zcopy::core

@@ -6,7 +6,6 @@
 
 #include "driver/probe.hpp"
 #include "memory/host_memory.hpp"
-#include "system/system.hpp"
 
 namespace zcopy::core {
 
@@ -47,6 +46,14 @@ unsigned always(const Device& /*device*/) {
 
 // In place if the memory is aligned as kernels may assume, and otherwise no placement.
 Verdict in_place_if_aligned(const Site& site, const Request& request, std::string reason);
+
+// The same, if that way of wrapping was also measured to share the kind of pages that it is in.
+Verdict in_place_if_shared(const Site& site, const Request& request, const Probe::Way& way,
+                           std::string reason);
+Probe::Way plain_wrapping(const Site& site, cl_mem_flags access);
+
+// For a route that imports the whole of something: throws if that has fewer bytes than requested.
+Mem at_least(Mem mem, const Request& request);
 
 // For a route whose memory the driver allocates: in place or mirrored, as measured.
 Verdict measured_allocation(const Site& site, zcopy_route id);

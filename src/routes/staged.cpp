@@ -3,13 +3,14 @@
 #include "routes/route.hpp"
 
 namespace zcopy::core {
+namespace staged {
 
-static Verdict judge(const Site& /*site*/, const Request& request) {
+Verdict judge(const Site& /*site*/, const Request& request) {
   if (request.is(kDescriptor) && request.host == nullptr) return {std::nullopt, kNoMapping};
   return {ZCOPY_STAGED, "the staged route was asked for"};
 }
 
-static MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
+MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
   const cl_mem_flags flags =
       mem_flags(request.device_access) | (request.has_contents ? CL_MEM_COPY_HOST_PTR : 0);
   if (request.is(kImage)) return make_image_memory(site.context, flags, request, placement);
@@ -28,7 +29,9 @@ static MemoryPtr create(const Site& site, const Request& request, zcopy_placemen
                           site.device.is_cpu ? nullptr : &site.pinned);
 }
 
-extern constexpr Route kStaged{"staged", always<kNew | kHostMemory | kImage | kDescriptor>, judge,
-                               create, true};
+}  // namespace staged
+
+extern constexpr Route kStaged{"staged", always<kNew | kHostMemory | kImage | kDescriptor>,
+                               staged::judge, staged::create, true};
 
 }  // namespace zcopy::core

@@ -3,33 +3,30 @@
 #include "routes/route.hpp"
 
 namespace zcopy::core {
-
-namespace {
+namespace svm {
 
 class CoarseMemory final : public PointerMemory {
  public:
   using PointerMemory::PointerMemory;
 
   void* map(Enqueue to, Range range, zcopy_access host_access) override {
-    static const auto enqueue = ZCOPY_NEWER_FUNCTION(clEnqueueSVMMap);
-    check(enqueue(to.queue.get(), CL_FALSE, map_flags(host_access), traits.host + range.offset,
-                  range.bytes, 0, nullptr, to.event()),
+    check(clEnqueueSVMMap(to.queue.get(), CL_FALSE, map_flags(host_access),
+                          traits.host + range.offset, range.bytes, 0, nullptr, to.event()),
           "clEnqueueSVMMap");
     return traits.host + range.offset;
   }
 
   void unmap(Enqueue to, void* mapped, Range /*range*/, zcopy_access /*host_access*/) override {
-    static const auto enqueue = ZCOPY_NEWER_FUNCTION(clEnqueueSVMUnmap);
-    check(enqueue(to.queue.get(), mapped, 0, nullptr, to.event()), "clEnqueueSVMUnmap");
+    check(clEnqueueSVMUnmap(to.queue.get(), mapped, 0, nullptr, to.event()), "clEnqueueSVMUnmap");
   }
 };
 
 // Dropping the result frees it at once, so no command may still use it.
 std::shared_ptr<void> allocate(cl_context context, cl_svm_mem_flags flags, size_t bytes) {
   const auto free = [owner = Context::retain(context)](void* block) {
-    ZCOPY_NEWER_FUNCTION(clSVMFree)(owner.get(), block);
+    clSVMFree(owner.get(), block);
   };
-  void* block = ZCOPY_NEWER_FUNCTION(clSVMAlloc)(context, CL_MEM_READ_WRITE | flags, bytes, 0);
+  void* block = clSVMAlloc(context, CL_MEM_READ_WRITE | flags, bytes, 0);
   if (block == nullptr) {
     fail(ZCOPY_ERROR_OUT_OF_MEMORY, "clSVMAlloc cannot allocate ", bytes,
          " bytes; release buffers or use smaller ones");
@@ -41,8 +38,8 @@ template <class Kind, cl_svm_mem_flags kFlags>
 MemoryPtr create_pointer(const Site& site, const Request& request, zcopy_placement /*placement*/) {
   const auto block =
       request.host != nullptr ? nullptr : allocate(site.context, kFlags, request.bytes);
-  auto memory = std::make_unique<Kind>(block ? block.get() : request.host,
-                                       ZCOPY_NEWER_FUNCTION(clSetKernelArgSVMPointer));
+  auto memory =
+      std::make_unique<Kind>(block ? block.get() : request.host, clSetKernelArgSVMPointer);
   memory->keep = block;
   return memory;
 }
@@ -68,17 +65,18 @@ Verdict judge(const Site& site, const Request& request) {
   return in_place_if_aligned(site, request, kCoherent);
 }
 
-}  // namespace
+}  // namespace svm
 
-extern constexpr Route kSvmCoarse{"svm-coarse", sources<CL_DEVICE_SVM_COARSE_GRAIN_BUFFER>,
+extern constexpr Route kSvmCoarse{"svm-coarse", svm::sources<CL_DEVICE_SVM_COARSE_GRAIN_BUFFER>,
                                   measured<ZCOPY_ROUTE_SVM_COARSE>,
-                                  create_pointer<CoarseMemory, 0>};
-extern constexpr Route kSvmFine{"svm-fine", sources<CL_DEVICE_SVM_FINE_GRAIN_BUFFER>, judge,
-                                create_pointer<PointerMemory, CL_MEM_SVM_FINE_GRAIN_BUFFER>};
-extern constexpr Route kSvmBuffer{"svm-buffer", sources<CL_DEVICE_SVM_FINE_GRAIN_BUFFER>,
-                                  measured<ZCOPY_ROUTE_SVM_BUFFER>, create_with_handle};
+                                  svm::create_pointer<svm::CoarseMemory, 0>};
+extern constexpr Route kSvmFine{"svm-fine", svm::sources<CL_DEVICE_SVM_FINE_GRAIN_BUFFER>,
+                                svm::judge,
+                                svm::create_pointer<PointerMemory, CL_MEM_SVM_FINE_GRAIN_BUFFER>};
+extern constexpr Route kSvmBuffer{"svm-buffer", svm::sources<CL_DEVICE_SVM_FINE_GRAIN_BUFFER>,
+                                  measured<ZCOPY_ROUTE_SVM_BUFFER>, svm::create_with_handle};
 extern constexpr Route kSvmSystem{"svm-system",
-                                  sources<CL_DEVICE_SVM_FINE_GRAIN_SYSTEM, kNew | kHostMemory>,
-                                  judge, create_pointer<PointerMemory, 0>, true};
+                                  svm::sources<CL_DEVICE_SVM_FINE_GRAIN_SYSTEM, kNew | kHostMemory>,
+                                  svm::judge, svm::create_pointer<PointerMemory, 0>, true};
 
 }  // namespace zcopy::core

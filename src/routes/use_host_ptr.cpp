@@ -3,8 +3,9 @@
 #include "routes/route.hpp"
 
 namespace zcopy::core {
+namespace use_host_ptr {
 
-static Verdict judge_image(const Site& site, const Request& request, const HostImage& image) {
+Verdict judge_image(const Site& site, const Request& request, const HostImage& image) {
   if (!image.is_aligned(request.host) || image.row_pitch % image.pixel_bytes != 0) {
     return {std::nullopt, concat("the pointer or the row pitch is not a multiple of the pixel's ",
                                  image.pixel_bytes, " bytes; align both")};
@@ -15,55 +16,78 @@ static Verdict judge_image(const Site& site, const Request& request, const HostI
             "has it"};
   }
   if (site.probe.wraps_image_in_place(alignment_of(request.host), image.row_pitch)) {
-    return {ZCOPY_IN_PLACE, kMeasuredInPlace};
+    return in_place_if_shared(site, request, plain_wrapping(site, mem_flags(request.device_access)),
+                              kMeasuredInPlace);
   }
   // Sharing would save nothing, and some drivers then ignore the row pitch or write the padding.
   return {std::nullopt, "this driver does not use such an image in place; a plain buffer may be"};
 }
 
-// The kernels' access flag under which the driver works in place, or zero. Intel's CPU runtime
-// copies a read-only buffer that lacks its base alignment, but not a writable one.
-static cl_mem_flags flag_for_in_place(const Site& site, const Request& request) {
-  for (const cl_mem_flags access :
-       {mem_flags(request.device_access), mem_flags(ZCOPY_READ_WRITE)}) {
-    if (site.probe.wraps_in_place(access, alignment_of(request.host), request.bytes)) return access;
+struct Form {
+  cl_mem_flags access;
+  size_t bytes;
+};
+
+// The form in which the driver works in place. Intel's CPU runtime copies a read-only buffer that
+// lacks its base alignment, but not a writable one. Its GPUs copy unless the size is whole lines.
+std::optional<Form> form_for_in_place(const Site& site, const Request& request) {
+  for (const bool pads : {false, true}) {
+    const size_t bytes = pads ? request.padded_to(site.device.cache_line) : request.bytes;
+    for (const cl_mem_flags access :
+         {mem_flags(request.device_access), mem_flags(ZCOPY_READ_WRITE)}) {
+      if (site.probe.wraps_in_place(access, alignment_of(request.host), bytes))
+        return Form{access, bytes};
+    }
   }
-  return 0;
+  return std::nullopt;
 }
 
-static Verdict judge(const Site& site, const Request& request) {
+Verdict judge(const Site& site, const Request& request) {
   if (request.is(kDescriptor) && request.host == nullptr) return {std::nullopt, kNoMapping};
   if (const auto* image = request.as<HostImage>()) return judge_image(site, request, *image);
-  if (flag_for_in_place(site, request) != 0)
-    return in_place_if_aligned(site, request, kMeasuredInPlace);
+  if (const auto form = form_for_in_place(site, request))
+    return in_place_if_shared(site, request, plain_wrapping(site, form->access), kMeasuredInPlace);
   if (!site.probe.wraps_pages_in_place()) {
     return {
         ZCOPY_MIRRORED,
         "this driver keeps a device copy of any wrapped memory; wrap or bind once and reuse it, "
         "or see whether `zcopy probe` lists a route that is in place"};
   }
+  // A driver that pins what it wraps may refuse these pages, and would copy them anyway.
+  if (site.probe.unshared_pages(plain_wrapping(site, mem_flags(request.device_access)),
+                                request.addresses(), -1))
+    return {std::nullopt,
+            "this driver shares neither such pages nor such a pointer and size; copy the bytes "
+            "into memory from zcopy_host_allocate"};
+  const size_t alignment = alignment_of(request.host);
+  const bool size_is_why = site.probe.wraps_in_place(CL_MEM_READ_WRITE, alignment, page_size());
   return {
       ZCOPY_MIRRORED,
-      concat("this driver keeps a device copy of ", request.bytes, " bytes aligned to ",
-             alignment_of(request.host),
-             "; it works in place on memory from zcopy_host_allocate whose size is a multiple of ",
-             page_size())};
+      concat("this driver keeps a device copy of ", request.bytes, " bytes aligned to ", alignment,
+             size_is_why ? concat(" because of their size; pad it to a multiple of ",
+                                  site.device.cache_line)
+                         : concat("; align them to ", page_size()),
+             ", or allocate them with zcopy_host_allocate")};
 }
 
-static MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
+MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
   const cl_mem_flags asked = mem_flags(request.device_access);
   if (request.is(kImage))
     return make_image_memory(site.context, asked | CL_MEM_USE_HOST_PTR, request, placement);
-  const cl_mem_flags access =
-      placement == ZCOPY_IN_PLACE ? flag_for_in_place(site, request) : asked;
-  Mem mem = create_buffer(site.context, access | CL_MEM_USE_HOST_PTR, request.bytes, request.host);
+  const Form form = placement == ZCOPY_IN_PLACE ? form_for_in_place(site, request).value()
+                                                : Form{asked, request.bytes};
+  Mem mem =
+      create_buffer(site.context, form.access | CL_MEM_USE_HOST_PTR, form.bytes, request.host);
   // Kernels get the driver's copy, so the pointer's alignment does not matter to them.
   if (placement != ZCOPY_IN_PLACE)
     site.device.tell_checker(mem.get(), ZCOPY_CHECK_MISALIGNED_POINTER);
   return make_host_memory(site.device, std::move(mem), request, placement);
 }
 
-extern constexpr Route kUseHostPtr{
-    "use-host-ptr", always<kNew | kHostMemory | kImage | kDescriptor>, judge, create, true};
+}  // namespace use_host_ptr
+
+extern constexpr Route kUseHostPtr{"use-host-ptr",
+                                   always<kNew | kHostMemory | kImage | kDescriptor>,
+                                   use_host_ptr::judge, use_host_ptr::create, true};
 
 }  // namespace zcopy::core

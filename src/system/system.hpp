@@ -2,14 +2,23 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/range.hpp"
 
 namespace zcopy::core {
 
 size_t page_size();
+// At least 64.
+size_t host_cache_line();
+// Writes the processor's copy of that cache line to memory, where the system lets a program do so.
+void clean_cache_line(const void* address);
+// Such as "Linux aarch64".
+std::string system_name();
 
 // The largest power of two, up to the page size, that divides the address.
 inline size_t alignment_of(const void* pointer) {
@@ -17,22 +26,47 @@ inline size_t alignment_of(const void* pointer) {
   return bits & (~bits + 1);
 }
 
-struct FreeBlock {
-  void operator()(std::byte* block) const;
-};
-using HostBlock = std::unique_ptr<std::byte, FreeBlock>;
-
-// Page-aligned and padded to whole pages, so that no other data shares a page or a cache line.
-HostBlock allocate_host_block(size_t bytes);
+// Page-aligned, or null. `bytes` is a multiple of the page size.
+std::byte* allocate_pages(size_t bytes);
+void free_pages(std::byte* pages);
 
 // Addresses that nothing else will get, with no memory behind them.
 std::shared_ptr<void> reserve_addresses(size_t bytes);
+
+// What lies behind some addresses. Drivers share one kind and copy or refuse another.
+struct Pages {
+  enum class Backing { kAnonymous, kShared, kFile, kDevice };
+  Backing backing = Backing::kAnonymous;
+  bool writable = true;
+
+  bool operator==(const Pages&) const = default;
+};
+
+// Each kind that the range has. A range that the system cannot describe counts as a device's.
+std::vector<Pages> pages_in(Range addresses);
+
+// One page of some kind, whose first byte can be changed behind a driver's back.
+class SamplePage {
+ public:
+  // Null if the system cannot make one. With `may_replace`, mark() may put another page at the
+  // address, which only a driver on the CPU can follow; a device's page is then `fd`'s first.
+  static std::unique_ptr<SamplePage> make(Pages kind, bool may_replace, int fd = -1);
+  virtual ~SamplePage() = default;
+
+  virtual std::byte* address() const = 0;
+  virtual void mark(std::byte value) = 0;
+};
+
+// Paths are UTF-8. The file is binary, and no child inherits it.
+std::FILE* open_file(const char* path, const char* mode);
 
 class Descriptor {
  public:
   // These throw if the file or the descriptor is not usable.
   static Descriptor open_for_reading(const char* path);
   static Descriptor duplicate(int fd);
+  // Zeroed memory that can be mapped.
+  static Descriptor in_memory(size_t bytes);
 
   Descriptor(Descriptor&& other) noexcept : fd_(other.detach()) {}
   ~Descriptor();
@@ -52,7 +86,20 @@ class Descriptor {
 };
 
 // Starts or ends the CPU's use of a dma-buf's mapping. False if the descriptor is no dma-buf.
-bool sync_dma_buf(int fd, bool starting);
+bool sync_dma_buf(int fd, bool starting, bool writing);
+
+// A reference to an AHardwareBuffer, or null where there is no such thing.
+std::shared_ptr<void> retain_hardware_buffer(void* buffer);
+
+// A library is never closed. Null, with the system's reason, if it cannot be loaded.
+void* open_library(const char* name, std::string* problem);
+void* find_symbol(void* library, const char* name);
+// The loaders that the process already has, and then the names to try.
+std::vector<std::string> opencl_library_names();
+extern const char* const kHowToGetOpenCl;
+
+// Calls `last` as the process exits, if other threads still run then.
+void before_threads_end(void (*last)());
 
 // A driver's threads do not survive fork(), so a child that called it would hang. The second
 // function is true in a child that was forked after a call of the first.

@@ -35,6 +35,7 @@ size_t copy_threads(size_t asked) {
 }  // namespace
 
 std::shared_ptr<Workspace> Workspace::create(const zcopy_workspace_options& options) {
+  load_opencl();
   cl_device_id device =
       options.device_id != nullptr ? options.device_id : select_device(options.device);
   auto* platform = info<cl_platform_id>(clGetDeviceInfo, device, CL_DEVICE_PLATFORM);

@@ -3,7 +3,7 @@
 
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::dlpack_test {
 namespace {
 
 constexpr DLDataType kWord{kDLUInt, 32, 1};
@@ -70,4 +70,4 @@ TEST_F(Tensors, ViewIsDescribedAsHandleAndOffset) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::dlpack_test

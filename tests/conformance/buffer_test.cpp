@@ -1,9 +1,7 @@
 // Wrapping, allocating and mapping.
-#include <sys/mman.h>
-
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::buffer_test {
 namespace {
 
 constexpr size_t kCount = 3000;
@@ -125,7 +123,7 @@ TEST_P(Buffers, AsyncMapAndUnmapDoNotBlockAndJoinOtherQueues) {
 TEST_P(Buffers, ReadOnlyMappingIsNeverWritten) {
   for (const size_t count : {size_t{4}, kCount}) {
     const Array constant(kCount, 5);
-    ASSERT_EQ(mprotect(constant.data(), constant.bytes(), PROT_READ), 0);
+    set_writable(constant.data(), constant.bytes(), false);
     const Array y(count);
     {
       const Buffer weights = Buffer::wrap(workspace, constant.part(0, count), ZCOPY_READ);
@@ -142,7 +140,7 @@ TEST_P(Buffers, ReadOnlyMappingIsNeverWritten) {
       run_add(io, count, 2);
       EXPECT_EQ(words(y), ramp(count, 7));
     }
-    ASSERT_EQ(mprotect(constant.data(), constant.bytes(), PROT_READ | PROT_WRITE), 0);
+    set_writable(constant.data(), constant.bytes(), true);
   }
 }
 
@@ -181,4 +179,4 @@ TEST_P(Buffers, ReadersOfTheSameBytesShareOneHandle) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::buffer_test

@@ -1,7 +1,7 @@
 // Several devices: in other contexts, in one context, and as sub-devices.
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::device_test {
 namespace {
 
 Workspace workspace_on(cl_device_id device) {
@@ -96,4 +96,4 @@ TEST(Devices, WrappedMemoryAndImagesMoveWithTheirResults) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::device_test

@@ -1,7 +1,7 @@
 // Bad input gives its own status and a useful message, and leaves everything usable.
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::error_test {
 namespace {
 
 constexpr size_t kCount = 1024;
@@ -144,4 +144,4 @@ TEST_F(Errors, EachThreadHasItsOwnMessage) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::error_test

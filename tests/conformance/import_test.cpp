@@ -1,9 +1,9 @@
 // Files, descriptors, a runtime's own cl_mem, new backings and images.
-#include <fcntl.h>
+#include <fstream>
 
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::import_test {
 namespace {
 
 constexpr size_t kCount = 2048;
@@ -13,9 +13,9 @@ SUITE_ON_BOTH_QUEUES(Imports);
 
 TEST_P(Imports, RangeOfAFile) {
   const Bytes bytes = pattern(20000, 3);
-  const MemoryFile file(bytes);
+  const std::string path = temporary_file(bytes);
   for (const size_t offset : {0U, 32U, 4096U + 512U}) {
-    const Buffer weights = Buffer::open_file(workspace, file.path().c_str(), offset, kBytes);
+    const Buffer weights = Buffer::open_file(workspace, path.c_str(), offset, kBytes);
     const Buffer out = Buffer::allocate(workspace, kBytes);
     add(weights.mem(), out.mem(), kCount, 0);
     EXPECT_EQ(contents(out), Bytes(&bytes[offset], &bytes[offset + kBytes]));
@@ -24,12 +24,26 @@ TEST_P(Imports, RangeOfAFile) {
     EXPECT_FAILS(copy(workspace, at(weights), at(out), 4), ZCOPY_ERROR_INVALID_ARGUMENT,
                  "read-only");
   }
-  EXPECT_EQ(Buffer::open_file(workspace, file.path().c_str()).placement(), expected_placement());
-  EXPECT_EQ(Buffer::open_file(workspace, file.path().c_str(), 20000).size(), 0U);
-  EXPECT_FAILS(Buffer::open_file(workspace, file.path().c_str(), 19999, 2),
-               ZCOPY_ERROR_OUT_OF_RANGE, "20000 bytes");
-  EXPECT_FAILS(Buffer::open_file(workspace, "/no/such/file"), ZCOPY_ERROR_FILE, "No such file");
+  if (!is_imitated_gpu()) {
+    EXPECT_EQ(Buffer::open_file(workspace, path.c_str()).placement(), expected_placement());
+  }
+  EXPECT_EQ(Buffer::open_file(workspace, path.c_str(), 20000).size(), 0U);
+  EXPECT_FAILS(Buffer::open_file(workspace, path.c_str(), 19999, 2), ZCOPY_ERROR_OUT_OF_RANGE,
+               "20000 bytes");
+  EXPECT_FAILS(Buffer::open_file(workspace, "/no/such/file"), ZCOPY_ERROR_FILE, "cannot be opened");
   EXPECT_FAILS(Buffer::open_file(workspace, "/"), ZCOPY_ERROR_FILE, "not a regular file");
+}
+
+TEST_P(Imports, RangeOfALargeFile) {
+  constexpr uint64_t kOffset = (uint64_t{5} << 30) + 4096;
+  const std::string path = temporary_file({});
+  std::fstream(path, std::ios::in | std::ios::out | std::ios::binary)
+      .seekp(kOffset)
+      .write(reinterpret_cast<const char*>(pattern(kBytes, 3).data()), kBytes);
+  const Buffer weights = Buffer::open_file(workspace, path.c_str(), kOffset);
+  const Buffer out = Buffer::allocate(workspace, kBytes);
+  add(weights.mem(), out.mem(), kCount, 0);
+  EXPECT_EQ(contents(out), pattern(kBytes, 3));
 }
 
 TEST_P(Imports, DescriptorCarriesEachFrameAndStaysTheCallers) {
@@ -58,10 +72,10 @@ TEST_P(Imports, BadDescriptors) {
   EXPECT_FAILS(Buffer::import(workspace, file.external(101), ZCOPY_READ), ZCOPY_ERROR_OUT_OF_RANGE,
                "descriptor's 100");
   zcopy_external_memory memory = file.external(100);
-  memory.fd = open(file.path().c_str(), O_RDONLY);
+  memory.fd = open_for_reading(temporary_file(Bytes(100)));
   EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_WRITE), ZCOPY_ERROR_INVALID_ARGUMENT,
                "read-only");
-  close(memory.fd);
+  close_descriptor(memory.fd);
   memory.fd = -1;
   EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_READ), ZCOPY_ERROR_FILE, "descriptor -1");
 }
@@ -181,4 +195,4 @@ TEST_P(Imports, BadImages) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::import_test

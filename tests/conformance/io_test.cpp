@@ -3,7 +3,7 @@
 
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::io_test {
 namespace {
 
 constexpr size_t kCount = 3072;
@@ -339,4 +339,4 @@ TEST_P(Runs, UnderTheCheckerAnOutputsOldBytesNeverReachAKernel) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::io_test

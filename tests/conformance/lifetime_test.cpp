@@ -1,9 +1,11 @@
 // Releasing, in any order and at any moment.
+#ifndef _WIN32
 #include <sys/wait.h>
+#endif
 
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::lifetime_test {
 namespace {
 
 constexpr size_t kCount = 3000;
@@ -142,6 +144,7 @@ TEST_P(Lifetime, ReleasingAnIoEndsItsRun) {
   EXPECT_EQ(words(y), ramp(kCount, 8));
 }
 
+#ifndef _WIN32
 TEST_P(Lifetime, ForkedChildGetsAPromptError) {
   Buffer buffer = Buffer::allocate(workspace, 64);
   const pid_t child = fork();
@@ -161,6 +164,7 @@ TEST_P(Lifetime, ForkedChildGetsAPromptError) {
   EXPECT_EQ(status, 0);
   EXPECT_EQ(buffer.read<char>().size(), 64U);
 }
+#endif
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::lifetime_test

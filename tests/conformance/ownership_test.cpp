@@ -1,7 +1,7 @@
 // Inouts, making a bound buffer ordinary again, and the queries of ownership.
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::ownership_test {
 namespace {
 
 constexpr size_t kCount = 2048;
@@ -79,4 +79,4 @@ TEST_P(Ownership, RefusalsAreForetoldWithTheirReason) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::ownership_test

@@ -1,7 +1,7 @@
 // The pipeline, and memory that is used once.
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::pipeline_test {
 namespace {
 
 void add_five(const zcopy_chunk& chunk) {
@@ -137,4 +137,4 @@ TEST_P(Pipelines, RebindingStagesUntilAPointerStays) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::pipeline_test

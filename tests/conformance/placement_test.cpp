@@ -1,7 +1,7 @@
 // Placement is true, and only the bytes that must move do.
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::placement_test {
 namespace {
 
 constexpr size_t kCount = 4096;
@@ -136,4 +136,4 @@ TEST_F(Placements, WorkspaceOptionsApplyToBindings) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::placement_test

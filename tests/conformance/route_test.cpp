@@ -1,7 +1,7 @@
 // The same maps, views, bindings and copies on every route that the device has.
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::route_test {
 namespace {
 
 constexpr size_t kBytes = 8192;
@@ -161,4 +161,4 @@ TEST_P(Routes, ReleaseWithWorkInFlightIsSafe) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::route_test

@@ -1,7 +1,7 @@
 // What a runtime's allocator needs: uses, allocation by pointer, and the limits of copies.
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::runtime_test {
 namespace {
 
 using Runtime = OnQueue;
@@ -102,4 +102,4 @@ TEST_F(Runtime, CopyBetweenContexts) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::runtime_test

@@ -1,7 +1,7 @@
 // Several handles, bindings and copies on the same host memory.
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::sharing_test {
 namespace {
 
 constexpr size_t kCount = 2048;
@@ -164,8 +164,8 @@ TEST_P(Sharing, MapEndsWithItsUnmapThoughAViewIsStillMapped) {
 
 TEST_P(Sharing, ViewOfAFileRunsAtAnyOffset) {
   const Bytes bytes = pattern(16384, 3);
-  const MemoryFile file(bytes);
-  const Buffer weights = Buffer::open_file(workspace, file.path().c_str());
+  const std::string path = temporary_file(bytes);
+  const Buffer weights = Buffer::open_file(workspace, path.c_str());
   const Buffer view = weights.view(8192, 64);
   const Buffer out = Buffer::allocate(workspace, 64);
   Io io(workspace);
@@ -326,4 +326,4 @@ TEST_P(Sharing, APipelineReadsWeightsBesideOthers) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::sharing_test

@@ -3,7 +3,7 @@
 
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::stream_test {
 namespace {
 
 constexpr size_t kCount = 1024;
@@ -233,4 +233,4 @@ TEST_F(Streams, PoolKeepsItsLimitAndTrims) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::stream_test

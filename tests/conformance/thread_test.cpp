@@ -3,7 +3,7 @@
 
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::thread_test {
 namespace {
 
 constexpr size_t kCount = 1024;
@@ -66,4 +66,4 @@ TEST_F(Threads, BlockedBufferDoesNotHoldUpAnother) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::thread_test

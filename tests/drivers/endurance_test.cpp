@@ -6,7 +6,7 @@
 
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::endurance_test {
 namespace {
 
 constexpr size_t kCount = 1024;
@@ -136,4 +136,4 @@ TEST_F(Endurance, MemoryRunsOutWithAnErrorAndComesBack) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::endurance_test

@@ -1,8 +1,10 @@
 // Fails each OpenCL call of each operation in turn. Every time there must be a clear error or the
 // right result, no leaked handle, and whole inputs.
+#include <unistd.h>
+
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::fault_test {
 namespace {
 
 constexpr size_t kCount = 1024;
@@ -235,4 +237,4 @@ TEST_P(Faults, ReleaseOfWeightsWaitsForEachReaderWhateverFails) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::fault_test

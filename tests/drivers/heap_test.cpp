@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -85,6 +86,7 @@ TEST_F(Heap, MappedWeightsTakeNoPrivateMemory) {
   constexpr size_t kFileBytes = size_t{1} << 30;
   constexpr size_t kStride = kFileBytes / 500 / 32 * 32;
   const MemoryFile file({});
+  const std::string path = "/proc/self/fd/" + std::to_string(file.fd);
   ASSERT_EQ(ftruncate(file.fd, kFileBytes), 0);
   const Buffer out = Buffer::allocate(workspace, 4096);
   add(out.mem(), out.mem(), 1024, 0).wait();
@@ -92,12 +94,11 @@ TEST_F(Heap, MappedWeightsTakeNoPrivateMemory) {
   options.kernel_alignment = 32;
 
   const size_t before = private_kibibytes();
-  const Buffer whole = Buffer::open_file(workspace, file.path().c_str());
+  const Buffer whole = Buffer::open_file(workspace, path.c_str());
   std::vector<Buffer> tensors;
   for (size_t i = 0; i < 500; ++i) {
     tensors.push_back(whole.view(i * kStride, kStride));
-    tensors.push_back(
-        Buffer::open_file(workspace, file.path().c_str(), i * kStride, kStride, options));
+    tensors.push_back(Buffer::open_file(workspace, path.c_str(), i * kStride, kStride, options));
     add(tensors.back().mem(), out.mem(), 1024, 1);
   }
   add(whole.mem(), out.mem(), 1024, 7);

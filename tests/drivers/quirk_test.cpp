@@ -1,7 +1,7 @@
 // zcopy on drivers that the test layer imitates.
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::quirk_test {
 namespace {
 
 constexpr size_t kCount = 1024;
@@ -362,4 +362,4 @@ TEST_F(Quirks, ABindingThatFailedLeavesTheResultsOnTheDevice) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::quirk_test

@@ -1,9 +1,11 @@
 // The choice of route on drivers with vendors' extensions, as the test layer imitates them.
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "support/routes.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::vendor_test {
 namespace {
 
 constexpr size_t kBytes = 8192;
@@ -33,6 +35,10 @@ TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
       {"cl_khr_external_memory_dma_buf", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_KHR_DMA_BUF},
       {kArm, ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_ARM_IMPORT},
       {kArm, ZCOPY_EXTERNAL_HARDWARE_BUFFER, ZCOPY_ROUTE_ARM_IMPORT},
+      {"cl_qcom_android_ahardwarebuffer_host_ptr", ZCOPY_EXTERNAL_HARDWARE_BUFFER,
+       ZCOPY_ROUTE_QCOM_HOST_PTR},
+      {"cl_khr_external_memory_android_hardware_buffer", ZCOPY_EXTERNAL_HARDWARE_BUFFER,
+       ZCOPY_ROUTE_KHR_HARDWARE_BUFFER},
       {"cl_qcom_ion_host_ptr", ZCOPY_EXTERNAL_ION, ZCOPY_ROUTE_QCOM_HOST_PTR},
       {"cl_qcom_dmabuf_host_ptr cl_qcom_ext_host_ptr_iocoherent", ZCOPY_EXTERNAL_DMA_BUF,
        ZCOPY_ROUTE_QCOM_HOST_PTR},
@@ -137,4 +143,4 @@ TEST_F(Vendors, AdoptedQualcommBufferIsNotTakenForItsDescriptor) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::vendor_test

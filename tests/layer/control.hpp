@@ -19,10 +19,13 @@ enum class Copies {
 // Ways in which the imitated driver breaks OpenCL's promises.
 enum class Lie {
   kNone,
-  kMapsElsewhere,  // A map of wrapped memory returns another address.
-  kNullBuffers,    // clCreateBuffer gives null and no error.
-  kEarlyWaits,     // clWaitForEvents returns at once.
-  kNoCallbacks,    // Like Wine: destructor and event callbacks are refused.
+  kMapsElsewhere,    // A map of wrapped memory returns another address.
+  kNullBuffers,      // clCreateBuffer gives null and no error.
+  kEarlyWaits,       // clWaitForEvents returns at once.
+  kNoCallbacks,      // Like Wine: destructor and event callbacks are refused.
+  kDropsWriteBacks,  // A map of copied memory does not bring the device's results.
+  kCrashesInSvm,     // In clSVMAlloc.
+  kHangsInSvm,
 };
 
 constexpr size_t kQcomPadding = 256;
@@ -30,6 +33,8 @@ constexpr size_t kQcomPadding = 256;
 struct LayerControl {
   // If not empty, the extensions that the device claims, which the layer then implements.
   std::atomic<const char*> extensions{""};
+  // The name of a driver in personalities.cpp, which then decides what is copied.
+  std::atomic<const char*> personality{""};
   std::atomic<Copies> copies{Copies::kNone};
 
   std::atomic<uint64_t> max_allocation{0};       // Zero: the device's own.

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <fstream>
 #include <map>
 #include <mutex>
@@ -15,11 +16,13 @@
 // After the layer's header, which chooses the OpenCL version.
 #include <CL/cl_ext.h>
 
-namespace zcopy::test {
+namespace zcopy::test::extensions {
 namespace {
 
 constexpr size_t kPage = 4096;
 constexpr cl_uint kQcomDmaBuf = 0x411D;
+constexpr cl_uint kQcomHardwareBuffer = 0x4119;
+constexpr cl_uint kHardwareBufferHandle = 0x2070;
 
 cl_icd_dispatch next;
 // Below the part of the layer that makes copies.
@@ -39,9 +42,12 @@ struct Import {
 std::mutex mutex;
 auto& imports = *new std::map<cl_mem, Import>;
 
+const char* extensions() {
+  return personality() != nullptr ? personality()->extensions : control().extensions.load();
+}
+
 bool offers(std::string_view name) {
-  return (std::string(control().extensions) + " ").find(std::string(name) + " ") !=
-         std::string::npos;
+  return (std::string(extensions()) + " ").find(std::string(name) + " ") != std::string::npos;
 }
 
 size_t size_of(int fd) {
@@ -76,7 +82,7 @@ Import map_descriptor(int fd, size_t bytes) {
 bool is_descriptor_mapping(const void* pointer) {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
-    if (line.find("memfd:") != std::string::npos &&
+    if (line.find("memfd:zcopy-test") != std::string::npos &&
         std::stoull(line, nullptr, 16) == reinterpret_cast<uintptr_t>(pointer))
       return true;
   }
@@ -94,8 +100,9 @@ bool shares_a_page(const char* memory, size_t bytes) {
   return false;
 }
 
-// Before version 1.1.0, no import takes commands. The tests' hardware buffer is a pointer to a
-// descriptor.
+// cl_arm_import_memory, revision 12, and kbase_mem_from_user_buffer in Mali's kernel driver, which
+// wants whole cache lines and faults the pages in for writing. Before version 1.1.0, no import
+// takes commands. The tests' hardware buffer is a pointer to a descriptor.
 cl_mem import_arm(cl_context context, cl_mem_flags flags,
                   const cl_import_properties_arm* properties, void* memory, size_t bytes,
                   cl_int* code) {
@@ -107,8 +114,11 @@ cl_mem import_arm(cl_context context, cl_mem_flags flags,
   Import import{static_cast<char*>(memory), bytes};
   if (type != CL_IMPORT_TYPE_HOST_ARM) {
     import = map_descriptor(*static_cast<int*>(memory), bytes);
-  } else if (reinterpret_cast<uintptr_t>(memory) % 64 != 0 || is_descriptor_mapping(memory)) {
+  } else if ((reinterpret_cast<uintptr_t>(memory) | bytes) % 64 != 0 ||
+             is_descriptor_mapping(memory)) {
     ++control().violations;
+  } else if (!describe_wrap(flags, memory, bytes).is_writable) {
+    return tools::refuse_call(CL_OUT_OF_HOST_MEMORY, code);
   } else if (shares_a_page(import.memory, bytes)) {
     return tools::refuse_call(CL_INVALID_OPERATION, code);
   }
@@ -123,12 +133,22 @@ cl_mem import_arm(cl_context context, cl_mem_flags flags,
 // The device works on a copy, which only acquire and release bring up to date.
 cl_mem import_khr(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
                   size_t bytes, void* host, cl_int* code) {
+  if (properties != nullptr && *properties == kHardwareBufferHandle) {
+    if (bytes != 0) return tools::refuse_call(CL_INVALID_BUFFER_SIZE, code);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const int fd = *reinterpret_cast<const int*>(properties[1]);
+    const std::array<cl_mem_properties, 3> same{CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR,
+                                                static_cast<cl_mem_properties>(dup(fd)), 0};
+    return import_khr(context, same.data(), flags, size_of(fd), host, code);
+  }
   if (properties == nullptr || *properties != CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR) {
     return next.clCreateBufferWithProperties(context, properties, flags, bytes, host, code);
   }
   Import import = map_descriptor(static_cast<int>(properties[1]), bytes);
   if (host != nullptr || flags > CL_MEM_READ_ONLY || import.memory == nullptr)
     return tools::refuse_call(CL_INVALID_VALUE, code);
+  // Intel's driver takes descriptor 0 for none.
+  if (properties[1] == 0) ++control().violations;
   import.owned_fd = static_cast<int>(properties[1]);
   import.needs_acquire = true;
   return track(driver.clCreateBuffer(context, flags, bytes, nullptr, code), import);
@@ -169,6 +189,14 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
                      cl_int* code) {
   if ((flags & CL_MEM_EXT_HOST_PTR_QCOM) != 0) {
     const auto& descriptor = *static_cast<cl_mem_ion_host_ptr*>(host);
+    if (descriptor.ext_host_ptr.allocation_type == kQcomHardwareBuffer) {
+      if (bytes != 0 || !offers("cl_qcom_android_ahardwarebuffer_host_ptr")) ++control().violations;
+      const int fd = **reinterpret_cast<int**>(static_cast<cl_mem_ext_host_ptr*>(host) + 1);
+      const Import import = map_descriptor(fd, size_of(fd));
+      return track(driver.clCreateBuffer(context, flags & ~CL_MEM_EXT_HOST_PTR_QCOM, import.bytes,
+                                         import.memory, code),
+                   import);
+    }
     if (!is_valid_qcom(flags, bytes, descriptor)) ++control().violations;
     return track(driver.clCreateBuffer(context, flags & ~CL_MEM_EXT_HOST_PTR_QCOM, bytes,
                                        descriptor.ion_hostptr, code),
@@ -178,8 +206,8 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   }
   if ((flags & CL_MEM_FORCE_HOST_MEMORY_INTEL) != 0) {
     if ((reinterpret_cast<uintptr_t>(host) | bytes) % 64 != 0) ++control().violations;
-    return driver.clCreateBuffer(context, flags & ~CL_MEM_FORCE_HOST_MEMORY_INTEL, bytes, host,
-                                 code);
+    return (personality() != nullptr ? next : driver)
+        .clCreateBuffer(context, flags & ~CL_MEM_FORCE_HOST_MEMORY_INTEL, bytes, host, code);
   }
   return next.clCreateBuffer(context, flags, bytes, host, code);
 }
@@ -201,10 +229,10 @@ bool may_use(cl_mem mem, bool by_command) {
 
 cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out,
                    size_t* out_bytes) {
-  const char* extensions = control().extensions;
-  if (*extensions != '\0') {
+  if (*extensions() != '\0') {
     if (name == CL_DEVICE_EXTENSIONS)
-      return tools::answer_bytes(extensions, std::strlen(extensions) + 1, capacity, out, out_bytes);
+      return tools::answer_bytes(extensions(), std::strlen(extensions()) + 1, capacity, out,
+                                 out_bytes);
     if (name == CL_DEVICE_EXT_MEM_PADDING_IN_BYTES_QCOM)
       return tools::answer(kQcomPadding, capacity, out, out_bytes);
     if (name == CL_DEVICE_PAGE_SIZE_QCOM) return tools::answer(kPage, capacity, out, out_bytes);
@@ -232,7 +260,7 @@ void* extension_function(cl_platform_id platform, const char* name) {
       {"clEnqueueAcquireExternalMemObjectsKHR", reinterpret_cast<void*>(hand_over<true>)},
       {"clEnqueueReleaseExternalMemObjectsKHR", reinterpret_cast<void*>(hand_over<false>)}};
   const auto found = functions.find(name);
-  return found != functions.end() && *control().extensions != '\0'
+  return found != functions.end() && *extensions() != '\0'
              ? found->second
              : next.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
@@ -249,7 +277,7 @@ cl_int copy_command(cl_command_queue queue, cl_mem from, cl_mem to, Rest... rest
 
 }  // namespace
 
-void install_extensions(cl_icd_dispatch& table, const cl_icd_dispatch& real) {
+void install(cl_icd_dispatch& table, const cl_icd_dispatch& real) {
   using T = cl_icd_dispatch;
   next = table;
   driver = real;
@@ -288,4 +316,4 @@ void install_extensions(cl_icd_dispatch& table, const cl_icd_dispatch& real) {
   };
 }
 
-}  // namespace zcopy::test
+}  // namespace zcopy::test::extensions

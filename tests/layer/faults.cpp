@@ -7,7 +7,7 @@
 
 #include "layer/layer.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::faults {
 namespace {
 
 cl_icd_dispatch next;
@@ -91,7 +91,7 @@ void intercept_all(cl_icd_dispatch& table) {
 
 }  // namespace
 
-void install_faults(cl_icd_dispatch& table) {
+void install(cl_icd_dispatch& table) {
   using T = cl_icd_dispatch;
   next = table;
   // clang-format off
@@ -117,4 +117,4 @@ void install_faults(cl_icd_dispatch& table) {
   // clang-format on
 }
 
-}  // namespace zcopy::test
+}  // namespace zcopy::test::faults

@@ -1,6 +1,7 @@
 // A loader layer that makes an in-place driver behave like others. ZCOPY_TEST_DRIVER=mirror starts
 // it with every host-pointer buffer copied; old-and-slow adds OpenCL 1.2 and delayed commands,
-// and vendors adds their extensions.
+// and vendors adds their extensions. drops-write-backs, crashes and hangs are for the selftest to
+// survive, and any other value names one of personalities.cpp.
 #include "layer/layer.hpp"
 
 #include <cstdlib>
@@ -30,12 +31,23 @@ void zcopy::tools::install_layer(cl_icd_dispatch& table) {
         "cl_khr_external_memory_dma_buf cl_qcom_dmabuf_host_ptr cl_nv_create_buffer "
         "cl_arm_import_memory_host cl_intel_mem_force_host_memory";
   }
+  for (const auto& [name, lie] : {std::pair("drops-write-backs", Lie::kDropsWriteBacks),
+                                  {"crashes", Lie::kCrashesInSvm},
+                                  {"hangs", Lie::kHangsInSvm}}) {
+    if (driver != nullptr && std::string_view(driver) == name) {
+      control().copies = Copies::kAll;
+      control().lie = lie;
+    }
+  }
+  if (driver != nullptr) control().personality = driver;
   const cl_icd_dispatch real = table;
-  install_mirror(table);
-  install_extensions(table, real);
-  install_limits(table);
-  install_lies(table);
-  install_faults(table);
+  mirror::install(table);
+  launches::install(table);
+  personalities::install(table);
+  extensions::install(table, real);
+  limits::install(table);
+  lies::install(table);
+  faults::install(table);
 
   static const auto next = table.clGetExtensionFunctionAddressForPlatform;
   table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {

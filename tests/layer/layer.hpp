@@ -3,16 +3,34 @@
 
 #include "common/layer_entry.hpp"
 #include "layer/control.hpp"
+#include "layer/personality.hpp"
 
 namespace zcopy::test {
 
 LayerControl& control();
 
 // Each part replaces entries of the table, and calls on to the ones that it found there.
-void install_mirror(cl_icd_dispatch& table);
-void install_limits(cl_icd_dispatch& table);
-void install_extensions(cl_icd_dispatch& table, const cl_icd_dispatch& real);
-void install_lies(cl_icd_dispatch& table);
-void install_faults(cl_icd_dispatch& table);
+namespace launches {
+void install(cl_icd_dispatch& table);
+}
+namespace personalities {
+void install(cl_icd_dispatch& table);
+}
+namespace mirror {
+void before_launch(cl_command_queue queue, cl_mem mem);
+void install(cl_icd_dispatch& table);
+}  // namespace mirror
+namespace limits {
+void install(cl_icd_dispatch& table);
+}
+namespace extensions {
+void install(cl_icd_dispatch& table, const cl_icd_dispatch& real);
+}
+namespace lies {
+void install(cl_icd_dispatch& table);
+}
+namespace faults {
+void install(cl_icd_dispatch& table);
+}
 
 }  // namespace zcopy::test

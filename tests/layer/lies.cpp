@@ -1,7 +1,10 @@
 // Makes the driver break a promise of OpenCL's.
+#include <cstdlib>
+#include <thread>
+
 #include "layer/layer.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::lies {
 namespace {
 
 cl_icd_dispatch next;
@@ -12,7 +15,7 @@ bool lies(Lie lie) { return control().lie == lie; }
 
 }  // namespace
 
-void install_lies(cl_icd_dispatch& table) {
+void install(cl_icd_dispatch& table) {
   next = table;
   table.clEnqueueMapBuffer = [](auto... arguments) -> void* {
     auto* mapped = static_cast<char*>(next.clEnqueueMapBuffer(arguments...));
@@ -28,6 +31,11 @@ void install_lies(cl_icd_dispatch& table) {
     if (lies(Lie::kNullBuffers)) return tools::refuse_call(CL_SUCCESS, code);
     return next.clCreateBuffer(context, flags, bytes, host, code);
   };
+  table.clSVMAlloc = [](auto... arguments) {
+    if (lies(Lie::kCrashesInSvm)) std::abort();
+    if (lies(Lie::kHangsInSvm)) std::this_thread::sleep_for(std::chrono::hours(1));
+    return next.clSVMAlloc(arguments...);
+  };
   table.clWaitForEvents = [](auto... arguments) {
     return lies(Lie::kEarlyWaits) ? CL_SUCCESS : next.clWaitForEvents(arguments...);
   };
@@ -40,4 +48,4 @@ void install_lies(cl_icd_dispatch& table) {
   };
 }
 
-}  // namespace zcopy::test
+}  // namespace zcopy::test::lies

@@ -3,7 +3,7 @@
 
 #include "layer/layer.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::limits {
 namespace {
 
 cl_icd_dispatch next;
@@ -40,7 +40,7 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
 
 }  // namespace
 
-void install_limits(cl_icd_dispatch& table) {
+void install(cl_icd_dispatch& table) {
   next = table;
   table.clGetDeviceInfo = device_info;
   table.clCreateBuffer = create_buffer;
@@ -51,4 +51,4 @@ void install_limits(cl_icd_dispatch& table) {
   };
 }
 
-}  // namespace zcopy::test
+}  // namespace zcopy::test::limits

@@ -1,14 +1,16 @@
 // Gives host-pointer buffers a private device copy, and counts the bytes that cross each way.
+#include <algorithm>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <utility>
 #include <vector>
 
 #include "layer/layer.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::mirror {
 namespace {
 
 cl_icd_dispatch next;
@@ -24,7 +26,15 @@ struct Mirror {
   cl_mem_flags flags = 0;  // As the program gave them.
   std::vector<char> own_memory;
   std::atomic<bool> looks_shared{false};
+  bool is_cache = false;  // The host's copy stands for its cache of the one memory.
   std::list<Map> maps;
+  // The last read map, while its unmap may not have run.
+  size_t unmapped_offset = 0;
+  cl_event unmapped = nullptr;
+
+  ~Mirror() {
+    if (unmapped != nullptr) next.clReleaseEvent(unmapped);
+  }
 };
 
 std::mutex mutex;
@@ -46,6 +56,13 @@ void track(cl_mem mem, std::shared_ptr<Mirror> mirror) {
       nullptr);
   const std::scoped_lock lock(mutex);
   mirrors[mem] = std::move(mirror);
+}
+
+auto& svm_blocks = *new std::set<const void*>;
+
+bool is_svm(const void* host) {
+  const std::scoped_lock lock(mutex);
+  return svm_blocks.contains(host);
 }
 
 bool is_copied(cl_mem_flags flags, size_t bytes, void* host) {
@@ -71,7 +88,15 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   ++control().buffers_created;
   const bool wrapped = (flags & CL_MEM_USE_HOST_PTR) != 0;
   const cl_mem_flags given = flags;
-  const bool copied = is_copied(flags, bytes, host);
+  const Personality* imitated = personality();
+  const cl_int treatment = imitated != nullptr && wrapped && !is_svm(host)
+                               ? imitated->treat(describe_wrap(flags, host, bytes))
+                               : kShares;
+  if (treatment < 0) return tools::refuse_call(treatment, code);
+  const bool is_cache =
+      imitated != nullptr && imitated->has_incoherent_cache && (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
+  const bool copied = is_copied(flags, bytes, host) || is_cache || treatment == kCopies ||
+                      treatment == kCopiesAtFirstLaunch;
   if (copied) flags &= ~cl_mem_flags{CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR};
   if (copied && wrapped) flags |= CL_MEM_COPY_HOST_PTR;
   if ((flags & CL_MEM_COPY_HOST_PTR) != 0) control().bytes_up += bytes;
@@ -82,7 +107,9 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   mirror->flags = given;
   if (!wrapped) mirror->own_memory.resize(bytes);
   mirror->host = wrapped ? static_cast<char*>(host) : mirror->own_memory.data();
-  mirror->looks_shared = control().copies == Copies::kAtFirstLaunch;
+  mirror->looks_shared =
+      control().copies == Copies::kAtFirstLaunch || treatment == kCopiesAtFirstLaunch;
+  mirror->is_cache = is_cache;
   track(mem, std::move(mirror));
   return mem;
 }
@@ -159,17 +186,42 @@ cl_int write_eagerly(cl_command_queue queue, cl_mem mem, size_t offset, size_t b
   return code;
 }
 
+// Where each open map starts, for a driver that refuses a write map which ends there.
+auto& map_starts = *new std::multimap<std::pair<cl_mem, void*>, size_t>;
+
+void note_map(cl_mem mem, void* mapped, size_t offset) {
+  if (mapped == nullptr || personality() == nullptr || !personality()->refuses_touching_maps)
+    return;
+  cl_mem_flags flags = 0;
+  next.clGetMemObjectInfo(mem, CL_MEM_FLAGS, sizeof flags, &flags, nullptr);
+  // zcopy has no way round this for device memory, and says so.
+  if ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR)) == 0 && !mirror_of(mem)) return;
+  const std::scoped_lock lock(mutex);
+  map_starts.insert({{mem, mapped}, offset});
+}
+
+bool may_open(cl_mem mem, const Map& map) {
+  const std::scoped_lock lock(mutex);
+  return !map.writes || std::ranges::none_of(map_starts, [&](const auto& open) {
+    return open.first.first == mem && open.second == map.offset + map.bytes;
+  });
+}
+
 void* map_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                  size_t offset, size_t bytes, cl_uint waits, const cl_event* wait_list,
                  cl_event* event, cl_int* code) {
   ++control().maps;
+  if (!may_open(mem, {offset, bytes, flags != CL_MAP_READ}))
+    return tools::refuse_call(CL_INVALID_OPERATION, code);
   const auto mirror = mirror_of(mem);
   if (!mirror) {
-    return next.clEnqueueMapBuffer(queue, mem, blocking, flags, offset, bytes, waits, wait_list,
-                                   event, code);
+    void* mapped = next.clEnqueueMapBuffer(queue, mem, blocking, flags, offset, bytes, waits,
+                                           wait_list, event, code);
+    note_map(mem, mapped, offset);
+    return mapped;
   }
   cl_int result = CL_SUCCESS;
-  if (flags == CL_MAP_WRITE_INVALIDATE_REGION) {
+  if (flags == CL_MAP_WRITE_INVALIDATE_REGION || control().lie == Lie::kDropsWriteBacks) {
     result = next.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
     if (result == CL_SUCCESS && blocking != CL_FALSE) result = next.clFinish(queue);
   } else {
@@ -178,14 +230,21 @@ void* map_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, cl_map_fl
   }
   if (code != nullptr) *code = result;
   if (result != CL_SUCCESS) return nullptr;
+  note_map(mem, mirror->host + offset, offset);
   const std::scoped_lock lock(mutex);
-  mirror->maps.push_back({offset, bytes, flags != CL_MAP_READ});
+  cl_int status = CL_COMPLETE;
+  if (mirror->unmapped != nullptr && mirror->unmapped_offset == offset)
+    next.clGetEventInfo(mirror->unmapped, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                        nullptr);
+  mirror->maps.push_back({offset, bytes, flags != CL_MAP_READ && status <= CL_COMPLETE});
   return mirror->host + offset;
 }
 
 cl_int unmap(cl_command_queue queue, cl_mem mem, void* mapped, cl_uint waits,
              const cl_event* wait_list, cl_event* event) {
   ++control().unmaps;
+  if (const std::scoped_lock lock(mutex); map_starts.contains({mem, mapped}))
+    map_starts.erase(map_starts.find({mem, mapped}));
   const auto mirror = mirror_of(mem);
   if (!mirror) return next.clEnqueueUnmapMemObject(queue, mem, mapped, waits, wait_list, event);
   Map map{};
@@ -196,6 +255,13 @@ cl_int unmap(cl_command_queue queue, cl_mem mem, void* mapped, cl_uint waits,
     if (open == mirror->maps.end()) return CL_INVALID_VALUE;
     map = *open;
     mirror->maps.erase(open);
+  }
+  if (!map.writes && personality() != nullptr && personality()->keeps_map_records) {
+    cl_event pending = nullptr;
+    next.clEnqueueMarkerWithWaitList(queue, waits, wait_list, &pending);
+    const std::scoped_lock lock(mutex);
+    mirror->unmapped_offset = map.offset;
+    if (cl_event earlier = std::exchange(mirror->unmapped, pending)) next.clReleaseEvent(earlier);
   }
   // Unlike a marker, this keeps the object alive until the unmap has run.
   if (!map.writes)
@@ -231,8 +297,31 @@ cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, vo
 
 }  // namespace
 
-void install_mirror(cl_icd_dispatch& table) {
+// A layer cannot see the instruction that cleans a cache line, so it lets the first line through
+// whenever the memory is mapped only for reading, as it is while zcopy measures.
+void before_launch(cl_command_queue queue, cl_mem mem) {
+  const auto mirror = mirror_of(mem);
+  std::unique_lock lock(mutex);
+  if (!mirror || !mirror->is_cache || mirror->maps.size() != 1 || mirror->maps.front().writes ||
+      mirror->maps.front().offset != 0 || mirror->maps.front().bytes != 4096)
+    return;
+  lock.unlock();
+  next.clEnqueueWriteBuffer(queue, mem, CL_FALSE, 0, 64, mirror->host, 0, nullptr, nullptr);
+}
+
+void install(cl_icd_dispatch& table) {
   next = table;
+  table.clSVMAlloc = [](auto... arguments) {
+    void* block = next.clSVMAlloc(arguments...);
+    const std::scoped_lock lock(mutex);
+    return svm_blocks.insert(block), block;
+  };
+  table.clSVMFree = [](cl_context context, void* block) {
+    std::unique_lock lock(mutex);
+    svm_blocks.erase(block);
+    lock.unlock();
+    next.clSVMFree(context, block);
+  };
   table.clCreateBuffer = create_buffer;
   table.clCreateSubBuffer = create_sub_buffer;
   table.clEnqueueReadBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking,
@@ -259,4 +348,4 @@ void install_mirror(cl_icd_dispatch& table) {
   table.clGetDeviceInfo = device_info;
 }
 
-}  // namespace zcopy::test
+}  // namespace zcopy::test::mirror

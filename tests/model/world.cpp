@@ -1,8 +1,6 @@
 // The list of steps, and what all of them need to choose, call and check.
 #include "model/world.hpp"
 
-#include <sys/mman.h>
-
 namespace zcopy::model {
 namespace {
 
@@ -18,7 +16,7 @@ uint8_t* block(size_t index) {
     auto* made = new HostVector<uint8_t>((kBlocks + 1) * kBlockStride);
     uint8_t* last = made->data() + (kBlocks - 1) * kBlockStride;
     std::ranges::copy(test::pattern(kBytes, kBlocks - 1), last);
-    if (mprotect(last, kBlockStride, PROT_READ) != 0) refuse("mprotect failed");
+    test::set_writable(last, kBlockStride, false);
     return made;
   }();
   return pages->data() + index * kBlockStride + (index == 1 ? 16 : 0);

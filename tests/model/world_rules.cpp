@@ -59,9 +59,13 @@ bool World::device_has(Span span, bool writing, const Object* except) {
   return std::ranges::any_of(objects_over(span), [&](const Object* object) {
     const size_t first = std::max(span.offset, object->span.offset);
     const Span common{span.memory, first, std::min(span.end(), object->span.end()) - first};
-    const bool mapped = std::ranges::any_of(regions_of(*object), [&](const Region* region) {
-      return region->span.contains(common) && (!writing || writes(region->access));
-    });
+    std::vector<bool> is_hosts(common.end());
+    for (const Region* region : regions_of(*object)) {
+      for (size_t i = region->span.offset; i < std::min(region->span.end(), common.end()); ++i)
+        is_hosts[i] = is_hosts[i] || !writing || writes(region->access);
+    }
+    const bool mapped = std::all_of(is_hosts.end() - static_cast<ptrdiff_t>(common.bytes),
+                                    is_hosts.end(), std::identity());
     return object != except && !mapped && !std::ranges::all_of(roots_of(*object), &Root::bound) &&
            (writing || writes(object->device_access));
   });
@@ -77,8 +81,7 @@ bool World::may_change(const Object& object) {
 }
 
 // The write map that a map of these bytes would lie inside, if any.
-std::shared_ptr<Region> World::region_around(const Object& object, Span span,
-                                             zcopy_access access) {
+std::shared_ptr<Region> World::region_around(const Object& object, Span span, zcopy_access access) {
   for (const Handle& handle : handles_) {
     if (!handle.map || &handle.object() != &object) continue;
     const Region& region = *handle.map->region;
@@ -143,9 +146,9 @@ void World::check_queries() {
     const size_t maps = attached ? regions_of(handle->object()).size() : 0;
     const size_t runs = attached ? loans_of(handle->object()).size() : 0;
     const bool bound = attached && handle->root->bound;
-    const zcopy_owner owner = !attached                           ? ZCOPY_OWNER_NONE
+    const zcopy_owner owner = !attached                          ? ZCOPY_OWNER_NONE
                               : maps > 0 || (bound && runs == 0) ? ZCOPY_OWNER_HOST
-                                                                  : ZCOPY_OWNER_DEVICE;
+                                                                 : ZCOPY_OWNER_DEVICE;
     if (seen.owner != owner || (seen.is_bound != 0) != bound || seen.open_maps != maps ||
         seen.open_runs != runs) {
       tools::refuse(name_of(*handle), " has owner, bound, maps and runs of ", seen.owner, " ",

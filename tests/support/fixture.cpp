@@ -99,6 +99,10 @@ LayerControl* layer() {
   return control;
 }
 
+bool is_imitated_gpu() {
+  return std::string_view(shared_workspace().device_name()).ends_with("(imitated)");
+}
+
 zcopy_placement expected_placement() {
   const char* wanted = std::getenv("ZCOPY_TEST_PLACEMENT");
   for (const zcopy_placement placement : {ZCOPY_IN_PLACE, ZCOPY_MIRRORED, ZCOPY_STAGED}) {

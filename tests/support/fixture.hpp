@@ -10,6 +10,7 @@
 
 #include "common/opencl.hpp"
 #include "layer/control.hpp"
+#include "support/system.hpp"
 
 namespace zcopy::test {
 
@@ -93,6 +94,10 @@ void* extension(const char* name);
 
 // Null unless the test layer is loaded.
 LayerControl* layer();
+
+// Whether the test layer has taken a GPU driver's personality. Placements then differ by the kind
+// of memory, and personality_test.cpp has them.
+bool is_imitated_gpu();
 
 // What ZCOPY_TEST_PLACEMENT says that page-aligned wrapped memory must get in this configuration.
 zcopy_placement expected_placement();

@@ -1,17 +1,4 @@
-// Names the device, and fails if zcopy made a call that an imitated driver forbids.
-#include "support/fixture.hpp"
+// In a unit of its own, so that a test program may have another main.
+#include "support/run_tests.hpp"
 
-int main(int argc, char** argv) {
-  using namespace zcopy::test;
-  ::testing::InitGoogleMock(&argc, argv);
-  try {
-    std::cout << "device: " << checked_device_name() << std::endl;
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
-  const int result = RUN_ALL_TESTS();
-  if (layer() == nullptr || layer()->violations == 0) return result;
-  std::cerr << "zcopy made calls that the imitated driver forbids\n";
-  return 1;
-}
+int main(int argc, char** argv) { return zcopy::test::run_tests(argc, argv); }

@@ -1,7 +1,5 @@
 #include "support/routes.hpp"
 
-#include <sys/mman.h>
-
 #include <fstream>
 #include <random>
 
@@ -16,18 +14,6 @@ Bytes pattern(size_t count, unsigned seed) {
 Bytes contents(const Buffer& buffer) {
   const auto view = buffer.read<uint8_t>();
   return {view.begin(), view.end()};
-}
-
-MemoryFile::MemoryFile(const Bytes& bytes) : fd(memfd_create("zcopy-test", 0)) { write(bytes); }
-
-void MemoryFile::write(const Bytes& bytes) const {
-  EXPECT_EQ(pwrite(fd, bytes.data(), bytes.size(), 0), static_cast<ssize_t>(bytes.size()));
-}
-
-Bytes MemoryFile::read(size_t count) const {
-  Bytes bytes(count);
-  EXPECT_EQ(pread(fd, bytes.data(), count, 0), static_cast<ssize_t>(count));
-  return bytes;
 }
 
 zcopy_external_memory MemoryFile::external(size_t bytes, zcopy_external_kind kind) const {
@@ -57,6 +43,7 @@ std::vector<zcopy_route> device_routes() {
     // A real driver would not take a memfd for a dma-buf.
     const bool needs_dma_buf =
         route == ZCOPY_ROUTE_KHR_DMA_BUF || route == ZCOPY_ROUTE_QCOM_HOST_PTR;
+    if (route == ZCOPY_ROUTE_KHR_HARDWARE_BUFFER) continue;
     if (shared_workspace().has_route(route) && (!needs_dma_buf || layer() != nullptr))
       routes.push_back(route);
   }

@@ -1,8 +1,6 @@
 // Buffers of any route, and a kernel launch that works for all of them.
 #pragma once
 
-#include <unistd.h>
-
 #include "support/fixture.hpp"
 
 namespace zcopy::test {
@@ -15,18 +13,17 @@ Bytes contents(const Buffer& buffer);
 // A file in memory, which stands in for a dma-buf.
 class MemoryFile {
  public:
-  explicit MemoryFile(const Bytes& bytes);
+  explicit MemoryFile(const Bytes& bytes) { write(bytes); }
   MemoryFile(const MemoryFile&) = delete;
   MemoryFile& operator=(const MemoryFile&) = delete;
-  ~MemoryFile() { close(fd); }
+  ~MemoryFile() { close_descriptor(fd); }
 
-  void write(const Bytes& bytes) const;
-  Bytes read(size_t count) const;
+  void write(const Bytes& bytes) const { write_at(fd, 0, bytes); }
+  Bytes read(size_t count) const { return read_start(fd, count); }
   zcopy_external_memory external(size_t bytes,
                                  zcopy_external_kind kind = ZCOPY_EXTERNAL_DMA_BUF) const;
-  std::string path() const { return "/proc/self/fd/" + std::to_string(fd); }
 
-  int fd;
+  int fd = open_memory();
 };
 
 // The path of a new file, which is removed when the process exits.

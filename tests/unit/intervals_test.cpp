@@ -6,7 +6,7 @@
 
 #include "support/fixture.hpp"
 
-namespace zcopy::core {
+namespace zcopy::core::intervals_test {
 namespace {
 
 struct Item {
@@ -43,4 +43,4 @@ TEST(Intervals, FindsExactlyThoseThatOverlap) {
 }
 
 }  // namespace
-}  // namespace zcopy::core
+}  // namespace zcopy::core::intervals_test

@@ -4,7 +4,7 @@
 #include "npy/header.hpp"
 #include "support/fixture.hpp"
 
-namespace zcopy::test {
+namespace zcopy::test::parser_test {
 namespace {
 
 std::string damaged(std::string text, const std::vector<std::string>& words, std::mt19937& random) {
@@ -76,4 +76,4 @@ TEST(Parsers, QuirkSwitchesApplyOrSayWhichThereAre) {
 }
 
 }  // namespace
-}  // namespace zcopy::test
+}  // namespace zcopy::test::parser_test

@@ -4,7 +4,7 @@
 #include "ownership/ownership.hpp"
 #include "support/fixture.hpp"
 
-namespace zcopy::core {
+namespace zcopy::core::transition_test {
 namespace {
 
 using Side = Ownership::Side;
@@ -89,4 +89,4 @@ TEST(Transitions, WhatIsOpenCanAlwaysBeClosed) {
 }
 
 }  // namespace
-}  // namespace zcopy::core
+}  // namespace zcopy::core::transition_test

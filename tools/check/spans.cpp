@@ -50,8 +50,8 @@ Spans Spans::operator-(const Spans& other) const {
 
 bool Spans::overlaps(const Spans& other) const {
   return std::ranges::any_of(spans_, [&](Span span) {
-    const auto next = std::ranges::upper_bound(other.spans_, span.begin, {}, &Span::end);
-    return next != other.end() && next->begin < span.end;
+    const auto after = std::ranges::upper_bound(other.spans_, span.begin, {}, &Span::end);
+    return after != other.end() && after->begin < span.end;
   });
 }
 

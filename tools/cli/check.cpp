@@ -96,6 +96,7 @@ int run_program(std::vector<std::string> words) {
 }  // namespace
 
 int run_check(const CheckArguments& arguments) {
+  if (!arguments.device.empty()) setenv("ZCOPY_DEVICE", arguments.device.c_str(), 1);
   if (arguments.program.empty())
     refuse("there is no program; write: zcopy check -- PROGRAM ARGS...");
   const bool to_file = !arguments.json_path.empty();

@@ -23,12 +23,20 @@ struct RunArguments {
 
 struct CheckArguments {
   std::vector<std::string> program;
+  std::string device;
   bool json = false;
   std::string json_path;
   bool thorough = false;
   bool no_traps = false;
 };
 
+struct SelftestArguments {
+  std::string report;
+  size_t step_seconds = 0;
+  std::string resume;  // Set in the child process.
+};
+
+int selftest(const std::string& device, const SelftestArguments& arguments);
 int run_check(const CheckArguments& arguments);
 int run_kernel(const std::string& device, const RunArguments& arguments);
 int run_example(const std::string& device);

@@ -5,6 +5,7 @@
 #include "bench/options.hpp"
 #include "cli/commands.hpp"
 #include "common/opencl.hpp"
+#include "os/os.hpp"
 
 namespace zcopy::cli {
 namespace {
@@ -55,6 +56,18 @@ CLI::App* add_check(CLI::App& app, CheckArguments& arguments) {
   return check;
 }
 
+CLI::App* add_selftest(CLI::App& app, SelftestArguments& arguments) {
+  CLI::App* selftest = app.add_subcommand(
+      "selftest", "Check and time every route on this device, and print a report to share");
+  selftest->add_option("--report", arguments.report, "Also write the report to FILE")
+      ->type_name("FILE");
+  selftest->add_option("--step-seconds", arguments.step_seconds, "When a step counts as hung [15]")
+      ->type_name("N")
+      ->check(CLI::Range(0, 86400));
+  selftest->add_option("--resume", arguments.resume)->group("");
+  return selftest;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("OpenCL kernels on memory that you already own", "zcopy");
   app.set_version_flag("--version", zcopy_version());
@@ -74,8 +87,11 @@ int dispatch(int argc, char** argv) {
   CheckArguments check_arguments;
   CLI::App* check_command = add_check(app, check_arguments);
 
+  SelftestArguments selftest_arguments;
+  CLI::App* selftest_command = add_selftest(app, selftest_arguments);
+
   std::string device;
-  for (CLI::App* command : {&app, probe_command, run_command, bench_command}) {
+  for (CLI::App* command : {&app, probe_command, run_command, bench_command, selftest_command}) {
     command->add_option("-d,--device", device,
                         "An index, a type or a part of a name [$ZCOPY_DEVICE, or a GPU if any]");
   }
@@ -94,9 +110,10 @@ int dispatch(int argc, char** argv) {
     if (dashes != end)
       check_arguments.program.insert(check_arguments.program.end(), dashes + 1, end);
     check_arguments.json = check_command->count("--json") > 0;
-    if (!device.empty()) setenv("ZCOPY_DEVICE", device.c_str(), 1);
+    check_arguments.device = device;
     return run_check(check_arguments);
   }
+  if (*selftest_command) return selftest(device, selftest_arguments);
   if (*probe_command) return probe(device, json);
   if (*bench_command) {
     bench::compare(device, bench_settings);
@@ -111,7 +128,10 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return zcopy::cli::dispatch(argc, argv);
+    std::vector<std::string> words = zcopy::os::arguments(argc, argv);
+    std::vector<char*> pointers(words.size());
+    std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+    return zcopy::cli::dispatch(static_cast<int>(pointers.size()), pointers.data());
   } catch (const cl::Error& error) {
     std::cerr << "zcopy: " << error.what() << " failed with "
               << zcopy_opencl_error_name(error.err())

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "cli/commands.hpp"
-#include "cli/crash_guard.hpp"
 #include "cli/report.hpp"
 #include "cli/signature.hpp"
 #include "npy/input.hpp"
@@ -206,21 +205,31 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
     } else {
       const npy::Output& output = outputs.emplace_back(array.path, array.header);
       unfinished.push_back(output.temporary_path());
-      io.set_output(array.name().c_str(), output.data(), bytes);
+      io.set_output(array.name().c_str(), output.elements(), bytes);
     }
   }
   {
-    const CrashGuard guard(unfinished);
+    const auto guard = os::guard_against_crashes(unfinished);
     execute(workspace, io, user.kernel, arrays, global, local);
     for (const npy::Output& output : outputs) output.sync();
   }
+  std::vector<std::pair<Placement, bool>> outcomes;
+  outcomes.reserve(arrays.size());
+  for (const Array& array : arrays) {
+    outcomes.emplace_back(io.placement(array.name().c_str()),
+                          array.input != nullptr && array.input->converted());
+  }
+  // An output may replace an input, which Windows forbids while that is mapped.
+  zcopy_io_release(io.detach());
+  inputs.clear();
   for (npy::Output& output : outputs) output.commit();
 
-  for (const Array& array : arrays) {
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const Array& array = arrays[i];
     print_placement(text(array.input != nullptr ? "input " : "output ", array.path, ", ",
                          array.header.description()),
-                    io.placement(array.name().c_str()));
-    if (array.input != nullptr && array.input->converted()) {
+                    outcomes[i].first);
+    if (outcomes[i].second) {
       std::cout << "  first copied into C order and the host's byte order ("
                 << array.header.data_bytes() << " bytes)\n";
     }

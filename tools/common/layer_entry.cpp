@@ -29,3 +29,13 @@ ZCOPY_LAYER_ENTRY clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target
   *layer_dispatch_ret = &table;
   return CL_SUCCESS;
 }
+
+// Newer loaders look for this one alone. No property is defined yet.
+ZCOPY_LAYER_ENTRY clInitLayerWithProperties(cl_uint num_entries,
+                                            const cl_icd_dispatch* target_dispatch,
+                                            cl_uint* num_entries_ret,
+                                            const cl_icd_dispatch** layer_dispatch_ret,
+                                            const cl_properties* properties) {
+  if (properties != nullptr && *properties != 0) return CL_INVALID_PROPERTY;
+  return clInitLayer(num_entries, target_dispatch, num_entries_ret, layer_dispatch_ret);
+}

@@ -1,9 +1,9 @@
 #include "npy/input.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
+#include <cstring>
+
+#include "common/text.hpp"
 
 namespace zcopy::npy {
 namespace {
@@ -34,24 +34,11 @@ void copy_to_c_order(const Header& header, const char* from, char* to) {
 
 Input::Input(const std::filesystem::path& path) {
   try {
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat status {};
-    if (file.fd < 0 || fstat(file.fd, &status) != 0) {
-      refuse("it cannot be opened (", std::strerror(errno), "); check the path");
-    }
-    if (!S_ISREG(status.st_mode)) refuse("it is not a regular file; give the path of a .npy file");
-    const auto bytes = static_cast<size_t>(status.st_size);
-    file_ = map_file(file.fd, bytes, PROT_READ, MAP_PRIVATE);
-    header_ = parse_header({file_.get(), bytes});
+    file_ = os::map_privately(path);
+    header_ = parse_header({file_.get(), file_ ? file_.get_deleter().bytes : 0});
     convert();
   } catch (const std::runtime_error& error) {
     refuse(path.string(), ": ", error.what());
-  }
-}
-
-void Input::make_writable() const {
-  if (mprotect(file_.get(), file_.get_deleter().bytes, PROT_READ | PROT_WRITE) != 0) {
-    refuse("there is no memory for a private copy of an input; declare its parameter const");
   }
 }
 
@@ -62,7 +49,7 @@ void Input::convert() {
   if (bytes == 0 || (!transposed && !header_.swapped)) return;
 
   const char* from = data();
-  converted_ = map_file(-1, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+  converted_ = os::map_zeros(bytes);
   char* to = converted_.get();
   if (transposed) {
     copy_to_c_order(header_, from, to);

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "npy/header.hpp"
-#include "npy/mapping.hpp"
+#include "os/os.hpp"
 
 namespace zcopy::npy {
 
@@ -19,13 +19,13 @@ class Input {
   bool converted() const { return converted_ != nullptr; }
 
   // Lets a kernel write to private copies of the pages.
-  void make_writable() const;
+  void make_writable() const { os::allow_writes(file_); }
 
  private:
   void convert();
 
-  Mapping file_;
-  Mapping converted_;
+  os::Mapping file_;
+  os::Mapping converted_;
   Header header_;
 };
 

@@ -1,36 +1,25 @@
-// An array that is written to a .npy file. It is built under a temporary name beside the file, and
-// takes the file's place only when it is whole.
+// An array that is written to a new .npy file.
 #pragma once
 
-#include <filesystem>
-
 #include "npy/header.hpp"
-#include "npy/mapping.hpp"
+#include "os/new_file.hpp"
 
 namespace zcopy::npy {
 
-class Output {
+class Output : public os::NewFile {
  public:
-  Output(const std::filesystem::path& path, Header header);
-  Output(const Output&) = delete;
-  Output& operator=(const Output&) = delete;
-  ~Output();
+  Output(const std::filesystem::path& path, const Header& header)
+      : Output(path, format_header(header), header.data_bytes()) {}
 
-  // The file's own pages, which start as zeros.
-  char* data() const { return file_.get() + header_.data_offset; }
-  const char* temporary_path() const { return temporary_.c_str(); }
-
-  // Puts the data on the disk. Do this for every output before committing any.
-  void sync() const;
-  void commit();
+  char* elements() const { return data() + offset_; }
 
  private:
-  void create();
+  Output(const std::filesystem::path& path, const std::string& prefix, size_t bytes)
+      : NewFile(path, prefix.size() + bytes), offset_(prefix.size()) {
+    prefix.copy(data(), prefix.size());
+  }
 
-  std::filesystem::path path_;
-  Header header_;
-  std::string temporary_;
-  Mapping file_;
+  size_t offset_;
 };
 
 }  // namespace zcopy::npy

@@ -1,10 +1,13 @@
-// cl_khr_external_memory_dma_buf.
+// cl_khr_external_memory, for dma-bufs and Android hardware buffers.
 #include <array>
 
 #include "routes/route.hpp"
 
 namespace zcopy::core {
-namespace {
+namespace khr_external {
+
+// Newer than some of the headers that zcopy is built with.
+constexpr cl_uint kHardwareBufferHandle = 0x2070;
 
 // Every use by OpenCL, maps included, lies between one acquire and one release.
 class ExternalMemory final : public Memory {
@@ -64,29 +67,44 @@ MemoryPtr create(const Site& site, const Request& request, zcopy_placement /*pla
       site.device.function<ExternalMemory::Function>("clEnqueueAcquireExternalMemObjectsKHR");
   const auto release =
       site.device.function<ExternalMemory::Function>("clEnqueueReleaseExternalMemObjectsKHR");
-  // A successful import takes the descriptor.
-  Descriptor copy = Descriptor::duplicate(request.as<DescriptorMemory>()->fd);
-  const std::array<cl_mem_properties, 3> properties{CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR,
-                                                    static_cast<cl_mem_properties>(copy.get()), 0};
-  Mem mem(checked("clCreateBufferWithProperties",
-                  ZCOPY_NEWER_FUNCTION(clCreateBufferWithProperties), site.context,
-                  properties.data(), mem_flags(request.device_access), request.bytes, nullptr));
-  copy.detach();
+  const auto import_memory = [&](cl_mem_properties type, cl_mem_properties handle, size_t bytes) {
+    const std::array<cl_mem_properties, 3> properties{type, handle, 0};
+    return Mem(checked("clCreateBufferWithProperties", clCreateBufferWithProperties, site.context,
+                       properties.data(), mem_flags(request.device_access), bytes, nullptr));
+  };
+  Mem mem;
+  if (const auto* buffer = request.as<HardwareBuffer>()) {
+    mem = at_least(import_memory(kHardwareBufferHandle, address_of(buffer->handle), 0), request);
+  } else {
+    // A successful import takes the descriptor.
+    Descriptor copy = Descriptor::duplicate(request.as<DescriptorMemory>()->fd());
+    mem = import_memory(CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR, copy.get(), request.bytes);
+    copy.detach();
+  }
   return std::make_unique<ExternalMemory>(std::move(mem), acquire, release);
 }
 
-unsigned sources(const Device& device) {
-  const bool usable = device.has_extension("cl_khr_external_memory_dma_buf") &&
-                      newer_function("clCreateBufferWithProperties") != nullptr;
-  return usable ? kDescriptor : 0U;
+unsigned dma_bufs(const Device& device) {
+  return device.imports(CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR, "cl_khr_external_memory_dma_buf")
+             ? kDescriptor
+             : 0U;
+}
+
+unsigned hardware_buffers(const Device& device) {
+  return device.imports(kHardwareBufferHandle, "cl_khr_external_memory_android_hardware_buffer")
+             ? kHardwareBuffer
+             : 0U;
 }
 
 Verdict judge(const Site& /*site*/, const Request& /*request*/) {
-  return {ZCOPY_IN_PLACE, "the driver imports the dma-buf itself"};
+  return {ZCOPY_IN_PLACE, "the driver imports the memory itself"};
 }
 
-}  // namespace
+}  // namespace khr_external
 
-extern constexpr Route kKhrDmaBuf{"khr-dma-buf", sources, judge, create};
+extern constexpr Route kKhrDmaBuf{"khr-dma-buf", khr_external::dma_bufs, khr_external::judge,
+                                  khr_external::create};
+extern constexpr Route kKhrHardwareBuffer{"khr-hardware-buffer", khr_external::hardware_buffers,
+                                          khr_external::judge, khr_external::create};
 
 }  // namespace zcopy::core

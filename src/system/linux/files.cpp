@@ -1,52 +1,24 @@
+// Descriptors, files and dma-bufs on Linux and Android.
 #include <fcntl.h>
 #include <linux/dma-buf.h>
-#include <pthread.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <system_error>
 
 #include "base/error.hpp"
-#include "system/system.hpp"
+#include "system/linux/mapping.hpp"
 
 namespace zcopy::core {
-namespace {
 
-std::atomic<bool> forked{false};
+static_assert(sizeof(off_t) == 8, "build with _FILE_OFFSET_BITS=64");
 
-std::string system_message() { return std::generic_category().message(errno); }
+static std::string system_message() { return std::generic_category().message(errno); }
 
-std::shared_ptr<void> own_mapping(void* address, size_t bytes, size_t skipped) {
-  if (address == MAP_FAILED) return nullptr;
-  return {static_cast<std::byte*>(address) + skipped,
-          [address, bytes](void*) { munmap(address, bytes); }};
-}
-
-}  // namespace
-
-size_t page_size() {
-  static const auto size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  return size;
-}
-
-void FreeBlock::operator()(std::byte* block) const { std::free(block); }
-
-HostBlock allocate_host_block(size_t bytes) {
-  // Huge pages make pinning cheaper and transfers faster, and waste little from this size on.
-  constexpr size_t kHugePage = size_t{2} << 20;
-  const bool is_large = bytes >= 2 * kHugePage;
-  const size_t padded = round_up(std::max<size_t>(bytes, 1), page_size());
-  void* block = nullptr;
-  if (bytes > SIZE_MAX / 2 ||
-      posix_memalign(&block, is_large ? kHugePage : page_size(), padded) != 0) {
-    fail(ZCOPY_ERROR_OUT_OF_MEMORY, "the host cannot allocate ", bytes,
-         " bytes; free memory or ask for less");
-  }
-  if (is_large) madvise(block, padded, MADV_HUGEPAGE);
-  return HostBlock(static_cast<std::byte*>(block));
+std::FILE* open_file(const char* path, const char* mode) {
+  return std::fopen(path, concat(mode, "e").c_str());
 }
 
 Descriptor Descriptor::open_for_reading(const char* path) {
@@ -62,12 +34,23 @@ Descriptor Descriptor::open_for_reading(const char* path) {
 }
 
 Descriptor Descriptor::duplicate(int fd) {
-  Descriptor copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  // Intel's driver takes descriptor 0 for none.
+  Descriptor copy(fcntl(fd, F_DUPFD_CLOEXEC, 3));
   if (copy.fd_ < 0) {
     fail(ZCOPY_ERROR_FILE, "descriptor ", fd, " cannot be used (", system_message(),
          "); pass an open one");
   }
   return copy;
+}
+
+Descriptor Descriptor::in_memory(size_t bytes) {
+  // Android's C library has no wrapper before version 11.
+  constexpr unsigned kCloseOnExec = 1;
+  Descriptor file(static_cast<int>(syscall(SYS_memfd_create, "zcopy", kCloseOnExec)));
+  if (file.fd_ < 0 || ftruncate(file.fd_, static_cast<off_t>(bytes)) != 0)
+    fail(ZCOPY_ERROR_FILE, "shared memory cannot be made (", system_message(),
+         "); close some files");
+  return file;
 }
 
 Descriptor::~Descriptor() {
@@ -95,27 +78,14 @@ std::shared_ptr<void> Descriptor::map(uint64_t offset, size_t bytes, bool writab
                      skipped + bytes, skipped);
 }
 
-std::shared_ptr<void> reserve_addresses(size_t bytes) {
-  auto reserved =
-      own_mapping(mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), bytes, 0);
-  if (!reserved) throw std::bad_alloc();
-  return reserved;
-}
-
-bool sync_dma_buf(int fd, bool starting) {
+bool sync_dma_buf(int fd, bool starting, bool writing) {
   dma_buf_sync sync{};
-  sync.flags = DMA_BUF_SYNC_RW | (starting ? DMA_BUF_SYNC_START : DMA_BUF_SYNC_END);
+  sync.flags = (writing ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ) |
+               (starting ? DMA_BUF_SYNC_START : DMA_BUF_SYNC_END);
   while (ioctl(fd, DMA_BUF_IOCTL_SYNC, &sync) != 0) {
     if (errno != EINTR && errno != EAGAIN) return false;
   }
   return true;
 }
-
-void note_driver_use() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { forked.store(true, std::memory_order_relaxed); });
-}
-
-bool driver_lost_to_fork() noexcept { return forked.load(std::memory_order_relaxed); }
 
 }  // namespace zcopy::core

@@ -1,0 +1,130 @@
+# The tests that run on the machine that builds them.
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS layer/*.cpp)
+add_library(zcopy_test_layer MODULE ${sources})
+target_include_directories(zcopy_test_layer PRIVATE .)
+target_link_libraries(zcopy_test_layer PRIVATE zcopy_layer_entry)
+target_compile_options(zcopy_test_layer PRIVATE -O0)
+
+add_test_program(driver_tests drivers/dma_buf_test.cpp drivers/fault_test.cpp
+                 drivers/personality_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
+
+# The parts that know nothing of OpenCL, and the parsers.
+add_test_program(unit_tests unit/intervals_test.cpp unit/parser_test.cpp unit/transition_test.cpp
+                 ${PROJECT_SOURCE_DIR}/src/ownership/ownership.cpp)
+target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(unit_tests PRIVATE zcopy_npy)
+
+add_test_program(opencv_tests adapters/opencv_test.cpp)
+target_link_libraries(opencv_tests PRIVATE opencv_for_zcopy)
+
+add_executable(check_cases check/cases.cpp)
+target_link_libraries(check_cases PRIVATE zcopy_tools_common Threads::Threads)
+target_compile_options(check_cases PRIVATE -O0 -g1)
+
+set(layer OPENCL_LAYERS=$<TARGET_FILE:zcopy_test_layer>)
+set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})
+set(old_and_slow ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=old-and-slow ${layer})
+set(checked ZCOPY_TEST_PLACEMENT=mirrored)
+set(checked_launcher $<TARGET_FILE:zcopy_command> check --thorough --)
+set(imitated ZCOPY_TEST_DRIVER=plain ${layer})
+
+set(in_place_sequences 1000)
+set(mirrored_sequences 1000)
+set(staged_sequences 300)
+set(old_and_slow_sequences 50)
+set(checked_sequences 100)
+foreach(configuration in_place mirrored staged old_and_slow checked)
+  add_test_in(${configuration} conformance conformance_tests --gtest_brief=1)
+  add_test_in(${configuration} model model_test --count ${${configuration}_sequences})
+  add_test_in(${configuration} opencv opencv_tests --gtest_brief=1)
+  foreach(sample ${ZCOPY_SAMPLES})
+    add_test_in(${configuration} ${sample} ${sample})
+  endforeach()
+endforeach()
+# With extensions that work in place, placements differ by buffer, so only the bytes are checked.
+set(vendors ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=vendors ${layer})
+add_test_in(vendors conformance conformance_tests --gtest_brief=1 --gtest_filter=*Routes*:*Descriptor*)
+add_test_in(vendors model model_test --count 200)
+
+# GPU drivers, as the test layer imitates them. PoCL, which is underneath, keeps its own quirk.
+foreach(driver mali:in_place adreno:mirrored intel-integrated:in_place amd-integrated:in_place
+               amd-discrete:in_place radeonsi:in_place pocl-cuda:mirrored)
+  string(REGEX MATCH "(.*):(.*)" driver ${driver})
+  set(driver ${CMAKE_MATCH_1})
+  string(REPLACE _ " " placement ${CMAKE_MATCH_2})
+  set(${driver} ZCOPY_DEVICE=imitated "ZCOPY_TEST_PLACEMENT=${placement}" ZCOPY_TEST_DRIVER=${driver}
+                ZCOPY_QUIRKS=greedy-finish ${layer})
+  if(NOT ZCOPY_SANITIZE)
+    add_test_in(${driver} conformance conformance_tests --gtest_brief=1)
+    add_test_in(${driver} model model_test --count 150)
+    add_test_in(${driver} selftest zcopy_command selftest)
+  endif()
+endforeach()
+
+# Oclgrind runs a queue inside clFlush and on one thread, so it cannot take tests in which a command
+# is still waiting after a call has returned, or several threads launch kernels.
+find_program(OCLGRIND oclgrind REQUIRED)
+set(oclgrind ZCOPY_DEVICE=oclgrind ${in_place})
+set(oclgrind_launcher ${OCLGRIND} --check-api)
+if(NOT ZCOPY_SANITIZE)
+  add_test_in(oclgrind conformance conformance_tests --gtest_brief=1
+              --gtest_filter=-Threads.*:Streams.*:*Large*:Devices.*:*Async*:*Callback*:*InFlight*:*Failed*)
+  set_tests_properties(conformance.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Oclgrind -|Invalid (read|write)")
+endif()
+
+# Newer drivers from conda-forge, which add system SVM and USM. scripts/install-drivers gets them.
+foreach(driver pocl-cpu intel-opencl-rt)
+  set(prefix ${PROJECT_SOURCE_DIR}/build/drivers/${driver})
+  if(EXISTS ${prefix} AND NOT ZCOPY_SANITIZE)
+    set(${driver} ZCOPY_DEVICE=0 ${in_place} OCL_ICD_VENDORS=${prefix}/etc/OpenCL/vendors
+                  LD_PRELOAD=${prefix}/lib/libstdc++.so.6)
+    add_test_in(${driver} conformance conformance_tests --gtest_brief=1)
+    add_test_in(${driver} model model_test --count 300)
+    add_test_in(${driver} selftest zcopy_command selftest)
+  endif()
+endforeach()
+
+set(two_devices ${in_place} "POCL_DEVICES=pthread pthread")
+add_test_in(two_devices conformance conformance_tests --gtest_brief=1 --gtest_filter=Devices.*)
+add_test_in(in_place unit unit_tests --gtest_brief=1)
+add_test_in(imitated drivers driver_tests --gtest_brief=1)
+
+function(add_pytest folder)
+  add_test_in(in_place ${folder} ${CMAKE_COMMAND} -E env ZCOPY_BUILD_DIR=${PROJECT_BINARY_DIR}
+              ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+endfunction()
+add_pytest(cli)
+
+# Sanitizers replace the heap, and would have to be linked into every outside program.
+if(NOT ZCOPY_SANITIZE)
+  add_test_program(heap_tests drivers/heap_test.cpp)
+  foreach(configuration in_place mirrored staged)
+    add_test_in(${configuration} heap heap_tests --gtest_brief=1)
+  endforeach()
+  add_test_program(endurance_tests drivers/endurance_test.cpp)
+  add_test_in(in_place peers zcopy_peers --size 8KiB --seconds 0)
+  add_test_in(in_place growth zcopy_growth 100)
+  add_pytest(check)
+  add_pytest(docs)
+  add_pytest(package)
+  set_tests_properties(package.in_place docs.in_place PROPERTIES TIMEOUT 900 COST 100)
+  # scripts/install-python makes this environment, with the checkout's wheel in it.
+  set(python ${PROJECT_SOURCE_DIR}/build/python/bin/python)
+  add_test_in(in_place python_peers ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_peers.py
+              --size 8192 --seconds 0)
+  foreach(configuration in_place mirrored staged checked)
+    add_test_in(${configuration} python ${python} -m pytest -q -p no:cacheprovider
+                ${CMAKE_CURRENT_SOURCE_DIR}/python)
+    set_tests_properties(python.${configuration} PROPERTIES COST 200)
+  endforeach()
+  # The docs' commands install the package anew, so they come after the tests that use it.
+  set_tests_properties(docs.in_place PROPERTIES DEPENDS
+    "python_peers.in_place;python.in_place;python.mirrored;python.staged;python.checked")
+endif()
+
+# The package tests build these against an installation. This target is for the linter.
+add_library(package_programs OBJECT EXCLUDE_FROM_ALL package/at_exit.cpp package/fork_first.c
+                                                     package/unload.c)
+target_link_libraries(package_programs PRIVATE zcopy::zcopy)

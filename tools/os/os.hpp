@@ -1,0 +1,44 @@
+// What the command needs of the operating system. Failures throw a message for the user.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace zcopy::os {
+
+struct Unmap {
+  size_t bytes;
+  void operator()(char* address) const;
+};
+// Null if it has no bytes.
+using Mapping = std::unique_ptr<char, Unmap>;
+
+// Read-only at first. Nothing that is later written to it reaches the file.
+Mapping map_privately(const std::filesystem::path& path);
+void allow_writes(const Mapping& mapping);
+Mapping map_zeros(size_t bytes);
+
+// A new file of zeros that is to replace `path`, with room reserved. Its name goes to `temporary`
+// as soon as it exists.
+Mapping create_beside(const std::filesystem::path& path, size_t bytes, std::string& temporary);
+void write_to_disk(const Mapping& mapping);
+
+// In UTF-8.
+std::vector<std::string> arguments(int argc, char** argv);
+
+// Runs this command again with other arguments, and returns its exit status, which is over 128
+// after a crash.
+int run_self(const std::vector<std::string>& words);
+
+// On a CPU a faulty kernel crashes the process. While the result lives, a crash or an interrupt
+// removes the unfinished files and says what happened. The paths must outlive it.
+[[nodiscard]] std::shared_ptr<void> guard_against_crashes(std::vector<const char*> unfinished);
+
+inline constexpr std::string_view kCrashed =
+    "zcopy: the kernel crashed, and no output was written; check that it stays inside its arrays, "
+    "and set --global or --output-shape if they differ in size\n";
+inline constexpr std::string_view kInterrupted = "zcopy: interrupted, and no output was written\n";
+
+}  // namespace zcopy::os

@@ -1,0 +1,142 @@
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
+#include <process.h>
+#include <windows.h>
+
+#include <cstdio>
+#include <random>
+
+#include "common/text.hpp"
+#include "os/os.hpp"
+
+namespace zcopy::os {
+namespace {
+
+namespace fs = std::filesystem;
+using tools::refuse;
+using Handle = std::unique_ptr<void, decltype(&CloseHandle)>;
+
+constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+
+std::string last_error() {
+  return std::system_category().message(static_cast<int>(GetLastError()));
+}
+
+std::string to_utf8(const fs::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+
+fs::path from_utf8(std::string_view text) { return std::u8string(text.begin(), text.end()); }
+
+// A writable mapping makes its file that long.
+Mapping map_file(HANDLE file, uint64_t bytes, DWORD protection, DWORD access) {
+  if (bytes == 0) return nullptr;
+  const Handle section(
+      CreateFileMappingW(file, nullptr, protection, static_cast<DWORD>(bytes >> 32),
+                         static_cast<DWORD>(bytes), nullptr),
+      CloseHandle);
+  void* view = section ? MapViewOfFile(section.get(), access, 0, 0, 0) : nullptr;
+  if (view == nullptr)
+    refuse("it cannot be mapped (", last_error(), "); free some space, on an ordinary disk");
+  return {static_cast<char*>(view), Unmap{static_cast<size_t>(bytes)}};
+}
+
+std::vector<const char*> guarded_paths;
+
+// Windows removes a mapped file only if that is asked for as it is opened.
+[[noreturn]] void clean_up(std::string_view message, UINT status) {
+  for (const char* path : guarded_paths) {
+    CreateFileW(from_utf8(path).c_str(), DELETE, kShareAll, nullptr, OPEN_EXISTING,
+                FILE_FLAG_DELETE_ON_CLOSE, nullptr);
+  }
+  std::fwrite(message.data(), 1, message.size(), stderr);
+  std::fflush(stderr);
+  for (;;) TerminateProcess(GetCurrentProcess(), status);
+}
+
+BOOL WINAPI on_interrupt(DWORD /*kind*/) { clean_up(kInterrupted, 130); }
+LONG WINAPI on_crash(EXCEPTION_POINTERS* /*details*/) { clean_up(kCrashed, 1); }
+
+// As the C runtime reads it back: backslashes are doubled where a quote follows them.
+std::wstring quoted(const std::wstring& word) {
+  std::wstring text = L"\"";
+  size_t backslashes = 0;
+  for (const wchar_t c : word) {
+    if (c == L'"') text.append(backslashes + 1, L'\\');
+    backslashes = c == L'\\' ? backslashes + 1 : 0;
+    text += c;
+  }
+  return text.append(backslashes, L'\\') + L'"';
+}
+
+}  // namespace
+
+void Unmap::operator()(char* address) const { UnmapViewOfFile(address); }
+
+Mapping map_privately(const fs::path& path) {
+  const Handle file(
+      CreateFileW(path.c_str(), GENERIC_READ, kShareAll, nullptr, OPEN_EXISTING, 0, nullptr),
+      CloseHandle);
+  LARGE_INTEGER size{};
+  if (file.get() == INVALID_HANDLE_VALUE || GetFileSizeEx(file.get(), &size) == 0)
+    refuse("it cannot be opened (", last_error(), "); check the path");
+  return map_file(file.get(), size.QuadPart, PAGE_WRITECOPY, FILE_MAP_COPY);
+}
+
+void allow_writes(const Mapping& /*mapping*/) {}
+
+Mapping map_zeros(size_t bytes) {
+  return map_file(INVALID_HANDLE_VALUE, bytes, PAGE_READWRITE, FILE_MAP_WRITE);
+}
+
+Mapping create_beside(const fs::path& path, size_t bytes, std::string& temporary) {
+  if (fs::exists(path) && !fs::is_regular_file(path))
+    refuse("it is not a regular file; name a file to write");
+  const fs::path name =
+      path.parent_path() / tools::text(".zcopy-", std::random_device()(), GetCurrentProcessId());
+  const Handle file(CreateFileW(name.c_str(), GENERIC_READ | GENERIC_WRITE, kShareAll, nullptr,
+                                CREATE_NEW, 0, nullptr),
+                    CloseHandle);
+  if (file.get() == INVALID_HANDLE_VALUE)
+    refuse("it cannot be created (", last_error(), "); name a file in a writable folder");
+  temporary = to_utf8(name);
+  return map_file(file.get(), bytes, PAGE_READWRITE, FILE_MAP_WRITE);
+}
+
+void write_to_disk(const Mapping& mapping) {
+  if (FlushViewOfFile(mapping.get(), 0) == 0)
+    refuse("it cannot be written (", last_error(), "); check the disk");
+}
+
+std::vector<std::string> arguments(int /*argc*/, char** /*argv*/) {
+  int count = 0;
+  const std::unique_ptr<wchar_t*, decltype(&LocalFree)> wide(
+      CommandLineToArgvW(GetCommandLineW(), &count), LocalFree);
+  std::vector<std::string> words;
+  for (int i = 0; i < count; ++i) words.push_back(to_utf8(wide.get()[i]));
+  return words;
+}
+
+int run_self(const std::vector<std::string>& words) {
+  std::wstring self(UNICODE_STRING_MAX_CHARS, L'\0');
+  self.resize(GetModuleFileNameW(nullptr, self.data(), static_cast<DWORD>(self.size())));
+  std::wstring line = quoted(self);
+  for (const std::string& word : words) line += L" " + quoted(from_utf8(word).wstring());
+  // The child inherits this, so that its crash opens no dialog.
+  SetErrorMode(SEM_NOGPFAULTERRORBOX);
+  const intptr_t status = _wspawnl(_P_WAIT, self.c_str(), line.c_str(), nullptr);
+  return status >= 0 && status < 128 ? static_cast<int>(status) : 255;
+}
+
+std::shared_ptr<void> guard_against_crashes(std::vector<const char*> unfinished) {
+  guarded_paths = std::move(unfinished);
+  SetConsoleCtrlHandler(on_interrupt, TRUE);
+  return {nullptr, [before = SetUnhandledExceptionFilter(on_crash)](void*) {
+            SetConsoleCtrlHandler(on_interrupt, FALSE);
+            SetUnhandledExceptionFilter(before);
+          }};
+}
+
+}  // namespace zcopy::os
