@@ -126,5 +126,5 @@ endif()
 
 # The package tests build these against an installation. This target is for the linter.
 add_library(package_programs OBJECT EXCLUDE_FROM_ALL package/at_exit.cpp package/fork_first.c
-                                                     package/unload.c)
+            package/loading.c package/unload.c package/vendor_library.c)
 target_link_libraries(package_programs PRIVATE zcopy::zcopy)

@@ -57,3 +57,13 @@ def recorded():
             assert added == [], f"run this test with ZCOPY_RECORD=1 to add them to {path.name}"
 
     return check
+
+
+@pytest.fixture
+def no_opencl(tmp_path):
+    """An environment in which the system's loader cannot be loaded."""
+    folder = tmp_path / "libraries"
+    folder.mkdir()
+    for name in ("libOpenCL.so", "libOpenCL.so.1"):
+        (folder / name).touch()
+    return {"LD_LIBRARY_PATH": str(folder)}

@@ -16,6 +16,9 @@ bool is_rusticl(const Device& device) { return device.platform_name == "rusticl"
 bool is_intel_gpu(const Device& device) {
   return device.platform_name.starts_with("Intel(R) OpenCL") && !device.is_cpu;
 }
+bool is_intel_cpu(const Device& device) {
+  return device.platform_name == "Intel(R) OpenCL" && device.is_cpu;
+}
 
 constexpr std::array kTable{
     QuirkEntry{"free-self-copy", [](const Device& d) { return is_pocl(d) && d.is_cpu; },
@@ -38,13 +41,12 @@ constexpr std::array kTable{
                "clFinish may also wait for what other threads enqueue meanwhile, so on a queue "
                "that several threads may use zcopy waits for an event"},
     QuirkEntry{
-        "miscounted-maps",
-        [](const Device& d) { return d.is_cpu && d.platform_name == "Intel(R) OpenCL"; },
+        "miscounted-maps", is_intel_cpu,
         "a buffer that is mapped while two of its unmaps are enqueued is never destroyed, so "
         "if one has had two maps at once, its release waits for zcopy's queues alone"},
     QuirkEntry{
-        "maps-count-once", is_nvidia,
-        "two maps that return one address take a single unmap, so zcopy leaves it to the last"},
+        "maps-count-once", [](const Device& d) { return is_nvidia(d) || is_intel_cpu(d); },
+        "two maps that return one address may take a single unmap, so zcopy leaves it to the last"},
     QuirkEntry{
         "eager-writes", [](const Device& d) { return !d.is_cpu; },
         "a write command may copy ordinary memory as it is enqueued, as on NVIDIA, so on every "

@@ -64,6 +64,9 @@ TEST_F(Tensors, ViewIsDescribedAsHandleAndOffset) {
   EXPECT_EQ(described.data, arena.mem());
   EXPECT_EQ(described.byte_offset, 36U);
   EXPECT_EQ(described.device.device_type, kDLOpenCL);
+  ASSERT_NE(described.strides, nullptr);
+  EXPECT_EQ(std::vector(described.strides, described.strides + 3),
+            (std::vector<int64_t>{shape[1] * shape[2], shape[2], 1}));
   shape[0] = 5;
   EXPECT_EQ(zcopy_buffer_as_tensor(view.get(), 2, kWord, 3, shape.data(), &described),
             ZCOPY_ERROR_OUT_OF_RANGE);

@@ -80,3 +80,9 @@ def test_probe_lists_the_quirks_in_force(zcopy):
     }
     assert "free-self-copy" in zcopy("probe").stdout
     assert "ZCOPY_QUIRKS" in zcopy("run", env={"ZCOPY_QUIRKS": "+fast"}, status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["probe", "run", "bench"])
+def test_no_opencl_library(zcopy, no_opencl, command):
+    assert command in zcopy("--help", env=no_opencl).stdout
+    assert "install ocl-icd-libopencl1" in zcopy(command, env=no_opencl, status=1).stderr

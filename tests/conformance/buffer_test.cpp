@@ -101,6 +101,7 @@ TEST_P(Buffers, MapWaitsForEarlierWork) {
 }
 
 TEST_P(Buffers, AsyncMapAndUnmapDoNotBlockAndJoinOtherQueues) {
+  if (workspace.has_route(ZCOPY_ROUTE_ARM_IMPORT)) GTEST_SKIP() << kImportsTakeNoCommands;
   const Array array(kCount);
   const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
   const cl::CommandQueue other(tools::context_of(workspace));

@@ -23,8 +23,12 @@ void fill_halves(const std::vector<cl::Device>& pair) {
   for (const zcopy_use use : {ZCOPY_USE_GENERAL, ZCOPY_USE_INTERMEDIATE}) {
     Buffer buffer = Buffer::allocate(one, 8192, ZCOPY_READ_WRITE, BufferOptions(use));
     fill(one, buffer, 1);
-    EXPECT_EQ(move_to(two, buffer), buffer.placement() == ZCOPY_IN_PLACE ? ZCOPY_TRANSFER_SHARED
-                                                                         : ZCOPY_TRANSFER_MIGRATED);
+    // A GPU's memory can be in place and still have no address that another device could wrap.
+    const zcopy_transfer how = move_to(two, buffer);
+    if (!is_imitated_gpu()) {
+      EXPECT_EQ(how, buffer.placement() == ZCOPY_IN_PLACE ? ZCOPY_TRANSFER_SHARED
+                                                          : ZCOPY_TRANSFER_MIGRATED);
+    }
     fill(two, buffer.view(4096, 4096), 2);
     move_to(one, buffer);
     EXPECT_EQ(contents(buffer), bumped(Bytes(8192, 1), 1, 4096));

@@ -90,6 +90,7 @@ TEST_P(Runs, ArraysMaySwapRoles) {
 }
 
 TEST_P(Runs, OutputThatIsOnlyACopyOfTheInput) {
+  if (workspace.has_route(ZCOPY_ROUTE_ARM_IMPORT)) GTEST_SKIP() << kImportsTakeNoCommands;
   const Array x(kCount, 17);
   const Array y(kCount);
   Io io(workspace);
@@ -270,6 +271,7 @@ TEST_P(Runs, AsyncEndDoesNotBlockAndRebindingWaitsForIt) {
 }
 
 TEST_P(Runs, NamesServeAsBuffersForCopiesInFlight) {
+  if (workspace.has_route(ZCOPY_ROUTE_ARM_IMPORT)) GTEST_SKIP() << kImportsTakeNoCommands;
   const Array x(kCount);
   const Array y(kCount);
   const Stream stream(workspace);

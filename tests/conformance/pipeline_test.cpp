@@ -50,7 +50,7 @@ TEST_P(Pipelines, WrappedBuffersRunAgainAndInPlaceNothingMoves) {
     EXPECT_EQ(words(y), ramp(kCount, first + 5));
   }
   EXPECT_EQ(workspace.counters().bytes_downloaded,
-            expected_placement() == ZCOPY_IN_PLACE ? 0 : 2 * y.bytes());
+            out.placement() == ZCOPY_IN_PLACE ? 0 : 2 * y.bytes());
 }
 
 TEST_P(Pipelines, OneHalfOfABufferFeedsTheOther) {

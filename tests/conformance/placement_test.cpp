@@ -9,18 +9,17 @@ constexpr size_t kCount = 4096;
 // Bytes up and down since construction, as zcopy counts them and as the test layer does.
 class Traffic {
  public:
-  explicit Traffic(const Workspace& workspace)
-      : workspace_(workspace), start_(workspace.counters()) {
+  explicit Traffic(const Workspace& workspace, zcopy_placement placement = expected_placement())
+      : workspace_(workspace), placement_(placement), start_(workspace.counters()) {
     if (layer() != nullptr) layer()->bytes_up = layer()->bytes_down = 0;
   }
 
   void expect(uint64_t up, uint64_t down, uint64_t waits) const {
     const zcopy_counters now = workspace_.counters();
-    if (expected_placement() == ZCOPY_IN_PLACE) up = down = 0;
+    if (placement_ == ZCOPY_IN_PLACE) up = down = 0;
     EXPECT_EQ(now.bytes_uploaded - start_.bytes_uploaded, up);
     EXPECT_EQ(now.bytes_downloaded - start_.bytes_downloaded, down);
-    EXPECT_EQ(now.bytes_copied - start_.bytes_copied,
-              expected_placement() == ZCOPY_STAGED ? up + down : 0);
+    EXPECT_EQ(now.bytes_copied - start_.bytes_copied, placement_ == ZCOPY_STAGED ? up + down : 0);
     EXPECT_EQ(now.waits - start_.waits, waits);
     if (layer() == nullptr || layer()->copies != Copies::kAll) return;
     EXPECT_EQ(layer()->bytes_up, up);
@@ -29,6 +28,7 @@ class Traffic {
 
  private:
   const Workspace& workspace_;
+  zcopy_placement placement_;
   zcopy_counters start_;
 };
 
@@ -53,7 +53,7 @@ TEST_F(Placements, OnlyUsedBytesOfBoundBuffersMove) {
   Io io(workspace);
   io.set_input("x", in, 400);
   io.set_output("y", out, 40);
-  const Traffic traffic(workspace);
+  const Traffic traffic(workspace, is_imitated_gpu() ? in.placement() : expected_placement());
   run_add(io, 10, 1);
   traffic.expect(400, 40, 1);
 }
@@ -91,20 +91,20 @@ TEST_F(Placements, QueryWrapAndRequireInPlaceAgree) {
         BufferOptions options;
         options.kernel_alignment = alignment;
         const bool misaligned = alignment == 0 && offset % base != 0;
-        const zcopy_placement expected = expected_placement() == ZCOPY_IN_PLACE && misaligned
-                                             ? ZCOPY_STAGED
-                                             : expected_placement();
         const Placement answer =
             query_placement(workspace, array.data(), array.bytes(), ZCOPY_READ, options);
-        EXPECT_EQ(answer.placement, expected);
-        EXPECT_EQ(Buffer::wrap(workspace, array, ZCOPY_READ, options).placement_reason(),
-                  answer.reason);
-        if (expected != expected_placement()) {
+        const Buffer wrapped = Buffer::wrap(workspace, array, ZCOPY_READ, options);
+        EXPECT_EQ(wrapped.placement(), answer.placement);
+        EXPECT_EQ(wrapped.placement_reason(), answer.reason);
+        if (misaligned && expected_placement() == ZCOPY_IN_PLACE && !is_imitated_gpu()) {
+          EXPECT_EQ(answer.placement, ZCOPY_STAGED);
           EXPECT_THAT(answer.reason, HasSubstr("kernel_alignment"));
+        } else if (!is_imitated_gpu()) {
+          EXPECT_EQ(answer.placement, expected_placement());
         }
         options.require_in_place = 1;
         EXPECT_EQ(status_of([&] { Buffer::wrap(workspace, array, ZCOPY_READ, options); }),
-                  expected == ZCOPY_IN_PLACE ? ZCOPY_OK : ZCOPY_ERROR_NOT_IN_PLACE);
+                  answer.placement == ZCOPY_IN_PLACE ? ZCOPY_OK : ZCOPY_ERROR_NOT_IN_PLACE);
       }
     }
   }

@@ -22,13 +22,15 @@ class Quirks : public OnQueue {
 
   // Checks the bytes of two runs, and returns the placement.
   Placement run_twice(size_t count, size_t offset) {
-    const Array array(count, 1, offset);
+    // A part of a longer array, as zcopy may round up the size of one that it allocated.
+    const Array longer(count + 64, 1, offset);
+    const std::span array = longer.part(0, count);
     Io io(workspace);
     io.set_input("x", array);
     io.set_output("y", array);
     run_add(io, count, 4);
     EXPECT_EQ(words(array), ramp(count, 5));
-    array.fill(50);
+    longer.fill(50);
     run_add(io, count, 4);
     EXPECT_EQ(words(array), ramp(count, 54));
     return io.placement("y");
@@ -168,10 +170,12 @@ TEST_F(Quirks, EachClassIsMeasuredOnceAndOnlyWhenNeeded) {
   layer()->buffers_created = 0;
   imitate(Copies::kNone);
   EXPECT_EQ(layer()->buffers_created, 0U);
+  for (const size_t pages : {1U, 2U}) query_placement(workspace, array.data(), pages * 4096);
+  EXPECT_GT(layer()->buffers_created.exchange(0), 0U);
   for (const size_t pages : {1U, 2U, 3U}) query_placement(workspace, array.data(), pages * 4096);
-  EXPECT_EQ(layer()->buffers_created, 4U);  // A small and a large sample, and a byte for each.
+  EXPECT_EQ(layer()->buffers_created, 0U);
   query_placement(workspace, array.data() + 4, 4096);
-  EXPECT_EQ(layer()->buffers_created, 6U);
+  EXPECT_EQ(layer()->buffers_created, 2U);  // A sample at that alignment, and a byte to copy to.
 }
 
 TEST_F(Quirks, ThousandFramesLeaveNothingMapped) {

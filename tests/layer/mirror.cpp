@@ -114,8 +114,26 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   return mem;
 }
 
+// From here on, a buffer that is copied at its first use by the device has its copy.
+void note_device_use(cl_mem mem) {
+  if (const auto mirror = mirror_of(mem)) mirror->looks_shared = false;
+}
+
+template <auto kEntry, class... Rest>
+cl_int using_device(cl_command_queue queue, cl_mem mem, Rest... rest) {
+  note_device_use(mem);
+  return (next.*kEntry)(queue, mem, rest...);
+}
+
+template <auto kEntry, class... Rest>
+cl_int copying_on_device(cl_command_queue queue, cl_mem from, cl_mem to, Rest... rest) {
+  note_device_use(to);
+  return using_device<kEntry>(queue, from, to, rest...);
+}
+
 cl_mem create_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
                          const void* region, cl_int* code) {
+  note_device_use(parent);
   cl_mem mem = next.clCreateSubBuffer(parent, flags, type, region, code);
   if (const auto whole = mirror_of(parent); whole && mem != nullptr) {
     auto part = std::make_shared<Mirror>();
@@ -153,8 +171,9 @@ cl_int read_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, size_t 
                    size_t bytes, void* to, cl_uint waits, const cl_event* wait_list,
                    cl_event* event) {
   if (const auto mirror = mirror_of(mem); mirror && mirror->looks_shared) {
-    next.clEnqueueWriteBuffer(queue, mem, CL_TRUE, offset, bytes, mirror->host + offset, 0, nullptr,
-                              nullptr);
+    next.clEnqueueWriteBuffer(queue, mem, CL_FALSE, offset, bytes, mirror->host + offset, waits,
+                              wait_list, nullptr);
+    next.clEnqueueBarrierWithWaitList(queue, 0, nullptr, nullptr);
   }
   control().bytes_down += bytes;
   return next.clEnqueueReadBuffer(queue, mem, blocking, offset, bytes, to, waits, wait_list, event);
@@ -273,7 +292,7 @@ cl_int set_kernel_arg(cl_kernel kernel, cl_uint index, size_t bytes, const void*
   if (value != nullptr && bytes == sizeof(cl_mem)) {
     cl_mem mem = nullptr;
     std::memcpy(&mem, value, bytes);
-    if (const auto mirror = mirror_of(mem)) mirror->looks_shared = false;
+    note_device_use(mem);
   }
   return next.clSetKernelArg(kernel, index, bytes, value);
 }
@@ -341,6 +360,10 @@ void install(cl_icd_dispatch& table) {
   table.clEnqueueBarrierWithWaitList = ordering<&cl_icd_dispatch::clEnqueueBarrierWithWaitList>;
   table.clEnqueueMarkerWithWaitList = ordering<&cl_icd_dispatch::clEnqueueMarkerWithWaitList>;
   table.clFinish = ordering<&cl_icd_dispatch::clFinish>;
+  table.clEnqueueCopyBuffer = copying_on_device<&cl_icd_dispatch::clEnqueueCopyBuffer>;
+  table.clEnqueueCopyBufferRect = copying_on_device<&cl_icd_dispatch::clEnqueueCopyBufferRect>;
+  table.clEnqueueFillBuffer = using_device<&cl_icd_dispatch::clEnqueueFillBuffer>;
+  table.clEnqueueWriteBufferRect = using_device<&cl_icd_dispatch::clEnqueueWriteBufferRect>;
   table.clEnqueueMapBuffer = map_buffer;
   table.clEnqueueUnmapMemObject = unmap;
   table.clSetKernelArg = set_kernel_arg;

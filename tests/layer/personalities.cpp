@@ -103,7 +103,11 @@ const Personality kPoclCuda{.name = "pocl-cuda",
                             .device = "NVIDIA Tegra X1",
                             .version = "OpenCL 3.0 PoCL HSTR: CUDA-sm_53",
                             .cache_line = 0,
-                            .treat = [](const Wrap&) -> cl_int { return kCopiesAtEachLaunch; }};
+                            .treat = [](const Wrap& wrap) -> cl_int {
+                              // The CPU driver underneath would write to the pages for a command on
+                              // a part of the buffer.
+                              return wrap.is_writable ? kCopiesAtEachLaunch : kCopies;
+                            }};
 
 cl_int answer_text(std::string_view text, size_t capacity, void* out, size_t* out_bytes) {
   return tools::answer_bytes(text.data(), text.size() + 1, capacity, out, out_bytes);

@@ -4,7 +4,7 @@ import re
 
 LAYERS = [
     "base", "system", "opencl", "driver", "memory", "routes", "workspace", "ownership", "buffer",
-    "stream", "io", "pipeline", "api",
+    "stream", "io", "pipeline", "selftest", "api", "forward",
 ]  # fmt: skip
 
 
@@ -13,10 +13,17 @@ def included_folders(file):
 
 
 def test_each_layer_includes_only_those_below(source):
-    files = list((source / "src").glob("*/*pp"))
-    assert {file.parent.name for file in files} == set(LAYERS)
-    for file in files:
-        assert included_folders(file) <= set(LAYERS[: LAYERS.index(file.parent.name) + 1]), file
+    layers = {f: f.relative_to(source / "src").parts[0] for f in (source / "src").rglob("*pp")}
+    assert set(layers.values()) == set(LAYERS)
+    for file, layer in layers.items():
+        assert included_folders(file) <= set(LAYERS[: LAYERS.index(layer) + 1]), file
+
+
+def test_only_the_system_folder_includes_the_systems_headers(source):
+    for file in (source / "src").glob("*/*pp"):
+        assert not re.search(
+            r"#include <(sys/|linux/|unistd|windows|dlfcn|fcntl)", file.read_text()
+        )
 
 
 def test_the_rest_uses_only_public_headers(source):

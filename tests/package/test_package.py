@@ -1,52 +1,11 @@
 """zcopy as other projects get it: installed, static, and through FetchContent."""
 
-import os
 import re
 import shutil
 import subprocess
 
 import pytest
-
-
-def call(*command, env=None, cwd=None):
-    result = subprocess.run(
-        [str(word) for word in command],
-        env={**os.environ, **(env or {})},
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def cmake(source, binary, *options):
-    call("cmake", "-G", "Ninja", "-S", source, "-B", binary, *options)
-    call("cmake", "--build", binary)
-
-
-def compile_with_pkg_config(prefix, program, output):
-    search = {"PKG_CONFIG_PATH": str(next(prefix.rglob("zcopy.pc")).parent)}
-    flags = call("pkg-config", "--cflags", "--libs", "zcopy", env=search).split()
-    library_dir = call("pkg-config", "--variable=libdir", "zcopy", env=search).strip()
-    call(
-        "cc" if program.suffix == ".c" else "c++",
-        program,
-        "-o",
-        output,
-        *flags,
-        f"-Wl,-rpath,{library_dir}",
-    )
-    return output
-
-
-@pytest.fixture(scope="module")
-def prefix(build, tmp_path_factory):
-    """An installation that has been moved since it was made."""
-    folder = tmp_path_factory.mktemp("installed")
-    call("cmake", "--install", build, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
+from programs import call, cmake, compile_with_pkg_config
 
 
 def test_installed_package(prefix, source, tmp_path):
@@ -55,6 +14,8 @@ def test_installed_package(prefix, source, tmp_path):
     )
     assert "= 42" in call(tmp_path / "from_c")
     assert "= 42" in call(tmp_path / "from_cpp")
+    assert "= 42" in call(tmp_path / "unlinked")
+    assert "libOpenCL" not in call("objdump", "-p", tmp_path / "unlinked")
     assert "= 42" in call(
         compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc")
     )
@@ -112,11 +73,10 @@ def test_exports_are_exactly_the_declared_functions(prefix):
     )
 
 
-def test_library_needs_only_opencl_1_2_and_the_standard_library(prefix):
+def test_library_needs_only_the_standard_library(prefix):
     headers = call("objdump", "-p", next(prefix.rglob("libzcopy.so")))
     needed = set(re.findall(r"NEEDED\s+lib(\S+?)\.so", headers))
-    assert needed - {"stdc++", "m", "gcc_s", "c", "dl", "pthread"} == {"OpenCL"}
-    assert max(re.findall(r"OPENCL_(\d\.\d)", headers)) == "1.2"
+    assert needed - {"m", "gcc_s", "c", "dl", "pthread"} == {"stdc++"}
 
 
 def library_alone(source, build, name, option):
@@ -132,6 +92,7 @@ def test_static_library_from_c(source, build, tmp_path):
     assert not list(prefix.rglob("*.so"))
     cmake(source / "tests/package/consumer", tmp_path / "app", f"-DCMAKE_PREFIX_PATH={prefix}")
     assert "= 42" in call(tmp_path / "app/from_c")
+    assert "= 42" in call(tmp_path / "app/unlinked")
     assert "= 42" in call(
         compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc")
     )

@@ -99,6 +99,8 @@ LayerControl* layer();
 // of memory, and personality_test.cpp has them.
 bool is_imitated_gpu();
 
+constexpr const char* kImportsTakeNoCommands = "Arm's extension forbids commands on its imports";
+
 // What ZCOPY_TEST_PLACEMENT says that page-aligned wrapped memory must get in this configuration.
 zcopy_placement expected_placement();
 

@@ -60,7 +60,7 @@ BOOL WINAPI on_interrupt(DWORD /*kind*/) { clean_up(kInterrupted, 130); }
 LONG WINAPI on_crash(EXCEPTION_POINTERS* /*details*/) { clean_up(kCrashed, 1); }
 
 // As the C runtime reads it back: backslashes are doubled where a quote follows them.
-std::wstring quoted(const std::wstring& word) {
+std::wstring as_one_argument(const std::wstring& word) {
   std::wstring text = L"\"";
   size_t backslashes = 0;
   for (const wchar_t c : word) {
@@ -122,8 +122,8 @@ std::vector<std::string> arguments(int /*argc*/, char** /*argv*/) {
 int run_self(const std::vector<std::string>& words) {
   std::wstring self(UNICODE_STRING_MAX_CHARS, L'\0');
   self.resize(GetModuleFileNameW(nullptr, self.data(), static_cast<DWORD>(self.size())));
-  std::wstring line = quoted(self);
-  for (const std::string& word : words) line += L" " + quoted(from_utf8(word).wstring());
+  std::wstring line = as_one_argument(self);
+  for (const std::string& word : words) line += L" " + as_one_argument(from_utf8(word).wstring());
   // The child inherits this, so that its crash opens no dialog.
   SetErrorMode(SEM_NOGPFAULTERRORBOX);
   const intptr_t status = _wspawnl(_P_WAIT, self.c_str(), line.c_str(), nullptr);

@@ -15,6 +15,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 add_executable(from_c ${samples}/minimal.c)
 target_link_libraries(from_c PRIVATE zcopy::zcopy)
 set_target_properties(from_c PROPERTIES C_STANDARD 99)
+add_executable(unlinked ${samples}/minimal.c)
+target_link_libraries(unlinked PRIVATE zcopy::loader)
 
 if(WITH_CXX)
   enable_language(CXX)
