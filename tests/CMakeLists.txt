@@ -41,6 +41,7 @@ set(common ZCOPY_DEVICE=pocl ASAN_OPTIONS=intercept_tls_get_addr=0
            "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.txt")
 set(in_place "ZCOPY_TEST_PLACEMENT=in place")
 set(staged ZCOPY_TEST_PLACEMENT=staged ZCOPY_FORCE_STAGING=1)
+set(in_order_only --gtest_filter=-*OutOfOrder:*out_of_order)
 
 function(add_test_in configuration name program)
   if(TARGET ${program})

@@ -86,6 +86,18 @@ foreach(driver pocl-cpu intel-opencl-rt)
   endif()
 endforeach()
 
+# Mesa's rusticl on the CPU, from Debian 12 and 13. The older one has no out-of-order queues, and
+# keeps a buffer for as long as an event of it lives, which the model test does not allow.
+foreach(release bookworm trixie)
+  set(rusticl_${release} ZCOPY_DEVICE=rusticl ${in_place})
+  set(rusticl_${release}_launcher ${CMAKE_CURRENT_SOURCE_DIR}/support/under-mesa ${release})
+endforeach()
+if(EXISTS ${PROJECT_SOURCE_DIR}/build/sysroots/mesa-trixie/complete AND NOT ZCOPY_SANITIZE)
+  add_test_in(rusticl_bookworm conformance conformance_tests --gtest_brief=1 ${in_order_only})
+  add_test_in(rusticl_trixie conformance conformance_tests --gtest_brief=1)
+  add_test_in(rusticl_trixie model model_test --in-process --count 200)
+endif()
+
 set(two_devices ${in_place} "POCL_DEVICES=pthread pthread")
 add_test_in(two_devices conformance conformance_tests --gtest_brief=1 --gtest_filter=Devices.*)
 add_test_in(in_place unit unit_tests --gtest_brief=1)
@@ -124,7 +136,10 @@ if(NOT ZCOPY_SANITIZE)
     "python_peers.in_place;python.in_place;python.mirrored;python.staged;python.checked")
 endif()
 
-# The package tests build these against an installation. This target is for the linter.
+# The package tests build these against an installation. These targets are for the linter.
 add_library(package_programs OBJECT EXCLUDE_FROM_ALL package/at_exit.cpp package/fork_first.c
             package/loading.c package/unload.c package/vendor_library.c)
 target_link_libraries(package_programs PRIVATE zcopy::zcopy)
+set_target_properties(package_programs PROPERTIES UNITY_BUILD OFF)
+add_library(bare_programs OBJECT EXCLUDE_FROM_ALL bare/bare_test.cpp bare/host_driver.cpp)
+target_link_libraries(bare_programs PRIVATE test_support)

@@ -63,7 +63,10 @@ constexpr std::array kTable{
                "one byte less, and moves copied memory by commands"},
     QuirkEntry{"stale-map-records", is_rusticl,
                "a write map of copied memory is taken for a read map at that address whose unmap "
-               "has not run, and loses its writes, so zcopy moves such memory by commands"}};
+               "has not run, and loses its writes, so zcopy moves such memory by commands"},
+    QuirkEntry{
+        "late-map-records", is_rusticl,
+        "an unmap may be refused until its map has run, and zcopy then waits for the queue"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

@@ -24,6 +24,7 @@ enum class Quirk {
   kBlockingRelease,
   kTouchingMaps,
   kStaleMapRecords,
+  kLateMapRecords,
 };
 
 struct QuirkEntry {

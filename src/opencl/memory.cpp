@@ -25,8 +25,15 @@ void* Memory::map(Enqueue to, Range range, zcopy_access host_access) {
 
 void Memory::unmap(Enqueue to, void* mapped, Range /*range*/, zcopy_access /*host_access*/) {
   if (traits.coherent) return;
-  check(clEnqueueUnmapMemObject(to.queue.get(), mem(), mapped, 0, nullptr, to.event()),
-        "clEnqueueUnmapMemObject");
+  const auto enqueue = [&] {
+    return clEnqueueUnmapMemObject(to.queue.get(), mem(), mapped, 0, nullptr, to.event());
+  };
+  cl_int code = enqueue();
+  if (code == CL_INVALID_VALUE && to.queue.maps_count_late()) {
+    to.queue.wait();
+    code = enqueue();
+  }
+  check(code, "clEnqueueUnmapMemObject");
 }
 
 void* Memory::expect_own_pointer(const Queue& queue, void* mapped, size_t offset) const {

@@ -54,6 +54,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
     bool is_own = false;
     // A command's event also stands for all earlier commands, if the queue is in order.
     bool events_are_in_order = false;
+    bool maps_count_late = false;  // The quirk late-map-records.
     std::shared_ptr<Counters> counters = std::make_shared<Counters>();
     // Null for a private queue, which runs no kernel of the user's and is not traced.
     std::shared_ptr<ContextQueues> siblings = nullptr;
@@ -70,6 +71,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   cl_command_queue get() const { return handle_.get(); }
   cl_context context() const { return context_; }
   bool in_order() const { return in_order_; }
+  bool maps_count_late() const { return traits_.maps_count_late; }
   bool events_cover_earlier() const { return in_order_ && traits_.events_are_in_order; }
   Counters& counters() const { return *traits_.counters; }
   [[nodiscard]] Track::Span trace(const char* name, size_t bytes) const {

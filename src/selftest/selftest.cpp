@@ -188,8 +188,8 @@ size_t run(const char* report_path, const zcopy_selftest_options& options) {
   if (*bench) {
     const Device& device = (*bench)->workspace()->device();
     describe(report, device);
-    for (auto& [name, work] : checks(device, scratch_path))
-      report.step(name, [bench, work = std::move(work)] { return work(**bench); });
+    for (auto& [name, one] : checks(device, scratch_path))
+      report.step(name, [bench, work = std::move(one)] { return work(**bench); });
   }
   std::error_code ignored;
   std::filesystem::remove(std::u8string(scratch_path.begin(), scratch_path.end()), ignored);

@@ -54,6 +54,7 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
       context_(Context::retain(info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT))),
       device_(info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE), options.quirks),
       queue_traits_{.events_are_in_order = !device_.has(Quirk::kEarlyMapEvents),
+                    .maps_count_late = device_.has(Quirk::kLateMapRecords),
                     .siblings = ContextQueues::of(context())},
       queue_(queue_of(QueueHandle::retain(queue), own_queue)),
       probe_(context(), device_),

@@ -14,7 +14,7 @@ namespace zcopy::test {
 namespace {
 
 using Words = std::vector<uint32_t>;
-constexpr size_t kCount = 1 << 20;
+constexpr size_t kCount = 1 << 16;
 constexpr size_t kBytes = 4 * kCount;
 
 Words ramp(uint32_t first) {

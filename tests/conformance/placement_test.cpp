@@ -110,6 +110,15 @@ TEST_F(Placements, QueryWrapAndRequireInPlaceAgree) {
   }
 }
 
+TEST_F(Placements, AllocationsStartOnThisSystemsPages) {
+  if (const char* emulated = std::getenv("ZCOPY_TEST_PAGE_BYTES")) {
+    ASSERT_EQ(page_bytes(), std::stoul(emulated));
+  }
+  const std::array blocks{HostVector<char>(1), HostVector<char>(1), HostVector<char>(5000)};
+  for (const auto& block : blocks)
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(block.data()) % page_bytes(), 0U);
+}
+
 TEST_F(Placements, WideKernelIsSafeOnMallocMemory) {
   const Array x(kCount, 0, 16);
   const Array y(kCount, 0, 16);

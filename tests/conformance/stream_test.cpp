@@ -35,7 +35,7 @@ TEST_F(Streams, TakenBufferIsOrderedAfterItsLastStream) {
 }
 
 TEST_F(Streams, AdoptedQueuesAreOrderedLikeAnyOther) {
-  const cl::CommandQueue theirs(tools::context_of(workspace));
+  const cl::CommandQueue theirs(tools::context_of(workspace), cl::Device(workspace.device(), true));
   const Stream foreign = Stream::adopt(workspace, theirs());
   const Stream own = Stream::adopt(workspace, queue());
   const Array array(kCount);

@@ -334,7 +334,9 @@ void World::touch_host() {
   for (Object* object : objects_over(span)) {
     const std::vector<Root*> roots = roots_of(*object);
     const bool is_hosts = std::ranges::any_of(roots, &Root::bound) && loans_of(*object).empty();
-    const bool shared = !std::ranges::all_of(roots, &Root::bound);
+    // A handle with a release callback goes without waiting for the kernels that were given it.
+    const bool shared = !std::ranges::all_of(roots, &Root::bound) ||
+                        (object->was_shared && !object->callbacks.empty());
     if (!is_hosts || (shared && (object->has_readers || object->has_writers))) return;
   }
   for (const Io& io : ios_) {
