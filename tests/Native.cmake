@@ -87,7 +87,7 @@ foreach(driver pocl-cpu intel-opencl-rt)
 endforeach()
 
 # Mesa's rusticl on the CPU, from Debian 12 and 13. The older one has no out-of-order queues, and
-# keeps a buffer for as long as an event of it lives, which the model test does not allow.
+# destroys some buffers later than the model test allows.
 foreach(release bookworm trixie)
   set(rusticl_${release} ZCOPY_DEVICE=rusticl ${in_place})
   set(rusticl_${release}_launcher ${CMAKE_CURRENT_SOURCE_DIR}/support/under-mesa ${release})

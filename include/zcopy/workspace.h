@@ -25,8 +25,7 @@ typedef struct zcopy_workspace_options {
   int require_in_place;
   /* Non-zero: stage all memory. ZCOPY_FORCE_STAGING=1 in the environment does the same. */
   int force_staging;
-  /* The most host memory that zcopy may pin for staging, in blocks of 4 MiB. The default is 64 MiB.
-   */
+  /* The most host memory that zcopy may pin for staging. The default is 64 MiB. */
   size_t pinned_budget;
   /* Switches workarounds for drivers on or off, as in "+nested-sub-buffers,-free-self-copy". These
    * apply after those in $ZCOPY_QUIRKS. zcopy_query_quirk lists the names. */

@@ -3,6 +3,10 @@
 
 using namespace zcopy::core;
 
+// The texts that a thread's last queries gave out.
+static thread_local std::string placement_reason;
+static thread_local std::string refusal_reason;
+
 zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr) {
   // It needs no driver, so unlike guarded calls it works in a forked child.
   try {
@@ -22,11 +26,11 @@ zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr, 
                                    zcopy_placement* out_placement, const char** out_reason) {
   if (out_reason != nullptr) *out_reason = nullptr;
   return guarded(__func__, out_placement, [&] {
-    thread_local Choice choice;
     Workspace& core = *core_of(workspace);
-    choice = choose(core.site(), wrap_request(core, ptr, bytes, checked_access(device_access),
-                                              read_options(options)));
-    if (out_reason != nullptr) *out_reason = choice.reason.c_str();
+    Choice choice = choose(
+        core.site(),
+        wrap_request(core, ptr, bytes, checked_access(device_access), read_options(options)));
+    if (out_reason != nullptr) *out_reason = (placement_reason = std::move(choice.reason)).c_str();
     return choice.placement;
   });
 }
@@ -156,8 +160,7 @@ zcopy_status zcopy_query_refusal(const zcopy_buffer* buffer, zcopy_action action
       core.check(action);
       return ZCOPY_OK;
     } catch (const Error& error) {
-      thread_local std::string reason;
-      if (out_reason != nullptr) *out_reason = (reason = error.what()).c_str();
+      if (out_reason != nullptr) *out_reason = (refusal_reason = error.what()).c_str();
       return error.status();
     }
   });

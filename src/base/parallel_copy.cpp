@@ -11,7 +11,8 @@
 namespace zcopy::core {
 namespace {
 
-constexpr size_t kPiece = size_t{256} << 10;
+constexpr size_t kPiece = size_t{128} << 10;
+constexpr size_t kSmallestShared = size_t{1} << 20;
 // The copies of a series follow each other sooner than a sleeping thread wakes.
 constexpr std::chrono::microseconds kLinger{300};
 
@@ -20,6 +21,8 @@ struct Copiers {
   std::condition_variable_any wake;
   size_t started = 1;
   size_t wanted = 0;  // Zero unless a copy is under way.
+  size_t calls = 0;   // Each series wakes the first `called` threads.
+  size_t called = 0;
   std::byte* to = nullptr;
   const std::byte* from = nullptr;
   std::atomic<size_t> untaken{0};
@@ -39,13 +42,16 @@ struct Copiers {
   }
 
   [[noreturn]] void serve(size_t index) {
-    for (;;) {
+    for (size_t answered = 0;;) {
       const auto until = std::chrono::steady_clock::now() + kLinger;
       while (series > 0 && untaken == 0 && std::chrono::steady_clock::now() < until) {
         std::this_thread::yield();
       }
       std::unique_lock lock(mutex);
-      wake.wait(lock, [&] { return untaken > 0 && index < wanted; });
+      wake.wait(lock, [&] {
+        return (untaken > 0 && index < wanted) || (calls != answered && index < called);
+      });
+      answered = calls;
       take_pieces(lock, index);
     }
   }
@@ -53,20 +59,33 @@ struct Copiers {
 
 }  // namespace
 
-ParallelCopies::ParallelCopies(size_t threads) : threads_(threads) { ++immortal<Copiers>().series; }
-ParallelCopies::~ParallelCopies() { --immortal<Copiers>().series; }
+ParallelCopies::ParallelCopies(size_t threads, size_t all_bytes)
+    : threads_(all_bytes >= kSmallestShared ? threads : 1) {
+  if (threads_ < 2) return;
+  auto& all = immortal<Copiers>();
+  const std::scoped_lock lock(all.mutex);
+  for (; all.started < threads_; ++all.started) {
+    ignoring_failure([&] { std::thread(&Copiers::serve, &all, all.started).detach(); });
+  }
+  ++all.series;
+  ++all.calls;
+  all.called = threads_;
+  all.wake.notify_all();
+}
+
+ParallelCopies::~ParallelCopies() {
+  if (threads_ > 1) --immortal<Copiers>().series;
+}
 
 void ParallelCopies::copy(std::byte* to, const std::byte* from, size_t bytes) const {
   auto& all = immortal<Copiers>();
-  std::unique_lock lock(all.mutex);
+  std::unique_lock lock(all.mutex, std::defer_lock);
+  if (threads_ > 1 && bytes >= 4 * kPiece) lock.lock();
   // While another thread's copy has the helpers, this one does without.
-  if (threads_ < 2 || bytes < 4 * kPiece || all.wanted > 0) {
-    lock.unlock();
+  if (!lock || all.wanted > 0) {
+    lock = {};
     std::memcpy(to, from, bytes);
     return;
-  }
-  for (; all.started < threads_; ++all.started) {
-    ignoring_failure([&] { std::thread(&Copiers::serve, &all, all.started).detach(); });
   }
   all.wanted = threads_;
   all.to = to;

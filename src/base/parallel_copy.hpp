@@ -5,11 +5,11 @@
 
 namespace zcopy::core {
 
-// A series of copies on up to `threads` threads, the caller's among them. The others start at the
-// first large copy. They stay awake briefly between the copies of a series, and sleep otherwise.
+// A series of copies on up to `threads` threads, the caller's among them. The others wake as a
+// large series starts, stay awake briefly between its copies, and sleep otherwise.
 class ParallelCopies {
  public:
-  explicit ParallelCopies(size_t threads);
+  ParallelCopies(size_t threads, size_t all_bytes);
   ParallelCopies(const ParallelCopies&) = delete;
   ~ParallelCopies();
 

@@ -69,10 +69,8 @@ class FixedMemory final : public Memory {
     Memory::unmap(to, mapped, range, access);
   }
 
-  // Below one block, the driver's own staging is as fast.
   bool through_pinned(Enqueue to, Range range) const {
-    return pinned_ != nullptr && to.may_block && range.offset == 0 &&
-           range.bytes >= PinnedPool::kBlockBytes;
+    return pinned_ != nullptr && to.may_block && range.offset == 0;
   }
 
   bool device_writes_;

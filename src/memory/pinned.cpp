@@ -1,13 +1,11 @@
 #include "memory/pinned.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "opencl/memory.hpp"
 
 namespace zcopy::core {
-namespace {
-constexpr size_t kBlocksInTurn = 3;
-}
 
 void PinnedPool::GiveBack::operator()(Block* block) const noexcept {
   const std::scoped_lock lock(pool->mutex_);
@@ -22,29 +20,49 @@ PinnedPool::~PinnedPool() {
   if (queue_) clFinish(queue_->get());
 }
 
-PinnedPool::Lease PinnedPool::lease() {
+// Small blocks get a quarter of the budget, so that a pipeline always finds whole ones.
+PinnedPool::Block* PinnedPool::add_block(size_t bytes) {
+  const size_t small = bytes < kBlockBytes ? bytes : 0;
+  if (bytes_ + bytes > budget_ || bytes_in_small_blocks_ + small > budget_ / 4) return nullptr;
+  Block* added = nullptr;
+  ignoring_failure([&] {
+    if (!queue_) queue_ = Queue::make_private(context_, device_);
+    blocks_.reserve(blocks_.size() + 1);
+    free_.reserve(blocks_.size() + 1);
+    // A mapped CL_MEM_ALLOC_HOST_PTR buffer is OpenCL's way to pin. No command ever uses it.
+    auto block = std::make_unique<Block>();
+    block->bytes = bytes;
+    block->mem = create_buffer(context_, CL_MEM_ALLOC_HOST_PTR, bytes);
+    block->host = static_cast<std::byte*>(
+        checked("clEnqueueMapBuffer", clEnqueueMapBuffer, queue_->get(), block->mem.get(), CL_TRUE,
+                CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr));
+    added = blocks_.emplace_back(std::move(block)).get();
+    bytes_ += bytes;
+    bytes_in_small_blocks_ += small;
+    counters_.bytes_pinned += bytes;
+  });
+  return added;
+}
+
+PinnedPool::Lease PinnedPool::lease(size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  if (free_.empty() && (blocks_.size() + 1) * kBlockBytes <= budget_) {
-    ignoring_failure([&] {
-      if (!queue_) queue_ = Queue::make_private(context_, device_);
-      blocks_.reserve(blocks_.size() + 1);
-      free_.reserve(blocks_.size() + 1);
-      // A mapped CL_MEM_ALLOC_HOST_PTR buffer is OpenCL's way to pin. No command ever uses it.
-      auto block = std::make_unique<Block>();
-      block->mem = create_buffer(context_, CL_MEM_ALLOC_HOST_PTR, kBlockBytes);
-      block->host = static_cast<std::byte*>(
-          checked("clEnqueueMapBuffer", clEnqueueMapBuffer, queue_->get(), block->mem.get(),
-                  CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, kBlockBytes, 0, nullptr, nullptr));
-      free_.push_back(blocks_.emplace_back(std::move(block)).get());
-      counters_.bytes_pinned += kBlockBytes;
-    });
+  // A new small block costs less than waiting in every run for one that an upload still reads.
+  auto found = std::ranges::find_if(free_, [&](const Block* block) {
+    return block->bytes == bytes &&
+           (bytes == kBlockBytes || !block->last_use || has_completed(block->last_use.get()));
+  });
+  if (found == free_.end()) {
+    if (Block* block = add_block(bytes)) return {block, {this}};
+    found = std::ranges::find_if(free_, [&](const Block* block) { return block->bytes >= bytes; });
   }
-  if (free_.empty()) {
+  if (found == free_.end()) {
+    if (Block* block = bytes < kBlockBytes ? add_block(kBlockBytes) : nullptr)
+      return {block, {this}};
     counters_.pinning_fallbacks += 1;
     return {nullptr, {this}};
   }
-  Lease block(free_.front(), {this});
-  free_.erase(free_.begin());
+  Lease block(*found, {this});
+  free_.erase(found);
   return block;
 }
 
@@ -52,48 +70,50 @@ void PinnedPool::wait_until_free(const Queue& queue, Block& block) {
   if (const Event last_use = std::move(block.last_use)) queue.wait(last_use.get());
 }
 
-std::vector<PinnedPool::Lease> PinnedPool::lease_for(size_t bytes) {
-  const size_t wanted = std::min({kBlocksInTurn, (bytes + kBlockBytes - 1) / kBlockBytes,
-                                  std::max<size_t>(1, budget_ / kBlockBytes)});
-  std::vector<Lease> leases;
-  while (leases.size() < wanted) {
-    Lease block = lease();
-    if (!block) break;
-    leases.push_back(std::move(block));
-  }
-  return leases;
+// Above a mebibyte, the host's copy of one part overlaps the transfer of another.
+PinnedPool::Ring PinnedPool::ring_for(size_t bytes) {
+  constexpr size_t kSmallest = size_t{64} << 10;
+  constexpr size_t kSmallestPart = size_t{1} << 20;
+  Ring ring;
+  const size_t whole =
+      std::bit_ceil(std::clamp(bytes, kSmallest, ring.blocks.size() * kBlockBytes));
+  ring.step = std::max(std::min(whole, kSmallestPart), whole / ring.blocks.size());
+  const size_t wanted = std::min({ring.blocks.size(), (bytes + ring.step - 1) / ring.step,
+                                  std::max<size_t>(1, budget_ / ring.step)});
+  while (ring.count < wanted && (ring.blocks[ring.count] = lease(ring.step))) ++ring.count;
+  return ring;
 }
 
 bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes) {
-  const std::vector<Lease> ring = lease_for(bytes);
-  const ParallelCopies copies(copy_threads);
-  for (size_t offset = 0; offset < bytes && !ring.empty(); offset += kBlockBytes) {
-    Block& block = *ring[offset / kBlockBytes % ring.size()];
-    const size_t part = std::min(kBlockBytes, bytes - offset);
+  const ParallelCopies copies(copy_threads, bytes);
+  const Ring ring = ring_for(bytes);
+  for (size_t offset = 0; offset < bytes && ring.count > 0; offset += ring.step) {
+    Block& block = ring.at(offset);
+    const size_t part = std::min(ring.step, bytes - offset);
     wait_until_free(queue, block);
     copies.copy(block.host, from + offset, part);
     enqueue_copy(queue, {to, offset}, {.host = block.host}, part, 1, block.last_use.out());
     queue.flush();
   }
-  return !ring.empty();
+  return ring.count > 0;
 }
 
 bool PinnedPool::download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes) {
-  const std::vector<Lease> ring = lease_for(bytes);
-  const ParallelCopies copies(copy_threads);
+  const ParallelCopies copies(copy_threads, bytes);
+  const Ring ring = ring_for(bytes);
   // Each block is read one turn of the ring before it is emptied.
-  const size_t lead = ring.size() * kBlockBytes;
-  for (size_t offset = 0; offset < bytes + lead && !ring.empty(); offset += kBlockBytes) {
-    Block& block = *ring[offset / kBlockBytes % ring.size()];
+  const size_t lead = ring.count * ring.step;
+  for (size_t offset = 0; offset < bytes + lead && ring.count > 0; offset += ring.step) {
+    Block& block = ring.at(offset);
     wait_until_free(queue, block);
     if (offset >= lead)
-      copies.copy(to + offset - lead, block.host, std::min(kBlockBytes, bytes + lead - offset));
+      copies.copy(to + offset - lead, block.host, std::min(ring.step, bytes + lead - offset));
     if (offset >= bytes) continue;
-    enqueue_copy(queue, {.host = block.host}, {from, offset}, std::min(kBlockBytes, bytes - offset),
+    enqueue_copy(queue, {.host = block.host}, {from, offset}, std::min(ring.step, bytes - offset),
                  1, block.last_use.out());
     queue.flush();
   }
-  return !ring.empty();
+  return ring.count > 0;
 }
 
 }  // namespace zcopy::core

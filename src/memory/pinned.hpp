@@ -1,6 +1,8 @@
 // A workspace's pinned host memory, through which ordinary memory reaches the device at full speed.
 #pragma once
 
+#include <array>
+
 #include "base/parallel_copy.hpp"
 #include "opencl/queue.hpp"
 
@@ -13,6 +15,7 @@ class PinnedPool {
   struct Block {
     Mem mem;
     std::byte* host;
+    size_t bytes;
     Event last_use;
   };
   struct GiveBack {
@@ -33,7 +36,7 @@ class PinnedPool {
 
   // Null, and counted as a fallback, if the budget is spent or the driver refuses. It never waits:
   // call wait_until_free() before touching the block.
-  Lease lease();
+  Lease lease() { return lease(kBlockBytes); }
   static void wait_until_free(const Queue& queue, Block& block);
 
   // These move `bytes` between the start of a cl_mem and ordinary memory, through a few blocks in
@@ -45,7 +48,18 @@ class PinnedPool {
   const size_t copy_threads;  // For copies into and out of the blocks.
 
  private:
-  std::vector<Lease> lease_for(size_t bytes);
+  // A transfer's blocks, which it uses in turn, `step` bytes of each.
+  struct Ring {
+    std::array<Lease, 4> blocks;
+    size_t count = 0;
+    size_t step = 0;
+
+    Block& at(size_t offset) const { return *blocks[offset / step % count]; }
+  };
+
+  Lease lease(size_t bytes);
+  Block* add_block(size_t bytes);
+  Ring ring_for(size_t bytes);
 
   cl_context context_;
   cl_device_id device_;
@@ -56,6 +70,8 @@ class PinnedPool {
   std::shared_ptr<Queue> queue_;  // For mapping blocks, which must not wait for anybody's kernels.
   std::vector<std::unique_ptr<Block>> blocks_;
   std::vector<Block*> free_;
+  size_t bytes_ = 0;
+  size_t bytes_in_small_blocks_ = 0;
 };
 
 }  // namespace zcopy::core

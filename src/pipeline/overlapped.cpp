@@ -11,8 +11,10 @@ namespace {
 constexpr size_t kSmallestChunk = size_t{1} << 20;
 constexpr size_t kChunksToOverlap = 16;
 
-bool is_pinned(const Pipeline::Array& array) {
-  return array.buffer && array.buffer->storage().choice().placement != ZCOPY_STAGED;
+// A driver pins what it mirrors, and a CPU device copies ordinary memory as fast as pinned.
+bool goes_through_blocks(const Pipeline::Array& array, const Device& device) {
+  return !device.is_cpu &&
+         (!array.buffer || array.buffer->storage().choice().placement == ZCOPY_STAGED);
 }
 
 }  // namespace
@@ -27,7 +29,11 @@ size_t Pipeline::overlapped_chunk_items(const std::vector<Array>& arrays, size_t
 void Pipeline::run_overlapped(const std::vector<Array>& arrays, size_t items,
                               const Callback& callback) {
   const size_t chunk = overlapped_chunk_items(arrays, items);
-  const ParallelCopies copies(workspace_->pinned().copy_threads);
+  size_t copied = 0;
+  for (const Array& array : arrays) {
+    if (goes_through_blocks(array, workspace_->device())) copied += items * array.item_bytes;
+  }
+  const ParallelCopies copies(workspace_->pinned().copy_threads, copied);
   size_t used = 0;
   FirstFailure failure;
   failure.attempt([&] {
@@ -64,8 +70,7 @@ void Pipeline::prepare(Lane& lane, const std::vector<Array>& arrays, size_t chun
       slot.mem = create_buffer(workspace_->context(), CL_MEM_READ_WRITE, bytes);
       slot.bytes = bytes;
     }
-    // A CPU device copies ordinary memory as fast as pinned.
-    if (is_pinned(arrays[i]) || workspace_->device().is_cpu) continue;
+    if (!goes_through_blocks(arrays[i], workspace_->device())) continue;
     if (bytes <= PinnedPool::kBlockBytes) {
       slot.pinned = workspace_->pinned().lease();
     } else {

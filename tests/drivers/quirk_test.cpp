@@ -145,24 +145,28 @@ TEST_F(Quirks, PinningStaysInItsBudgetAndItsFailureIsReported) {
   }
 }
 
-TEST_F(Quirks, FreshLargePointersGoThroughPinnedBlocksOnAGpu) {
-  imitate(Copies::kAtFirstLaunch);
-  const Array array((size_t{17} << 18) + 1);
-  Io io(workspace);
-  for (int step = 0; step < 3; ++step) {
-    io.set_input("x", array);
-    io.set_output("y", array);
-    run_add(io, array.size(), 1);
+TEST_F(Quirks, FreshPointersGoThroughPinnedBlocksOnAGpu) {
+  for (const size_t count :
+       {size_t{3}, size_t{150001}, (size_t{3} << 18) + 1, (size_t{17} << 18) + 1}) {
+    imitate(Copies::kAtFirstLaunch);
+    const Array array(count);
+    Io io(workspace);
+    for (int step = 0; step < 3; ++step) {
+      io.set_input("x", array);
+      io.set_output("y", array);
+      run_add(io, array.size(), 1);
+    }
+    // The second run must not read the array before the first has written it.
+    for (int step = 0; step < 2; ++step) {
+      auto run = io.begin();
+      add(run["x"], run["y"], array.size(), 1);
+      run.end_async();
+    }
+    io.wait();
+    EXPECT_TRUE(words(array) == ramp(array.size(), 5)) << count;
+    EXPECT_GT(workspace.counters().bytes_pinned, 0U);
+    EXPECT_LE(workspace.counters().bytes_pinned, 4 * std::max<size_t>(array.bytes(), 65536));
   }
-  // The second run must not read the array before the first has written it.
-  for (int step = 0; step < 2; ++step) {
-    auto run = io.begin();
-    add(run["x"], run["y"], array.size(), 1);
-    run.end_async();
-  }
-  io.wait();
-  EXPECT_TRUE(words(array) == ramp(array.size(), 5));
-  EXPECT_GT(workspace.counters().bytes_pinned, 0U);
 }
 
 TEST_F(Quirks, EachClassIsMeasuredOnceAndOnlyWhenNeeded) {
