@@ -14,9 +14,9 @@
 /* Maps a range of a file, for kernels and the host to read. In place, it uses the page cache and no
  * private memory. The file must not change or shrink while the buffer lives. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_open_file(zcopy_workspace* workspace, const char* path,
-                                              uint64_t offset, size_t bytes,
-                                              const zcopy_buffer_options* options,
-                                              zcopy_buffer** out_buffer);
+                                                      uint64_t offset, size_t bytes,
+                                                      const zcopy_buffer_options* options,
+                                                      zcopy_buffer** out_buffer);
 
 typedef ZCOPY_ENUM(zcopy_external_kind){
     ZCOPY_EXTERNAL_DMA_BUF = 0, ZCOPY_EXTERNAL_ION = 1,
@@ -40,25 +40,26 @@ typedef struct zcopy_external_memory {
  * producer goes on writing: between runs the memory is then the producer's too. A read-only import
  * by khr-dma-buf blocks for the queue's earlier work. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
-                                           const zcopy_external_memory* memory,
-                                           zcopy_access device_access,
-                                           const zcopy_buffer_options* options,
-                                           zcopy_buffer** out_buffer);
+                                                   const zcopy_external_memory* memory,
+                                                   zcopy_access device_access,
+                                                   const zcopy_buffer_options* options,
+                                                   zcopy_buffer** out_buffer);
 
 /* Makes a buffer of your own cl_mem, which must be an unmapped buffer of the workspace's context.
  * It is retained until the release; your reference remains yours. Its flags give the device access.
  * One in host memory must have no CL_MEM_HOST_ flag. Of the options, only require_in_place and the
  * release callback apply. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_adopt(zcopy_workspace* workspace, cl_mem mem,
-                                          const zcopy_buffer_options* options,
-                                          zcopy_buffer** out_buffer);
+                                                  const zcopy_buffer_options* options,
+                                                  zcopy_buffer** out_buffer);
 
 /* Gives a buffer your memory as its new backing, as if it had been wrapped, with the same device
  * access. The old backing is released as by zcopy_buffer_release, which may block; its bytes are
  * not carried over. The cl_mem changes, views are detached, and bindings follow the buffer. The
  * buffer must not be mapped, in a run, or in use by another thread. */
-ZCOPY_CHECKED_API zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr, size_t bytes,
-                                                const zcopy_buffer_options* options);
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr,
+                                                        size_t bytes,
+                                                        const zcopy_buffer_options* options);
 
 typedef struct zcopy_image_layout {
   size_t struct_size;
@@ -78,9 +79,9 @@ typedef struct zcopy_image_layout {
  * the last, and zcopy never touches the padding between rows. Ranges of it must be whole rows, and
  * it has no views. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_wrap_image(zcopy_workspace* workspace, void* ptr,
-                                               const zcopy_image_layout* layout,
-                                               zcopy_access device_access,
-                                               const zcopy_buffer_options* options,
-                                               zcopy_buffer** out_buffer);
+                                                       const zcopy_image_layout* layout,
+                                                       zcopy_access device_access,
+                                                       const zcopy_buffer_options* options,
+                                                       zcopy_buffer** out_buffer);
 
 #endif

@@ -50,12 +50,13 @@ ZCOPY_API const char* zcopy_owner_name(zcopy_owner owner);
 /* Fills in a struct that you initialised with ZCOPY_OWNERSHIP_INIT. The host may own bytes that
  * an asynchronous call still uses, so wait for that call's event before you touch them. */
 ZCOPY_CHECKED_API zcopy_status zcopy_query_ownership(const zcopy_buffer* buffer,
-                                             zcopy_ownership* out_ownership);
+                                                     zcopy_ownership* out_ownership);
 
 /* Gives the status with which the action would be refused now, or ZCOPY_OK if it is allowed.
  * `out_reason` may be null. It gets the cause and the fix, or "", and lasts until this thread's
  * next query. zcopy cannot stop a launch, so for a kernel a refusal means wrong results. */
 ZCOPY_CHECKED_API zcopy_status zcopy_query_refusal(const zcopy_buffer* buffer, zcopy_action action,
-                                           zcopy_status* out_refusal, const char** out_reason);
+                                                   zcopy_status* out_refusal,
+                                                   const char** out_reason);
 
 #endif

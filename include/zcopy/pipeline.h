@@ -44,17 +44,17 @@ typedef zcopy_status (*zcopy_chunk_callback)(const zcopy_chunk* chunk, void* use
 
 /* Makes a pipeline. Its streams and device memory come with its first run. */
 ZCOPY_CHECKED_API zcopy_status zcopy_pipeline_create(zcopy_workspace* workspace,
-                                             const zcopy_pipeline_options* options,
-                                             zcopy_pipeline** out_pipeline);
+                                                     const zcopy_pipeline_options* options,
+                                                     zcopy_pipeline** out_pipeline);
 
 /* Passes `items` items of every array through the callback, after earlier work on the workspace's
  * queue, and blocks until all outputs are current. Arrays may be larger than the device's memory;
  * they must be the same memory or not overlap, unless both are only read. If every array is in
  * place, nothing is copied. After a failure, pure inputs are whole and outputs undefined. */
 ZCOPY_CHECKED_API zcopy_status zcopy_pipeline_run(zcopy_pipeline* pipeline,
-                                          const zcopy_pipeline_array* arrays, size_t array_count,
-                                          size_t items, zcopy_chunk_callback callback,
-                                          void* user_data);
+                                                  const zcopy_pipeline_array* arrays,
+                                                  size_t array_count, size_t items,
+                                                  zcopy_chunk_callback callback, void* user_data);
 
 /* Frees the device memory that it keeps between runs. */
 ZCOPY_API void zcopy_pipeline_release(zcopy_pipeline* pipeline);

@@ -15,12 +15,14 @@ typedef struct zcopy_stream zcopy_stream;
 typedef struct zcopy_pool zcopy_pool;
 
 /* Makes a stream with a queue of its own. */
-ZCOPY_CHECKED_API zcopy_status zcopy_stream_create(zcopy_workspace* workspace, zcopy_stream** out_stream);
+ZCOPY_CHECKED_API zcopy_status zcopy_stream_create(zcopy_workspace* workspace,
+                                                   zcopy_stream** out_stream);
 
 /* Makes a stream of an in-order queue for the workspace's context and device, such as another
  * library's or the workspace's own. It retains the queue; your reference remains yours. */
-ZCOPY_CHECKED_API zcopy_status zcopy_stream_adopt(zcopy_workspace* workspace, cl_command_queue queue,
-                                          zcopy_stream** out_stream);
+ZCOPY_CHECKED_API zcopy_status zcopy_stream_adopt(zcopy_workspace* workspace,
+                                                  cl_command_queue queue,
+                                                  zcopy_stream** out_stream);
 
 /* Borrowed until the stream is released. Null gives null. */
 ZCOPY_API cl_command_queue zcopy_stream_queue(const zcopy_stream* stream);
@@ -28,7 +30,7 @@ ZCOPY_API cl_command_queue zcopy_stream_queue(const zcopy_stream* stream);
 /* Makes the stream's later work wait for `wait_events`, and gives one token for those and for all
  * its earlier work. The token fails if one of the events does. The host does not wait. */
 ZCOPY_CHECKED_API zcopy_status zcopy_stream_join(zcopy_stream* stream, cl_uint wait_count,
-                                         const cl_event* wait_events, cl_event* out_event);
+                                                 const cl_event* wait_events, cl_event* out_event);
 
 /* Hands a buffer of the same context to the stream, with its parent and views. The stream's later
  * work comes after all that is now on the buffer's last stream or queue. From now on the buffer's
@@ -37,9 +39,10 @@ ZCOPY_CHECKED_API zcopy_status zcopy_stream_take(zcopy_stream* stream, zcopy_buf
 
 /* zcopy_copy_async on the stream, which takes the buffers of its own context. */
 ZCOPY_CHECKED_API zcopy_status zcopy_stream_copy_async(zcopy_stream* stream, zcopy_location to,
-                                               zcopy_location from, size_t row_bytes, size_t rows,
-                                               cl_uint wait_count, const cl_event* wait_events,
-                                               cl_event* out_event);
+                                                       zcopy_location from, size_t row_bytes,
+                                                       size_t rows, cl_uint wait_count,
+                                                       const cl_event* wait_events,
+                                                       cl_event* out_event);
 
 /* Blocks until the stream's earlier work has ended, and reports a failure of it that the driver
  * shows. A kernel's failure is certain to be reported only if its event was joined. */
@@ -76,12 +79,13 @@ typedef struct zcopy_pool_usage {
 
 /* Makes an empty pool. */
 ZCOPY_CHECKED_API zcopy_status zcopy_pool_create(zcopy_workspace* workspace,
-                                         const zcopy_pool_options* options, zcopy_pool** out_pool);
+                                                 const zcopy_pool_options* options,
+                                                 zcopy_pool** out_pool);
 
 /* Gives a read-write buffer with undefined contents, for use by the stream's later work. If its
  * block was used before, that work comes after the block's last use. */
-ZCOPY_CHECKED_API zcopy_status zcopy_pool_allocate(zcopy_pool* pool, zcopy_stream* stream, size_t bytes,
-                                           zcopy_buffer** out_buffer);
+ZCOPY_CHECKED_API zcopy_status zcopy_pool_allocate(zcopy_pool* pool, zcopy_stream* stream,
+                                                   size_t bytes, zcopy_buffer** out_buffer);
 
 /* Takes the buffer and releases it, so that a pool's block is free after the stream's earlier work.
  * zcopy_buffer_release does the same on the buffer's last stream. If the take fails, it is kept. */
@@ -92,7 +96,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_stream_free_buffer(zcopy_stream* stream, zc
 ZCOPY_CHECKED_API zcopy_status zcopy_pool_trim(zcopy_pool* pool, size_t keep_bytes);
 
 /* Fills in a struct that you initialised with ZCOPY_POOL_USAGE_INIT. */
-ZCOPY_CHECKED_API zcopy_status zcopy_query_pool_usage(const zcopy_pool* pool, zcopy_pool_usage* out_usage);
+ZCOPY_CHECKED_API zcopy_status zcopy_query_pool_usage(const zcopy_pool* pool,
+                                                      zcopy_pool_usage* out_usage);
 
 /* Drops the handle. Its buffers live on. */
 ZCOPY_API void zcopy_pool_release(zcopy_pool* pool);

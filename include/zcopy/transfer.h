@@ -19,17 +19,17 @@ ZCOPY_API const char* zcopy_transfer_name(zcopy_transfer transfer);
 /* Says how page-aligned wrapped memory would move between the workspaces. It may block for a
  * first measurement. */
 ZCOPY_CHECKED_API zcopy_status zcopy_query_transfer(zcopy_workspace* to, zcopy_workspace* from,
-                                            zcopy_transfer* out_transfer);
+                                                    zcopy_transfer* out_transfer);
 
 /* Copies all of `from` to the start of `to`, and says how; `out_transfer` may be null. Later work
  * on the queue of `to` sees the bytes. Between contexts it blocks. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_transfer(zcopy_buffer* to, zcopy_buffer* from,
-                                             zcopy_transfer* out_transfer);
+                                                     zcopy_transfer* out_transfer);
 
 /* Makes a buffer another workspace's, with its contents, and says how; `out_transfer` may be null.
  * It must not be mapped or in a run. Between contexts it blocks, the cl_mem changes, views are
  * detached, and it must not be a view, a pool's or an allocation by pointer. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_move(zcopy_buffer* buffer, zcopy_workspace* to,
-                                         zcopy_transfer* out_transfer);
+                                                 zcopy_transfer* out_transfer);
 
 #endif

@@ -5,54 +5,99 @@
 #include <cstring>
 #include <thread>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "base/error.hpp"
 #include "base/mutex.hpp"
 
 namespace zcopy::core {
 namespace {
 
-constexpr size_t kPiece = size_t{128} << 10;
+constexpr size_t kPiece = size_t{64} << 10;
 constexpr size_t kSmallestShared = size_t{1} << 20;
 // The copies of a series follow each other sooner than a sleeping thread wakes.
 constexpr std::chrono::microseconds kLinger{300};
+
+// A system call takes longer than a piece in some sandboxes, so a waiter yields only now and then.
+template <class Done>
+bool spin_until(std::chrono::steady_clock::time_point deadline, Done done) {
+  constexpr std::chrono::microseconds kTurn{30};
+  for (auto turn = std::chrono::steady_clock::now() + kTurn; !done();) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now >= deadline) return false;
+    if (now < turn) continue;
+    std::this_thread::yield();
+    turn = now + kTurn;
+  }
+  return true;
+}
+
+// Stores that bypass the cache save reading the target first, which is a quarter of the time.
+void stream_bytes(std::byte* to, const std::byte* from, size_t bytes) {
+  size_t done = 0;
+#ifdef __SSE2__
+  done = std::min(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % sizeof(__m128i));
+  std::memcpy(to, from, done);
+  for (; bytes - done >= sizeof(__m128i); done += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + done, from + done, bytes - done);
+}
 
 struct Copiers {
   Mutex<Rank::kHandOff> mutex;
   std::condition_variable_any wake;
   size_t started = 1;
-  size_t wanted = 0;  // Zero unless a copy is under way.
-  size_t calls = 0;   // Each series wakes the first `called` threads.
-  size_t called = 0;
-  std::byte* to = nullptr;
-  const std::byte* from = nullptr;
-  std::atomic<size_t> untaken{0};
-  std::atomic<size_t> uncopied{0};
+  size_t calls = 0;
+  std::atomic<size_t> wanted{0};  // Threads with a higher number stay asleep.
+  std::atomic<size_t> asleep{0};
   std::atomic<size_t> series{0};
 
-  template <class Lock>
-  void take_pieces(Lock& lock, size_t index) {
-    for (; untaken > 0 && index < wanted; lock.lock()) {
-      const size_t bytes = std::min<size_t>(untaken, kPiece);
-      const size_t offset = untaken -= bytes;
-      const std::pair piece(to + offset, from + offset);
-      lock.unlock();
-      std::memcpy(piece.first, piece.second, bytes);
-      uncopied -= bytes;
+  // The copy under way. Whoever has taken a piece may read the addresses.
+  std::atomic<bool> busy{false};
+  std::byte* to = nullptr;
+  const std::byte* from = nullptr;
+  alignas(64) std::atomic<size_t> untaken{0};
+  alignas(64) std::atomic<size_t> uncopied{0};
+
+  void take_pieces() {
+    for (size_t left = untaken; left > 0;) {
+      const size_t offset = (left - 1) / kPiece * kPiece;
+      if (!untaken.compare_exchange_weak(left, offset)) continue;
+      stream_bytes(to + offset, from + offset, left - offset);
+      uncopied -= left - offset;
+      left = untaken;
     }
   }
 
-  [[noreturn]] void serve(size_t index) {
-    for (size_t answered = 0;;) {
-      const auto until = std::chrono::steady_clock::now() + kLinger;
-      while (series > 0 && untaken == 0 && std::chrono::steady_clock::now() < until) {
-        std::this_thread::yield();
+  void call(size_t threads) {
+    if (asleep == 0 && wanted == threads) return;
+    const std::scoped_lock lock(mutex);
+    for (; started < threads; ++started) {
+      ignoring_failure([&] { std::thread(&Copiers::serve, this, started).detach(); });
+    }
+    wanted = threads;
+    asleep = 0;
+    ++calls;
+    wake.notify_all();
+  }
+
+  [[noreturn]] void serve(size_t number) {
+    const auto is_over = [&] { return series == 0 || number >= wanted; };
+    for (;;) {
+      while (spin_until(std::chrono::steady_clock::now() + kLinger,
+                        [&] { return untaken > 0 || is_over(); }) &&
+             !is_over()) {
+        take_pieces();
       }
       std::unique_lock lock(mutex);
-      wake.wait(lock, [&] {
-        return (untaken > 0 && index < wanted) || (calls != answered && index < called);
-      });
-      answered = calls;
-      take_pieces(lock, index);
+      ++asleep;
+      wake.wait(lock, [&, answered = calls] { return calls != answered && number < wanted; });
     }
   }
 };
@@ -62,15 +107,8 @@ struct Copiers {
 ParallelCopies::ParallelCopies(size_t threads, size_t all_bytes)
     : threads_(all_bytes >= kSmallestShared ? threads : 1) {
   if (threads_ < 2) return;
-  auto& all = immortal<Copiers>();
-  const std::scoped_lock lock(all.mutex);
-  for (; all.started < threads_; ++all.started) {
-    ignoring_failure([&] { std::thread(&Copiers::serve, &all, all.started).detach(); });
-  }
-  ++all.series;
-  ++all.calls;
-  all.called = threads_;
-  all.wake.notify_all();
+  ++immortal<Copiers>().series;
+  immortal<Copiers>().call(threads_);
 }
 
 ParallelCopies::~ParallelCopies() {
@@ -79,24 +117,18 @@ ParallelCopies::~ParallelCopies() {
 
 void ParallelCopies::copy(std::byte* to, const std::byte* from, size_t bytes) const {
   auto& all = immortal<Copiers>();
-  std::unique_lock lock(all.mutex, std::defer_lock);
-  if (threads_ > 1 && bytes >= 4 * kPiece) lock.lock();
   // While another thread's copy has the helpers, this one does without.
-  if (!lock || all.wanted > 0) {
-    lock = {};
+  if (threads_ < 2 || bytes < 2 * kPiece || all.busy.exchange(true)) {
     std::memcpy(to, from, bytes);
     return;
   }
-  all.wanted = threads_;
   all.to = to;
   all.from = from;
   all.untaken = all.uncopied = bytes;
-  all.wake.notify_all();
-  all.take_pieces(lock, 0);
-  lock.unlock();
-  while (all.uncopied > 0) std::this_thread::yield();
-  lock.lock();
-  all.wanted = 0;
+  ignoring_failure([&] { all.call(threads_); });
+  all.take_pieces();
+  spin_until(std::chrono::steady_clock::time_point::max(), [&] { return all.uncopied == 0; });
+  all.busy = false;
 }
 
 }  // namespace zcopy::core

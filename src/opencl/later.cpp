@@ -80,14 +80,14 @@ bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept {
   return registered;
 }
 
-void keep_until_complete(const Event& event, std::shared_ptr<void> kept) {
+void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept) {
   if (register_callback(kept, [&](void* data) {
         return clSetEventCallback(
             event.get(), CL_COMPLETE, [](cl_event, cl_int, void* given) { pass_on(given); }, data);
       })) {
     return;
   }
-  std::thread([event, data = std::make_unique<Kept>(1, std::move(kept))]() mutable {
+  std::thread([event, data = std::make_unique<Kept>(1, kept)]() mutable {
     cl_event raw = event.get();
     clWaitForEvents(1, &raw);
     pass_on(data.release());

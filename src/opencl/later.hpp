@@ -15,7 +15,7 @@ namespace zcopy::core {
 bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept;
 
 // The event's queue must have been flushed.
-void keep_until_complete(const Event& event, std::shared_ptr<void> kept);
+void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept);
 
 // Calls `release`, whose thread is not inside any callback and holds a reference of its own. If
 // the driver calls back at once, its reference then need not cross to another thread.

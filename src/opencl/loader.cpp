@@ -25,6 +25,7 @@ extern "C" __attribute__((weak, visibility("hidden"))) const char zcopy_forwards
 
 namespace zcopy::core {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared.
 #define ZCOPY_DEFINE(name, parameters, needed) decltype(&::name) name = nullptr;
 ZCOPY_OPENCL_FUNCTIONS(ZCOPY_DEFINE)
 

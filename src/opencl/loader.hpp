@@ -11,6 +11,7 @@
 
 namespace zcopy::core {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared.
 #define ZCOPY_DECLARE(name, parameters, needed) extern decltype(&::name) name;
 ZCOPY_OPENCL_FUNCTIONS(ZCOPY_DECLARE)
 #undef ZCOPY_DECLARE

@@ -28,6 +28,7 @@ struct Ownership {
   unsigned runs = 0;
   bool run_writes = false;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the linter sees a zero in the comparison.
   auto operator<=>(const Ownership&) const = default;
   // Whether the fields agree with each other. Every transition keeps this true.
   bool is_sound() const;

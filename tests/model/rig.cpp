@@ -22,8 +22,9 @@ constexpr std::array<size_t, 3> kImage{Rig::kImageWidth, Rig::kImageRows, 1};
 
 Workspace adopt_new_queue(cl_command_queue_properties wanted) {
   const cl::Device device(test::shared_workspace().device(), true);
-  return Workspace::adopt(cl::CommandQueue(tools::context_of(test::shared_workspace()), device,
-                                           wanted & device.getInfo<CL_DEVICE_QUEUE_PROPERTIES>())());
+  return Workspace::adopt(
+      cl::CommandQueue(tools::context_of(test::shared_workspace()), device,
+                       wanted & device.getInfo<CL_DEVICE_QUEUE_PROPERTIES>())());
 }
 
 }  // namespace
@@ -107,7 +108,7 @@ void Rig::after_last(const cl::CommandQueue& queue, Enqueue enqueue) {
 
 // A new kernel each time: NVIDIA's driver cannot switch an argument between a cl_mem and a pointer.
 void Rig::launch(const cl::CommandQueue& queue, const char* name, const Argument& memory,
-                      size_t bytes, const std::function<void(cl::Kernel&)>& set_last) {
+                 size_t bytes, const std::function<void(cl::Kernel&)>& set_last) {
   cl::Kernel kernel(programs_.at(queue.getInfo<CL_QUEUE_CONTEXT>()()), name);
   memory.set(kernel(), 0);
   kernel.setArg(1, static_cast<cl_uint>(memory.offset));
@@ -119,7 +120,7 @@ void Rig::launch(const cl::CommandQueue& queue, const char* name, const Argument
 }
 
 void Rig::observe(const cl::CommandQueue& queue, const Argument& in, const cl::Buffer& witness,
-                       size_t bytes) {
+                  size_t bytes) {
   if (in.image == nullptr) {
     return launch(queue, "observe", in, bytes, [&](auto& kernel) { kernel.setArg(3, witness); });
   }
@@ -129,8 +130,7 @@ void Rig::observe(const cl::CommandQueue& queue, const Argument& in, const cl::B
   });
 }
 
-void Rig::fill(const cl::CommandQueue& queue, const Argument& out, size_t bytes,
-                    uint8_t first) {
+void Rig::fill(const cl::CommandQueue& queue, const Argument& out, size_t bytes, uint8_t first) {
   if (out.image == nullptr) {
     return launch(queue, "fill", out, bytes, [&](auto& kernel) { kernel.setArg(3, first); });
   }

@@ -107,7 +107,7 @@ void World::set_up() {
   if (one_in(3)) main_ = rig_.out_of_order.get();
   // With fewer blocks to choose from, more calls meet on the same bytes.
   const size_t first = below(kBlocks);
-  std::ranges::rotate(blocks_, blocks_.begin() + static_cast<ptrdiff_t>(first));
+  std::rotate(blocks_.begin(), blocks_.begin() + static_cast<ptrdiff_t>(first), blocks_.end());
   blocks_.resize(1 + below(kBlocks));
   if (main_ == rig_.out_of_order.get()) note("the main workspace's queue is out of order");
 }

@@ -10,7 +10,8 @@ Argument World::argument_for(zcopy_buffer* buffer, bool is_image) {
   cl_mem mem = zcopy_buffer_mem(buffer);
   if (is_image) {
     argument.image = mem;
-  } else if (mem == nullptr && zcopy_buffer_mem_offset(buffer, &mem, &argument.offset) == ZCOPY_OK) {
+  } else if (mem == nullptr &&
+             zcopy_buffer_mem_offset(buffer, &mem, &argument.offset) == ZCOPY_OK) {
     argument.set = [mem](cl_kernel kernel, cl_uint index) {
       tools::check_opencl(clSetKernelArg(kernel, index, sizeof(cl_mem), &mem), "clSetKernelArg");
     };
@@ -131,7 +132,8 @@ void World::map() {
   if (opens) region = std::make_shared<Region>(Region{span, access});
   handle->map = Map{span, access, region, static_cast<uint8_t*>(address), Event(ready), opens};
   if (opens && access == ZCOPY_OVERWRITE) {
-    for (const Span& row : rows_of(&object, span)) std::fill_n(row.expected(), row.bytes, kUndefined);
+    for (const Span& row : rows_of(&object, span))
+      std::fill_n(row.expected(), row.bytes, kUndefined);
   }
   if (!async || one_in(2)) touch(*handle);
 }
@@ -163,7 +165,8 @@ void World::touch(Handle& handle) {
   const bool writes_all = map.access == ZCOPY_OVERWRITE || one_in(2);
   for (const Span& row : rows_of(&handle.object(), map.span)) {
     uint8_t* address = map.address + (row.offset - map.span.offset);
-    if (reads(map.access)) compare("the map of " + name_of(handle), address, row.expected(), row.bytes);
+    if (reads(map.access))
+      compare("the map of " + name_of(handle), address, row.expected(), row.bytes);
     if (writes(map.access)) scribble(address, row.part(0, writes_all ? row.bytes : row.bytes / 2));
   }
 }
@@ -187,7 +190,8 @@ void World::changed(Object& object, const cl::CommandQueue& queue) {
 
 void World::unmap() {
   Handle* handle = some_handle();
-  for (int tries = 0; tries < 3 && handle != nullptr && !handle->map; ++tries) handle = some_handle();
+  for (int tries = 0; tries < 3 && handle != nullptr && !handle->map; ++tries)
+    handle = some_handle();
   if (handle == nullptr) return;
   Outcome outcome;
   outcome.refuse_if(!handle->attached(), ZCOPY_ERROR_RELEASED);

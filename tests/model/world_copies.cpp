@@ -15,8 +15,8 @@ struct World::Side {
 };
 
 // Empty if the headers leave the case open.
-std::optional<World::Side> World::side_of(Handle* handle, Span whole, size_t row_bytes, size_t pitch,
-                                          bool is_target, Outcome& outcome) {
+std::optional<World::Side> World::side_of(Handle* handle, Span whole, size_t row_bytes,
+                                          size_t pitch, bool is_target, Outcome& outcome) {
   Side side;
   side.handle = handle;
   side.whole = whole;
@@ -80,7 +80,8 @@ std::optional<World::Side> World::some_side(size_t row_bytes, size_t rows, bool 
     side.name = "scratch memory";
     scribble(side.scratch->data(), side.whole);
     side.location = zcopy_at_host(side.scratch->data(), pitch);
-    for (size_t row = 0; row < rows; ++row) side.rows.push_back(side.whole.part(row * pitch, row_bytes));
+    for (size_t row = 0; row < rows; ++row)
+      side.rows.push_back(side.whole.part(row * pitch, row_bytes));
     return side;
   }
   const size_t unit = one_in(4) ? 1 : row_bytes;
@@ -91,11 +92,13 @@ std::optional<World::Side> World::some_side(size_t row_bytes, size_t rows, bool 
 // Waits for what the user must, and says whether the sides overlap.
 void World::prepare(const Side& to, const Side& from, Outcome& outcome) {
   for (const Span& target : to.rows) {
-    for (const Span& source : from.rows) outcome.refuse_if(target.overlaps(source), ZCOPY_ERROR_OVERLAP);
+    for (const Span& source : from.rows)
+      outcome.refuse_if(target.overlaps(source), ZCOPY_ERROR_OVERLAP);
   }
   for (const Side* side : {&to, &from}) {
     if (!outcome.may_succeed || side->scratch != nullptr) continue;
-    side->handle != nullptr ? await_other_users(*side->handle, side->whole) : await(side->whole, true);
+    side->handle != nullptr ? await_other_users(*side->handle, side->whole)
+                            : await(side->whole, true);
   }
 }
 
@@ -117,7 +120,8 @@ void World::copied(const Side& to, const Side& from, const std::shared_ptr<Event
   if (to.scratch != nullptr) {
     const Expected& expected = to.whole.memory->expected;
     if (!done) compare("the copy", to.scratch->data(), expected.data(), expected.size());
-    witnesses_.push_back({"the copy of " + from.name, expected, [&bytes = *to.scratch] { return bytes; }});
+    witnesses_.push_back(
+        {"the copy of " + from.name, expected, [&bytes = *to.scratch] { return bytes; }});
   }
   if (from.scratch != nullptr && !done) std::ranges::fill(*from.scratch, 0xee);
 }
@@ -147,7 +151,8 @@ void World::copy() {
             outcome,
             way >= 2 && is_near(*to) && is_near(*from) ? Blocks::kUnlessImported : Blocks::kMaybe,
             [&] {
-              if (way < 2) return zcopy_copy(workspace, to->location, from->location, row_bytes, rows);
+              if (way < 2)
+                return zcopy_copy(workspace, to->location, from->location, row_bytes, rows);
               return way == 2 ? zcopy_copy_async(workspace, to->location, from->location, row_bytes,
                                                  rows, after.size(), after.data(), &done)
                               : zcopy_stream_copy_async(stream.get(), to->location, from->location,

@@ -114,8 +114,8 @@ std::vector<std::string> arguments(int /*argc*/, char** /*argv*/) {
   int count = 0;
   const std::unique_ptr<wchar_t*, decltype(&LocalFree)> wide(
       CommandLineToArgvW(GetCommandLineW(), &count), LocalFree);
-  std::vector<std::string> words;
-  for (int i = 0; i < count; ++i) words.push_back(to_utf8(wide.get()[i]));
+  std::vector<std::string> words(count);
+  for (int i = 0; i < count; ++i) words[i] = to_utf8(wide.get()[i]);
   return words;
 }
 

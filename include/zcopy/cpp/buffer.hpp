@@ -60,7 +60,9 @@ class HostView {
 
  private:
   struct Unmap {
-    void operator()(zcopy_buffer* buffer) const noexcept { detail::ignore(zcopy_buffer_unmap(buffer)); }
+    void operator()(zcopy_buffer* buffer) const noexcept {
+      detail::ignore(zcopy_buffer_unmap(buffer));
+    }
   };
   std::unique_ptr<zcopy_buffer, Unmap> buffer_;
   T* data_;

@@ -38,8 +38,8 @@ Device::Device(int index, zcopy_workspace* workspace)
 
 int Device::count() {
   size_t count = 0;
-  zcopy_device_list(0, nullptr, &count);  // With no driver, there are none.
-  return static_cast<int>(count);
+  // With no driver, there are none.
+  return zcopy_device_list(0, nullptr, &count) == ZCOPY_OK ? static_cast<int>(count) : 0;
 }
 
 Device& Device::at(int index) {
