@@ -49,8 +49,9 @@ TEST_P(Pipelines, WrappedBuffersRunAgainAndInPlaceNothingMoves) {
     pipeline.run({input<uint32_t>(in), output<uint32_t>(out)}, kCount, add_five);
     EXPECT_EQ(words(y), ramp(kCount, first + 5));
   }
-  EXPECT_EQ(workspace.counters().bytes_downloaded,
-            out.placement() == ZCOPY_IN_PLACE ? 0 : 2 * y.bytes());
+  // Arm's imports may have no sub-buffers, so their chunks are copied.
+  const bool lends = out.placement() == ZCOPY_IN_PLACE && out.route() != ZCOPY_ROUTE_ARM_IMPORT;
+  EXPECT_EQ(workspace.counters().bytes_downloaded, lends ? 0 : 2 * y.bytes());
 }
 
 TEST_P(Pipelines, OneHalfOfABufferFeedsTheOther) {

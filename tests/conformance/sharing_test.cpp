@@ -54,6 +54,7 @@ TEST_P(Sharing, NewWrapOfBoundMemoryHasThePresentBytes) {
 }
 
 TEST_P(Sharing, WeightsServeTwoContexts) {
+  if (workspace.has_route(ZCOPY_ROUTE_ARM_IMPORT)) GTEST_SKIP() << kImportsTakeNoCommands;
   const Workspace far;
   const Array array(kCount, 3);
   const Buffer here = Buffer::wrap(workspace, array, ZCOPY_READ);

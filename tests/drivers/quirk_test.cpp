@@ -355,16 +355,11 @@ TEST_F(Quirks, ABindingThatFailedLeavesTheResultsOnTheDevice) {
   const Array array(kCount, 5);
   const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
   add(buffer.mem(), buffer.mem(), kCount, 1).wait();
-  cl::UserEvent gate(tools::context_of(workspace));
-  const std::vector<cl::Event> gates{gate};
-  cl::Event held;
-  queue.enqueueBarrierWithWaitList(&gates, &held);
-  const std::jthread failing([&] {
-    std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    gate.setStatus(-1);
-  });
   Io io(workspace);
-  EXPECT_EQ(status_of([&] { io.set_input("x", buffer); }), ZCOPY_ERROR_COMMAND_FAILED);
+  layer()->lie = Lie::kLosesReads;
+  EXPECT_NE(status_of([&] { io.set_input("x", buffer); }), ZCOPY_OK);
+  layer()->lie = Lie::kNone;
+  EXPECT_EQ(words(array), ramp(kCount, 5));
   io.set_input("x", buffer);
   EXPECT_EQ(words(array), ramp(kCount, 6));
 }

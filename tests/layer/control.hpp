@@ -24,6 +24,7 @@ enum class Lie {
   kEarlyWaits,       // clWaitForEvents returns at once.
   kNoCallbacks,      // Like Wine: destructor and event callbacks are refused.
   kDropsWriteBacks,  // A map of copied memory does not bring the device's results.
+  kLosesReads,       // A read command does nothing, and every wait reports a failure.
   kCrashesInSvm,     // In clSVMAlloc.
   kHangsInSvm,
 };

@@ -37,7 +37,18 @@ void install(cl_icd_dispatch& table) {
     return next.clSVMAlloc(arguments...);
   };
   table.clWaitForEvents = [](auto... arguments) {
-    return lies(Lie::kEarlyWaits) ? CL_SUCCESS : next.clWaitForEvents(arguments...);
+    const cl_int code = lies(Lie::kEarlyWaits) ? CL_SUCCESS : next.clWaitForEvents(arguments...);
+    return lies(Lie::kLosesReads) ? CL_OUT_OF_RESOURCES : code;
+  };
+  table.clFinish = [](cl_command_queue queue) {
+    const cl_int code = next.clFinish(queue);
+    return lies(Lie::kLosesReads) ? CL_OUT_OF_RESOURCES : code;
+  };
+  table.clEnqueueReadBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking,
+                                 size_t offset, size_t bytes, void* to, auto... rest) {
+    return lies(Lie::kLosesReads)
+               ? next.clEnqueueMarkerWithWaitList(queue, rest...)
+               : next.clEnqueueReadBuffer(queue, mem, blocking, offset, bytes, to, rest...);
   };
   table.clSetMemObjectDestructorCallback = [](auto... arguments) {
     return lies(Lie::kNoCallbacks) ? CL_INVALID_OPERATION

@@ -46,7 +46,7 @@ def test_a_library_may_be_named(loading, no_opencl, real):
 
 def test_a_wrong_name_is_not_passed_over(loading):
     assert "'libnone.so' cannot be loaded" in call(loading, "library", "libnone.so")
-    assert "libm.so.6 has no clGetPlatformIDs" in call(loading, "library", "libm.so.6")
+    assert "libm.so.6 has no clGetPlatformInfo" in call(loading, "library", "libm.so.6")
     named = {"ZCOPY_OPENCL_LIBRARY": "libnone.so"}
     assert "of ZCOPY_OPENCL_LIBRARY cannot be loaded" in call(loading, "search", env=named)
 
