@@ -50,6 +50,8 @@ TEST_F(Streams, AdoptedQueuesAreOrderedLikeAnyOther) {
   EXPECT_EQ(words(array), ramp(kCount, 11));
   EXPECT_FAILS(Stream::adopt(workspace, Workspace().queue()), ZCOPY_ERROR_WRONG_OWNER,
                "zcopy_workspace_adopt");
+  const auto offered = cl::Device(workspace.device(), true).getInfo<CL_DEVICE_QUEUE_PROPERTIES>();
+  if ((offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0) return;
   const cl::CommandQueue unordered(tools::context_of(workspace), cl::QueueProperties::OutOfOrder);
   EXPECT_FAILS(Stream::adopt(workspace, unordered()), ZCOPY_ERROR_UNSUPPORTED, "in-order");
 }
