@@ -121,6 +121,26 @@ def wrapped(count: int) -> Iterator[Contender]:
 
 
 @contextmanager
+def rebound(count: int) -> Iterator[Contender]:
+    x, y = arrays(count)
+    io = zcopy.Io(workspace)
+
+    def step() -> None:
+        io.set_input("x", x)
+        io.set_output("y", y)
+        with io.run() as run:
+            kernel(queue, (count,), None, run["x"], run["y"])
+
+    yield on_arrays(step, x, y)
+
+
+@contextmanager
+def empty(count: int) -> Iterator[Contender]:
+    x, y = zcopy.empty(count), zcopy.empty(count)
+    yield on_arrays(bound_step(count, x, y), x, y)
+
+
+@contextmanager
 def allocated(count: int) -> Iterator[Contender]:
     x = workspace.allocate(count, np.float32, "read", use="streamed")
     y = workspace.allocate(count, np.float32, "overwrite", use="read-back")
@@ -132,6 +152,8 @@ ENTRIES: dict[str, Callable[[int], AbstractContextManager[Contender]]] = {
     "PyOpenCL wrapped, commands": lambda count: commands(count, True),
     "PyOpenCL wrapped, maps": maps,
     "zcopy wrapped": wrapped,
+    "zcopy bound in every step": rebound,
+    "zcopy.empty": empty,
     "zcopy allocated": allocated,
 }
 

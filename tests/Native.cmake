@@ -7,8 +7,13 @@ target_include_directories(zcopy_test_layer PRIVATE .)
 target_link_libraries(zcopy_test_layer PRIVATE zcopy_layer_entry)
 target_compile_options(zcopy_test_layer PRIVATE -O0)
 
-add_test_program(driver_tests drivers/dma_buf_test.cpp drivers/fault_test.cpp
+add_library(fake_cuda SHARED drivers/fake_cuda.c)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 UNITY_BUILD OFF
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_cuda)
+add_test_program(driver_tests drivers/cuda_test.cpp drivers/dma_buf_test.cpp drivers/fault_test.cpp
                  drivers/personality_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
+target_compile_definitions(driver_tests PRIVATE ZCOPY_FAKE_CUDA="$<TARGET_FILE:fake_cuda>")
+add_dependencies(driver_tests fake_cuda)
 
 # The parts that know nothing of OpenCL, and the parsers.
 add_test_program(unit_tests unit/intervals_test.cpp unit/parser_test.cpp unit/transition_test.cpp
@@ -70,7 +75,7 @@ set(oclgrind ZCOPY_DEVICE=oclgrind ${in_place})
 set(oclgrind_launcher ${OCLGRIND} --check-api)
 if(NOT ZCOPY_SANITIZE)
   add_test_in(oclgrind conformance conformance_tests --gtest_brief=1
-              --gtest_filter=-Threads.*:Streams.*:*Large*:Devices.*:*Async*:*Callback*:*InFlight*:*Failed*)
+              --gtest_filter=-Threads.*:Streams.*:Rings.*:*AnotherThread*:*Large*:Devices.*:*Async*:*Callback*:*InFlight*:*Failed*)
   set_tests_properties(conformance.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Oclgrind -|Invalid (read|write)")
 endif()
 

@@ -38,7 +38,11 @@ typedef struct zcopy_buffer_options {
   { sizeof(zcopy_buffer_options), 0, 0, 0, NULL, NULL, ZCOPY_USE_GENERAL, ZCOPY_ROUTE_AUTO }
 
 /* Allocates page-aligned host memory, padded to whole pages, which suits every driver that can
- * work in place. You own it; free it with zcopy_host_free. Any thread may call these. */
+ * work in place. You own it; free it with zcopy_host_free. Any thread may call these.
+ *
+ * While a workspace on an NVIDIA GPU is open, a block of 512 KiB or more comes from CUDA, so that
+ * it is in place there too. Such a block is pinned, and a forked child shares it with its parent.
+ */
 ZCOPY_CHECKED_API zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr);
 ZCOPY_API void zcopy_host_free(void* ptr);
 

@@ -19,14 +19,18 @@ ZCOPY_CHECKED_API zcopy_status zcopy_buffer_open_file(zcopy_workspace* workspace
                                                       zcopy_buffer** out_buffer);
 
 typedef ZCOPY_ENUM(zcopy_external_kind){
-    ZCOPY_EXTERNAL_DMA_BUF = 0, ZCOPY_EXTERNAL_ION = 1,
+    ZCOPY_EXTERNAL_DMA_BUF = 0,
+    ZCOPY_EXTERNAL_ION = 1,
     ZCOPY_EXTERNAL_HARDWARE_BUFFER = 2, /* Android's AHardwareBuffer. */
+    /* What CUDA's cuMemExportToShareableHandle or Vulkan's vkGetMemoryFdKHR gives, on the same
+     * device. zcopy cannot check its size. Wait for the exporter's work before a run. */
+    ZCOPY_EXTERNAL_OPAQUE_FD = 3,
 } zcopy_external_kind;
 
 typedef struct zcopy_external_memory {
   size_t struct_size;
   zcopy_external_kind kind;
-  int fd;                /* For dma-buf and ION. */
+  int fd;                /* For every kind but a hardware buffer. */
   void* hardware_buffer; /* For a hardware buffer. */
   size_t bytes;          /* How many of its bytes to use, from the first. */
   int uncached;          /* Non-zero if it was allocated uncached. Only Qualcomm needs to know. */

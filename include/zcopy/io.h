@@ -29,6 +29,17 @@ ZCOPY_CHECKED_API zcopy_status zcopy_set_output(zcopy_io* io, const char* name, 
 ZCOPY_CHECKED_API zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, void* ptr,
                                                size_t bytes);
 
+/* Promises that the memory stays allocated, with the same pages, until it is unregistered. An io
+ * then keeps the cl_mem of each pointer into it after the name has been set to another, so that
+ * binding the same pointer and size again costs only a lookup. The promise holds for every
+ * workspace, and ranges may overlap. Make no cl_mem of your own over the memory meanwhile. Any
+ * thread may call these. */
+ZCOPY_CHECKED_API zcopy_status zcopy_host_register(const void* ptr, size_t bytes);
+
+/* Ends the promise that had this pointer and size. It blocks until what was kept is gone. The
+ * memory may then be freed, unless it is still bound or wrapped. */
+ZCOPY_CHECKED_API zcopy_status zcopy_host_unregister(const void* ptr, size_t bytes);
+
 /* Binds a buffer of the same context, of which only the first `used_bytes` move in a run. The
  * buffer stays yours. From now on it is the host's between runs, even after the binding is
  * replaced, until zcopy_buffer_unbind. So its first binding may block and download like a map.
@@ -98,7 +109,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_end_async(zcopy_io* io, cl_uint wait_cou
  * With no such run it returns at once. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_wait(zcopy_io* io);
 
-/* Ends an open run and blocks until the bound memory may be freed. Bound buffers live on. */
+/* Ends an open run and blocks until the bound memory may be freed. Bound buffers live on. For
+ * the io of a ring's slot it does nothing. */
 ZCOPY_API void zcopy_io_release(zcopy_io* io);
 
 #endif

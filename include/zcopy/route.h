@@ -34,6 +34,8 @@ typedef ZCOPY_ENUM(zcopy_route){
     ZCOPY_ROUTE_QCOM_HOST_PTR = 14,    /* Qualcomm's extended host pointers. */
     ZCOPY_ROUTE_ADOPTED = 15,          /* A cl_mem that was made elsewhere. It cannot be forced. */
     ZCOPY_ROUTE_KHR_HARDWARE_BUFFER = 16, /* cl_khr_external_memory_android_hardware_buffer. */
+    ZCOPY_ROUTE_KHR_OPAQUE_FD = 17,       /* cl_khr_external_memory_opaque_fd. */
+    ZCOPY_ROUTE_CUDA_HOST = 18, /* The same, for a block of zcopy_host_allocate that is CUDA's. */
 } zcopy_route;
 
 /* Static text, for any thread: "streamed", "svm-fine". Routes are numbered without gaps, and the

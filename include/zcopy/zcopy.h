@@ -11,6 +11,7 @@
 #include <zcopy/ownership.h>
 #include <zcopy/pipeline.h>
 #include <zcopy/pointer.h>
+#include <zcopy/ring.h>
 #include <zcopy/route.h>
 #include <zcopy/selftest.h>
 #include <zcopy/stream.h>

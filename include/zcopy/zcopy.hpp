@@ -8,6 +8,7 @@
 #include <zcopy/cpp/copy.hpp>
 #include <zcopy/cpp/io.hpp>
 #include <zcopy/cpp/pipeline.hpp>
+#include <zcopy/cpp/ring.hpp>
 #include <zcopy/cpp/stream.hpp>
 #include <zcopy/cpp/transfer.hpp>
 #include <zcopy/cpp/workspace.hpp>

@@ -1,17 +1,20 @@
 // zcopy._native.Io.
 #include <nanobind/stl/string.h>
 
-#include "native.hpp"
+#include "remembered.hpp"
 
 namespace zcopy::python {
 namespace {
 
 struct PyIo {
   nb::dict bound;  // The array or buffer of each name. It comes first, so that it goes last.
+  std::unique_ptr<Remembered> remembered;
   Shared<Io> io;
 };
 
-void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle array) {
+void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle array,
+                nb::handle owner) {
+  if (!owner.is_none()) self.remembered->add(owner);
   const std::span bytes = bytes_of(array);
   self.io.alone_without_gil([&](Io& io) {
     if (direction == ZCOPY_READ) return io.set_input(name, bytes);
@@ -39,10 +42,18 @@ void define_io(nb::module_& module) {
   nb::class_<PyIo>(module, "Io")
       .def("__init__",
            [](PyIo* self, const Workspace& workspace) {
-             new (self) PyIo{{}, Shared(Io(workspace))};
+             new (self) PyIo{{}, std::make_unique<Remembered>(), Shared(Io(workspace))};
            })
       .def("handle", [](PyIo& self) { return to_int(self.io.get().get()); })
-      .def("bind_array", bind_array)
+      .def("bind_array", bind_array, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("use_new_stream",
+           [](PyIo& self, const Workspace& workspace) {
+             return self.io.alone_without_gil([&](Io& io) {
+               const Stream stream(workspace);
+               stream.take(io);
+               return to_int(stream.queue());
+             });
+           })
       .def("bind_buffer", bind_buffer)
       .def("unbind",
            [](PyIo& self, const char* name) {
@@ -86,6 +97,7 @@ void define_io(nb::module_& module) {
       .def("wait", [](PyIo& self) { self.io.alone_without_gil([](Io& io) { io.wait(); }); })
       .def("release", [](PyIo& self) {
         self.io.release([](Io /*io*/) {});
+        self.remembered->clear();
         self.bound.clear();
       });
 }

@@ -9,6 +9,7 @@ from zcopy._arrays import empty
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._io import Io, Run
+from zcopy._ring import Ring, Slot
 from zcopy._values import Access, Action, Counters, Ownership, Placement, Use
 from zcopy._workspace import Workspace
 
@@ -22,7 +23,9 @@ __all__ = [
     "Io",
     "Ownership",
     "Placement",
+    "Ring",
     "Run",
+    "Slot",
     "Use",
     "Workspace",
     "empty",

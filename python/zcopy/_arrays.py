@@ -82,3 +82,14 @@ def as_array(source: object, *, writable: bool) -> NDArray[Any]:
     if writable and not array.flags.writeable:
         raise Error("the array is read-only, and kernels would write it; pass a writable one")
     return array
+
+
+def lasting_owner(source: object) -> NDArray[Any] | None:
+    """An array that keeps the memory of `source` in place for as long as it lives.
+
+    Only NumPy promises that: a PyTorch tensor's storage can move.
+    """
+    if not isinstance(source, np.ndarray):
+        return None
+    base = source.base
+    return base if isinstance(base, np.ndarray) else source

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, cast
 
 from zcopy import _native
-from zcopy._arrays import as_array
+from zcopy._arrays import as_array, lasting_owner
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._opencl import buffer_from, handle_of, let_go, pyopencl
@@ -23,7 +23,8 @@ _INOUT = access_code("read-write")
 class Io:
     """Named inputs and outputs, which are yours except inside `with io.run()`.
 
-    It keeps what is bound alive. One thread at a time may use it.
+    It keeps what is bound alive. A NumPy array that it has seen binds again for a lookup, and is
+    forgotten when you drop it. One thread at a time may use it.
     """
 
     def __init__(self, workspace: Workspace) -> None:
@@ -49,7 +50,8 @@ class Io:
             used = memory.nbytes if used_bytes is None else size(used_bytes, "used_bytes")
             self._native.bind_buffer(name, direction, memory._native, used)
         elif used_bytes is None:
-            self._native.bind_array(name, direction, as_array(memory, writable=direction != _INPUT))
+            array = as_array(memory, writable=direction != _INPUT)
+            self._native.bind_array(name, direction, array, lasting_owner(memory))
         else:
             raise Error("used_bytes is for a zcopy.Buffer; of an array, bind a slice")
 

@@ -24,6 +24,7 @@ struct zcopy_buffer {
 struct zcopy_io {
   std::unique_ptr<zcopy::core::Io> core;
   std::map<std::string, zcopy_buffer, std::less<>> run_buffers;  // Emptied when the run ends.
+  bool borrowed = false;                                         // It belongs to a ring.
 };
 
 namespace zcopy::core {

@@ -7,20 +7,6 @@ using namespace zcopy::core;
 static thread_local std::string placement_reason;
 static thread_local std::string refusal_reason;
 
-zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr) {
-  // It needs no driver, so unlike guarded calls it works in a forked child.
-  try {
-    void*& ptr = required(out_ptr, "the place for the result");
-    ptr = nullptr;
-    ptr = allocate_host_block(bytes).release();
-    return ZCOPY_OK;
-  } catch (...) {
-    return record_failure(__func__);
-  }
-}
-
-void zcopy_host_free(void* ptr) { FreeBlock()(static_cast<std::byte*>(ptr)); }
-
 zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr, size_t bytes,
                                    zcopy_access device_access, const zcopy_buffer_options* options,
                                    zcopy_placement* out_placement, const char** out_reason) {

@@ -121,4 +121,6 @@ zcopy_status zcopy_io_wait(zcopy_io* io) {
   return guarded(__func__, [&] { io_of(io).wait(); });
 }
 
-void zcopy_io_release(zcopy_io* io) { destroy(io); }
+void zcopy_io_release(zcopy_io* io) {
+  if (io != nullptr && !io->borrowed) destroy(io);
+}

@@ -115,12 +115,13 @@ ParallelCopies::~ParallelCopies() {
   if (threads_ > 1) --immortal<Copiers>().series;
 }
 
-void ParallelCopies::copy(std::byte* to, const std::byte* from, size_t bytes) const {
+void ParallelCopies::copy(std::byte* to, const std::byte* from, size_t bytes,
+                          bool for_device) const {
   auto& all = immortal<Copiers>();
   // While another thread's copy has the helpers, this one does without.
   if (threads_ < 2 || bytes < 2 * kPiece || all.busy.exchange(true)) {
-    std::memcpy(to, from, bytes);
-    return;
+    return for_device && bytes >= kPiece ? stream_bytes(to, from, bytes)
+                                         : void(std::memcpy(to, from, bytes));
   }
   all.to = to;
   all.from = from;

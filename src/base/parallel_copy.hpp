@@ -13,7 +13,8 @@ class ParallelCopies {
   ParallelCopies(const ParallelCopies&) = delete;
   ~ParallelCopies();
 
-  void copy(std::byte* to, const std::byte* from, size_t bytes) const;
+  // `for_device` says that no processor will read the target, so that it need not be cached.
+  void copy(std::byte* to, const std::byte* from, size_t bytes, bool for_device = false) const;
 
  private:
   size_t threads_;

@@ -36,6 +36,7 @@ class Buffer {
 
   Workspace& workspace() const { return *workspace_; }
   Storage& storage() const { return *storage_; }
+  const std::shared_ptr<Storage>& shared_storage() const { return storage_; }
   // The queue on which its maps, copies and release are ordered.
   std::shared_ptr<Queue> queue() const {
     return run_queue_ ? run_queue_ : storage_->home_of(*holder_);
@@ -70,6 +71,11 @@ class Buffer {
   void* map(Range range, zcopy_access access, Events after, Event* done);
   void unmap(Events after, Event* done);
   void bind() { storage_->bind(*holder_, holds_ || parent_); }
+  // For the buffer of a bound pointer. False if it cannot be parked, or has been dropped since.
+  bool set_parked(bool parked) {
+    return holds_ && !released_ && storage_->request().unshareable == nullptr &&
+           storage_->set_parked(*holder_, parked);
+  }
   void unbind();
   void hand_to(const std::shared_ptr<Queue>& queue);
   void release();

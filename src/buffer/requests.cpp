@@ -89,7 +89,7 @@ Request file_request(const Workspace& workspace, const char* path, uint64_t offs
 
 Request import_request(const Workspace& workspace, const zcopy_external_memory& memory,
                        zcopy_access device_access, const Options& options) {
-  if (memory.kind > ZCOPY_EXTERNAL_HARDWARE_BUFFER || memory.bytes == 0) {
+  if (memory.kind > ZCOPY_EXTERNAL_OPAQUE_FD || memory.bytes == 0) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT,
          "the external memory has no size or an unknown kind; set its bytes and kind");
   }
@@ -99,6 +99,12 @@ Request import_request(const Workspace& workspace, const zcopy_external_memory& 
     host_addresses(memory.hardware_buffer, 1);
     request.source = HardwareBuffer{memory.hardware_buffer};
     request.keep = retain_hardware_buffer(memory.hardware_buffer);
+    return request;
+  }
+  if (memory.kind == ZCOPY_EXTERNAL_OPAQUE_FD) {
+    const auto own = std::make_shared<Descriptor>(Descriptor::duplicate(memory.fd));
+    request.source = OpaqueMemory{own->get()};
+    request.keep = own;
     return request;
   }
 

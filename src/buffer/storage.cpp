@@ -1,6 +1,7 @@
 // Opening a Storage, its holders and views, and closing it.
 #include "buffer/storage.hpp"
 
+#include "buffer/registry.hpp"
 #include "opencl/later.hpp"
 
 namespace zcopy::core {
@@ -29,6 +30,11 @@ Storage::Storage(std::shared_ptr<Workspace> workspace, Origin origin, Request re
 std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Origin origin,
                                        const Request& request,
                                        const std::shared_ptr<Holder>& first) {
+  // Another io's storage for the very same pointer can be shared.
+  clear_parked(request.addresses(), [&](const Claimant& other) {
+    return origin == Origin::kPointer && request.unshareable == nullptr &&
+           other.addresses == request.addresses() && &other.storage->workspace() == workspace.get();
+  });
   auto storage = std::make_shared<Storage>(std::move(workspace), origin, request);
   Storage& self = *storage;
   std::vector<Claimant> neighbours;
@@ -201,6 +207,26 @@ void Storage::drop_holder(Holder& holder, const void* handle, std::function<void
     });
   }
   failure.rethrow();
+}
+
+bool Storage::set_parked(Holder& holder, bool parked) {
+  const Lock lock(mutex_);
+  if (holder.gone || holder.doomed) return false;
+  holder.parked = parked;
+  return true;
+}
+
+void Storage::drop_parked() {
+  for (Lock lock(mutex_);; lock.lock()) {
+    const auto found = std::ranges::find_if(holders_, &Holder::parked);
+    if (state_.side == kNobody || found == holders_.end()) break;
+    const std::shared_ptr<Holder> holder = *found;
+    holder->doomed = true;
+    lock.unlock();
+    drop_holder(*holder, nullptr, nullptr);
+  }
+  // Another thread may have closed it.
+  outwait();
 }
 
 bool Storage::evict() {

@@ -31,6 +31,8 @@ struct Holder {
   std::atomic<bool> bound;
   std::atomic<bool> settled;  // It is bound, and the bytes have reached the host.
   bool launches;              // Whether kernels may be using it outside any run.
+  bool parked = false;        // No name is bound to it, so it goes if it is in the way.
+  bool doomed = false;
   std::atomic<bool> gone{false};
 };
 
@@ -86,6 +88,9 @@ class Storage {
   // For the last holder, blocks until host memory may be freed, unless `then` is given to be called
   // at that time.
   void drop_holder(Holder& holder, const void* handle, std::function<void()> then);
+  // False if the holder has gone, or is going.
+  bool set_parked(Holder& holder, bool parked);
+  void drop_parked();
   // Closes it, whatever holders it has, unless a run or a map is open.
   bool evict();
   std::shared_ptr<Queue> home_of(const Holder& holder);

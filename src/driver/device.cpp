@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <sstream>
 
 #include "system/system.hpp"
 
@@ -16,7 +17,8 @@ Device::Device(cl_device_id device, const char* quirk_switches) : id(device) {
   platform = info<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
   name = text(CL_DEVICE_NAME);
   platform_name = info_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME);
-  extensions = concat(" ", text(CL_DEVICE_EXTENSIONS), " ");
+  std::istringstream names(text(CL_DEVICE_EXTENSIONS));
+  for (std::string next; names >> next;) extensions.insert(next);
   major_version = std::strtol(text(CL_DRIVER_VERSION).c_str(), nullptr, 10);
   // Simulators claim every type at once, and are treated as GPUs.
   is_cpu = (info<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE) &
@@ -46,7 +48,7 @@ Device::Device(cl_device_id device, const char* quirk_switches) : id(device) {
 }
 
 bool Device::has_extension(std::string_view extension) const {
-  return extensions.find(concat(" ", extension, " ")) != std::string::npos;
+  return extensions.contains(extension);
 }
 
 // Intel's GPUs import dma-bufs without listing the extension for them.

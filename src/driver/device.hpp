@@ -3,6 +3,8 @@
 
 #include <zcopy/check.h>
 
+#include <set>
+
 #include "driver/quirks.hpp"
 #include "opencl/handle.hpp"
 
@@ -36,7 +38,7 @@ struct Device {
   cl_platform_id platform;
   std::string name;
   std::string platform_name;
-  std::string extensions;
+  std::set<std::string, std::less<>> extensions;
   long major_version;  // Of the driver.
   bool is_cpu;
   // Only a hint that the device reaches host memory quickly. It says nothing about copies.

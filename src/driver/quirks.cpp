@@ -64,9 +64,14 @@ constexpr std::array kTable{
     QuirkEntry{"stale-map-records", is_rusticl,
                "a write map of copied memory is taken for a read map at that address whose unmap "
                "has not run, and loses its writes, so zcopy moves such memory by commands"},
-    QuirkEntry{
-        "late-map-records", is_rusticl,
-        "an unmap may be refused until its map has run, and zcopy then waits for the queue"}};
+    QuirkEntry{"late-map-records", is_rusticl,
+               "an unmap may be refused until its map has run, and zcopy then waits for the queue"},
+    QuirkEntry{"cuda-host-memory", is_nvidia,
+               "the driver copies all wrapped memory but can import CUDA's, so zcopy_host_allocate "
+               "takes large blocks from CUDA"},
+    QuirkEntry{"slow-wraps", is_intel_cpu,
+               "releasing wrapped memory takes longer than copying 32 KiB, so zcopy copies small "
+               "arrays whose name is rebound in every step"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

@@ -25,6 +25,8 @@ enum class Quirk {
   kTouchingMaps,
   kStaleMapRecords,
   kLateMapRecords,
+  kCudaHostMemory,
+  kSlowWraps,
 };
 
 struct QuirkEntry {

@@ -29,9 +29,17 @@ class Io {
   Buffer::Ptr run_buffer(std::string_view name);
   void end(Events after);
   Event end_async(Events after);
+  // The same with no event, which saves NVIDIA 5 microseconds. wait() then finishes the queue, so
+  // nobody else should be using that. False, having done nothing, if the run needs an event.
+  bool end_unmarked();
   void wait();
+  void require_run(const char* call) const;
 
  private:
+  static constexpr size_t kRunsToRepayPinning = 4;
+  static constexpr size_t kMostCredit = 16 * kRunsToRepayPinning;
+  static constexpr size_t kMostParked = 1024;
+
   struct Binding;
   using ByAddress = std::multimap<std::byte*, Binding*>;
 
@@ -44,15 +52,16 @@ class Io {
     Buffer::Ptr buffer;
     std::optional<ByAddress::iterator> pointer;
 
-    // A mirroring driver pins what is wrapped, which pays only over several runs. Once a name has
+    // On some drivers, wrapping pays only over several runs: a mirroring one pins. Once a name has
     // been rebound sooner than that, its pointers are staged until one stays for as long.
     size_t runs = 0;
     bool pinned = false;
     std::shared_ptr<Scratch> scratch;  // Set while it is staged for that reason.
+    // Registered pointers are pinned at first sight, as long as enough of them come back.
+    size_t credit = kMostCredit;
 
     bool is_usable() const { return buffer && !buffer->detached(); }
   };
-  static constexpr size_t kRunsToRepayPinning = 4;
 
   // All that a run needs of one storage. These are reused, so that a steady run allocates nothing.
   struct Entry {
@@ -70,6 +79,10 @@ class Io {
 
   // io_pointers.cpp
   Request request_for(std::byte* host, size_t bytes, bool written) const;
+  bool is_costly_to_share(const Storage& storage) const;
+  static bool can_keep(const Binding& binding, Range addresses);
+  bool park(const Buffer::Ptr& buffer);
+  Buffer::Ptr unpark(const Request& request);
   void resolve(std::byte* host);
   void resolve_all();
   void drop_new_pointers();
@@ -82,7 +95,6 @@ class Io {
   bool order_after_neighbours(bool in_company) const;
   void hand_back(Event* last, bool may_block, FirstFailure& failure);
   void ended(const Event& event);
-  void require_run(const char* call) const;
   void require_no_run(const char* what) const;
 
   std::shared_ptr<Workspace> workspace_;
@@ -90,11 +102,14 @@ class Io {
   std::map<std::string, Binding, std::less<>> bindings_;
   ByAddress pointers_;
   std::vector<Buffer::Ptr> new_pointers_;  // Buffers made for a run that has yet to begin.
+  std::map<std::pair<std::byte*, size_t>, Buffer::Ptr> parked_;  // By address and size.
   std::vector<Binding*> order_;
   std::vector<Entry> entries_;
   std::span<Entry> planned_;
   bool in_run_ = false;
   Event in_flight_;
+  bool is_unmarked_ = false;
+  std::vector<std::pair<std::shared_ptr<Storage>, uint64_t>> unmarked_work_;
 };
 
 }  // namespace zcopy::core

@@ -6,10 +6,17 @@ namespace zcopy::core {
 void Io::set_pointer(std::string_view name, zcopy_access direction, const void* host,
                      size_t bytes) {
   check_settable(name, direction);
+  if (const auto old = bindings_.find(name);
+      old != bindings_.end() && can_keep(old->second, {address_of(host), bytes})) {
+    return ignoring_failure([&] { wait(); });
+  }
   const Request request =
       request_for(static_cast<std::byte*>(const_cast<void*>(host)), bytes, writes(direction));
   // What can never be bound is refused now, and not at the next run.
-  if (const Buffer::Ptr buffer = Buffer::at_pointer(workspace_, request)) {
+  const auto parked = parked_.find({request.host, bytes});
+  if (parked != parked_.end() && !parked->second->detached()) {
+    // Any buffer over those bytes would have displaced it.
+  } else if (const Buffer::Ptr buffer = Buffer::at_pointer(workspace_, request)) {
     buffer->require_access(reads(direction), writes(direction));
     buffer->bind();
   } else if (request.policy.require_in_place) {
@@ -135,8 +142,15 @@ void Io::let_go(Binding& binding) {
   // The run's failure is reported through its event, and does not stop a new binding.
   ignoring_failure([&] { wait(); });
   if (binding.pointer) {
+    const auto [first, last] = pointers_.equal_range((*binding.pointer)->first);
+    const Buffer::Ptr buffer = binding.buffer;
+    for (auto next = first; next != last; ++next) {
+      if (next->second->buffer == buffer) next->second->buffer.reset();
+    }
     pointers_.erase(*std::exchange(binding.pointer, std::nullopt));
-    if (binding.buffer) ignoring_failure([&] { binding.buffer->release(); });
+    bool parked = false;
+    if (buffer) ignoring_failure([&] { parked = park(buffer); });
+    if (buffer && !parked) ignoring_failure([&] { buffer->release(); });
   }
   binding.buffer.reset();
 }

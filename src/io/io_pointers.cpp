@@ -1,11 +1,12 @@
 // Making buffers for an Io's bound pointers.
+#include "buffer/registry.hpp"
 #include "io/io.hpp"
 
 namespace zcopy::core {
 
 constexpr const char* kUsedOnceReason =
-    "the name is rebound so often that pinning each pointer would cost more than a copy; bind "
-    "once, or wrap each array once and bind the buffers";
+    "the name is rebound so often that sharing each pointer would cost more than a copy; bind "
+    "once, or use a few arrays in turn and register them with zcopy_host_register";
 
 Request Io::request_for(std::byte* host, size_t bytes, bool written) const {
   Request request =
@@ -14,12 +15,46 @@ Request Io::request_for(std::byte* host, size_t bytes, bool written) const {
   return request;
 }
 
+bool Io::is_costly_to_share(const Storage& storage) const {
+  constexpr size_t kSmall = size_t{32} << 10;
+  const Choice& choice = storage.choice();
+  return choice.placement == ZCOPY_MIRRORED ||
+         (choice.route == ZCOPY_ROUTE_CUDA_HOST && !workspace_->policy().require_in_place) ||
+         (choice.placement == ZCOPY_IN_PLACE && storage.size() <= kSmall && storage.size() > 0 &&
+          workspace_->device().has(Quirk::kSlowWraps) && !workspace_->policy().require_in_place);
+}
+
+// Whether the name already has these very bytes, in a cl_mem that nothing else can overlap.
+bool Io::can_keep(const Binding& binding, Range addresses) {
+  if (!binding.pointer || !binding.is_usable() || binding.bytes != addresses.bytes) return false;
+  const Storage& storage = binding.buffer->storage();
+  return storage.origin() == Storage::Origin::kPointer && storage.addresses() == addresses &&
+         storage.request().unshareable == nullptr && is_registered(addresses);
+}
+
+bool Io::park(const Buffer::Ptr& buffer) {
+  const Range addresses = buffer->storage().addresses();
+  if (parked_.size() >= kMostParked)
+    std::erase_if(parked_, [](const auto& entry) { return entry.second->detached(); });
+  // In this order, a registration that ends on another thread either finds it or is missed here.
+  if (parked_.size() >= kMostParked || !buffer->set_parked(true) || !is_registered(addresses))
+    return false;
+  parked_.insert_or_assign({buffer->storage().request().host, addresses.bytes}, buffer);
+  return true;
+}
+
+Buffer::Ptr Io::unpark(const Request& request) {
+  auto node = parked_.extract({request.host, request.bytes});
+  const bool fits = node && covers(node.mapped()->storage().device_access(), request.device_access);
+  return fits && node.mapped()->set_parked(false) ? std::move(node.mapped()) : nullptr;
+}
+
 // Names that start at one address are one array, and share one buffer.
 void Io::resolve(std::byte* host) {
   const auto [first, last] = pointers_.equal_range(host);
   std::vector<Binding*> names;
   for (auto next = first; next != last; ++next) names.push_back(next->second);
-  const Binding& leader = *first->second;
+  Binding& leader = *first->second;
   if (leader.is_usable() &&
       std::ranges::all_of(names, [&](auto* name) { return name->buffer == leader.buffer; }))
     return;
@@ -31,15 +66,24 @@ void Io::resolve(std::byte* host) {
     bytes = std::max(bytes, name->bytes);
     read |= reads(name->direction);
     written |= writes(name->direction);
-    name->buffer.reset();
+    if (const Buffer::Ptr old = std::move(name->buffer)) park(old);
   }
   Request request = request_for(host, bytes, written);
-  if (leader.scratch && claimants_of(request.addresses()).empty()) {
-    request.source = HostMemory{leader.scratch};
-    request.unshareable = kUsedOnceReason;
+  Buffer::Ptr buffer = unpark(request);
+  if (buffer) {
+    leader.credit = std::min(leader.credit + 1, kMostCredit);
+    leader.scratch.reset();
+  } else {
+    if (leader.credit >= kRunsToRepayPinning && is_registered(request.addresses())) {
+      leader.credit -= kRunsToRepayPinning;
+      leader.scratch.reset();
+    }
+    if (leader.scratch && claimants_of(request.addresses()).empty()) {
+      request.source = HostMemory{leader.scratch};
+      request.unshareable = kUsedOnceReason;
+    }
+    buffer = new_pointers_.emplace_back(Buffer::open_pointer(workspace_, queue_, request));
   }
-  const Buffer::Ptr& buffer =
-      new_pointers_.emplace_back(Buffer::open_pointer(workspace_, queue_, request));
   buffer->require_access(read, written);
   for (Binding* name : names) name->buffer = buffer;
 }

@@ -139,7 +139,7 @@ void Io::begin() {
   new_pointers_.clear();
   for (const auto& [host, binding] : pointers_) {
     ++binding->runs;
-    binding->pinned = binding->buffer->storage().choice().placement == ZCOPY_MIRRORED;
+    binding->pinned = is_costly_to_share(binding->buffer->storage());
   }
 }
 
@@ -204,8 +204,39 @@ Event Io::end_async(Events after) {
   return done;
 }
 
+bool Io::end_unmarked() {
+  require_run("zcopy_ring_submit");
+  // The next upload of staged memory may have to wait for this run's download.
+  if (std::ranges::any_of(planned_, [](const Entry& entry) {
+        return entry.storage->choice().placement == ZCOPY_STAGED;
+      }))
+    return false;
+  unmarked_work_.reserve(unmarked_work_.size() + planned_.size());
+  FirstFailure failure;
+  hand_back(nullptr, false, failure);
+  is_unmarked_ = true;
+  auto binding = order_.begin();
+  for (const Entry& entry : planned_) {
+    binding = std::find_if(binding, order_.end(), [&](const Binding* next) {
+      return &next->buffer->storage() == entry.storage;
+    });
+    unmarked_work_.emplace_back((*binding)->buffer->shared_storage(), entry.work);
+  }
+  failure.attempt([&] { queue_->flush(); });
+  if (failure) ignoring_failure([&] { wait(); });
+  failure.rethrow();
+  return true;
+}
+
 void Io::wait() {
-  if (const Event run = std::move(in_flight_)) queue_->wait(run.get());
+  const Event run = std::move(in_flight_);
+  if (!std::exchange(is_unmarked_, false)) return run ? queue_->wait(run.get()) : void();
+  FirstFailure failure;
+  failure.attempt([&] { queue_->finish(); });
+  if (run) failure.attempt([&] { queue_->wait(run.get()); });
+  for (const auto& [storage, work] : unmarked_work_) storage->ended(work, {});
+  unmarked_work_.clear();
+  failure.rethrow();
 }
 
 void Io::require_run(const char* call) const {

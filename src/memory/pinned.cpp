@@ -91,7 +91,7 @@ bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, si
     Block& block = ring.at(offset);
     const size_t part = std::min(ring.step, bytes - offset);
     wait_until_free(queue, block);
-    copies.copy(block.host, from + offset, part);
+    copies.copy(block.host, from + offset, part, true);
     enqueue_copy(queue, {to, offset}, {.host = block.host}, part, 1, block.last_use.out());
     queue.flush();
   }

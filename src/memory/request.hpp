@@ -64,16 +64,20 @@ struct HardwareBuffer {
   void* handle;
 };
 
+struct OpaqueMemory {
+  int fd;
+};
+
 struct AdoptedMem {
   cl_mem mem;
 };
 
-using Source =
-    std::variant<NewMemory, HostMemory, HostImage, DescriptorMemory, HardwareBuffer, AdoptedMem>;
+using Source = std::variant<NewMemory, HostMemory, HostImage, DescriptorMemory, HardwareBuffer,
+                            AdoptedMem, OpaqueMemory>;
 
 // Sets of sources, with one bit for each type of the variant.
 constexpr unsigned kNew = 1, kHostMemory = 2, kImage = 4, kDescriptor = 8, kHardwareBuffer = 16,
-                   kClMem = 32;
+                   kClMem = 32, kOpaque = 64;
 
 struct Request {
   Source source;

@@ -90,7 +90,7 @@ void Pipeline::enqueue_chunk(Lane& lane, const std::vector<Array>& arrays, size_
     }
   };
   each_array(reads, [&](Slot& slot, std::byte* host, size_t bytes) {
-    if (slot.pinned) copies.copy(slot.pinned->host, host, bytes);
+    if (slot.pinned) copies.copy(slot.pinned->host, host, bytes, true);
     const Track::Span span = queue.trace("upload", bytes);
     enqueue_copy(queue, {slot.mem.get()}, {.host = slot.pinned ? slot.pinned->host : host}, bytes,
                  1, slot.pinned ? slot.pinned->last_use.out() : nullptr);

@@ -27,6 +27,7 @@ std::vector<Candidate> candidates(const Device& device, const Request& request) 
     return {{ZCOPY_ROUTE_QCOM_HOST_PTR, false},
             {ZCOPY_ROUTE_KHR_HARDWARE_BUFFER, false},
             {ZCOPY_ROUTE_ARM_IMPORT, false}};
+  if (request.is(kOpaque)) return {{ZCOPY_ROUTE_KHR_OPAQUE_FD, false}};
   if (policy.force_staging || request.unshareable != nullptr) return {{ZCOPY_ROUTE_STAGED, false}};
 
   // A discrete GPU reaches host memory across the bus, which pays only for bytes that it uses once.
@@ -44,6 +45,7 @@ std::vector<Candidate> candidates(const Device& device, const Request& request) 
   add(ZCOPY_ROUTE_QCOM_HOST_PTR, true);
   // Its hand-overs are free, but on a GPU coherent memory may slow the kernels.
   add(ZCOPY_ROUTE_SVM_BUFFER, true, device.is_cpu && used_once);
+  add(ZCOPY_ROUTE_CUDA_HOST, true, policy.use != ZCOPY_USE_REUSED || policy.require_in_place);
   add(ZCOPY_ROUTE_USE_HOST_PTR, true, !is_descriptor);
   add(ZCOPY_ROUTE_NV_HOST, true, may_move);
   add(ZCOPY_ROUTE_ALLOC_HOST_PTR, true, may_move);

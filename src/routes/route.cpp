@@ -7,14 +7,16 @@ namespace zcopy::core {
 
 extern const Route kUseHostPtr, kStaged, kAllocHostPtr, kDevice, kSvmCoarse, kSvmFine, kSvmBuffer,
     kSvmSystem, kIntelUsm, kIntelForceHost, kNvHost, kArmImport, kKhrDmaBuf, kQcomHostPtr, kAdopted,
-    kKhrHardwareBuffer;
+    kKhrHardwareBuffer, kKhrOpaqueFd, kCudaHost;
 
 const Route* find_route(zcopy_route id) {
   // In the order of zcopy_route. The tools and the tests walk this list through zcopy_route_name.
   static constexpr std::array kRoutes{
-      &kUseHostPtr, &kStaged,      &kAllocHostPtr, &kDevice,           &kSvmCoarse, &kSvmFine,
-      &kSvmBuffer,  &kSvmSystem,   &kIntelUsm,     &kIntelForceHost,   &kNvHost,    &kArmImport,
-      &kKhrDmaBuf,  &kQcomHostPtr, &kAdopted,      &kKhrHardwareBuffer};
+      &kUseHostPtr,  &kStaged,         &kAllocHostPtr, &kDevice,
+      &kSvmCoarse,   &kSvmFine,        &kSvmBuffer,    &kSvmSystem,
+      &kIntelUsm,    &kIntelForceHost, &kNvHost,       &kArmImport,
+      &kKhrDmaBuf,   &kQcomHostPtr,    &kAdopted,      &kKhrHardwareBuffer,
+      &kKhrOpaqueFd, &kCudaHost};
   return id - 1 < kRoutes.size() ? kRoutes[id - 1] : nullptr;
 }
 

@@ -65,6 +65,7 @@ class Descriptor {
   // These throw if the file or the descriptor is not usable.
   static Descriptor open_for_reading(const char* path);
   static Descriptor duplicate(int fd);
+  static Descriptor own(int fd) { return Descriptor(fd); }
   // Zeroed memory that can be mapped.
   static Descriptor in_memory(size_t bytes);
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "driver/selection.hpp"
+#include "system/cuda_block.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -62,6 +63,8 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
               options.pinned_budget != 0 ? options.pinned_budget : kPinnedBudget,
               copy_threads(options.copy_threads), counters()) {
   note_driver_use();
+  if (find_route(ZCOPY_ROUTE_CUDA_HOST)->sources(device_) != 0 && !policy_.force_staging)
+    cuda_offer_ = offer_cuda_blocks();
   sub_buffer_alignment_ = device_.base_alignment;
   for (cl_device_id other :
        info_list<cl_device_id>(clGetContextInfo, context(), CL_CONTEXT_DEVICES)) {

@@ -51,6 +51,7 @@ class Workspace {
   std::shared_ptr<Queue> queue_;
   Probe probe_;
   PinnedPool pinned_;
+  std::shared_ptr<void> cuda_offer_;
   size_t sub_buffer_alignment_ = 1;
 };
 

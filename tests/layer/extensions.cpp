@@ -141,7 +141,8 @@ cl_mem import_khr(cl_context context, const cl_mem_properties* properties, cl_me
                                                 static_cast<cl_mem_properties>(dup(fd)), 0};
     return import_khr(context, same.data(), flags, size_of(fd), host, code);
   }
-  if (properties == nullptr || *properties != CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR) {
+  if (properties == nullptr || (*properties != CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR &&
+                                *properties != CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR)) {
     return next.clCreateBufferWithProperties(context, properties, flags, bytes, host, code);
   }
   Import import = map_descriptor(static_cast<int>(properties[1]), bytes);

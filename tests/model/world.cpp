@@ -65,7 +65,11 @@ const std::vector<World::Entry>& World::entries() {
                                        {{"whole_run", 6}, &World::whole_run},
                                        {{"wait_io", 1}, &World::wait_io},
                                        {{"set_stream", 2}, &World::set_stream},
-                                       {{"release_io", 1}, &World::release_io}};
+                                       {{"release_io", 1}, &World::release_io},
+                                       {{"promise", 4}, &World::promise},
+                                       {{"ring_submit", 4}, &World::ring_submit},
+                                       {{"ring_collect", 2}, &World::ring_collect},
+                                       {{"release_ring", 1}, &World::release_ring}};
   return list;
 }
 
@@ -109,11 +113,17 @@ void World::set_up() {
   const size_t first = below(kBlocks);
   std::rotate(blocks_.begin(), blocks_.begin() + static_cast<ptrdiff_t>(first), blocks_.end());
   blocks_.resize(1 + below(kBlocks));
+  for (Memory* memory : one_in(3) ? blocks_ : std::vector<Memory*>()) {
+    note("register " + name_of(promised_.emplace_back(Span{memory, 0, kBytes})));
+    check(zcopy_host_register(memory->host, kBytes));
+  }
   if (main_ == rig_.out_of_order.get()) note("the main workspace's queue is out of order");
 }
 
 void World::finish() {
   note("-- the end");
+  while (!promised_.empty()) end_promise();
+  release_ring();
   for (Io& io : ios_) release(io);
   for (Handle* handle : slots_) {
     if (handle == nullptr) continue;
@@ -171,7 +181,7 @@ zcopy_workspace* World::some_workspace() {
 }
 
 Io& World::some_io() {
-  Io& io = ios_[below(ios_.size())];
+  Io& io = ios_[below(ring_ != nullptr ? ios_.size() : kOwnIos)];
   zcopy_workspace* workspace = some_workspace();
   if (io.io == nullptr) {
     io.first_queue = io.queue = cl::CommandQueue(zcopy_workspace_queue(workspace), true);

@@ -152,7 +152,18 @@ class World {
   void wait_io();
   void set_stream();
   void release(Io& io);
+  void released(Io& io);
   void release_io();
+
+  // world_loops.cpp
+  void promise();
+  void end_promise();
+  void ring_submit();
+  void ring_collect();
+  void release_ring();
+
+  static constexpr size_t kOwnIos = 3;
+  static constexpr size_t kSlots = 2;
 
   Rig& rig_ = Rig::instance();
   std::ostream* log_;
@@ -171,7 +182,11 @@ class World {
   std::list<Root> roots_;
   std::list<Handle> handles_;
   std::array<Handle*, 6> slots_{};
-  std::array<Io, 3> ios_;
+  std::array<Io, kOwnIos + kSlots> ios_;  // The last are the ring's.
+  zcopy_ring* ring_ = nullptr;
+  uint64_t submitted_ = 0;
+  uint64_t collected_ = 0;
+  std::list<Span> promised_;
   std::list<Callback> callbacks_;
   std::list<Borrowed> borrowed_;
   std::list<Bytes> scratch_;

@@ -387,12 +387,16 @@ void World::release(Io& io) {
     return ZCOPY_OK;
   });
   ended(io, nullptr);
+  released(io);
+}
+
+void World::released(Io& io) {
   for (Io& any : ios_) any.unchanged = false;
   for (const auto& [name, binding] : std::exchange(io, {}).bindings) {
     if (binding.handle == nullptr) give_up(binding.pointer);
   }
 }
 
-void World::release_io() { release(ios_[below(ios_.size())]); }
+void World::release_io() { release(ios_[below(kOwnIos)]); }
 
 }  // namespace zcopy::model

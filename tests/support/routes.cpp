@@ -43,7 +43,10 @@ std::vector<zcopy_route> device_routes() {
     // A real driver would not take a memfd for a dma-buf.
     const bool needs_dma_buf =
         route == ZCOPY_ROUTE_KHR_DMA_BUF || route == ZCOPY_ROUTE_QCOM_HOST_PTR;
-    if (route == ZCOPY_ROUTE_KHR_HARDWARE_BUFFER) continue;
+    // These take only memory that another library has allocated.
+    if (route == ZCOPY_ROUTE_KHR_HARDWARE_BUFFER || route == ZCOPY_ROUTE_KHR_OPAQUE_FD ||
+        route == ZCOPY_ROUTE_CUDA_HOST)
+      continue;
     if (shared_workspace().has_route(route) && (!needs_dma_buf || layer() != nullptr))
       routes.push_back(route);
   }

@@ -30,7 +30,8 @@ Json race_one_size(const Rig& rig, const std::vector<Entry>& entries, size_t byt
   for (size_t i = 0; i < contenders.size(); ++i) {
     auto& [name, contender] = contenders[i];
     verify(name, *contender, 2);
-    Json row{{"name", name}, {"median_us", timings[i].median_us}, {"noise", timings[i].noise}};
+    const double time = timings[i].median_us / static_cast<double>(contender->frames());
+    Json row{{"name", name}, {"median_us", time}, {"noise", timings[i].noise}};
     if (std::string placement = contender->placement(); !placement.empty())
       row["placement"] = placement;
     rows.push_back(std::move(row));
@@ -69,6 +70,7 @@ void compare(const std::string& device, const Settings& settings,
   std::vector<Entry> entries = raw_entries();
   std::ranges::copy(others, std::back_inserter(entries));
   std::ranges::copy(zcopy_entries(), std::back_inserter(entries));
+  std::ranges::copy(loop_entries(), std::back_inserter(entries));
   const auto limit =
       cl::Device(rig.workspace.device(), true).getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
   if (sizes.empty()) {

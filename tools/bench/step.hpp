@@ -34,6 +34,8 @@ class Contender {
   virtual ~Contender() = default;
 
   virtual void step() = 0;
+  // How many times one call of step() does the work.
+  virtual size_t frames() const { return 1; }
   // The host's access between steps, which is not timed.
   virtual void write_input(const std::function<void(std::span<float>)>& write) = 0;
   virtual void read_output(const std::function<void(std::span<const float>)>& read) = 0;
@@ -75,6 +77,7 @@ inline constexpr const char* kWriteAndRead = "write and read";
 
 std::vector<Entry> raw_entries();
 std::vector<Entry> zcopy_entries();
+std::vector<Entry> loop_entries();
 
 // Steps on new input, and throws unless the result is right.
 void verify(const std::string& name, Contender& contender, float seed);

@@ -14,7 +14,7 @@ class Wrapped final : public OnArrays {
   }
 
   void step() override {
-    // Nothing is cached by address, so the same pointer bound again is a fresh one.
+    // The arrays are not registered, so the same pointer bound again is a fresh one.
     if (rebinds_) bind();
     io_.run([&](const Run& run) { rig_.add_one(run["in"], run["out"], count()); });
   }
@@ -29,6 +29,28 @@ class Wrapped final : public OnArrays {
   const Rig& rig_;
   Io io_;
   bool rebinds_;
+};
+
+class HostAllocated final : public Contender {
+ public:
+  HostAllocated(const Rig& rig, size_t count)
+      : rig_(rig), in_(count), out_(count), io_(rig.workspace) {
+    io_.set_input("in", in_);
+    io_.set_output("out", out_);
+  }
+
+  void step() override {
+    io_.run([&](const Run& run) { rig_.add_one(run["in"], run["out"], in_.size()); });
+  }
+  void write_input(const std::function<void(std::span<float>)>& write) override { write(in_); }
+  void read_output(const std::function<void(std::span<const float>)>& read) override { read(out_); }
+  std::string placement() override { return zcopy_placement_name(io_.placement("out").placement); }
+
+ private:
+  const Rig& rig_;
+  HostVector<float> in_;
+  HostVector<float> out_;
+  Io io_;
 };
 
 void run_pipeline(const Rig& rig, Pipeline& pipeline,
@@ -145,6 +167,7 @@ std::vector<Entry> zcopy_entries() {
   return {entry<Wrapped>("zcopy wrapped", false),
           {"zcopy wrapped, system SVM", make_system_svm},
           entry<Wrapped>("zcopy fresh pointer", true),
+          entry<HostAllocated>("zcopy host vector"),
           entry<Allocated>("zcopy allocated", false),
           entry<Pipelined>("zcopy pipeline, wrapped", true),
           entry<Pipelined>("zcopy pipeline, ordinary", false),

@@ -6,6 +6,28 @@
 
 namespace zcopy {
 
+// Registers memory for as long as it lives. It must go before the memory does.
+class Registration {
+ public:
+  Registration(const void* ptr, size_t bytes) {
+    check(zcopy_host_register(ptr, bytes));
+    ptr_ = {ptr, End{bytes}};
+  }
+  template <class Array, class = detail::Element<Array>>
+  explicit Registration(Array&& array)
+      : Registration(std::data(array), detail::bytes_of<Array>(array)) {}
+
+ private:
+  struct End {
+    size_t bytes;
+    void operator()(const void* ptr) const noexcept {
+      detail::ignore(zcopy_host_unregister(ptr, bytes));
+    }
+  };
+
+  std::unique_ptr<const void, End> ptr_{nullptr, End{0}};
+};
+
 // An open run. It must not outlive its Io. The destructor ends it; call end() instead to hear of a
 // failure.
 class Run {
@@ -38,6 +60,8 @@ class Run {
   }
 
  private:
+  friend class Ring;
+
   struct End {
     void operator()(zcopy_io* io) const noexcept { detail::ignore(zcopy_io_end(io)); }
   };
@@ -55,6 +79,7 @@ class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
  public:
   explicit Io(const Workspace& workspace)
       : Owner(detail::result_of<zcopy_io*>(zcopy_io_create, workspace.get())) {}
+  explicit Io(zcopy_io* owned) noexcept : Owner(owned) {}
 
   void set_input(const char* name, const void* ptr, size_t bytes) {
     check(zcopy_set_input(get(), name, ptr, bytes));

@@ -1,0 +1,70 @@
+#include "io/ring.hpp"
+
+namespace zcopy::core {
+
+uint64_t Ring::take() {
+  if (is_full()) {
+    fail(ZCOPY_ERROR_IN_RUN, "all ", ios_.size(),
+         " slots are pending; call zcopy_ring_collect first, or give the ring a callback");
+  }
+  is_taken_ = true;
+  return submitted_;
+}
+
+uint64_t Ring::taken() const {
+  if (!is_taken_) fail(ZCOPY_ERROR_NOT_IN_RUN, "no slot is taken; call zcopy_ring_take first");
+  return submitted_;
+}
+
+uint64_t Ring::oldest() const {
+  if (pending() == 0) fail(ZCOPY_ERROR_NOT_IN_RUN, "no step is pending; submit one first");
+  return collected_;
+}
+
+void Ring::submit(Events after, bool polled) {
+  Io& io = *ios_[slot_of(taken())];
+  Step& step = steps_[slot_of(taken())];
+  io.require_run("zcopy_ring_submit");
+  step.events.reserve(after.size() + 1);
+  // An event lets a step be passed on before its slot is needed, which matters only in a slow loop.
+  constexpr std::chrono::microseconds kSlow{200};
+  const auto now = std::chrono::steady_clock::now();
+  polled &= now - std::exchange(last_submission_, now) > kSlow;
+  try {
+    if (polled || !after.empty() || !io.end_unmarked()) step.events.push_back(io.end_async(after));
+    for (cl_event event : after) step.events.push_back(Event::retain(event));
+  } catch (...) {
+    step.failure = std::current_exception();
+  }
+  is_taken_ = false;
+  ++submitted_;
+}
+
+bool Ring::oldest_has_ended() const {
+  if (pending() == 0) return false;
+  const Step& step = steps_[slot_of(collected_)];
+  return step.failure || (!step.events.empty() && has_completed(step.events.front().get()));
+}
+
+void Ring::collect() {
+  const uint64_t number = oldest();
+  Step& step = steps_[slot_of(number)];
+  ++collected_;
+  FirstFailure failure;
+  if (step.failure)
+    failure.attempt([&] { std::rethrow_exception(std::exchange(step.failure, nullptr)); });
+  failure.attempt([&] { ios_[slot_of(number)]->wait(); });
+  for (const Event& event : step.events) {
+    cl_event raw = event.get();
+    failure.attempt([&] { throw_if_failed({&raw, 1}); });
+  }
+  step.events.clear();
+  try {
+    failure.rethrow();
+  } catch (const Error& error) {
+    throw Error(error.status(), concat("step ", number, " failed: ", error.what()),
+                error.opencl_code());
+  }
+}
+
+}  // namespace zcopy::core

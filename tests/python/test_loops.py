@@ -1,0 +1,111 @@
+"""Binding again, and rings."""
+
+import gc
+import weakref
+
+import numpy as np
+import pyopencl as cl
+import pytest
+import zcopy
+
+COUNT = 1024
+
+
+def step(io, add, x, y, value):
+    """Checks one run, and returns the output's cl_mem."""
+    x[...] = value
+    io.set_input("x", x)
+    io.set_output("y", y)
+    with io.run() as run:
+        add(run["x"], run["y"], COUNT, 1)
+        used = cl.Buffer.from_int_ptr(run["y"].int_ptr)
+    assert (y == value + 1).all()
+    return used
+
+
+def test_arrays_and_views_that_come_back_keep_their_memory(workspace, add, placement):
+    xs = [zcopy.empty(COUNT, "int32") for _ in range(4)]
+    ys = zcopy.empty((4, COUNT), "int32")
+    io = zcopy.Io(workspace)
+    used = [step(io, add, xs[i % 4], ys[i % 4], i) for i in range(12)]
+    assert used == used[:4] * 3
+    assert io.placement("y").placement == placement
+
+
+def test_a_dropped_array_is_let_go_and_its_address_forgotten(workspace, add):
+    memory = zcopy.empty(COUNT, "int32")
+    x, other = zcopy.empty(COUNT, "int32"), zcopy.empty(COUNT, "int32")
+    io = zcopy.Io(workspace)
+    y = np.frombuffer(memoryview(memory), "int32")
+    first, watch = step(io, add, x, y, 1), weakref.ref(y)
+    step(io, add, x, other, 2)
+    del y
+    assert watch() is None
+    assert step(io, add, x, np.frombuffer(memoryview(memory), "int32"), 3) != first
+
+
+def test_arrays_may_outlive_their_io_and_be_resized(workspace, add):
+    x, y = np.zeros(COUNT, "int32"), np.zeros(COUNT, "int32")
+    with zcopy.Io(workspace) as io:
+        step(io, add, x, y, 1)
+    x.resize(2 * COUNT, refcheck=False)
+    step(zcopy.Io(workspace), add, x[:COUNT], y, 2)
+    gc.collect()
+    y.resize(1, refcheck=False)
+    assert y[0] == 3
+
+
+def bound_ring(workspace, callback=None):
+    ring = zcopy.Ring(workspace, 2, callback)
+    arrays = zcopy.empty((2, 2, COUNT), "int32")
+    for slot in ring.slots:
+        slot.io.set_input("x", arrays[0, slot.index])
+        slot.io.set_output("y", arrays[1, slot.index])
+    return ring, arrays[0], arrays[1]
+
+
+def submit(ring, add, x, fails=False):
+    slot = ring.take()
+    x[slot.index] = 10 * slot.step
+    with ring.submit() as run:
+        add(run["x"], run["y"], COUNT, 1, queue=slot.queue)
+        if fails:
+            failed = cl.UserEvent(slot.queue.context)
+            failed.set_status(-5)
+            run.wait_for(failed)
+
+
+def test_ring_collects_in_order_and_refuses_when_full(workspace, add):
+    ring, x, y = bound_ring(workspace)
+    with pytest.raises(zcopy.Error, match="submit one"):
+        ring.collect()
+    for number in range(6):
+        while ring.pending < 2:
+            submit(ring, add, x, fails=ring.take().step == 3)
+        with pytest.raises(zcopy.Error, match="collect a step"):
+            ring.take()
+        if number == 3:
+            with pytest.raises(zcopy.Error, match="step 3 failed"):
+                ring.collect()
+        else:
+            slot = ring.collect()
+            assert (slot.step, set(y[slot.index])) == (number, {10 * number + 1})
+
+
+def test_ring_gives_its_callback_each_step_and_each_failure(workspace, add):
+    seen = []
+    ring, x, y = bound_ring(
+        workspace, lambda slot, error: seen.append(error.status if error else y[slot.index, -1])
+    )
+    with ring:
+        for number in range(4):
+            submit(ring, add, x, fails=number == 1)
+        with pytest.raises(KeyError), ring.submit():
+            raise KeyError
+    assert seen == [1, "ZCOPY_ERROR_COMMAND_FAILED", 21, 31]
+
+
+@pytest.mark.parametrize("slots", [0, 65])
+def test_ring_refuses_a_bad_size(workspace, slots):
+    with pytest.raises(zcopy.Error, match="1 to 64"):
+        zcopy.Ring(workspace, slots)
