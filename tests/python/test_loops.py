@@ -29,7 +29,7 @@ def test_arrays_and_views_that_come_back_keep_their_memory(workspace, add, place
     io = zcopy.Io(workspace)
     used = [step(io, add, xs[i % 4], ys[i % 4], i) for i in range(12)]
     assert used == used[:4] * 3
-    assert io.placement("y").placement == placement
+    assert io.placement("y").kind == placement
 
 
 def test_a_dropped_array_is_let_go_and_its_address_forgotten(workspace, add):
