@@ -42,7 +42,7 @@ typedef struct zcopy_external_memory {
 /* Imports another device's memory. You keep your descriptor or reference, and may close it at once.
  * If the driver has no extension for a descriptor, it is mapped and wrapped. Bind the buffer if its
  * producer goes on writing: between runs the memory is then the producer's too. A read-only import
- * by khr-dma-buf blocks for the queue's earlier work. */
+ * by a khr- route blocks for the queue's earlier work. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
                                                    const zcopy_external_memory* memory,
                                                    zcopy_access device_access,

@@ -8,19 +8,19 @@ namespace {
 
 struct PyIo {
   nb::dict bound;  // The array or buffer of each name. It comes first, so that it goes last.
-  std::unique_ptr<Remembered> remembered;
+  std::shared_ptr<Remembered> remembered;
   Shared<Io> io;
 };
 
 void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle array,
                 nb::handle owner) {
-  if (!owner.is_none()) self.remembered->add(owner);
   const std::span bytes = bytes_of(array);
   self.io.alone_without_gil([&](Io& io) {
     if (direction == ZCOPY_READ) return io.set_input(name, bytes);
     direction == ZCOPY_READ_WRITE ? io.set_inout(name, bytes) : io.set_output(name, bytes);
   });
   self.bound[name] = array;
+  if (!owner.is_none()) self.remembered->add(owner);
 }
 
 void bind_buffer(PyIo& self, const char* name, unsigned direction,
@@ -42,7 +42,7 @@ void define_io(nb::module_& module) {
   nb::class_<PyIo>(module, "Io")
       .def("__init__",
            [](PyIo* self, const Workspace& workspace) {
-             new (self) PyIo{{}, std::make_unique<Remembered>(), Shared(Io(workspace))};
+             new (self) PyIo{{}, std::make_shared<Remembered>(), Shared(Io(workspace))};
            })
       .def("handle", [](PyIo& self) { return to_int(self.io.get().get()); })
       .def("bind_array", bind_array, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())

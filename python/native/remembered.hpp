@@ -7,12 +7,9 @@
 
 namespace zcopy::python {
 
-// It is used only with the GIL held, and must not move.
-class Remembered {
+// It is used only with the GIL held.
+class Remembered : public std::enable_shared_from_this<Remembered> {
  public:
-  Remembered() = default;
-  Remembered(const Remembered&) = delete;
-
   // NumPy clears an array's weak references before it frees the memory, and refuses to resize an
   // array that has one.
   void add(nb::handle array) {
@@ -21,6 +18,12 @@ class Remembered {
     if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_ANY_CONTIGUOUS) != 0) return PyErr_Clear();
     const std::span bytes(static_cast<std::byte*>(view.buf), static_cast<size_t>(view.len));
     PyBuffer_Release(&view);
+    // Another io's callback for the same array lets other threads run, which may destroy this.
+    if (!on_death_) {
+      on_death_ = nb::cpp_function([weak = weak_from_this()](nb::handle dead) {
+        if (const auto self = weak.lock()) self->forget(dead);
+      });
+    }
     nb::weakref watch(array, on_death_);
     by_watch_[watch.ptr()] = array.ptr();
     arrays_.emplace(array.ptr(), Entry{std::move(watch), Registration(bytes)});
@@ -39,9 +42,15 @@ class Remembered {
     Registration registration;
   };
 
-  nb::object on_death_ = nb::cpp_function([this](nb::handle watch) {
-    if (const auto node = by_watch_.extract(watch.ptr())) arrays_.erase(node.mapped());
-  });
+  void forget(nb::handle watch) {
+    const auto key = by_watch_.extract(watch.ptr());
+    if (!key) return;
+    Registration last = std::move(arrays_.extract(key.mapped()).mapped().registration);
+    const nb::gil_scoped_release unlocked;
+    const Registration ending = std::move(last);
+  }
+
+  nb::object on_death_;
   std::unordered_map<PyObject*, PyObject*> by_watch_;
   std::unordered_map<PyObject*, Entry> arrays_;
 };

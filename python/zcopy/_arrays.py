@@ -5,6 +5,7 @@ import operator
 import sys
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,6 +17,9 @@ ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 
 # DLPack's device types for the CPU, and for CUDA's and ROCm's pinned host memory.
 _HOST_DEVICES = (1, 3, 11)
+
+# The memory of each array that `empty` has made, by id.
+_BLOCKS: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
 
 
 def _check_dtype(dtype: np.dtype[Any]) -> None:
@@ -46,7 +50,9 @@ def layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtyp
 def empty(shape: ShapeLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """A new array in page-aligned memory, which suits every driver that can work in place."""
     extents, element, nbytes = layout(shape, dtype)
-    return np.ndarray(extents, element, _native.host_bytes(nbytes))
+    block = _native.host_bytes(nbytes)
+    _BLOCKS[id(block)] = block
+    return np.ndarray(extents, element, block)
 
 
 def _view_of(source: Any) -> NDArray[Any]:
@@ -87,9 +93,11 @@ def as_array(source: object, *, writable: bool) -> NDArray[Any]:
 def lasting_owner(source: object) -> NDArray[Any] | None:
     """An array that keeps the memory of `source` in place for as long as it lives.
 
-    Only NumPy promises that: a PyTorch tensor's storage can move.
+    Only an array that owns its memory promises that. A mapping can be closed under an array, and a
+    PyTorch tensor's storage can move.
     """
     if not isinstance(source, np.ndarray):
         return None
     base = source.base
-    return base if isinstance(base, np.ndarray) else source
+    root = base if isinstance(base, np.ndarray) else source
+    return root if root.flags.owndata or id(root) in _BLOCKS else None

@@ -49,6 +49,7 @@ class Ring:
             raise Error(f"a ring cannot have {slots} slots; ask for 1 to {_MOST_SLOTS}")
         self.slots = tuple(Slot(workspace, index) for index in range(slots))
         self._callback = callback
+        self._in_callback = False
         self._submitted = 0
         self._collected = 0
 
@@ -59,13 +60,14 @@ class Ring:
 
     def take(self) -> Slot:
         """The slot of the next step. If all are pending, the oldest first goes to the callback."""
+        self._require_no_callback()
         if self.pending == len(self.slots):
             if self._callback is None:
                 raise Error(
                     "every slot is pending; collect a step first, or give the ring a callback",
                     "ZCOPY_ERROR_IN_RUN",
                 )
-            self._callback(*self._end_oldest())
+            self._pass_on(self._callback)
         slot = self.slots[self._submitted % len(self.slots)]
         slot.step = self._submitted
         return slot
@@ -85,10 +87,10 @@ class Ring:
         """Collects every pending step. With no callback, it then raises the first failure."""
         first = None
         while self.pending:
-            slot, failure = self._end_oldest()
             if self._callback is not None:
-                self._callback(slot, failure)
+                self._pass_on(self._callback)
             else:
+                _, failure = self._end_oldest()
                 first = first or failure
         if first is not None:
             raise first
@@ -109,7 +111,23 @@ class Ring:
         finally:
             self.release()
 
+    def _require_no_callback(self) -> None:
+        if self._in_callback:
+            raise Error(
+                "the ring is inside its callback; use it after that has returned",
+                "ZCOPY_ERROR_IN_RUN",
+            )
+
+    def _pass_on(self, callback: Callable[[Slot, Error | None], object]) -> None:
+        slot, failure = self._end_oldest()
+        self._in_callback = True
+        try:
+            callback(slot, failure)
+        finally:
+            self._in_callback = False
+
     def _end_oldest(self) -> tuple[Slot, Error | None]:
+        self._require_no_callback()
         if not self.pending:
             raise Error("no step is pending; submit one first", "ZCOPY_ERROR_NOT_IN_RUN")
         slot = self.slots[self._collected % len(self.slots)]

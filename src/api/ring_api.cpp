@@ -75,9 +75,11 @@ zcopy_status zcopy_ring_slot(zcopy_ring* ring, size_t index, const zcopy_slot** 
 }
 
 zcopy_status zcopy_ring_take(zcopy_ring* ring, const zcopy_slot** out_slot) {
-  return guarded(__func__, out_slot, [&, function = __func__] {
+  const char* function = __func__;
+  return guarded(function, out_slot, [&] {
     Ring& core = ring_of(ring);
-    while (ring->options.callback != nullptr && (core.is_full() || core.oldest_has_ended()))
+    while (ring->options.callback != nullptr && !core.is_taken() &&
+           (core.is_full() || core.oldest_has_ended()))
       pass_on_oldest(function, *ring);
     const uint64_t step = core.take();
     zcopy_slot& slot = ring->slots[core.slot_of(step)];
@@ -105,7 +107,8 @@ zcopy_status zcopy_ring_collect(zcopy_ring* ring, const zcopy_slot** out_slot) {
 }
 
 zcopy_status zcopy_ring_wait(zcopy_ring* ring) {
-  return guarded(__func__, [&, function = __func__] {
+  const char* function = __func__;
+  return guarded(function, [&] {
     Ring& core = ring_of(ring);
     FirstFailure failure;
     while (core.pending() > 0) {

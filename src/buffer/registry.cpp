@@ -6,12 +6,14 @@ namespace {
 struct Registry {
   struct Entry {
     Range range;
+    uint64_t number;
     Intervals<Entry>::Position position{};
   };
 
   Mutex<Rank::kTable> mutex;
   Intervals<Entry> entries;
   std::atomic<bool> was_used{false};
+  uint64_t numbers = 0;
 };
 
 }  // namespace
@@ -19,7 +21,7 @@ struct Registry {
 void register_range(Range addresses) {
   auto& registry = immortal<Registry>();
   const std::scoped_lock lock(registry.mutex);
-  const auto position = registry.entries.insert({addresses});
+  const auto position = registry.entries.insert({addresses, ++registry.numbers});
   position->second.position = position;
   registry.was_used = true;
 }
@@ -37,22 +39,25 @@ bool unregister_range(Range addresses) {
   return true;
 }
 
-bool is_registered(Range addresses) {
+uint64_t registration_of(Range addresses) {
   auto& registry = immortal<Registry>();
-  if (!registry.was_used || addresses.empty()) return false;
+  if (!registry.was_used || addresses.empty()) return 0;
   const std::scoped_lock lock(registry.mutex);
-  return registry.entries.find({addresses.offset, 1}, [&](const Registry::Entry& entry) {
-    return entry.range.contains(addresses);
-  }) != nullptr;
+  const auto* found = registry.entries.find(
+      {addresses.offset, 1},
+      [&](const Registry::Entry& entry) { return entry.range.contains(addresses); });
+  return found != nullptr ? found->number : 0;
 }
 
 void clear_parked(Range addresses, const std::function<bool(const Claimant&)>& spare) {
   if (!immortal<Registry>().was_used) return;
+  FirstFailure failure;
   for (const Claimant& other : claimants_of(addresses)) {
     if (other.storage && other.storage->origin() == Storage::Origin::kPointer &&
         !(spare && spare(other)))
-      other.storage->drop_parked();
+      failure.attempt([&] { other.storage->drop_parked(); });
   }
+  failure.rethrow();
 }
 
 }  // namespace zcopy::core

@@ -31,9 +31,12 @@ std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Ori
                                        const Request& request,
                                        const std::shared_ptr<Holder>& first) {
   // Another io's storage for the very same pointer can be shared.
-  clear_parked(request.addresses(), [&](const Claimant& other) {
-    return origin == Origin::kPointer && request.unshareable == nullptr &&
-           other.addresses == request.addresses() && &other.storage->workspace() == workspace.get();
+  ignoring_failure([&] {
+    clear_parked(request.addresses(), [&](const Claimant& other) {
+      return origin == Origin::kPointer && request.unshareable == nullptr &&
+             other.addresses == request.addresses() &&
+             &other.storage->workspace() == workspace.get();
+    });
   });
   auto storage = std::make_shared<Storage>(std::move(workspace), origin, request);
   Storage& self = *storage;
@@ -49,10 +52,16 @@ std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Ori
   MemoryPtr memory;
   std::tie(self.choice_, memory) = make_memory(self.workspace_->site(), request);
   if (memory) {
-    memory->acquire({*first->home});
-    // Any queue may read at once what the device cannot write, and only this one has the acquire.
-    if (!memory->traits.may_stay_mapped)
-      writes(request.device_access) ? void(self.in_flight_.add(*first->home)) : first->home->wait();
+    // Any queue may read at once what the device cannot write, so its acquire must have run. The
+    // host's own memory is ready now, and need not wait for the user's queue.
+    const bool waits =
+        !memory->traits.may_stay_mapped && !writes(request.device_access) && !first->bound;
+    const std::shared_ptr<Queue> queue =
+        waits && request.is(kHostMemory)
+            ? Queue::make_private(self.workspace_->context(), self.workspace_->device().id)
+            : first->home;
+    memory->acquire({*queue});
+    if (!memory->traits.may_stay_mapped) waits ? queue->wait() : void(self.in_flight_.add(*queue));
     remains->keep = memory->keep;
     self.mem_ = memory->mem();
     self.memory_ = std::move(memory);
@@ -217,16 +226,20 @@ bool Storage::set_parked(Holder& holder, bool parked) {
 }
 
 void Storage::drop_parked() {
+  FirstFailure failure;
   for (Lock lock(mutex_);; lock.lock()) {
     const auto found = std::ranges::find_if(holders_, &Holder::parked);
     if (state_.side == kNobody || found == holders_.end()) break;
     const std::shared_ptr<Holder> holder = *found;
     holder->doomed = true;
     lock.unlock();
-    drop_holder(*holder, nullptr, nullptr);
+    failure.attempt([&] { drop_holder(*holder, nullptr, nullptr); });
+    // One that could not even begin to go must not be tried for ever.
+    if (!holder->gone) break;
   }
   // Another thread may have closed it.
   outwait();
+  failure.rethrow();
 }
 
 bool Storage::evict() {

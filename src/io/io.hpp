@@ -5,6 +5,7 @@
 
 #include "buffer/buffer.hpp"
 #include "buffer/requests.hpp"
+#include "io/parking.hpp"
 
 namespace zcopy::core {
 
@@ -37,8 +38,6 @@ class Io {
 
  private:
   static constexpr size_t kRunsToRepayPinning = 4;
-  static constexpr size_t kMostCredit = 16 * kRunsToRepayPinning;
-  static constexpr size_t kMostParked = 1024;
 
   struct Binding;
   using ByAddress = std::multimap<std::byte*, Binding*>;
@@ -57,8 +56,8 @@ class Io {
     size_t runs = 0;
     bool pinned = false;
     std::shared_ptr<Scratch> scratch;  // Set while it is staged for that reason.
-    // Registered pointers are pinned at first sight, as long as enough of them come back.
-    size_t credit = kMostCredit;
+    // This many more registered pointers are pinned at first sight, and later ones at their second.
+    size_t credit = 16;
 
     bool is_usable() const { return buffer && !buffer->detached(); }
   };
@@ -81,8 +80,7 @@ class Io {
   Request request_for(std::byte* host, size_t bytes, bool written) const;
   bool is_costly_to_share(const Storage& storage) const;
   static bool can_keep(const Binding& binding, Range addresses);
-  bool park(const Buffer::Ptr& buffer);
-  Buffer::Ptr unpark(const Request& request);
+  bool is_worth_keeping(Binding& binding, Range addresses);
   void resolve(std::byte* host);
   void resolve_all();
   void drop_new_pointers();
@@ -102,7 +100,7 @@ class Io {
   std::map<std::string, Binding, std::less<>> bindings_;
   ByAddress pointers_;
   std::vector<Buffer::Ptr> new_pointers_;  // Buffers made for a run that has yet to begin.
-  std::map<std::pair<std::byte*, size_t>, Buffer::Ptr> parked_;  // By address and size.
+  Parking parking_{workspace_->device()};
   std::vector<Binding*> order_;
   std::vector<Entry> entries_;
   std::span<Entry> planned_;

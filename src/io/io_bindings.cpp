@@ -13,8 +13,7 @@ void Io::set_pointer(std::string_view name, zcopy_access direction, const void* 
   const Request request =
       request_for(static_cast<std::byte*>(const_cast<void*>(host)), bytes, writes(direction));
   // What can never be bound is refused now, and not at the next run.
-  const auto parked = parked_.find({request.host, bytes});
-  if (parked != parked_.end() && !parked->second->detached()) {
+  if (parking_.has(request.addresses())) {
     // Any buffer over those bytes would have displaced it.
   } else if (const Buffer::Ptr buffer = Buffer::at_pointer(workspace_, request)) {
     buffer->require_access(reads(direction), writes(direction));
@@ -149,7 +148,7 @@ void Io::let_go(Binding& binding) {
     }
     pointers_.erase(*std::exchange(binding.pointer, std::nullopt));
     bool parked = false;
-    if (buffer) ignoring_failure([&] { parked = park(buffer); });
+    if (buffer) ignoring_failure([&] { parked = parking_.park(buffer); });
     if (buffer && !parked) ignoring_failure([&] { buffer->release(); });
   }
   binding.buffer.reset();

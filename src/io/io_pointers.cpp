@@ -32,21 +32,12 @@ bool Io::can_keep(const Binding& binding, Range addresses) {
          storage.request().unshareable == nullptr && is_registered(addresses);
 }
 
-bool Io::park(const Buffer::Ptr& buffer) {
-  const Range addresses = buffer->storage().addresses();
-  if (parked_.size() >= kMostParked)
-    std::erase_if(parked_, [](const auto& entry) { return entry.second->detached(); });
-  // In this order, a registration that ends on another thread either finds it or is missed here.
-  if (parked_.size() >= kMostParked || !buffer->set_parked(true) || !is_registered(addresses))
-    return false;
-  parked_.insert_or_assign({buffer->storage().request().host, addresses.bytes}, buffer);
+bool Io::is_worth_keeping(Binding& binding, Range addresses) {
+  const uint64_t registration = registration_of(addresses);
+  if (registration == 0 || !parking_.has_room(addresses.bytes)) return false;
+  if (binding.credit == 0) return parking_.comes_back(registration, addresses.offset);
+  --binding.credit;
   return true;
-}
-
-Buffer::Ptr Io::unpark(const Request& request) {
-  auto node = parked_.extract({request.host, request.bytes});
-  const bool fits = node && covers(node.mapped()->storage().device_access(), request.device_access);
-  return fits && node.mapped()->set_parked(false) ? std::move(node.mapped()) : nullptr;
 }
 
 // Names that start at one address are one array, and share one buffer.
@@ -66,18 +57,12 @@ void Io::resolve(std::byte* host) {
     bytes = std::max(bytes, name->bytes);
     read |= reads(name->direction);
     written |= writes(name->direction);
-    if (const Buffer::Ptr old = std::move(name->buffer)) park(old);
+    if (const Buffer::Ptr old = std::move(name->buffer)) parking_.park(old);
   }
   Request request = request_for(host, bytes, written);
-  Buffer::Ptr buffer = unpark(request);
-  if (buffer) {
-    leader.credit = std::min(leader.credit + 1, kMostCredit);
-    leader.scratch.reset();
-  } else {
-    if (leader.credit >= kRunsToRepayPinning && is_registered(request.addresses())) {
-      leader.credit -= kRunsToRepayPinning;
-      leader.scratch.reset();
-    }
+  Buffer::Ptr buffer = parking_.unpark(request);
+  if (buffer || is_worth_keeping(leader, request.addresses())) leader.scratch.reset();
+  if (!buffer) {
     if (leader.scratch && claimants_of(request.addresses()).empty()) {
       request.source = HostMemory{leader.scratch};
       request.unshareable = kUsedOnceReason;

@@ -12,6 +12,7 @@ class Ring {
   explicit Ring(std::vector<Io*> ios) : ios_(std::move(ios)), steps_(ios_.size()) {}
 
   size_t pending() const { return static_cast<size_t>(submitted_ - collected_); }
+  bool is_taken() const { return is_taken_; }
   bool is_full() const { return pending() == ios_.size(); }
   size_t slot_of(uint64_t step) const { return static_cast<size_t>(step % ios_.size()); }
 

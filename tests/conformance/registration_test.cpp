@@ -81,6 +81,19 @@ TEST_F(Registrations, PointersThatNeverComeBackAreNotAllPinned) {
   EXPECT_EQ(io.placement("y").placement, ZCOPY_MIRRORED);
 }
 
+TEST_F(Registrations, APoolIsKeptEvenAfterManyPointersThatNeverCameBack) {
+  for (uint32_t i = 0; i < 20; ++i) {
+    const Registration brief(arena);
+    step(2 * i, 2 * i + 1, i);
+  }
+  const Registration promise(arena);
+  for (uint32_t i = 0; i < 4; ++i) step(i % 2, 2 + i % 2, i);
+  const cl::Buffer before = step(0, 2, 5);
+  step(1, 3, 6);
+  EXPECT_EQ(step(0, 2, 7)(), before());
+  EXPECT_EQ(io.placement("y").placement, expected_placement());
+}
+
 TEST_F(Registrations, EachPromiseEndsOnce) {
   for (int i = 0; i < 2; ++i) check(zcopy_host_register(arena.data(), 64));
   EXPECT_FAILS(check(zcopy_host_unregister(arena.data(), 32)), ZCOPY_ERROR_INVALID_ARGUMENT,

@@ -77,6 +77,18 @@ TEST_F(Rings, SlowLoopGetsAStepBeforeItsSlotIsNeeded) {
   EXPECT_EQ(calls, 1);
 }
 
+TEST_F(Rings, NoCallbackRunsBetweenTakingASlotAndSubmittingIt) {
+  int calls = 0;
+  Ring ring(workspace, 3, [&](const Slot&, const Error*) { ++calls; });
+  Gate gate(ring.take().queue());
+  ring.submit([](const auto&) {});
+  ring.take();
+  gate.open();
+  clFinish(ring.begin()->queue());
+  ring.submit([](const auto&) {});
+  EXPECT_EQ(calls, 0);
+}
+
 TEST_F(Rings, FailedStepIsReportedForThatStepAlone) {
   std::vector<uint64_t> failed;
   Ring told(workspace, 2, [&](const Slot& slot, const Error* error) {

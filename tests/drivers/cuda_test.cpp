@@ -75,6 +75,16 @@ TEST_F(Cuda, WrappedBlockMapsAtItsOwnAddressAndIsWrittenBack) {
   EXPECT_TRUE(words(array) == ramp(kCount, 8));
 }
 
+TEST_F(Cuda, ReadOnlyWrapDoesNotWaitForTheQueue) {
+  const Array array(kCount);
+  Gate gate(queue());
+  std::optional<Buffer> buffer;
+  auto wrapping =
+      std::async(std::launch::async, [&] { buffer = Buffer::wrap(workspace, array, ZCOPY_READ); });
+  EXPECT_EQ(wrapping.wait_for(std::chrono::seconds(10)), std::future_status::ready);
+  gate.open();
+}
+
 TEST_F(Cuda, OtherMemoryTakesAnotherRoute) {
   const Array large(kCount, 1);
   const Array small(1024, 1);

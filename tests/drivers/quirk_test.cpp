@@ -364,5 +364,46 @@ TEST_F(Quirks, ABindingThatFailedLeavesTheResultsOnTheDevice) {
   EXPECT_EQ(words(array), ramp(kCount, 6));
 }
 
+TEST_F(Quirks, KeptPointersHoldABoundedShareOfDeviceMemory) {
+  layer()->max_allocation = 65536;
+  imitate(Copies::kAll);
+  const Array arena(size_t{12} * 1024);
+  const Registration promise(arena);
+  Io io(workspace);
+  std::vector<cl::Buffer> used;
+  for (size_t i = 0; i < 12; ++i) {
+    io.set_inout("x", arena.part(i * 1024, 1024));
+    for (int run = 0; run < 5; ++run) io.run([](const auto&) {});
+    io.run([&](const auto& run) { used.emplace_back(run["x"], true); });
+  }
+  io.unbind("x");
+  EXPECT_EQ(
+      std::ranges::count_if(
+          used, [](const auto& mem) { return mem.template getInfo<CL_MEM_REFERENCE_COUNT>() > 1; }),
+      4);
+}
+
+TEST_F(Quirks, FailureWhileUnregisteringLeavesNothingKept) {
+  WorkspaceOptions options;
+  options.quirks = "-free-self-copy";
+  workspace = Workspace::adopt(queue(), options);
+  const Array arena(2048);
+  Io io(workspace);
+  std::vector<cl::Buffer> used;
+  for (int round = 0; round < 2; ++round) {
+    check(zcopy_host_register(arena.data(), arena.bytes()));
+    for (const size_t first : {0U, 1024U}) {
+      io.set_inout("x", arena.part(first, 1024));
+      io.run([&](const auto& run) { used.emplace_back(run["x"], true); });
+    }
+    io.unbind("x");
+    layer()->lie = Lie::kLosesReads;
+    EXPECT_NE(zcopy_host_unregister(arena.data(), arena.bytes()), ZCOPY_OK);
+    layer()->lie = Lie::kNone;
+  }
+  EXPECT_NE(used[2](), used[0]());
+  EXPECT_NE(used[3](), used[1]());
+}
+
 }  // namespace
 }  // namespace zcopy::test::quirk_test

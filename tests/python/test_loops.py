@@ -1,6 +1,7 @@
 """Binding again, and rings."""
 
 import gc
+import mmap
 import weakref
 
 import numpy as np
@@ -32,16 +33,34 @@ def test_arrays_and_views_that_come_back_keep_their_memory(workspace, add, place
     assert io.placement("y").kind == placement
 
 
-def test_a_dropped_array_is_let_go_and_its_address_forgotten(workspace, add):
-    memory = zcopy.empty(COUNT, "int32")
-    x, other = zcopy.empty(COUNT, "int32"), zcopy.empty(COUNT, "int32")
+@pytest.mark.parametrize("make", [zcopy.empty, np.empty])
+def test_a_dropped_array_is_let_go(workspace, add, make):
+    x, y, other = (make(COUNT, "int32") for _ in range(3))
     io = zcopy.Io(workspace)
-    y = np.frombuffer(memoryview(memory), "int32")
-    first, watch = step(io, add, x, y, 1), weakref.ref(y)
+    mem, watch = step(io, add, x, y, 1), weakref.ref(y)
     step(io, add, x, other, 2)
+    workspace.queue.finish()
+    held = mem.reference_count
     del y
     assert watch() is None
-    assert step(io, add, x, np.frombuffer(memoryview(memory), "int32"), 3) != first
+    assert mem.reference_count < held
+
+
+def test_an_array_that_does_not_own_its_memory_is_not_remembered(workspace, add):
+    x, other = zcopy.empty(COUNT, "int32"), zcopy.empty(COUNT, "int32")
+    y = np.ndarray(COUNT, "int32", mmap.mmap(-1, 4 * COUNT))
+    io = zcopy.Io(workspace)
+    first = step(io, add, x, y, 1)
+    step(io, add, x, other, 2)
+    assert step(io, add, x, y, 3) != first
+
+
+def test_a_refused_array_is_not_remembered(workspace):
+    io, array = zcopy.Io(workspace), np.zeros(4)
+    io.set_input("x", zcopy.empty(4))
+    with pytest.raises(zcopy.Error, match="direction"):
+        io.set_output("x", array)
+    assert weakref.getweakrefcount(array) == 0
 
 
 def test_arrays_may_outlive_their_io_and_be_resized(workspace, add):
@@ -103,6 +122,14 @@ def test_ring_gives_its_callback_each_step_and_each_failure(workspace, add):
         with pytest.raises(KeyError), ring.submit():
             raise KeyError
     assert seen == [1, "ZCOPY_ERROR_COMMAND_FAILED", 21, 31]
+
+
+def test_callback_may_not_use_its_ring(workspace, add):
+    ring, x, _ = bound_ring(workspace, lambda slot, error: ring.take())
+    submit(ring, add, x)
+    with pytest.raises(zcopy.Error, match="inside its callback"):
+        ring.wait()
+    assert ring.take().step == 1
 
 
 @pytest.mark.parametrize("slots", [0, 65])

@@ -14,6 +14,7 @@ class Registration {
     ptr_ = {ptr, End{bytes}};
   }
   template <class Array, class = detail::Element<Array>>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it takes only arrays.
   explicit Registration(Array&& array)
       : Registration(std::data(array), detail::bytes_of<Array>(array)) {}
 
