@@ -377,10 +377,14 @@ TEST_F(Quirks, KeptPointersHoldABoundedShareOfDeviceMemory) {
     io.run([&](const auto& run) { used.emplace_back(run["x"], true); });
   }
   io.unbind("x");
-  EXPECT_EQ(
-      std::ranges::count_if(
-          used, [](const auto& mem) { return mem.template getInfo<CL_MEM_REFERENCE_COUNT>() > 1; }),
-      4);
+  const auto held = [&] {
+    return std::ranges::count_if(
+        used, [](const cl::Buffer& mem) { return mem.getInfo<CL_MEM_REFERENCE_COUNT>() > 1; });
+  };
+  // The driver's thread lets go of a command's buffers a moment after the command has ended.
+  for (int tries = 0; held() > 4 && tries < 500; ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT_EQ(held(), 4);
 }
 
 TEST_F(Quirks, FailureWhileUnregisteringLeavesNothingKept) {

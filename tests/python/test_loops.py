@@ -2,6 +2,7 @@
 
 import gc
 import mmap
+import time
 import weakref
 
 import numpy as np
@@ -24,6 +25,14 @@ def step(io, add, x, y, value):
     return used
 
 
+def is_last_reference(mem):
+    """A driver's thread lets go of a command's buffers a moment after the command has ended."""
+    deadline = time.monotonic() + 5
+    while mem.reference_count > 1 and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return mem.reference_count == 1
+
+
 def test_arrays_and_views_that_come_back_keep_their_memory(workspace, add, placement):
     xs = [zcopy.empty(COUNT, "int32") for _ in range(4)]
     ys = zcopy.empty((4, COUNT), "int32")
@@ -39,11 +48,10 @@ def test_a_dropped_array_is_let_go(workspace, add, make):
     io = zcopy.Io(workspace)
     mem, watch = step(io, add, x, y, 1), weakref.ref(y)
     step(io, add, x, other, 2)
-    workspace.queue.finish()
-    held = mem.reference_count
+    assert mem.reference_count > 1
     del y
     assert watch() is None
-    assert mem.reference_count < held
+    assert is_last_reference(mem)
 
 
 def test_an_array_that_does_not_own_its_memory_is_not_remembered(workspace, add):
@@ -52,7 +60,7 @@ def test_an_array_that_does_not_own_its_memory_is_not_remembered(workspace, add)
     io = zcopy.Io(workspace)
     first = step(io, add, x, y, 1)
     step(io, add, x, other, 2)
-    assert step(io, add, x, y, 3) != first
+    assert is_last_reference(first)
 
 
 def test_a_refused_array_is_not_remembered(workspace):
