@@ -71,7 +71,10 @@ constexpr std::array kTable{
                "takes large blocks from CUDA"},
     QuirkEntry{"slow-wraps", is_intel_cpu,
                "releasing wrapped memory takes longer than copying 32 KiB, so zcopy copies small "
-               "arrays whose name is rebound in every step"}};
+               "arrays whose name is rebound in every step"},
+    QuirkEntry{
+        "early-finish", [](const Device& d) { return is_rusticl(d) && d.major_version < 25; },
+        "clFinish may not wait for commands that have been flushed, so zcopy waits for a marker"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

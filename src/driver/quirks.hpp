@@ -27,6 +27,7 @@ enum class Quirk {
   kLateMapRecords,
   kCudaHostMemory,
   kSlowWraps,
+  kEarlyFinish,
 };
 
 struct QuirkEntry {

@@ -55,6 +55,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
     // A command's event also stands for all earlier commands, if the queue is in order.
     bool events_are_in_order = false;
     bool maps_count_late = false;  // The quirk late-map-records.
+    bool finishes_early = false;   // The quirk early-finish.
     std::shared_ptr<Counters> counters = std::make_shared<Counters>();
     // Null for a private queue, which runs no kernel of the user's and is not traced.
     std::shared_ptr<ContextQueues> siblings = nullptr;

@@ -56,6 +56,7 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
       device_(info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE), options.quirks),
       queue_traits_{.events_are_in_order = !device_.has(Quirk::kEarlyMapEvents),
                     .maps_count_late = device_.has(Quirk::kLateMapRecords),
+                    .finishes_early = device_.has(Quirk::kEarlyFinish),
                     .siblings = ContextQueues::of(context())},
       queue_(queue_of(QueueHandle::retain(queue), own_queue)),
       probe_(context(), device_),

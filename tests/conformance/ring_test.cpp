@@ -72,7 +72,7 @@ TEST_F(Rings, SlowLoopGetsAStepBeforeItsSlotIsNeeded) {
   Ring ring(workspace, 3, [&](const Slot&, const Error*) { ++calls; });
   bind(ring);
   submit(ring);
-  clFinish(ring.begin()->queue());
+  Stream::adopt(workspace, ring.begin()->queue()).wait();
   ring.take();
   EXPECT_EQ(calls, 1);
 }
@@ -84,7 +84,7 @@ TEST_F(Rings, NoCallbackRunsBetweenTakingASlotAndSubmittingIt) {
   ring.submit([](const auto&) {});
   ring.take();
   gate.open();
-  clFinish(ring.begin()->queue());
+  Stream::adopt(workspace, ring.begin()->queue()).wait();
   ring.submit([](const auto&) {});
   EXPECT_EQ(calls, 0);
 }

@@ -28,7 +28,7 @@ bool driver_never_blocks() {
       cl::Platform(
           cl::Device(test::shared_workspace().device(), true).getInfo<CL_DEVICE_PLATFORM>())
           .getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language";
-  return is_pocl;
+  return is_pocl && !test::is_imitated_gpu();
 }
 
 }  // namespace
