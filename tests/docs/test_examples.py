@@ -60,6 +60,8 @@ def shell(build, tmp_path):
         line = line.replace("=gpu ZCOPY_TEST_PLACEMENT=mirrored", "=pocl").replace(
             "~", str(tmp_path)
         )
+        # One of the docs' installations shows that an isolated build works.
+        line = line.replace('pip install ".[', 'pip install --no-build-isolation ".[')
         folder = ROOT if line.startswith(("cmake", "pip")) else tmp_path
         line = re.sub(r"(?<!\S)(scripts|samples|build)/", rf"{ROOT}/\1/", line)
         environment = {**os.environ, "PATH": path, "PWD": str(folder)}
