@@ -36,8 +36,9 @@ add_test_program(model_test ${sources})
 target_link_libraries(model_test PRIVATE CLI11::CLI11)
 
 # The tests run on PoCL's CPU device, in configurations that are sets of environment variables. The
-# leak checker sometimes crashes on its guess at the thread-local storage of a loaded driver.
-set(common ZCOPY_DEVICE=pocl ASAN_OPTIONS=intercept_tls_get_addr=0
+# leak checker sometimes crashes on its guess at the thread-local storage of a loaded driver, and
+# LLVM replaces the signal stack that the sanitizer would free as a thread ends.
+set(common ZCOPY_DEVICE=pocl ASAN_OPTIONS=intercept_tls_get_addr=0:use_sigaltstack=0
            "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.txt")
 set(in_place "ZCOPY_TEST_PLACEMENT=in place")
 set(staged ZCOPY_TEST_PLACEMENT=staged ZCOPY_FORCE_STAGING=1)

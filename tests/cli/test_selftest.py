@@ -30,7 +30,7 @@ def test_dropped_write_back_fails(zcopy, mirror):
 
 
 def test_it_goes_on_after_a_crash(zcopy, mirror):
-    environment = {**mirror, "ZCOPY_TEST_DRIVER": "crashes", "ASAN_OPTIONS": "handle_segv=0"}
+    environment = {**mirror, "ZCOPY_TEST_DRIVER": "crashes"}
     report = steps(zcopy("selftest", env=environment, status=1).stdout)
     assert report["new memory by svm-coarse"] == "FAILED, the process crashed"
     assert report["new memory by device"].startswith("ok")

@@ -90,7 +90,8 @@ class Dictionary {
     const char quote = accept("'") ? '\'' : '"';
     if (quote == '"') expect("\"");
     const size_t end = rest_.find(quote);
-    if (end == std::string_view::npos) damaged("a closing quote");
+    // A zero byte would cut short any message that quotes the text.
+    if (end == std::string_view::npos || rest_.find('\0') < end) damaged("a closing quote");
     const std::string_view value = rest_.substr(0, end);
     rest_.remove_prefix(end + 1);
     return value;
