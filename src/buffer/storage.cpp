@@ -1,6 +1,8 @@
 // Opening a Storage, its holders and views, and closing it.
 #include "buffer/storage.hpp"
 
+#include <condition_variable>
+
 #include "buffer/registry.hpp"
 #include "opencl/later.hpp"
 
@@ -19,6 +21,13 @@ struct Storage::Remains {
     keep.reset();
     for (const auto& callback : callbacks) ignoring_failure(callback);
   }
+};
+
+// For threads that wait until another's release of some storage is over.
+struct Endings {
+  Mutex<Rank::kHandOff> mutex;
+  std::condition_variable_any changed;
+  std::atomic<size_t> waiters{0};
 };
 
 Storage::Storage(std::shared_ptr<Workspace> workspace, Origin origin, Request request)
@@ -94,7 +103,12 @@ bool Storage::is_open() { return state().side != kNobody; }
 
 bool Storage::outwait() {
   is_open();
-  end_.wait(End::kWaiting);
+  // MinGW's std::atomic::wait can miss its wake-up.
+  auto& endings = immortal<Endings>();
+  std::unique_lock lock(endings.mutex);
+  ++endings.waiters;
+  endings.changed.wait(lock, [&] { return end_ != End::kWaiting; });
+  --endings.waiters;
   return end_ != End::kLeftToDriver;
 }
 
@@ -356,7 +370,10 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, bool fragile,
   lock.unlock();
   left.reset();
   if (wait) end_ = End::kOver;
-  end_.notify_all();
+  if (auto& endings = immortal<Endings>(); endings.waiters > 0) {
+    const std::scoped_lock waking(endings.mutex);
+    endings.changed.notify_all();
+  }
 }
 
 }  // namespace zcopy::core

@@ -129,8 +129,13 @@ std::optional<Pages> Probe::unshared_pages(const Way& way, Range addresses, int 
   // A CPU driver that shares all of these simply uses the address, which saves asking the system.
   constexpr std::array kUsual{Pages{kAnonymous, false}, Pages{kShared, true}, Pages{kShared, false},
                               Pages{kFile, true}, Pages{kFile, false}};
+  const auto shares_usual = [&] {
+    if ((shares_usual_pages_ & way.access) == 0 && std::ranges::all_of(kUsual, is_shared))
+      shares_usual_pages_ |= static_cast<unsigned>(way.access);
+    return (shares_usual_pages_ & way.access) != 0;
+  };
   if (device_.is_cpu && fd < 0 && way.route == ZCOPY_ROUTE_USE_HOST_PTR &&
-      (addresses.empty() || std::ranges::all_of(kUsual, is_shared))) {
+      (addresses.empty() || shares_usual())) {
     return std::nullopt;
   }
   const std::vector<Pages> kinds = addresses.empty() ? std::vector{Pages()} : pages_in(addresses);

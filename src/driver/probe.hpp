@@ -62,6 +62,7 @@ class Probe {
 
   Mutex<Rank::kTable> results_mutex_;
   std::map<Class, bool> results_;
+  std::atomic<unsigned> shares_usual_pages_{0};  // The access flags for which it does.
 
   Mutex<Rank::kMeasuring> measuring_;  // Guards the members below. Known classes never wait for it.
   std::shared_ptr<Queue> queue_;

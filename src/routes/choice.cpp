@@ -34,6 +34,7 @@ std::vector<Candidate> candidates(const Device& device, const Request& request) 
   const bool used_once = policy.use == ZCOPY_USE_STREAMED || policy.use == ZCOPY_USE_READ_BACK;
   const bool host_is_near = device.unified_memory || policy.require_in_place || used_once;
   std::vector<Candidate> list;
+  list.reserve(16);
   const auto add = [&](zcopy_route route, bool only_in_place, bool wanted = true) {
     if (wanted) list.push_back({route, only_in_place});
   };
