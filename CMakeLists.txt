@@ -28,6 +28,7 @@ add_subdirectory(src)
 add_subdirectory(tools/common)
 # For another system there are no other libraries, and only the suite that needs none is built.
 if((ZCOPY_BUILD_SAMPLES OR ZCOPY_BUILD_TESTS) AND NOT CMAKE_CROSSCOMPILING)
+  include(cmake/FFmpeg.cmake)
   include(cmake/OpenCV.cmake)
 endif()
 if(ZCOPY_BUILD_TOOLS OR (ZCOPY_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING))

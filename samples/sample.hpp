@@ -23,9 +23,11 @@ class Kernel {
   Kernel& operator=(const Kernel&) = delete;
   ~Kernel() { clReleaseKernel(kernel_); }
 
+  cl_kernel get() const { return kernel_; }
+
   template <class... Arguments>
   void operator()(cl_command_queue queue, size_t items, const Arguments&... arguments) const {
-    cl_uint index = 0;
+    [[maybe_unused]] cl_uint index = 0;
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a cl_mem is a pointer.
     (check_cl(clSetKernelArg(kernel_, index++, sizeof arguments, &arguments)), ...);
     check_cl(

@@ -1,13 +1,13 @@
 # docs/internals.md describes the folders. Each includes only those before it.
 set(sources)
 foreach(folder base system system/${ZCOPY_SYSTEM} opencl driver memory routes workspace ownership
-               buffer stream io pipeline selftest api)
+               buffer frame stream io pipeline selftest api)
   file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(APPEND sources ${found})
   # The units of a unity build. The system's headers stay apart from the rest.
   if(folder MATCHES "^system/")
     set(unit system)
-  elseif(folder MATCHES "^(ownership|buffer|stream|io)$")
+  elseif(folder MATCHES "^(ownership|buffer|frame|stream|io)$")
     set(unit upper)
   elseif(folder MATCHES "^(pipeline|selftest|api)$")
     set(unit api)

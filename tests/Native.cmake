@@ -12,17 +12,26 @@ set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 UNITY_BU
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_cuda)
 add_test_program(driver_tests drivers/cuda_test.cpp drivers/dma_buf_test.cpp drivers/fault_test.cpp
                  drivers/personality_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
-target_compile_definitions(driver_tests PRIVATE ZCOPY_FAKE_CUDA="$<TARGET_FILE:fake_cuda>")
-add_dependencies(driver_tests fake_cuda)
+add_library(nativewindow SHARED drivers/fake_native_window.c)
+set_target_properties(nativewindow PROPERTIES UNITY_BUILD OFF
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_android)
+target_compile_definitions(driver_tests PRIVATE ZCOPY_FAKE_CUDA="$<TARGET_FILE:fake_cuda>"
+                           ZCOPY_FAKE_NATIVE_WINDOW="$<TARGET_FILE:nativewindow>")
+add_dependencies(driver_tests fake_cuda nativewindow)
 
 # The parts that know nothing of OpenCL, and the parsers.
-add_test_program(unit_tests unit/intervals_test.cpp unit/parser_test.cpp unit/transition_test.cpp
+add_test_program(unit_tests unit/intervals_test.cpp unit/parser_test.cpp unit/rows_test.cpp
+                 unit/transition_test.cpp
                  ${PROJECT_SOURCE_DIR}/src/ownership/ownership.cpp)
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(unit_tests PRIVATE zcopy_npy)
 
-add_test_program(opencv_tests adapters/opencv_test.cpp)
-target_link_libraries(opencv_tests PRIVATE opencv_for_zcopy)
+add_test_program(adapter_tests adapters/ffmpeg_test.cpp adapters/opencv_test.cpp)
+target_include_directories(adapter_tests PRIVATE ${PROJECT_SOURCE_DIR}/samples)
+target_link_libraries(adapter_tests PRIVATE opencv_for_zcopy PkgConfig::ffmpeg)
+
+add_test_program(kernel_tests camera/kernel_test.cpp)
+set_target_properties(kernel_tests PROPERTIES EXCLUDE_FROM_ALL ON)
 
 add_executable(check_cases check/cases.cpp)
 target_link_libraries(check_cases PRIVATE zcopy_tools_common Threads::Threads)
@@ -43,7 +52,7 @@ set(checked_sequences 100)
 foreach(configuration in_place mirrored staged old_and_slow checked)
   add_test_in(${configuration} conformance conformance_tests --gtest_brief=1)
   add_test_in(${configuration} model model_test --count ${${configuration}_sequences})
-  add_test_in(${configuration} opencv opencv_tests --gtest_brief=1)
+  add_test_in(${configuration} adapters adapter_tests --gtest_brief=1 --gtest_filter=-*LongStream*)
   foreach(sample ${ZCOPY_SAMPLES})
     add_test_in(${configuration} ${sample} ${sample})
   endforeach()
@@ -122,6 +131,7 @@ if(NOT ZCOPY_SANITIZE)
   foreach(configuration in_place mirrored staged)
     add_test_in(${configuration} heap heap_tests --gtest_brief=1)
   endforeach()
+  add_test_in(in_place long_stream adapter_tests --gtest_filter=*LongStream*)
   add_test_program(endurance_tests drivers/endurance_test.cpp)
   add_test_in(in_place peers zcopy_peers --size 8KiB --seconds 0)
   add_test_in(in_place growth zcopy_growth 100)

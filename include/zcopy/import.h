@@ -49,6 +49,19 @@ ZCOPY_CHECKED_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
                                                    const zcopy_buffer_options* options,
                                                    zcopy_buffer** out_buffer);
 
+/* Allocates memory that other devices and processes can use, and imports it. The kind is
+ * ZCOPY_EXTERNAL_DMA_BUF or ZCOPY_EXTERNAL_HARDWARE_BUFFER. For a dma-buf, `heap` names a file in
+ * /dev/dma_heap, and null means "system". It gets the padding that Qualcomm's driver needs. */
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_allocate_external(
+    zcopy_workspace* workspace, zcopy_external_kind kind, const char* heap, size_t bytes,
+    zcopy_access device_access, const zcopy_buffer_options* options, zcopy_buffer** out_buffer);
+
+/* Describes the memory of such a buffer, or of an import, in a struct that you initialised with
+ * ZCOPY_EXTERNAL_MEMORY_INIT. The descriptor is yours to close. A hardware buffer is borrowed until
+ * the release. Bind the buffer, so that the other side may use the memory between runs. */
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_export(const zcopy_buffer* buffer,
+                                                   zcopy_external_memory* out_memory);
+
 /* Makes a buffer of your own cl_mem, which must be an unmapped buffer of the workspace's context.
  * It is retained until the release; your reference remains yours. Its flags give the device access.
  * One in host memory must have no CL_MEM_HOST_ flag. Of the options, only require_in_place and the
@@ -87,5 +100,29 @@ ZCOPY_CHECKED_API zcopy_status zcopy_buffer_wrap_image(zcopy_workspace* workspac
                                                        zcopy_access device_access,
                                                        const zcopy_buffer_options* options,
                                                        zcopy_buffer** out_buffer);
+
+/* Makes a view whose cl_mem is a 2D image of the parent's bytes from `offset` on. It maps, binds
+ * and is copied like any view, and has no views itself. The layout's last_row_is_padded is ignored.
+ *
+ * The image shares the bytes if the device has cl_khr_image2d_from_buffer, and the offset and the
+ * pitch suit it. Otherwise the view is staged: it has a cl_mem only inside a run that it is bound
+ * to, which copies the rows on the device. That run may have no other name for the same bytes,
+ * unless both only read. */
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_view_image(zcopy_buffer* parent, size_t offset,
+                                                       const zcopy_image_layout* layout,
+                                                       zcopy_buffer** out_view);
+
+/* Makes an image that owns its memory, and that kernels may use outside runs on every device. Its
+ * pitch is the layout's or its rows' size, rounded up to what the device wants. */
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_allocate_image(zcopy_workspace* workspace,
+                                                           const zcopy_image_layout* layout,
+                                                           zcopy_access device_access,
+                                                           const zcopy_buffer_options* options,
+                                                           zcopy_buffer** out_buffer);
+
+/* Fills in the layout of any image, in a struct that you initialised with ZCOPY_IMAGE_LAYOUT_INIT.
+ */
+ZCOPY_CHECKED_API zcopy_status zcopy_query_image_layout(const zcopy_buffer* image,
+                                                        zcopy_image_layout* out_layout);
 
 #endif

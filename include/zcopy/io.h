@@ -29,6 +29,15 @@ ZCOPY_CHECKED_API zcopy_status zcopy_set_output(zcopy_io* io, const char* name, 
 ZCOPY_CHECKED_API zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, void* ptr,
                                                size_t bytes);
 
+/* The same for rows with other bytes between them, such as a crop. zcopy never writes those bytes.
+ * `direction` is ZCOPY_READ for an input, ZCOPY_OVERWRITE for an output, or ZCOPY_READ_WRITE. The
+ * cl_mem starts at `ptr`, and has the same pitch. Unless the workspace states a kernel_alignment,
+ * kernels may assume only the alignment that `ptr` has. Outputs that lie side by side are staged.
+ */
+ZCOPY_CHECKED_API zcopy_status zcopy_set_rows(zcopy_io* io, const char* name,
+                                              zcopy_access direction, const void* ptr,
+                                              size_t row_bytes, size_t rows, size_t row_pitch);
+
 /* Promises that the memory stays allocated, with the same pages, until it is unregistered. An io
  * then keeps the cl_mem of each pointer into it after the name has been set to another, so that
  * binding the same pointer and size again costs only a lookup. The promise holds for every
@@ -64,8 +73,17 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name);
 /* Gives all bound memory to the device, and enqueues the upload of inputs that are not in place.
  * The run comes after any run in flight that uses the same bytes. With unchanged bindings it does
  * not block, unless it stages memory or such a run is in another context. After a failure no run
- * has begun. */
+ * has begun.
+ *
+ * This publishes the host's writes without taking the bytes away from its readers: the host may go
+ * on reading memory that it gave and that kernels can only read, as a decoder reads a frame. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_begin(zcopy_io* io);
+
+/* The same for inputs that are ready only after `wait_events`, such as a fence's. If one fails, so
+ * does the run's end. It blocks for them only where the host must act afterwards: for a dma-buf
+ * that zcopy has mapped, and on a GPU for staged memory. */
+ZCOPY_CHECKED_API zcopy_status zcopy_io_begin_after(zcopy_io* io, cl_uint wait_count,
+                                                    const cl_event* wait_events);
 
 /* Inside a run, gives a name's handle for kernels. It is borrowed until the end of the run, and is
  * null where zcopy_buffer_mem is, as for an empty array. */

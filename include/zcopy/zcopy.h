@@ -5,6 +5,8 @@
 #include <zcopy/base.h>
 #include <zcopy/buffer.h>
 #include <zcopy/copy.h>
+#include <zcopy/fence.h>
+#include <zcopy/frame.h>
 #include <zcopy/import.h>
 #include <zcopy/io.h>
 #include <zcopy/loader.h>

@@ -6,6 +6,8 @@
 #include <zcopy/cpp/base.hpp>
 #include <zcopy/cpp/buffer.hpp>
 #include <zcopy/cpp/copy.hpp>
+#include <zcopy/cpp/fence.hpp>
+#include <zcopy/cpp/frame.hpp>
 #include <zcopy/cpp/io.hpp>
 #include <zcopy/cpp/pipeline.hpp>
 #include <zcopy/cpp/ring.hpp>

@@ -75,11 +75,11 @@ size_t zcopy_buffer_size(const zcopy_buffer* buffer) {
 }
 
 zcopy_placement zcopy_buffer_placement(const zcopy_buffer* buffer) {
-  return buffer != nullptr ? buffer->core->storage().choice().placement : zcopy_placement{};
+  return buffer != nullptr ? buffer->core->choice().placement : zcopy_placement{};
 }
 
 const char* zcopy_buffer_placement_reason(const zcopy_buffer* buffer) {
-  return buffer != nullptr ? buffer->core->storage().choice().reason.c_str() : "";
+  return buffer != nullptr ? buffer->core->choice().reason.c_str() : "";
 }
 
 zcopy_status zcopy_buffer_map(zcopy_buffer* buffer, zcopy_access host_access, void** out_ptr) {

@@ -1,5 +1,6 @@
 // The entry points of zcopy/import.h.
 #include "api/boundary.hpp"
+#include "memory/image_memory.hpp"
 
 using namespace zcopy::core;
 
@@ -17,6 +18,44 @@ zcopy_status zcopy_buffer_import(zcopy_workspace* workspace, const zcopy_externa
   return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
     return import_request(core, read_options(non_null(memory, "the external memory")),
                           checked_access(device_access), known);
+  });
+}
+
+zcopy_status zcopy_buffer_allocate_external(zcopy_workspace* workspace, zcopy_external_kind kind,
+                                            const char* heap, size_t bytes,
+                                            zcopy_access device_access,
+                                            const zcopy_buffer_options* options,
+                                            zcopy_buffer** out_buffer) {
+  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+    return external_request(core, kind, heap, bytes, checked_access(device_access), known);
+  });
+}
+
+zcopy_status zcopy_buffer_export(const zcopy_buffer* buffer, zcopy_external_memory* out_memory) {
+  return guarded(__func__, [&] {
+    zcopy_external_memory memory = ZCOPY_EXTERNAL_MEMORY_INIT;
+    write_report(out_memory, memory);
+    const Buffer& core = *core_of(buffer);
+    core.require_attached();
+    const Request& request = core.storage().request();
+    if (!request.is(kDescriptor | kHardwareBuffer | kOpaque) || core.offset() != 0) {
+      fail(ZCOPY_ERROR_UNSUPPORTED,
+           "only external memory can be exported, from its first byte; use a buffer from "
+           "zcopy_buffer_allocate_external or zcopy_buffer_import");
+    }
+    memory.bytes = core.size();
+    if (const auto* hardware = request.as<HardwareBuffer>()) {
+      memory.kind = ZCOPY_EXTERNAL_HARDWARE_BUFFER;
+      memory.hardware_buffer = hardware->handle;
+    } else if (const auto* descriptor = request.as<DescriptorMemory>()) {
+      memory.kind = descriptor->kind;
+      memory.uncached = descriptor->uncached ? 1 : 0;
+      memory.fd = Descriptor::duplicate(descriptor->fd()).detach();
+    } else {
+      memory.kind = ZCOPY_EXTERNAL_OPAQUE_FD;
+      memory.fd = Descriptor::duplicate(request.as<OpaqueMemory>()->fd).detach();
+    }
+    write_report(out_memory, memory);
   });
 }
 
@@ -45,5 +84,46 @@ zcopy_status zcopy_buffer_wrap_image(zcopy_workspace* workspace, void* ptr,
   return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
     return image_request(core, ptr, read_options(non_null(layout, "the layout")),
                          checked_access(device_access), known);
+  });
+}
+
+static HostImage image_in(const Workspace& workspace, const zcopy_image_layout* layout,
+                          zcopy_access access) {
+  return checked_layout(workspace.context(), workspace.device(),
+                        read_options(non_null(layout, "the layout")), access);
+}
+
+zcopy_status zcopy_buffer_view_image(zcopy_buffer* parent, size_t offset,
+                                     const zcopy_image_layout* layout, zcopy_buffer** out_view) {
+  return create(__func__, out_view, [&] {
+    const Buffer::Ptr& core = core_of(parent);
+    const zcopy_access access = core->storage().device_access();
+    HostImage image = image_in(core->workspace(), layout, access);
+    image.last_row_is_padded =
+        offset <= core->size() && image.row_pitch * image.height <= core->size() - offset;
+    return Buffer::view_image(core, offset, image, access);
+  });
+}
+
+zcopy_status zcopy_buffer_allocate_image(zcopy_workspace* workspace,
+                                         const zcopy_image_layout* layout,
+                                         zcopy_access device_access,
+                                         const zcopy_buffer_options* options,
+                                         zcopy_buffer** out_buffer) {
+  return create(__func__, out_buffer, [&] {
+    const HostImage image = image_in(*core_of(workspace), layout, checked_access(device_access));
+    return Buffer::allocate_image(core_of(workspace), image, device_access, read_options(options));
+  });
+}
+
+zcopy_status zcopy_query_image_layout(const zcopy_buffer* image, zcopy_image_layout* out_layout) {
+  return guarded(__func__, [&] {
+    const HostImage* found = core_of(image)->image();
+    if (found == nullptr) {
+      fail(ZCOPY_ERROR_INVALID_ARGUMENT,
+           "the buffer is not an image; make one of it with zcopy_buffer_view_image");
+    }
+    write_report(out_layout, {0, found->format, found->width, found->height, found->row_pitch,
+                              found->last_row_is_padded ? 1 : 0});
   });
 }

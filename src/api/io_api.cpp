@@ -43,6 +43,18 @@ zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, void* ptr, size_t b
                  [&] { io_of(io).set_pointer(name_of(name), ZCOPY_READ_WRITE, ptr, bytes); });
 }
 
+zcopy_status zcopy_set_rows(zcopy_io* io, const char* name, zcopy_access direction, const void* ptr,
+                            size_t row_bytes, size_t rows, size_t row_pitch) {
+  return guarded(__func__, [&] {
+    if (checked_access(direction) == ZCOPY_WRITE) {
+      fail(ZCOPY_ERROR_INVALID_ARGUMENT,
+           "ZCOPY_WRITE is not a direction; use ZCOPY_OVERWRITE or ZCOPY_READ_WRITE");
+    }
+    const Rows shape = checked_rows(row_bytes, rows, row_pitch);
+    io_of(io).set_pointer(name_of(name), direction, ptr, shape.span().bytes, shape);
+  });
+}
+
 zcopy_status zcopy_set_input_buffer(zcopy_io* io, const char* name, zcopy_buffer* buffer,
                                     size_t used_bytes) {
   return set_buffer(__func__, io, name, ZCOPY_READ, buffer, used_bytes);
@@ -68,6 +80,10 @@ zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name) {
 
 zcopy_status zcopy_io_begin(zcopy_io* io) {
   return guarded(__func__, [&] { io_of(io).begin(); });
+}
+
+zcopy_status zcopy_io_begin_after(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events) {
+  return guarded(__func__, [&] { io_of(io).begin(checked_events(wait_count, wait_events)); });
 }
 
 zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name, cl_mem* out_mem) {

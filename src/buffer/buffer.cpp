@@ -20,16 +20,23 @@ Buffer::Ptr Buffer::front(const Ptr& parent, size_t bytes, std::shared_ptr<Queue
   view->range_ = parent->in_storage({0, bytes});
   view->mem_ = bytes > 0 || run_queue ? parent->mem_ : nullptr;
   view->run_queue_ = std::move(run_queue);
+  if (view->run_queue_) view->image_ = parent->image_;
   return view;
 }
 
-Buffer::Ptr Buffer::view(const Ptr& parent, Range range) {
+Buffer::Ptr Buffer::span(const Ptr& parent, Range range, bool has_gaps) {
   parent->require_lasting();
-  if (parent->storage_->request().is(kImage)) {
+  if (parent->image() != nullptr) {
     fail(ZCOPY_ERROR_UNSUPPORTED, "an image has no views; wrap each region as an image of its own");
   }
   Ptr view = front(parent, parent->size());
   view->range_ = parent->in_storage(range);
+  view->has_gaps_ = has_gaps;
+  return view;
+}
+
+Buffer::Ptr Buffer::view(const Ptr& parent, Range range) {
+  Ptr view = span(parent, range, false);
   if (range.bytes < parent->size()) {
     view->mem_ = view->storage_->add_view(view->range_);
     view->has_sub_buffer_ = true;
@@ -96,6 +103,7 @@ void Buffer::check(zcopy_action action) const {
     case ZCOPY_ACTION_KERNEL_READ:
     case ZCOPY_ACTION_KERNEL_WRITE:
       require_access(!writing, writing);
+      if (lacks_run()) fail(ZCOPY_ERROR_NOT_IN_RUN, choice().reason);
       if (writing ? state.maps > 0 : storage_->is_mapped_for_writing())
         storage_->check(Step::kMove);
       if (is_bound() && state.runs == 0) {
@@ -132,7 +140,7 @@ zcopy_ownership Buffer::ownership() const {
 }
 
 cl_mem Buffer::mem() const {
-  if (detached()) return nullptr;
+  if (detached() || lacks_run()) return nullptr;
   storage_->expose();
   return mem_;
 }
@@ -150,6 +158,7 @@ std::pair<cl_mem, size_t> Buffer::mem_and_offset() const {
 void Buffer::set_kernel_argument(cl_kernel kernel, cl_uint index) const {
   require_attached();
   storage_->expose();
+  if (lacks_run()) fail(ZCOPY_ERROR_NOT_IN_RUN, choice().reason);
   if (storage_->uses_pointers()) return storage_->set_pointer_argument(kernel, index, offset());
   if (mem_ == nullptr && size() > 0) {
     fail(ZCOPY_ERROR_UNSUPPORTED, "a view at offset ", offset(),
@@ -194,9 +203,11 @@ void Buffer::release() {
   if (released_.exchange(true) || !storage_) return;
   FirstFailure failure;
   failure.attempt([&] {
-    holds_ ? storage_->drop_holder(*holder_, this, std::move(release_callback_))
+    holds_ ? storage_->drop_holder(*holder_, this, std::exchange(release_callback_, nullptr))
            : storage_->remove_view(*holder_, this, has_sub_buffer_ ? range_ : Range());
   });
+  if (image_ && !run_queue_)
+    failure.attempt([&] { storage_->remove_image(*holder_, image_->view); });
   if (after_release_) failure.attempt(std::exchange(after_release_, nullptr));
   failure.rethrow();
 }

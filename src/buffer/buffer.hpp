@@ -9,6 +9,8 @@ namespace zcopy::core {
 
 // Throws unless the range lies within `size` bytes.
 Range checked_range(size_t offset, size_t bytes, size_t size);
+// Null if the options have no release callback.
+std::function<void()> callback_of(const zcopy_buffer_options& options);
 
 class Buffer {
  public:
@@ -28,6 +30,14 @@ class Buffer {
   // since OpenCL forbids using a buffer and its sub-buffer at once. With a queue, it is a run's.
   static Ptr front(const Ptr& parent, size_t bytes, std::shared_ptr<Queue> run_queue = nullptr);
 
+  // A view that has no cl_mem of its own, of which `has_gaps` says that some bytes are not its own.
+  static Ptr span(const Ptr& parent, Range range, bool has_gaps);
+  // `offset` is that of the lowest row.
+  static Ptr view_image(const Ptr& parent, size_t offset, const HostImage& layout,
+                        zcopy_access access, bool bottom_up = false);
+  static Ptr allocate_image(const std::shared_ptr<Workspace>& workspace, HostImage layout,
+                            zcopy_access access, const zcopy_buffer_options& options);
+
   explicit Buffer(std::shared_ptr<Workspace> workspace) : workspace_(std::move(workspace)) {}
   Buffer(const Buffer&) = delete;
   ~Buffer() {
@@ -46,6 +56,14 @@ class Buffer {
   bool is_bound() const { return holder_->bound; }
   size_t offset() const { return range_.offset; }
   size_t size() const { return range_.bytes; }
+  bool has_gaps() const { return has_gaps_; }
+  // Null unless it is a view of that kind.
+  ImageView* image_view() const { return image_ ? &image_->view : nullptr; }
+  // Null unless its cl_mem is an image.
+  const HostImage* image() const {
+    return image_ ? &image_->view.layout : storage_->request().as<HostImage>();
+  }
+  const Choice& choice() const { return image_ ? image_->choice : storage_->choice(); }
   // A range of this buffer as one of its storage, if it lies inside.
   Range in_storage(Range range) const {
     return {offset() + checked_range(range.offset, range.bytes, size()).offset, range.bytes};
@@ -79,7 +97,11 @@ class Buffer {
   void unbind();
   void hand_to(const std::shared_ptr<Queue>& queue);
   void release();
+  void await_work(const std::shared_ptr<void>& kept) { storage_->await_work(*holder_, kept); }
   void after_release(std::function<void()> action) { after_release_ = std::move(action); }
+  void set_release_callback(std::function<void()> callback) {
+    release_callback_ = std::move(callback);
+  }
 
   void set_backing(const Request& request, const zcopy_buffer_options& options);
   // Moving. Within one context only the workspace changes.
@@ -90,6 +112,14 @@ class Buffer {
   void reopen(const std::shared_ptr<Workspace>& workspace, const Request& request);
 
  private:
+  struct Image {
+    Image(const HostImage& layout, size_t offset, bool bottom_up)
+        : view{layout, offset, bottom_up} {}
+    ImageView view;
+    Choice choice;
+  };
+
+  bool lacks_run() const { return image_ && image_->view.is_staged() && image_->view.runs == 0; }
   void hold(std::shared_ptr<Storage> storage, std::shared_ptr<Holder> holder, bool holds = true);
 
   std::shared_ptr<Workspace> workspace_;
@@ -100,6 +130,8 @@ class Buffer {
   cl_mem mem_ = nullptr;                  // The storage's, or one of its sub-buffers.
   std::shared_ptr<const Buffer> parent_;  // Set for a view.
   bool has_sub_buffer_ = false;
+  bool has_gaps_ = false;
+  std::shared_ptr<Image> image_;  // A run's buffer shares its parent's.
   std::shared_ptr<Queue> run_queue_;
   std::function<void()> release_callback_;
   std::function<void()> after_release_;

@@ -37,13 +37,13 @@ bool can_share(const Claimant& twin, Workspace& workspace, Request request) {
          choose(workspace.site(), request).route == twin.storage->choice().route;
 }
 
+}  // namespace
+
 std::function<void()> callback_of(const zcopy_buffer_options& options) {
   if (options.release_callback == nullptr) return nullptr;
   return
       [callback = options.release_callback, data = options.release_user_data] { callback(data); };
 }
-
-}  // namespace
 
 void Buffer::hold(std::shared_ptr<Storage> storage, std::shared_ptr<Holder> holder, bool holds) {
   storage_ = std::move(storage);
@@ -58,7 +58,7 @@ Buffer::Ptr Buffer::open(const std::shared_ptr<Workspace>& workspace, const Requ
   auto buffer = std::make_shared<Buffer>(workspace);
   const auto holder = std::make_shared<Holder>(workspace->queue(), false);
   const Range addresses = request.addresses();
-  const Origin origin = request.is(kNew) || (request.is(kClMem) && request.host == nullptr)
+  const Origin origin = request.is_new() || (request.is(kClMem) && request.host == nullptr)
                             ? Origin::kAllocated
                             : Origin::kWrapped;
   std::function<void()> callback = callback_of(options);
@@ -130,7 +130,8 @@ Buffer::Ptr Buffer::open_pointer(const std::shared_ptr<Workspace>& workspace,
         continue;
       }
       if (covers(theirs->device_access(), request.device_access)) {
-        if (theirs->add_holder(holder)) storage = other.storage;
+        if (theirs->request().has_layout_for(request) && theirs->add_holder(holder))
+          storage = other.storage;
       } else if (theirs->evict()) {
         // That io will find the new, writable storage at its next run.
         request.unshareable = nullptr;

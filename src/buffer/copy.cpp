@@ -103,17 +103,9 @@ bool interleave(Side& target, const Side& source) {
 }
 
 Location checked(Location location, size_t row_bytes, size_t rows) {
-  size_t& pitch = location.row_pitch;
-  if (pitch == 0 || rows <= 1) pitch = row_bytes;
-  if (pitch < row_bytes) {
-    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "a row pitch of ", pitch, " is less than the ", row_bytes,
-         " bytes of a row; give the pitch in bytes");
-  }
-  const bool empty = row_bytes == 0 || rows == 0;
-  if (!empty && rows - 1 > (SIZE_MAX - row_bytes) / pitch) {
-    fail(ZCOPY_ERROR_OUT_OF_RANGE, rows, " rows with a pitch of ", pitch, " overflow; check both");
-  }
-  const size_t span = empty ? 0 : (rows - 1) * pitch + row_bytes;
+  const Rows shape = checked_rows(row_bytes, rows, location.row_pitch);
+  const size_t span = shape.span().bytes;
+  location.row_pitch = shape.pitch;
   if (location.buffer != nullptr) {
     location.buffer->require_attached();
   } else {

@@ -36,6 +36,18 @@ Range host_addresses(const void* pointer, size_t bytes) {
   return {address_of(pointer), bytes};
 }
 
+Rows checked_rows(size_t row_bytes, size_t rows, size_t pitch) {
+  if (pitch == 0 || rows <= 1) pitch = row_bytes;
+  if (pitch < row_bytes) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "a row pitch of ", pitch, " is less than the ", row_bytes,
+         " bytes of a row; give the pitch in bytes");
+  }
+  if (row_bytes > 0 && rows > 0 && rows - 1 > (SIZE_MAX - row_bytes) / pitch) {
+    fail(ZCOPY_ERROR_OUT_OF_RANGE, rows, " rows with a pitch of ", pitch, " overflow; check both");
+  }
+  return {0, row_bytes, rows, pitch};
+}
+
 Request allocate_request(const Workspace& workspace, size_t bytes, zcopy_access device_access,
                          const Options& options) {
   workspace.device().check_size(bytes);
@@ -124,6 +136,32 @@ Request import_request(const Workspace& workspace, const zcopy_external_memory& 
   request.host = static_cast<std::byte*>(own->mapping.get());
   request.keep = own;
   return request;
+}
+
+Request external_request(const Workspace& workspace, zcopy_external_kind kind, const char* heap,
+                         size_t bytes, zcopy_access device_access, const Options& options) {
+  if ((kind != ZCOPY_EXTERNAL_DMA_BUF && kind != ZCOPY_EXTERNAL_HARDWARE_BUFFER) || bytes == 0) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT,
+         "only a dma-buf or a hardware buffer can be allocated, and it needs a size; check both");
+  }
+  const Device& device = workspace.device();
+  device.check_size(bytes);
+  zcopy_external_memory memory = ZCOPY_EXTERNAL_MEMORY_INIT;
+  memory.kind = kind;
+  memory.bytes = bytes;
+  if (device.has_extension("cl_qcom_ext_host_ptr"))
+    bytes += info<size_t>(clGetDeviceInfo, device.id, CL_DEVICE_EXT_MEM_PADDING_IN_BYTES_QCOM);
+  bytes = round_up(bytes, page_size());
+  if (kind == ZCOPY_EXTERNAL_HARDWARE_BUFFER) {
+    const std::shared_ptr<void> buffer = allocate_hardware_buffer(bytes);
+    memory.hardware_buffer = buffer.get();
+    return import_request(workspace, memory, device_access, options);
+  }
+  if (heap == nullptr) heap = "system";
+  const Descriptor dma_buf = Descriptor::from_heap(heap, bytes);
+  memory.fd = dma_buf.get();
+  memory.uncached = std::string_view(heap).ends_with("uncached") ? 1 : 0;
+  return import_request(workspace, memory, device_access, options);
 }
 
 Request adopt_request(const Workspace& workspace, cl_mem mem, const Options& options) {

@@ -12,6 +12,9 @@ using Options = zcopy_buffer_options;
 
 Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
                      zcopy_access device_access, const Options& options);
+// A pitch of zero means that rows have no padding.
+Rows checked_rows(size_t row_bytes, size_t rows, size_t pitch);
+
 Request allocate_request(const Workspace& workspace, size_t bytes, zcopy_access device_access,
                          const Options& options);
 Request image_request(const Workspace& workspace, void* host, const zcopy_image_layout& layout,
@@ -20,6 +23,8 @@ Request file_request(const Workspace& workspace, const char* path, uint64_t offs
                      const Options& options);
 Request import_request(const Workspace& workspace, const zcopy_external_memory& memory,
                        zcopy_access device_access, const Options& options);
+Request external_request(const Workspace& workspace, zcopy_external_kind kind, const char* heap,
+                         size_t bytes, zcopy_access device_access, const Options& options);
 Request adopt_request(const Workspace& workspace, cl_mem mem, const Options& options);
 
 }  // namespace zcopy::core

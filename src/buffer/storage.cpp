@@ -44,6 +44,7 @@ std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Ori
     clear_parked(request.addresses(), [&](const Claimant& other) {
       return origin == Origin::kPointer && request.unshareable == nullptr &&
              other.addresses == request.addresses() &&
+             other.storage->request().has_layout_for(request) &&
              &other.storage->workspace() == workspace.get();
     });
   });
@@ -179,6 +180,15 @@ void Storage::set_pointer_argument(cl_kernel kernel, cl_uint index, size_t offse
   if (memory_) memory_->set_pointer_argument(kernel, index, offset);
 }
 
+void Storage::await_work(const Holder& holder, const std::shared_ptr<void>& kept) {
+  Lock lock(mutex_);
+  if (holder.gone) return;
+  track_kernels(holder);
+  if (!kept) return wait_for_work(lock, *holder.home);
+  in_flight_.close_all();
+  for (const Work& work : in_flight_.remaining()) keep_until_complete(work.end, kept);
+}
+
 // The work of staged copies of this storage's memory, which the driver may take for pinned.
 std::vector<Work> Storage::work_on_pinned_bytes() {
   std::vector<Work> work;
@@ -278,6 +288,7 @@ void Storage::close(Lock& lock, const Holder& holder, const Transition& change, 
   FirstFailure failure;
   for (const void* handle : maps_.handles()) failure.attempt([&] { close_map(handle, queue); });
   if (memory_) {
+    for (const Loan* loan : loans_) failure.attempt([&] { take_back_images(*loan); });
     failure.attempt([&] { drop_kept_map(queue); });
     failure.attempt([&] { write_back(queue, results); });
     if (state_.side != kHost || !loans_.empty()) {
@@ -323,8 +334,10 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, bool fragile,
     std::shared_ptr<Remains> remains;
     MemoryPtr memory;
     std::optional<SubBuffers> sub_buffers;
+    std::vector<std::shared_ptr<ImageView>> images;
     ~Leftovers() {
       releasing_here([&] {
+        for (const auto& image : images) image->mem = {};
         sub_buffers.reset();
         memory.reset();
       });
@@ -334,6 +347,7 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, bool fragile,
   left->remains = std::move(remains_);
   left->memory = std::move(memory_);
   left->sub_buffers.emplace(std::move(sub_buffers_));
+  left->images = std::exchange(images_, {});
   const std::shared_ptr<void> keep = std::move(request_.keep);
 
   // Nobody has to wait for memory of the storage's own. The driver counts the kernels that use a

@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "buffer/sub_buffers.hpp"
+#include "memory/image_view.hpp"
 #include "ownership/claims.hpp"
 #include "ownership/in_flight.hpp"
 #include "ownership/maps.hpp"
@@ -20,6 +21,8 @@ struct Loan {
   std::shared_ptr<Queue> queue;
   std::vector<Range> inputs;
   std::vector<Range> outputs;
+  // The staged images among them, each with the direction of its name.
+  std::vector<std::pair<ImageView*, zcopy_access>> images{};
 };
 
 // What belongs to one buffer and its views, and not to other buffers that share its storage.
@@ -72,8 +75,8 @@ class Storage {
   // Whether a binding of these addresses, in that context, can use this storage's cl_mem.
   bool starts_with(Range addresses, cl_context context) const {
     return origin_ != Origin::kPointer && address_of(host_) == addresses.offset &&
-           addresses.bytes <= size() && !request_.is(kImage) && mem_ != nullptr &&
-           workspace_->context() == context;
+           addresses.bytes <= size() && !request_.is(kImage) && request_.written_rows.empty() &&
+           mem_ != nullptr && workspace_->context() == context;
   }
   // Whether another storage has ever claimed some of the same host memory.
   bool has_neighbours() const { return has_neighbours_; }
@@ -99,6 +102,12 @@ class Storage {
   cl_mem add_view(Range range);
   void remove_view(const Holder& holder, const void* handle, Range range);
   void set_pointer_argument(cl_kernel kernel, cl_uint index, size_t offset);
+  // Blocks until the work that uses it now has ended, or else keeps `kept` until then.
+  void await_work(const Holder& holder, const std::shared_ptr<void>& kept);
+
+  // storage_images.cpp: images of its bytes. `room` is what the parent has from the image's offset.
+  void add_image(const std::shared_ptr<ImageView>& image, zcopy_access access, size_t room);
+  void remove_image(const Holder& holder, ImageView& image);
 
   // storage_maps.cpp: maps, copies and questions. `handle` tells one handle's maps from another's.
   void check_map(const void* handle, Range range, zcopy_access access);
@@ -138,8 +147,13 @@ class Storage {
   // Whether no run is open and no work is in flight.
   bool is_idle();
   void check_begin(const Loan& loan);
-  // The loan must last until end(). `host_is_final` says that no other work is to write the host's
-  // bytes.
+  // Whether begin() makes the sync call of a dma-buf, which must come after its producer's writes.
+  bool begins_on_host() const {
+    return request_.is(kDescriptor) && request_.as<DescriptorMemory>()->mapped->is_dma_buf &&
+           (choice_.route == ZCOPY_ROUTE_USE_HOST_PTR || choice_.route == ZCOPY_ROUTE_STAGED);
+  }
+  // The loan must last until end(), which must follow even if this throws. `host_is_final` says
+  // that no other work is to write the host's bytes.
   void begin(const Loan& loan, bool host_is_final);
   // Enqueues the hand-back. The run is over even if this throws, and ended() must follow.
   void end(const Loan& loan, Enqueue to, uint64_t& work);
@@ -178,6 +192,11 @@ class Storage {
   void drop_kept_map(const Queue& queue);
   void spoil_outputs(const Loan& loan) const;
 
+  std::string share_image(ImageView& image, cl_mem_flags flags, size_t room);
+  void lend_images(const Loan& loan);
+  void take_back_images(const Loan& loan);
+  void collect_images(const Queue& queue);
+
   Maps::Map& map_of(const void* handle);
   Maps::Region* region_for(const void* handle, Range range, zcopy_access access);
   Maps::Region* open_region(const void* handle, const Queue& queue, Range range,
@@ -213,6 +232,7 @@ class Storage {
   std::byte* kept_map_ = nullptr;  // A map of everything, open while the host has the bytes.
   MemoryPtr memory_;               // Null if there are no bytes.
   SubBuffers sub_buffers_;
+  std::vector<std::shared_ptr<ImageView>> images_;
   std::shared_ptr<Remains> remains_;
 };
 

@@ -232,6 +232,7 @@ void Storage::begin(const Loan& loan, bool host_is_final) {
   }
   loans_.push_back(&loan);
   commit(change);
+  lend_images(loan);
 }
 
 // In place, a kernel that reads an output before writing it finds the old bytes, and on most GPUs
@@ -255,11 +256,12 @@ void Storage::end(const Loan& loan, Enqueue to, uint64_t& work) {
   const Lock lock(mutex_);
   // A release in the middle of the run has written the outputs back already.
   if (std::erase(loans_, &loan) == 0) return;
+  FirstFailure failure;
+  failure.attempt([&] { take_back_images(loan); });
   const Transition change = allowed(Step::kEnd);
   commit(change);
   work = in_flight_.add(to.queue);
-  if (change.hand_over != HandOver::kToHost) return;
-  FirstFailure failure;
+  if (change.hand_over != HandOver::kToHost) return failure.rethrow();
   if (in_flight_.entries().size() > 1) failure.attempt([&] { work = in_flight_.lead(to.queue); });
   to_host(to, loan.outputs);
   failure.rethrow();

@@ -16,7 +16,11 @@ class Io {
   ~Io();
 
   // The direction is ZCOPY_READ for an input, ZCOPY_OVERWRITE for an output, or ZCOPY_READ_WRITE.
-  void set_pointer(std::string_view name, zcopy_access direction, const void* host, size_t bytes);
+  void set_pointer(std::string_view name, zcopy_access direction, const void* host, size_t bytes,
+                   Rows rows = {});
+  // Binds all of them, whole, or none.
+  void set_buffers(std::string_view name, zcopy_access direction,
+                   std::span<const Buffer::Ptr> parts);
   void set_buffer(std::string_view name, zcopy_access direction, Buffer::Ptr buffer,
                   size_t used_bytes);
   // Null means the workspace's.
@@ -24,7 +28,7 @@ class Io {
   void unbind(std::string_view name);
   const Choice& choice(std::string_view name);
 
-  void begin();
+  void begin(Events after = {});
   // These are for use inside a run. The first is the whole of what was bound.
   const Buffer& bound_buffer(std::string_view name, const char* call);
   Buffer::Ptr run_buffer(std::string_view name);
@@ -50,6 +54,11 @@ class Io {
     // by one their memory may overlap in ways that no run will see.
     Buffer::Ptr buffer;
     std::optional<ByAddress::iterator> pointer;
+    Rows rows;  // If a pointer was bound as rows. Its offset is zero.
+    bool is_interleaved =
+        false;  // It is an output, and another lies between its rows or around it.
+    // A frame's further parts have bindings of their own, whose keys no C string can name.
+    size_t further_parts = 0;
 
     // On some drivers, wrapping pays only over several runs: a mirroring one pins. Once a name has
     // been rebound sooner than that, its pointers are staged until one stays for as long.
@@ -60,6 +69,9 @@ class Io {
     size_t credit = 16;
 
     bool is_usable() const { return buffer && !buffer->detached(); }
+    Rows rows_at(size_t offset) const {
+      return rows.count > 0 ? rows.at(offset) : Rows::of({offset, bytes});
+    }
   };
 
   // All that a run needs of one storage. These are reused, so that a steady run allocates nothing.
@@ -75,23 +87,28 @@ class Io {
   void check_settable(std::string_view name, zcopy_access direction) const;
   Binding& replace(std::string_view name, zcopy_access direction, size_t bytes);
   void let_go(Binding& binding);
+  void check_bindable(std::string_view name, zcopy_access direction, const Buffer& buffer) const;
+  void drop_further_parts(Binding& binding);
 
   // io_pointers.cpp
-  Request request_for(std::byte* host, size_t bytes, bool written) const;
+  Request request_for(std::byte* host, size_t bytes, bool written, bool as_rows) const;
   bool is_costly_to_share(const Storage& storage) const;
   static bool can_keep(const Binding& binding, Range addresses);
   bool is_worth_keeping(Binding& binding, Range addresses);
   void resolve(std::byte* host);
+  void check_outputs();
   void resolve_all();
   void drop_new_pointers();
 
   // io_runs.cpp
   void plan();
+  void check_staged_images() const;
   bool is_planned(const Storage* storage) const;
   bool has_company() const;
   void check_plan(bool in_company) const;
   bool order_after_neighbours(bool in_company) const;
   void hand_back(Event* last, bool may_block, FirstFailure& failure);
+  std::vector<cl_event> with_gates(Events after) const;
   void ended(const Event& event);
   void require_no_run(const char* what) const;
 
@@ -102,9 +119,11 @@ class Io {
   std::vector<Buffer::Ptr> new_pointers_;  // Buffers made for a run that has yet to begin.
   Parking parking_{workspace_->device()};
   std::vector<Binding*> order_;
+  std::vector<Binding*> open_outputs_;  // For check_outputs().
   std::vector<Entry> entries_;
   std::span<Entry> planned_;
   bool in_run_ = false;
+  std::vector<Event> gates_;  // What the open run began after.
   Event in_flight_;
   bool is_unmarked_ = false;
   std::vector<std::pair<std::shared_ptr<Storage>, uint64_t>> unmarked_work_;

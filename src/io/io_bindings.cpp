@@ -3,15 +3,19 @@
 
 namespace zcopy::core {
 
-void Io::set_pointer(std::string_view name, zcopy_access direction, const void* host,
-                     size_t bytes) {
+static std::string key_of_part(std::string_view name, size_t index) {
+  return index == 0 ? std::string(name) : concat(name, std::string_view("\0", 1), index);
+}
+
+void Io::set_pointer(std::string_view name, zcopy_access direction, const void* host, size_t bytes,
+                     Rows rows) {
   check_settable(name, direction);
-  if (const auto old = bindings_.find(name);
-      old != bindings_.end() && can_keep(old->second, {address_of(host), bytes})) {
+  if (const auto old = bindings_.find(name); old != bindings_.end() && old->second.rows == rows &&
+                                             can_keep(old->second, {address_of(host), bytes})) {
     return ignoring_failure([&] { wait(); });
   }
-  const Request request =
-      request_for(static_cast<std::byte*>(const_cast<void*>(host)), bytes, writes(direction));
+  const Request request = request_for(static_cast<std::byte*>(const_cast<void*>(host)), bytes,
+                                      writes(direction), rows.count > 0);
   // What can never be bound is refused now, and not at the next run.
   if (parking_.has(request.addresses())) {
     // Any buffer over those bytes would have displaced it.
@@ -22,8 +26,18 @@ void Io::set_pointer(std::string_view name, zcopy_access direction, const void* 
     choose(workspace_->site(), request);
   }
   Binding& binding = replace(name, direction, bytes);
+  binding.rows = rows;
   // Empty arrays are no part of whatever else starts at their address.
   binding.pointer = pointers_.emplace(bytes > 0 ? request.host : nullptr, &binding);
+}
+
+void Io::check_bindable(std::string_view name, zcopy_access direction, const Buffer& buffer) const {
+  buffer.require_lasting();
+  if (buffer.workspace().context() != workspace_->context()) {
+    fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", name,
+         "' belongs to another OpenCL context; make it in this io's workspace");
+  }
+  buffer.require_access(reads(direction), writes(direction));
 }
 
 void Io::set_buffer(std::string_view name, zcopy_access direction, Buffer::Ptr buffer,
@@ -32,15 +46,36 @@ void Io::set_buffer(std::string_view name, zcopy_access direction, Buffer::Ptr b
   const Range used = buffer->in_storage({0, used_bytes});
   buffer->require_lasting();
   buffer->storage().require_whole_rows(used);
-  if (buffer->workspace().context() != workspace_->context()) {
-    fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", name,
-         "' belongs to another OpenCL context; make it in this io's workspace");
+  if (buffer->image_view() != nullptr && used_bytes != buffer->size()) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "the image for '", name,
+         "' binds only as a whole; pass its zcopy_buffer_size");
   }
-  buffer->require_access(reads(direction), writes(direction));
+  check_bindable(name, direction, *buffer);
   buffer->bind();
   Binding& binding = replace(name, direction, used_bytes);
   binding.scratch.reset();
   binding.buffer = std::move(buffer);
+}
+
+void Io::set_buffers(std::string_view name, zcopy_access direction,
+                     std::span<const Buffer::Ptr> parts) {
+  check_settable(name, direction);
+  for (const Buffer::Ptr& part : parts) {
+    check_bindable(name, direction, *part);
+    part->check(ZCOPY_ACTION_BIND);
+  }
+  for (const Buffer::Ptr& part : parts) part->bind();
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Binding& binding = replace(key_of_part(name, i), direction, parts[i]->size());
+    binding.scratch.reset();
+    binding.buffer = parts[i];
+    bindings_.find(name)->second.further_parts = i;
+  }
+}
+
+void Io::drop_further_parts(Binding& binding) {
+  for (; binding.further_parts > 0; --binding.further_parts)
+    bindings_.erase(key_of_part(binding.name, binding.further_parts));
 }
 
 void Io::set_queue(const std::shared_ptr<Queue>& queue) {
@@ -72,7 +107,10 @@ const Choice& Io::choice(std::string_view name) {
       throw;
     }
   }
-  return binding.buffer->storage().choice();
+  const Choice* found = &binding.buffer->choice();
+  for (size_t i = 1; i <= binding.further_parts && found->placement == ZCOPY_IN_PLACE; ++i)
+    found = &bindings_.at(key_of_part(name, i)).buffer->choice();
+  return *found;
 }
 
 const Buffer& Io::bound_buffer(std::string_view name, const char* call) {
@@ -92,7 +130,7 @@ Io::Binding& Io::bound(std::string_view name) {
   if (found == bindings_.end()) {
     std::string names;
     for (auto next = bindings_.begin(); next != bindings_.end() && names.size() < 200; ++next) {
-      names += concat(" '", next->first, "'");
+      if (next->first == next->second.name) names += concat(" '", next->first, "'");
     }
     fail(ZCOPY_ERROR_UNKNOWN_NAME, "nothing is bound as '", name,
          "'; bind it with zcopy_set_input or zcopy_set_output",
@@ -132,6 +170,8 @@ Io::Binding& Io::replace(std::string_view name, zcopy_access direction, size_t b
     binding.scratch = std::make_shared<Scratch>();
   binding.direction = direction;
   binding.bytes = bytes;
+  binding.rows = {};
+  binding.is_interleaved = false;
   binding.runs = 0;
   return binding;
 }
@@ -140,6 +180,7 @@ Io::Binding& Io::replace(std::string_view name, zcopy_access direction, size_t b
 void Io::let_go(Binding& binding) {
   // The run's failure is reported through its event, and does not stop a new binding.
   ignoring_failure([&] { wait(); });
+  drop_further_parts(binding);
   if (binding.pointer) {
     const auto [first, last] = pointers_.equal_range((*binding.pointer)->first);
     const Buffer::Ptr buffer = binding.buffer;

@@ -7,11 +7,15 @@ namespace zcopy::core {
 constexpr const char* kUsedOnceReason =
     "the name is rebound so often that sharing each pointer would cost more than a copy; bind "
     "once, or use a few arrays in turn and register them with zcopy_host_register";
+constexpr const char* kInterleavedReason =
+    "its rows lie between another output's, and OpenCL allows one buffer over any byte; bind the "
+    "whole array as one output";
 
-Request Io::request_for(std::byte* host, size_t bytes, bool written) const {
+Request Io::request_for(std::byte* host, size_t bytes, bool written, bool as_rows) const {
   Request request =
       wrap_request(*workspace_, host, bytes, written ? ZCOPY_READ_WRITE : ZCOPY_READ, {});
   request.has_contents = false;
+  if (as_rows && request.policy.kernel_alignment == 0) request.policy.kernel_alignment = 1;
   return request;
 }
 
@@ -53,14 +57,24 @@ void Io::resolve(std::byte* host) {
   size_t bytes = 0;
   bool read = false;
   bool written = host == nullptr;
+  bool as_rows = true;
+  bool has_gaps = false;
+  bool is_interleaved = false;
   for (Binding* name : names) {
     bytes = std::max(bytes, name->bytes);
     read |= reads(name->direction);
     written |= writes(name->direction);
+    as_rows &= name->rows.count > 0;
+    has_gaps |= writes(name->direction) && name->rows.has_gaps();
+    is_interleaved |= name->is_interleaved;
     if (const Buffer::Ptr old = std::move(name->buffer)) parking_.park(old);
   }
-  Request request = request_for(host, bytes, written);
-  Buffer::Ptr buffer = parking_.unpark(request);
+  Request request = request_for(host, bytes, written, as_rows);
+  for (const Binding* name : names) {
+    if (has_gaps && writes(name->direction)) request.written_rows.push_back(name->rows_at(0));
+  }
+  if (is_interleaved) request.unshareable = kInterleavedReason;
+  Buffer::Ptr buffer = is_interleaved ? nullptr : parking_.unpark(request);
   if (buffer || is_worth_keeping(leader, request.addresses())) leader.scratch.reset();
   if (!buffer) {
     if (leader.scratch && claimants_of(request.addresses()).empty()) {
@@ -73,9 +87,37 @@ void Io::resolve(std::byte* host) {
   for (Binding* name : names) name->buffer = buffer;
 }
 
+void Io::check_outputs() {
+  const auto rows_of = [](const Binding* binding) {
+    return binding->rows_at(address_of((*binding->pointer)->first));
+  };
+  open_outputs_.clear();
+  for (const auto& entry : pointers_) {
+    Binding* next = entry.second;
+    if (!writes(next->direction) || next->bytes == 0) continue;
+    const Rows mine = rows_of(next);
+    std::erase_if(open_outputs_, [&](const Binding* other) {
+      return rows_of(other).span().end() <= mine.offset || rows_of(other) == mine;
+    });
+    for (Binding* other : open_outputs_) {
+      if (rows_of(other).offset == mine.offset) continue;
+      if (rows_of(other).overlaps(mine)) {
+        fail(ZCOPY_ERROR_OVERLAP, "the outputs '", other->name, "' and '", next->name,
+             "' overlap, so their shared bytes would have two values; give each memory of its own");
+      }
+      for (Binding* one : {other, next}) {
+        if (std::exchange(one->is_interleaved, true) || !one->is_usable() ||
+            one->buffer->storage().origin() != Storage::Origin::kPointer)
+          continue;
+        ignoring_failure([&] { wait(); });
+        one->buffer->release();
+      }
+    }
+    open_outputs_.push_back(next);
+  }
+}
+
 void Io::resolve_all() {
-  const Binding* furthest = nullptr;
-  Range written;
   for (const auto& [host, binding] : pointers_) {
     // Changing the buffer would wait for a run in flight.
     if (binding->scratch && binding->runs >= kRunsToRepayPinning &&
@@ -83,14 +125,8 @@ void Io::resolve_all() {
       binding->scratch.reset();
       binding->buffer.reset();
     }
-    const Range addresses{address_of(host), writes(binding->direction) ? binding->bytes : 0};
-    if (written.overlaps(addresses) && written.offset != addresses.offset) {
-      fail(ZCOPY_ERROR_OVERLAP, "the outputs '", furthest->name, "' and '", binding->name,
-           "' overlap, so their shared bytes would have two values; give each memory of its own");
-    }
-    if (!addresses.empty() && addresses.end() > written.end())
-      std::tie(furthest, written) = std::pair(binding, addresses);
   }
+  check_outputs();
   for (const auto& [host, binding] : pointers_) {
     if (!binding->is_usable()) resolve(host);
   }

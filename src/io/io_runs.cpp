@@ -24,7 +24,7 @@ void Io::plan() {
     // The buffer may have been given a new backing, or moved.
     checked_range(0, binding.bytes, binding.buffer->size());
     if (binding.buffer->workspace().context() != workspace_->context()) {
-      fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", name,
+      fail(ZCOPY_ERROR_WRONG_OWNER, "the buffer for '", binding.name,
            "' has moved to another context; bind the name again");
     }
     order_.push_back(&binding);
@@ -42,12 +42,37 @@ void Io::plan() {
       if (entry.loan.queue != queue_) entry.loan.queue = queue_;
       entry.loan.inputs.clear();
       entry.loan.outputs.clear();
+      entry.loan.images.clear();
     }
     const Range range{binding->buffer->offset(), binding->bytes};
-    if (reads(binding->direction)) add_range(entries_[count - 1].loan.inputs, range);
-    if (writes(binding->direction)) add_range(entries_[count - 1].loan.outputs, range);
+    Loan& loan = entries_[count - 1].loan;
+    // Where an output comes back in one piece, the bytes between its rows must go to the device.
+    const bool keeps_gaps = (binding->rows.has_gaps() || binding->buffer->has_gaps()) &&
+                            binding->buffer->storage().request().written_rows.empty();
+    if (reads(binding->direction) || keeps_gaps) add_range(loan.inputs, range);
+    if (writes(binding->direction)) add_range(loan.outputs, range);
+    if (ImageView* image = binding->buffer->image_view(); image != nullptr && image->is_staged())
+      loan.images.emplace_back(image, binding->direction);
   }
   planned_ = std::span(entries_).first(count);
+  check_staged_images();
+}
+
+void Io::check_staged_images() const {
+  for (const Binding* binding : order_) {
+    const ImageView* image = binding->buffer->image_view();
+    if (image == nullptr || !image->is_staged()) continue;
+    for (const Binding* other : order_) {
+      const ImageView* theirs = other->buffer->image_view();
+      if (other == binding || &other->buffer->storage() != &binding->buffer->storage() ||
+          (!writes(binding->direction) && !writes(other->direction)) ||
+          !image->rows().overlaps(theirs != nullptr ? theirs->rows()
+                                                    : other->rows_at(other->buffer->offset())))
+        continue;
+      fail(ZCOPY_ERROR_OVERLAP, "the image '", binding->name, "' is a copy of bytes that '",
+           other->name, "' also has, and one of them is written; use them in two runs");
+    }
+  }
 }
 
 bool Io::is_planned(const Storage* storage) const {
@@ -112,8 +137,9 @@ bool Io::order_after_neighbours(bool in_company) const {
   return found;
 }
 
-void Io::begin() {
+void Io::begin(Events after) {
   require_no_run("another cannot begin");
+  throw_if_failed(after);
   size_t begun = 0;
   try {
     resolve_all();
@@ -123,10 +149,21 @@ void Io::begin() {
     // From here on only the driver can fail.
     in_run_ = true;
     for (const Binding* binding : order_) binding->buffer->bind();
-    queue_->barrier();
-    const bool host_is_final = !order_after_neighbours(in_company);
-    for (; begun < planned_.size(); ++begun)
-      planned_[begun].storage->begin(planned_[begun].loan, host_is_final);
+    for (cl_event event : after) {
+      if (!has_completed(event)) gates_.push_back(Event::retain(event));
+    }
+    queue_->barrier(gates_.empty() ? Events() : after);
+    for (const Entry& entry : gates_.empty() ? std::span<Entry>() : planned_) {
+      // A new cl_mem may have copied the host's bytes too early.
+      entry.storage->rest(*queue_, false);
+      if (!entry.storage->begins_on_host()) continue;
+      for (const Event& gate : gates_) queue_->wait(gate.get());
+    }
+    const bool host_is_final = !order_after_neighbours(in_company) && gates_.empty();
+    while (begun < planned_.size()) {
+      const Entry& entry = planned_[begun++];
+      entry.storage->begin(entry.loan, host_is_final);
+    }
     queue_->barrier();
   } catch (...) {
     // No kernel has run, so the memory goes back with nothing downloaded.
@@ -141,6 +178,12 @@ void Io::begin() {
     ++binding->runs;
     binding->pinned = is_costly_to_share(binding->buffer->storage());
   }
+}
+
+std::vector<cl_event> Io::with_gates(Events after) const {
+  std::vector<cl_event> all(after.begin(), after.end());
+  for (const Event& gate : gates_) all.push_back(gate.get());
+  return all;
 }
 
 void Io::hand_back(Event* last, bool may_block, FirstFailure& failure) {
@@ -171,6 +214,11 @@ void Io::ended(const Event& event) {
 
 void Io::end(Events after) {
   require_run("zcopy_io_end");
+  if (!gates_.empty()) {
+    const std::vector<cl_event> all = with_gates(after);
+    const std::vector<Event> kept = std::exchange(gates_, {});
+    return end(all);
+  }
   FirstFailure failure;
   // The hand-back must happen even after a failure, so it never depends on the caller's events.
   failure.attempt([&] { queue_->wait_for_foreign(after); });
@@ -190,6 +238,11 @@ void Io::end(Events after) {
 
 Event Io::end_async(Events after) {
   require_run("zcopy_io_end_async");
+  if (!gates_.empty()) {
+    const std::vector<cl_event> all = with_gates(after);
+    const std::vector<Event> kept = std::exchange(gates_, {});
+    return end_async(all);
+  }
   FirstFailure failure;
   failure.attempt([&] { queue_->barrier(after); });
   Event done;
@@ -207,7 +260,7 @@ Event Io::end_async(Events after) {
 bool Io::end_unmarked() {
   require_run("zcopy_ring_submit");
   // The next upload of staged memory may have to wait for this run's download.
-  if (std::ranges::any_of(planned_, [](const Entry& entry) {
+  if (!gates_.empty() || std::ranges::any_of(planned_, [](const Entry& entry) {
         return entry.storage->choice().placement == ZCOPY_STAGED;
       }))
     return false;

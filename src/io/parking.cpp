@@ -25,7 +25,8 @@ Buffer::Ptr Parking::unpark(const Request& request) {
   if (!node) return nullptr;
   Buffer::Ptr& buffer = node.mapped();
   bytes_ -= device_bytes(*buffer);
-  const bool fits = covers(buffer->storage().device_access(), request.device_access);
+  const bool fits = covers(buffer->storage().device_access(), request.device_access) &&
+                    buffer->storage().request().has_layout_for(request);
   return fits && buffer->set_parked(false) ? std::move(buffer) : nullptr;
 }
 

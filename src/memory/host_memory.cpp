@@ -19,6 +19,7 @@ class FixedMemory final : public Memory {
                      (placement == ZCOPY_MIRRORED && device_writes_ &&
                       !device.has(Quirk::kTouchingMaps) && !device.has(Quirk::kStaleMapRecords))),
         pinned_(pinned),
+        written_rows_(in_place_ ? std::vector<Rows>() : request.written_rows),
         descriptor_(request.is(kDescriptor) ? request.as<DescriptorMemory>()->mapped : nullptr) {}
 
   // To a dma-buf, the driver's use of its mapping is use by the CPU.
@@ -53,6 +54,7 @@ class FixedMemory final : public Memory {
 
   void download(Enqueue to, Range range) override {
     if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_READ);
+    if (!written_rows_.empty()) return download_rows(to.queue, range);
     if (through_pinned(to, range) && pinned_->download(to.queue, traits.host, mem(), range.bytes))
       return;
     if (in_place_) range = {0, range.end()};
@@ -61,6 +63,15 @@ class FixedMemory final : public Memory {
 
  private:
   Place at_host(Range range) const { return {.host = traits.host + range.offset}; }
+
+  void download_rows(const Queue& queue, Range range) const {
+    for (const Rows& all : written_rows_) {
+      all.clip(range, [&](const Rows& rows) {
+        enqueue_copy(queue, {nullptr, 0, traits.host + rows.offset, rows.pitch},
+                     {mem(), rows.offset, nullptr, rows.pitch}, rows.bytes, rows.count);
+      });
+    }
+  }
 
   // In place, a command would copy the bytes onto themselves, which crashes on read-only pages.
   void synchronise(Enqueue to, Range range, zcopy_access access) {
@@ -78,6 +89,7 @@ class FixedMemory final : public Memory {
   bool self_copy_is_free_;  // Only from the first byte on, so commands are made to start there.
   bool driver_maps_;
   PinnedPool* pinned_;
+  std::vector<Rows> written_rows_;
   std::shared_ptr<MappedDescriptor> descriptor_;
   CpuAccess access_;
 };

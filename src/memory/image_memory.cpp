@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "memory/image_formats.hpp"
 #include "system/system.hpp"
 
 namespace zcopy::core {
@@ -113,22 +114,12 @@ HostImage checked_layout(cl_context context, const Device& device, const zcopy_i
          " or ", device.max_allocation, " bytes; split it");
   }
 
-  // The driver knows best which formats it has, and how large their pixels are.
-  HostImage layout{given.format, given.width, given.height, 0, 0, given.last_row_is_padded != 0};
-  try {
-    const Mem sample = create_image(context, mem_flags(device_access), given.format, 1, 1);
-    layout.pixel_bytes = info<size_t>(clGetImageInfo, sample.get(), CL_IMAGE_ELEMENT_SIZE);
-  } catch (const Error& error) {
-    const cl_int code = error.opencl_code();
-    if (code != CL_IMAGE_FORMAT_NOT_SUPPORTED && code != CL_INVALID_IMAGE_FORMAT_DESCRIPTOR &&
-        code != CL_INVALID_VALUE)
-      throw;
-    throw Error(ZCOPY_ERROR_UNSUPPORTED,
-                concat("the device lacks that image format (", opencl_error_name(code),
-                       "); choose one from clGetSupportedImageFormats"),
-                code);
-  }
-  if (layout.pixel_bytes == 0) fail_promise("an image's pixels have no size");
+  HostImage layout{given.format,
+                   given.width,
+                   given.height,
+                   pixel_bytes_of(context, given.format, mem_flags(device_access)),
+                   0,
+                   given.last_row_is_padded != 0};
   layout.row_pitch = given.row_pitch != 0 ? given.row_pitch : layout.row_bytes();
   if (layout.row_pitch < layout.row_bytes()) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, "row_pitch is ", layout.row_pitch, " and a row has ",

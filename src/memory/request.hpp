@@ -6,8 +6,9 @@
 #include <bit>
 #include <memory>
 #include <variant>
+#include <vector>
 
-#include "base/range.hpp"
+#include "base/rows.hpp"
 #include "memory/mapped_descriptor.hpp"
 #include "system/host_block.hpp"
 
@@ -43,6 +44,7 @@ struct HostImage {
   size_t pixel_bytes;
   size_t row_pitch;
   bool last_row_is_padded;
+  bool is_new = false;  // The memory is zcopy's own.
 
   size_t row_bytes() const { return width * pixel_bytes; }
   size_t bytes() const { return (height - 1) * row_pitch + row_bytes(); }
@@ -93,12 +95,21 @@ struct Request {
   const char* unshareable = nullptr;
   // What must live until the driver has let go: the memory at `host`, if it is zcopy's.
   std::shared_ptr<void> keep{};
+  // If there are any, the bytes at `host` outside these rows must never be written.
+  std::vector<Rows> written_rows{};
 
   bool is(unsigned sources) const { return (sources >> source.index() & 1U) != 0; }
   template <class Kind>
   const Kind* as() const {
     return std::get_if<Kind>(&source);
   }
+  // Whether memory made for this request, at the same addresses, is laid out as the other needs.
+  bool has_layout_for(const Request& other) const {
+    return policy.kernel_alignment == other.policy.kernel_alignment &&
+           (!writes(other.device_access) || !writes(device_access) ||
+            written_rows == other.written_rows);
+  }
+  bool is_new() const { return is(kNew) || (is(kImage) && as<HostImage>()->is_new); }
   CpuAccess cpu_access(bool writing) const {
     return is(kDescriptor) && host != nullptr ? as<DescriptorMemory>()->mapped->cpu_access(writing)
                                               : nullptr;

@@ -39,6 +39,12 @@ void throw_if_failed(Events events) {
   }
 }
 
+void flush_queue_of(cl_event event, cl_command_queue except) {
+  // The queue of a command that has been submitted may be gone.
+  cl_command_queue queue = status_of(event) == CL_QUEUED ? queue_of(event) : nullptr;
+  if (queue != nullptr && queue != except) check(clFlush(queue), "clFlush");
+}
+
 QueueHandle create_queue(cl_context context, cl_device_id device,
                          cl_command_queue_properties properties) {
   return QueueHandle(
@@ -117,14 +123,9 @@ void Queue::note_thread() const {
 
 void Queue::barrier(Events events) const {
   note_thread();
-  for (cl_event event : events) {
-    // Some drivers never start a command that waits for an event which has already failed.
-    const cl_int status = status_of(event);
-    if (status < 0) fail_command(status);
-    // The queue of a command that has been submitted may be gone.
-    cl_command_queue other = status == CL_QUEUED ? queue_of(event) : nullptr;
-    if (other != nullptr && other != get()) check(clFlush(other), "clFlush");
-  }
+  // Some drivers never start a command that waits for an event which has already failed.
+  throw_if_failed(events);
+  for (cl_event event : events) flush_queue_of(event, get());
   const auto enqueue = [&](Events after) {
     check(clEnqueueBarrierWithWaitList(get(), count(after), list(after), nullptr),
           "clEnqueueBarrierWithWaitList");

@@ -19,6 +19,8 @@ using Events = std::span<const cl_event>;
 bool has_failed(cl_event event);
 bool has_completed(cl_event event);
 void throw_if_failed(Events events);
+// So that a wait for the event will end. It leaves `except` alone.
+void flush_queue_of(cl_event event, cl_command_queue except = nullptr);
 
 QueueHandle create_queue(cl_context context, cl_device_id device,
                          cl_command_queue_properties properties = 0);

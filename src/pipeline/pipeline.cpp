@@ -114,6 +114,10 @@ void Pipeline::check_arrays(const std::vector<Array>& arrays, size_t items) cons
     const size_t bytes = items * array.item_bytes;
     if (array.buffer) {
       array.buffer->require_attached();
+      if (array.buffer->image_view() != nullptr) {
+        fail(ZCOPY_ERROR_UNSUPPORTED, "array ", addresses.size(),
+             " is an image of a buffer, and a pipeline cuts up plain bytes; pass that buffer");
+      }
       array.buffer->in_storage({0, bytes});
       array.buffer->require_access(reads(array.access), writes(array.access));
     }

@@ -101,6 +101,11 @@ Choice first_fit(const Site& site, const Request& request, Setbacks& setbacks) {
       if (list.size() == 1) throw;
       verdict.reason = concat("the driver could not be measured: ", error.what());
     }
+    if (verdict.placement == ZCOPY_MIRRORED && !request.written_rows.empty()) {
+      verdict = {std::nullopt,
+                 "this driver would keep a copy of such memory, and may write all of it back, with "
+                 "the bytes between the rows; for speed, use rows with no gaps"};
+    }
     if (!verdict.placement) {
       setbacks.add(std::move(verdict.reason));
     } else if (!only_in_place || verdict.placement == ZCOPY_IN_PLACE) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -68,6 +69,10 @@ class Descriptor {
   static Descriptor own(int fd) { return Descriptor(fd); }
   // Zeroed memory that can be mapped.
   static Descriptor in_memory(size_t bytes);
+  // A dma-buf from the heap of that name.
+  static Descriptor from_heap(const char* heap, size_t bytes);
+  // One that becomes readable at raise().
+  static Descriptor signal();
 
   Descriptor(Descriptor&& other) noexcept : fd_(other.detach()) {}
   ~Descriptor();
@@ -76,6 +81,7 @@ class Descriptor {
   int detach() { return std::exchange(fd_, -1); }
   bool is_writable() const;
   uint64_t size() const;
+  void raise() const;
 
   // The address of byte `offset`, unmapped with the last reference. Null, with errno set, if the
   // system refuses.
@@ -89,8 +95,17 @@ class Descriptor {
 // Starts or ends the CPU's use of a dma-buf's mapping. False if the descriptor is no dma-buf.
 bool sync_dma_buf(int fd, bool starting, bool writing);
 
+// False if that cannot be told.
+bool is_same_file(int fd, int other);
+
+bool is_sync_file(int fd);
+// Calls `then` once the descriptor is readable, perhaps at once, and otherwise on a thread that
+// serves all fences. It gets false if the fence has failed.
+void when_signalled(Descriptor fence, std::function<void(bool)> then);
+
 // A reference to an AHardwareBuffer, or null where there is no such thing.
 std::shared_ptr<void> retain_hardware_buffer(void* buffer);
+std::shared_ptr<void> allocate_hardware_buffer(size_t bytes);
 
 // A library is never closed. Null, with the system's reason, if it cannot be loaded.
 void* open_library(const char* name, std::string* problem);

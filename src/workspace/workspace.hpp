@@ -4,6 +4,7 @@
 #include <zcopy/workspace.h>
 
 #include "routes/choice.hpp"
+#include "workspace/fences.hpp"
 
 namespace zcopy::core {
 
@@ -34,6 +35,7 @@ class Workspace {
   const Policy& policy() const { return policy_; }
   ContextQueues& siblings() const { return *queue_traits_.siblings; }
   PinnedPool& pinned() { return pinned_; }
+  Fences& fences() { return fences_; }
   // A further in-order queue.
   std::shared_ptr<Queue> make_queue() const;
   std::shared_ptr<Queue> adopt_queue(cl_command_queue queue) const;
@@ -51,6 +53,7 @@ class Workspace {
   std::shared_ptr<Queue> queue_;
   Probe probe_;
   PinnedPool pinned_;
+  Fences fences_{context_.get(), device_};
   std::shared_ptr<void> cuda_offer_;
   size_t sub_buffer_alignment_ = 1;
 };

@@ -1,4 +1,5 @@
 // The choice of route on drivers with vendors' extensions, as the test layer imitates them.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -80,6 +81,44 @@ TEST_F(Vendors, HardwareBufferHasNothingToWriteBack) {
   bump(queue(), buffer, 1);
   buffer.release();
   EXPECT_EQ(file.read(kBytes), bumped(pattern(kBytes, 1), 1));
+}
+
+TEST_F(Vendors, AllocatedHardwareBufferIsSharedOnAdrenoAndFreed) {
+  imitate("cl_qcom_ext_host_ptr cl_qcom_android_ahardwarebuffer_host_ptr");
+  const auto allocate = [&] {
+    return Buffer::allocate_external(workspace, ZCOPY_EXTERNAL_HARDWARE_BUFFER, nullptr, kBytes);
+  };
+  EXPECT_FAILS(allocate(), ZCOPY_ERROR_UNSUPPORTED, "libnativewindow.so");
+  const std::unique_ptr<void, int (*)(void*)> android(dlopen(ZCOPY_FAKE_NATIVE_WINDOW, RTLD_NOW),
+                                                      dlclose);
+  const auto descriptors = open_descriptors();
+  {
+    const Buffer buffer = allocate();
+    EXPECT_EQ(buffer.route(), ZCOPY_ROUTE_QCOM_HOST_PTR);
+    const int fd = *static_cast<int*>(buffer.export_memory().hardware_buffer);
+    EXPECT_GE(lseek(fd, 0, SEEK_END), kBytes + kQcomPadding);
+    Io io(workspace);
+    io.set_inout("x", buffer);
+    write_at(fd, 0, pattern(kBytes, 1));
+    io.run([&](auto&) { bump(queue(), buffer, 1); });
+    EXPECT_EQ(read_start(fd, kBytes), bumped(pattern(kBytes, 1), 1));
+  }
+  for (int i = 0; i < 1000 && open_descriptors() != descriptors; ++i) usleep(1000);
+  EXPECT_EQ(open_descriptors(), descriptors);
+}
+
+TEST_F(Vendors, WhatCannotBeAllocatedOrExportedSaysWhy) {
+  const auto allocate = [&](zcopy_external_kind kind, const char* heap) {
+    return Buffer::allocate_external(workspace, kind, heap, kBytes);
+  };
+  EXPECT_FAILS(allocate(ZCOPY_EXTERNAL_DMA_BUF, "none"), ZCOPY_ERROR_FILE,
+               "'/dev/dma_heap/none' cannot be opened");
+  EXPECT_FAILS(allocate(ZCOPY_EXTERNAL_DMA_BUF, "../null"), ZCOPY_ERROR_INVALID_ARGUMENT,
+               "not a heap's name");
+  EXPECT_FAILS(allocate(ZCOPY_EXTERNAL_ION, nullptr), ZCOPY_ERROR_INVALID_ARGUMENT,
+               "only a dma-buf");
+  EXPECT_FAILS(Buffer::allocate(workspace, kBytes).export_memory(), ZCOPY_ERROR_UNSUPPORTED,
+               "zcopy_buffer_allocate_external");
 }
 
 TEST_F(Vendors, MissingPaddingFallsBackAndSaysHowMuch) {

@@ -45,6 +45,7 @@ void zcopy::tools::install_layer(cl_icd_dispatch& table) {
   launches::install(table);
   personalities::install(table);
   extensions::install(table, real);
+  semaphores::install(table);
   limits::install(table);
   lies::install(table);
   faults::install(table);

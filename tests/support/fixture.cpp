@@ -17,6 +17,16 @@ kernel void brighten(read_only image2d_t in, write_only image2d_t out) {
   const int2 at = (int2)(get_global_id(0), get_global_id(1));
   write_imageui(out, at, read_imageui(in, at) + 1);
 }
+kernel void add_rows(global const uchar* in, int in_offset, int in_pitch, global uchar* out,
+                     int out_offset, int out_pitch, int width) {
+  const int x = get_global_id(0) % width;
+  const int y = get_global_id(0) / width;
+  out[out_offset + y * out_pitch + x] = in[in_offset + y * in_pitch + x] + 1;
+}
+kernel void copy_pixels(read_only image2d_t in, write_only image2d_t out) {
+  const int2 at = (int2)(get_global_id(0), get_global_id(1));
+  write_imagef(out, at, read_imagef(in, at));
+}
 kernel void add_wide(global const uint8* in, global uint8* out, uint amount) {
   out[get_global_id(0)] = in[get_global_id(0)] + amount;
 })";

@@ -116,6 +116,21 @@ class Buffer : public detail::Owner<zcopy_buffer, zcopy_buffer_release> {
                                                    device_access, &options));
   }
 
+  static Buffer allocate_external(const Workspace& workspace, zcopy_external_kind kind,
+                                  const char* heap, size_t bytes,
+                                  zcopy_access device_access = ZCOPY_READ_WRITE,
+                                  const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_allocate_external, workspace.get(),
+                                                   kind, heap, bytes, device_access, &options));
+  }
+
+  // Its descriptor is yours to close.
+  [[nodiscard]] zcopy_external_memory export_memory() const {
+    zcopy_external_memory memory = ZCOPY_EXTERNAL_MEMORY_INIT;
+    check(zcopy_buffer_export(get(), &memory));
+    return memory;
+  }
+
   static Buffer adopt(const Workspace& workspace, cl_mem mem,
                       const zcopy_buffer_options& options = BufferOptions()) {
     return Buffer(
@@ -127,6 +142,24 @@ class Buffer : public detail::Owner<zcopy_buffer, zcopy_buffer_release> {
                            const zcopy_buffer_options& options = BufferOptions()) {
     return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_wrap_image, workspace.get(), ptr,
                                                    &layout, device_access, &options));
+  }
+
+  static Buffer allocate_image(const Workspace& workspace, const zcopy_image_layout& layout,
+                               zcopy_access device_access = ZCOPY_READ_WRITE,
+                               const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_allocate_image, workspace.get(),
+                                                   &layout, device_access, &options));
+  }
+
+  [[nodiscard]] Buffer view_image(size_t offset, const zcopy_image_layout& layout) const {
+    return Buffer(
+        detail::result_of<zcopy_buffer*>(zcopy_buffer_view_image, get(), offset, &layout));
+  }
+
+  [[nodiscard]] zcopy_image_layout image_layout() const {
+    zcopy_image_layout layout = ZCOPY_IMAGE_LAYOUT_INIT;
+    check(zcopy_query_image_layout(get(), &layout));
+    return layout;
   }
 
   [[nodiscard]] Buffer view(size_t offset, size_t bytes) const {

@@ -2,7 +2,7 @@
 #ifndef ZCOPY_CPP_IO_HPP
 #define ZCOPY_CPP_IO_HPP
 
-#include <zcopy/cpp/buffer.hpp>
+#include <zcopy/cpp/frame.hpp>
 
 namespace zcopy {
 
@@ -33,8 +33,8 @@ class Registration {
 // failure.
 class Run {
  public:
-  explicit Run(zcopy_io* io) {
-    check(zcopy_io_begin(io));
+  explicit Run(zcopy_io* io, Events after = {}) {
+    check(zcopy_io_begin_after(io, after.size(), after.data()));
     io_.reset(io);
   }
 
@@ -116,6 +116,21 @@ class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
     check(zcopy_set_inout_buffer(get(), name, buffer.get(), used(buffer, used_bytes)));
   }
 
+  void set_input(const char* name, const Frame& frame) {
+    check(zcopy_set_input_frame(get(), name, frame.get()));
+  }
+  void set_output(const char* name, const Frame& frame) {
+    check(zcopy_set_output_frame(get(), name, frame.get()));
+  }
+  void set_inout(const char* name, const Frame& frame) {
+    check(zcopy_set_inout_frame(get(), name, frame.get()));
+  }
+
+  void set_rows(const char* name, zcopy_access direction, const void* ptr, size_t row_bytes,
+                size_t rows, size_t row_pitch) {
+    check(zcopy_set_rows(get(), name, direction, ptr, row_bytes, rows, row_pitch));
+  }
+
   void unbind(const char* name) { check(zcopy_io_unbind(get(), name)); }
 
   Placement placement(const char* name) {
@@ -126,6 +141,7 @@ class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
   }
 
   [[nodiscard]] Run begin() { return Run(get()); }
+  [[nodiscard]] Run begin_after(Events after) { return Run(get(), after); }
 
   // Begins, calls `enqueue(run)`, and ends.
   template <class Enqueue>

@@ -55,7 +55,13 @@ class Ring {
   // an Event, such as a kernel's, its failure is the step's. If it throws, there is no step.
   template <class Enqueue>
   void submit(Enqueue&& enqueue) {
-    Run run = take().io.begin();
+    submit_after({}, std::forward<Enqueue>(enqueue));
+  }
+
+  // The same for inputs that are ready only after those events.
+  template <class Enqueue>
+  void submit_after(Events ready, Enqueue&& enqueue) {
+    Run run = take().io.begin_after(ready);
     Event last;
     if constexpr (std::is_same_v<std::invoke_result_t<Enqueue, const Run&>, Event>) {
       last = std::forward<Enqueue>(enqueue)(std::as_const(run));

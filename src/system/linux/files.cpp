@@ -1,7 +1,5 @@
-// Descriptors, files and dma-bufs on Linux and Android.
+// Descriptors and files on Linux and Android.
 #include <fcntl.h>
-#include <linux/dma-buf.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -78,14 +76,12 @@ std::shared_ptr<void> Descriptor::map(uint64_t offset, size_t bytes, bool writab
                      skipped + bytes, skipped);
 }
 
-bool sync_dma_buf(int fd, bool starting, bool writing) {
-  dma_buf_sync sync{};
-  sync.flags = (writing ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ) |
-               (starting ? DMA_BUF_SYNC_START : DMA_BUF_SYNC_END);
-  while (ioctl(fd, DMA_BUF_IOCTL_SYNC, &sync) != 0) {
-    if (errno != EINTR && errno != EAGAIN) return false;
-  }
-  return true;
+// Before Linux 5.3 all dma-bufs had one inode, and no size.
+bool is_same_file(int fd, int other) {
+  struct stat a {};
+  struct stat b {};
+  return fd == other || (fstat(fd, &a) == 0 && fstat(other, &b) == 0 && a.st_size > 0 &&
+                         a.st_dev == b.st_dev && a.st_ino == b.st_ino);
 }
 
 }  // namespace zcopy::core

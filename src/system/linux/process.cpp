@@ -67,16 +67,6 @@ const char* const kHowToGetOpenCl =
     "install ocl-icd-libopencl1 with your GPU's driver or pocl-opencl-icd";
 #endif
 
-std::shared_ptr<void> retain_hardware_buffer(void* buffer) {
-  static void* const library = dlopen("libnativewindow.so", RTLD_NOW | RTLD_LOCAL);
-  using Function = void (*)(void*);
-  const auto acquire = reinterpret_cast<Function>(find_symbol(library, "AHardwareBuffer_acquire"));
-  const auto release = reinterpret_cast<Function>(find_symbol(library, "AHardwareBuffer_release"));
-  if (acquire == nullptr || release == nullptr) return nullptr;
-  acquire(buffer);
-  return {buffer, release};
-}
-
 void before_threads_end(void (*last)()) { std::atexit(last); }
 
 void note_driver_use() {

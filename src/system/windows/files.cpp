@@ -89,6 +89,6 @@ std::shared_ptr<void> Descriptor::map(uint64_t offset, size_t bytes, bool writab
   return {static_cast<std::byte*>(view) + skipped, [view](void*) { UnmapViewOfFile(view); }};
 }
 
-bool sync_dma_buf(int /*fd*/, bool /*starting*/, bool /*writing*/) { return false; }
+bool is_same_file(int fd, int other) { return fd == other; }
 
 }  // namespace zcopy::core

@@ -38,8 +38,6 @@ std::vector<std::string> opencl_library_names() { return {"OpenCL.dll"}; }
 
 const char* const kHowToGetOpenCl = "install your GPU's driver, which includes OpenCL.dll";
 
-std::shared_ptr<void> retain_hardware_buffer(void* /*buffer*/) { return nullptr; }
-
 // Windows ends the other threads before it runs a library's exit handlers.
 void before_threads_end(void (* /*last*/)()) {}
 

@@ -1,0 +1,66 @@
+// A frame: the buffers that hold its planes, and the views of them that it binds and maps.
+#pragma once
+
+#include <array>
+
+#include "buffer/buffer.hpp"
+#include "frame/geometry.hpp"
+
+namespace zcopy::core {
+
+class Frame {
+ public:
+  using Given = std::array<Buffer::Ptr, ZCOPY_MOST_PLANES>;
+
+  // `given` has each plane's buffer, where the layout names one.
+  Frame(const std::shared_ptr<Workspace>& workspace, const zcopy_frame_layout& layout,
+        const Given& given, zcopy_access access, const zcopy_buffer_options& options);
+  Frame(const Frame&) = delete;
+
+  size_t plane_count() const { return planes_.size(); }
+  zcopy_plane plane(size_t index) const;
+  void set_kernel_arguments(cl_kernel kernel, cl_uint first) const;
+  const Choice& choice() const;
+  // What a name of that direction binds.
+  std::span<const Buffer::Ptr> parts_for(zcopy_access direction) const;
+
+  void map(zcopy_access access, void** planes);
+  void unmap();
+  void release();
+
+ private:
+  // Runs the release callback when its last reference goes.
+  struct Farewell {
+    std::function<void()> callback;
+    ~Farewell() {
+      if (callback) ignoring_failure(callback);
+    }
+  };
+  // One allocation, with all the crop's rows that are in it.
+  struct Holding {
+    Buffer::Ptr memory;
+    bool is_own;
+    Buffer::Ptr span;
+  };
+  struct Plane {
+    size_t holding;
+    Rows rows;  // In the holding's memory.
+    bool bottom_up;
+
+    size_t top() const { return rows.row(bottom_up ? rows.count - 1 : 0).offset; }
+  };
+
+  void add_holding(const std::shared_ptr<Workspace>& workspace, const zcopy_frame_layout& layout,
+                   std::span<const PlaneGeometry> geometry, size_t source, Buffer::Ptr given,
+                   const zcopy_buffer_options& options);
+  void add_images(const zcopy_frame_layout& layout, std::span<const PlaneGeometry> geometry);
+
+  zcopy_access access_;
+  std::shared_ptr<Farewell> farewell_;
+  std::vector<Holding> holdings_;
+  std::vector<Plane> planes_;
+  std::vector<Buffer::Ptr> parts_;  // Each plane's image, or else each holding's span.
+  bool has_images_;
+};
+
+}  // namespace zcopy::core

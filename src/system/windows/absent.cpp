@@ -1,0 +1,29 @@
+// What Windows lacks: dma-bufs, hardware buffers and sync files.
+#include "base/error.hpp"
+#include "system/system.hpp"
+
+namespace zcopy::core {
+
+[[noreturn]] static void lack(const char* what, const char* fix) {
+  fail(ZCOPY_ERROR_UNSUPPORTED, "Windows has no ", what, "; use ", fix);
+}
+
+bool sync_dma_buf(int /*fd*/, bool /*starting*/, bool /*writing*/) { return false; }
+Descriptor Descriptor::from_heap(const char* /*heap*/, size_t /*bytes*/) {
+  lack("dma-bufs", "zcopy_buffer_allocate");
+}
+
+std::shared_ptr<void> retain_hardware_buffer(void* /*buffer*/) { return nullptr; }
+std::shared_ptr<void> allocate_hardware_buffer(size_t /*bytes*/) {
+  lack("hardware buffers", "zcopy_buffer_allocate");
+}
+
+bool is_sync_file(int /*fd*/) { return false; }
+Descriptor Descriptor::signal() { lack("sync files", "an event"); }
+void Descriptor::raise() const { lack("sync files", "an event"); }
+// NOLINTNEXTLINE(performance-unnecessary-value-param): other systems keep it.
+void when_signalled(Descriptor /*fence*/, std::function<void(bool)> /*then*/) {
+  lack("sync files", "an event");
+}
+
+}  // namespace zcopy::core

@@ -1,0 +1,134 @@
+#include "workspace/fences.hpp"
+
+#include <algorithm>
+
+#include "opencl/later.hpp"
+
+namespace zcopy::core {
+namespace {
+
+// A binary semaphore of cl_khr_semaphore. The driver keeps it for the commands that use it.
+class Semaphore {
+ public:
+  Semaphore(cl_context context, const Device& device,
+            std::vector<cl_semaphore_properties_khr> properties)
+      : release_(device.function<clReleaseSemaphoreKHR_fn>("clReleaseSemaphoreKHR")) {
+    // Newer than some of the headers that zcopy is built with.
+    constexpr cl_semaphore_properties_khr kDeviceList = 0x2053;
+    properties.insert(properties.end(), {CL_SEMAPHORE_TYPE_KHR, CL_SEMAPHORE_TYPE_BINARY_KHR});
+    if (info<cl_uint>(clGetContextInfo, context, CL_CONTEXT_NUM_DEVICES) > 1)
+      properties.insert(properties.end(), {kDeviceList, address_of(device.id), 0});
+    properties.push_back(0);
+    constexpr const char* kCreate = "clCreateSemaphoreWithPropertiesKHR";
+    raw = checked(kCreate, device.function<clCreateSemaphoreWithPropertiesKHR_fn>(kCreate), context,
+                  properties.data());
+  }
+  Semaphore(const Semaphore&) = delete;
+  ~Semaphore() { release_(raw); }
+
+  cl_semaphore_khr raw = nullptr;
+
+ private:
+  clReleaseSemaphoreKHR_fn release_;
+};
+
+}  // namespace
+
+bool Fences::has_semaphores(cl_device_info handle_types) const {
+  return device_.has_extension("cl_khr_external_semaphore_sync_fd") &&
+         std::ranges::count(info_list<cl_uint>(clGetDeviceInfo, device_.id, handle_types),
+                            cl_uint{CL_SEMAPHORE_HANDLE_SYNC_FD_KHR}) > 0;
+}
+
+template <class Command>
+Event Fences::alone(Command command) {
+  std::list<Work> mine;
+  std::unique_lock lock(mutex_);
+  const auto idle = std::ranges::find_if(queues_, [](const Work& work) {
+    return has_failed(work.end.get()) || has_completed(work.end.get());
+  });
+  if (idle != queues_.end()) mine.splice(mine.end(), queues_, idle);
+  lock.unlock();
+  if (!mine.empty() && has_failed(mine.front().end.get())) mine.clear();
+  if (mine.empty()) mine.push_back({Queue::make_private(context_, device_.id), {}});
+  Work& work = mine.front();
+  command(*work.queue, work.end.out());
+  work.queue->flush();
+  Event done = work.end;
+  lock.lock();
+  queues_.splice(queues_.end(), mine);
+  return done;
+}
+
+Event Fences::import_semaphore(int fd) {
+  constexpr const char* kWait = "clEnqueueWaitSemaphoresKHR";
+  const auto wait = device_.function<clEnqueueWaitSemaphoresKHR_fn>(kWait);
+  // A successful import takes the descriptor.
+  Descriptor copy = Descriptor::duplicate(fd);
+  const Semaphore semaphore(
+      context_, device_,
+      {CL_SEMAPHORE_HANDLE_SYNC_FD_KHR, static_cast<cl_semaphore_properties_khr>(copy.get())});
+  copy.detach();
+  return alone([&](const Queue& queue, cl_event* done) {
+    check(wait(queue.get(), 1, &semaphore.raw, nullptr, 0, nullptr, done), kWait);
+  });
+}
+
+int Fences::export_semaphore(cl_event event) {
+  constexpr const char* kSignal = "clEnqueueSignalSemaphoresKHR";
+  constexpr const char* kGet = "clGetSemaphoreHandleForTypeKHR";
+  const auto signal = device_.function<clEnqueueSignalSemaphoresKHR_fn>(kSignal);
+  const auto get = device_.function<clGetSemaphoreHandleForTypeKHR_fn>(kGet);
+  const Semaphore semaphore(context_, device_,
+                            {CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR, CL_SEMAPHORE_HANDLE_SYNC_FD_KHR,
+                             CL_SEMAPHORE_EXPORT_HANDLE_TYPES_LIST_END_KHR});
+  alone([&](const Queue& queue, cl_event* done) {
+    check(signal(queue.get(), 1, &semaphore.raw, nullptr, 1, &event, done), kSignal);
+  });
+  int fd = -1;
+  check(get(semaphore.raw, device_.id, CL_SEMAPHORE_HANDLE_SYNC_FD_KHR, sizeof fd, &fd, nullptr),
+        kGet);
+  return fd;
+}
+
+Event Fences::import_fence(int fd) {
+  Event event;
+  // If the driver refuses, the thread can still wait.
+  ignoring_failure([&] {
+    if (has_semaphores(CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR) && is_sync_file(fd))
+      event = import_semaphore(fd);
+  });
+  if (event) return event;
+  event = Event(checked("clCreateUserEvent", clCreateUserEvent, context_));
+  const auto complete = [event](bool succeeded) {
+    check(clSetUserEventStatus(
+              event.get(), succeeded ? CL_COMPLETE : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
+          "clSetUserEventStatus");
+  };
+  fd == -1 ? complete(true) : when_signalled(Descriptor::duplicate(fd), complete);
+  return event;
+}
+
+std::pair<Descriptor, bool> Fences::export_fence(cl_event event) {
+  if (info<cl_context>(clGetEventInfo, event, CL_EVENT_CONTEXT) != context_) {
+    fail(ZCOPY_ERROR_WRONG_OWNER,
+         "the event belongs to another OpenCL context; pass a workspace of that context");
+  }
+  flush_queue_of(event);
+  // The driver may give -1 for an event that has ended, which poll() would wait on for ever.
+  int fd = -1;
+  ignoring_failure([&] {
+    if (has_semaphores(CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR) && !has_failed(event))
+      fd = export_semaphore(event);
+  });
+  if (fd >= 0) return {Descriptor::own(fd), true};
+
+  Descriptor signal = Descriptor::signal();
+  const auto ours = std::make_shared<Descriptor>(Descriptor::duplicate(signal.get()));
+  const std::shared_ptr<void> raises(nullptr, [ours](void*) { ours->raise(); });
+  if (!has_failed(event) && !has_completed(event))
+    keep_until_complete(Event::retain(event), raises);
+  return {std::move(signal), false};
+}
+
+}  // namespace zcopy::core
