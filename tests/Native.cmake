@@ -107,9 +107,9 @@ foreach(release bookworm trixie)
   set(rusticl_${release}_launcher ${CMAKE_CURRENT_SOURCE_DIR}/support/under-mesa ${release})
 endforeach()
 if(EXISTS ${PROJECT_SOURCE_DIR}/build/sysroots/mesa-trixie/complete AND NOT ZCOPY_SANITIZE)
-  # Under the quirk late-map-records these two would wait for a command that they hold back.
+  # Under the quirk late-map-records these would wait for a command that they hold back.
   add_test_in(rusticl_bookworm conformance conformance_tests --gtest_brief=1
-              ${in_order_only}:*AfterACopyIntoABoundBuffer:*ReleaseCallbackFiresOnceAfterTheKernel*)
+              ${in_order_only}:*AfterACopyIntoABoundBuffer:*ReleaseCallback*OnceAfterThe*:*NoWaitOfTheHosts*:*ItsRunInFlight*)
   add_test_in(rusticl_trixie conformance conformance_tests --gtest_brief=1)
   add_test_in(rusticl_trixie model model_test --in-process --count 200)
 endif()

@@ -66,6 +66,7 @@ void define_buffer(nb::module_& module) {
            [](nb::pointer_and_handle<PyBuffer> self, size_t offset, size_t bytes) {
              return PyBuffer{nb::borrow(self.h), Shared(self.p->buffer.get().view(offset, bytes))};
            })
+      .def("handle", [](PyBuffer& self) { return to_int(self.buffer.get().get()); })
       .def("size", [](PyBuffer& self) { return self.buffer.get().size(); })
       .def("mem", [](PyBuffer& self) { return to_int(self.buffer.get().mem()); })
       .def("placement",

@@ -1,6 +1,8 @@
 // zcopy._native.Io.
 #include <nanobind/stl/string.h>
 
+#include <set>
+
 #include "remembered.hpp"
 
 namespace zcopy::python {
@@ -10,6 +12,13 @@ struct PyIo {
   nb::dict bound;  // The array or buffer of each name. It comes first, so that it goes last.
   std::shared_ptr<Remembered> remembered;
   Shared<Io> io;
+  std::set<std::string, std::less<>> strided{};  // The names whose rows are apart.
+
+  void keep(const char* name, nb::handle memory, nb::handle owner) {
+    if (!strided.empty()) strided.erase(name);
+    bound[name] = memory;
+    if (!owner.is_none()) remembered->add(owner);
+  }
 };
 
 void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle array,
@@ -19,21 +28,35 @@ void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle arr
     if (direction == ZCOPY_READ) return io.set_input(name, bytes);
     direction == ZCOPY_READ_WRITE ? io.set_inout(name, bytes) : io.set_output(name, bytes);
   });
-  self.bound[name] = array;
-  if (!owner.is_none()) self.remembered->add(owner);
+  self.keep(name, array, owner);
 }
 
-void bind_buffer(PyIo& self, const char* name, unsigned direction,
-                 nb::pointer_and_handle<PyBuffer> given, size_t used) {
-  const Buffer& buffer = given.p->buffer.get();
-  const Shared<Buffer>::Use use(given.p->buffer);
+void bind_rows(PyIo& self, const char* name, unsigned direction, nb::handle array, nb::handle owner,
+               size_t row_bytes, size_t rows, ptrdiff_t pitch) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0) throw nb::python_error();
+  const std::byte* lowest = static_cast<const std::byte*>(view.buf) +
+                            std::min<ptrdiff_t>(0, pitch * static_cast<ptrdiff_t>(rows - 1));
+  PyBuffer_Release(&view);
+  self.io.alone_without_gil([&](const Io& io) {
+    check(zcopy_set_rows(io.get(), name, static_cast<zcopy_access>(direction), lowest, row_bytes,
+                         rows, std::abs(pitch)));
+  });
+  self.keep(name, array, owner);
+  self.strided.emplace(name);
+}
+
+void bind_buffer(PyIo& self, const char* name, unsigned direction, PyBuffer& given, size_t used,
+                 nb::handle kept) {
+  const Buffer& buffer = given.buffer.get();
+  const Shared<Buffer>::Use use(given.buffer);
   self.io.alone_without_gil([&](const Io& io) {
     const auto set = direction == ZCOPY_READ         ? zcopy_set_input_buffer
                      : direction == ZCOPY_READ_WRITE ? zcopy_set_inout_buffer
                                                      : zcopy_set_output_buffer;
     check(set(io.get(), name, buffer.get(), used));
   });
-  self.bound[name] = given.h;
+  self.keep(name, nb::make_tuple(kept, nb::find(given)), nb::none());
 }
 
 }  // namespace
@@ -46,6 +69,13 @@ void define_io(nb::module_& module) {
            })
       .def("handle", [](PyIo& self) { return to_int(self.io.get().get()); })
       .def("bind_array", bind_array, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("bind_rows", bind_rows, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg(), nb::arg())
+      .def("bound",
+           [](PyIo& self, const char* name) -> nb::object {
+             const nb::object kept = self.bound[name];
+             return nb::isinstance<nb::tuple>(kept) ? kept[0] : kept;
+           })
       .def("use_new_stream",
            [](PyIo& self, const Workspace& workspace) {
              return self.io.alone_without_gil([&](Io& io) {
@@ -58,6 +88,7 @@ void define_io(nb::module_& module) {
       .def("unbind",
            [](PyIo& self, const char* name) {
              self.io.alone_without_gil([&](Io& io) { io.unbind(name); });
+             self.strided.erase(name);
              nb::del(self.bound[name]);
            })
       .def("placement",
@@ -71,7 +102,13 @@ void define_io(nb::module_& module) {
              self.io.alone_without_gil([](const Io& io) { check(zcopy_io_begin(io.get())); });
            })
       .def("mem",
-           [](PyIo& self, const char* name) {
+           [](PyIo& self, const char* name, bool takes_pitch) {
+             if (!takes_pitch && self.strided.contains(name)) {
+               throw Error(ZCOPY_ERROR_UNSUPPORTED,
+                           std::string("'") + name +
+                               "' has other bytes between its rows; give the kernel "
+                               "*run.strided(name), or bind numpy.ascontiguousarray(array)");
+             }
              cl_mem mem = nullptr;
              check(zcopy_io_mem(self.io.alone().get(), name, &mem));
              return to_int(mem);

@@ -8,7 +8,7 @@ from zcopy import _native
 from zcopy._arrays import empty
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
-from zcopy._io import Io, Run
+from zcopy._io import Io, Run, Strided
 from zcopy._ring import Ring, Slot
 from zcopy._values import Access, Action, Counters, Ownership, Placement, Use
 from zcopy._workspace import Workspace
@@ -26,6 +26,7 @@ __all__ = [
     "Ring",
     "Run",
     "Slot",
+    "Strided",
     "Use",
     "Workspace",
     "empty",

@@ -75,19 +75,47 @@ def _view_of(source: Any) -> NDArray[Any]:
         ) from None
 
 
-def as_array(source: object, *, writable: bool) -> NDArray[Any]:
-    """The very memory of `source` as a dense row-major array. Nothing is copied."""
+def memory_of(source: object, *, writable: bool) -> NDArray[Any]:
+    """The very memory of `source` as an array. Nothing is copied."""
     array = source if isinstance(source, np.ndarray) else _view_of(source)
     _check_dtype(array.dtype)
-    if not array.flags.c_contiguous:
-        raise Error(
-            f"the array of shape {array.shape} has strides {array.strides}, so it is not dense "
-            "and row-major; pass numpy.ascontiguousarray(array), which copies it",
-            "ZCOPY_ERROR_UNSUPPORTED",
-        )
     if writable and not array.flags.writeable:
         raise Error("the array is read-only, and kernels would write it; pass a writable one")
     return array
+
+
+def _not_dense(array: NDArray[Any], what: str) -> Error:
+    return Error(
+        f"the array of shape {array.shape} has strides {array.strides}, so {what} not dense and "
+        "row-major; pass numpy.ascontiguousarray(array), which copies it",
+        "ZCOPY_ERROR_UNSUPPORTED",
+    )
+
+
+def as_array(source: object, *, writable: bool) -> NDArray[Any]:
+    """The same, for an array that must be dense and row-major."""
+    array = memory_of(source, writable=writable)
+    if not array.flags.c_contiguous:
+        raise _not_dense(array, "it is")
+    return array
+
+
+def row_axis(shape: tuple[int, ...]) -> int:
+    """The first axis that has several entries, short of the last, so that a batch of one is none."""
+    axis = 0
+    while axis < len(shape) - 2 and shape[axis] == 1:
+        axis += 1
+    return axis
+
+
+def rows_of(array: NDArray[Any]) -> tuple[int, int, int]:
+    """The bytes in a row, the number of rows and their pitch, of an array that is not dense."""
+    axis = row_axis(array.shape)
+    if array.ndim < 2 or not (row := array[(0,) * (axis + 1)]).flags.c_contiguous:
+        raise _not_dense(array, "its rows are")
+    if abs(array.strides[axis]) < row.nbytes:
+        raise _not_dense(array, "its rows overlap, and it is")
+    return row.nbytes, array.shape[axis], array.strides[axis]
 
 
 def lasting_owner(source: object) -> NDArray[Any] | None:

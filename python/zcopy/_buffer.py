@@ -67,6 +67,11 @@ class Buffer:
         return self._mem
 
     @property
+    def int_ptr(self) -> int:
+        """The address of the zcopy_buffer, for C code. It lasts until the release."""
+        return self._native.handle()
+
+    @property
     def placement(self) -> Placement:
         return Placement(*self._native.placement())
 

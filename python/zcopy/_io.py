@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+import math
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
 
 from zcopy import _native
-from zcopy._arrays import as_array, lasting_owner
+from zcopy._arrays import lasting_owner, memory_of, row_axis, rows_of
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._opencl import buffer_from, handle_of, let_go, pyopencl
@@ -33,7 +36,8 @@ class Io:
     def set_input(self, name: str, array: object, *, used_bytes: int | None = None) -> None:
         """Binds a `Buffer`, a NumPy array, or any object with DLPack or the buffer protocol.
 
-        Kernels only read it. Of a `Buffer`, only the first `used_bytes` move.
+        Kernels only read it. Of a `Buffer`, only the first `used_bytes` move. An array may have
+        other bytes between its rows, as a crop has; kernels then take it as `Run.strided`.
         """
         self._bind(name, _INPUT, array, used_bytes)
 
@@ -48,10 +52,14 @@ class Io:
     def _bind(self, name: str, direction: int, memory: object, used_bytes: int | None) -> None:
         if isinstance(memory, Buffer):
             used = memory.nbytes if used_bytes is None else size(used_bytes, "used_bytes")
-            self._native.bind_buffer(name, direction, memory._native, used)
+            self._native.bind_buffer(name, direction, memory._native, used, memory)
         elif used_bytes is None:
-            array = as_array(memory, writable=direction != _INPUT)
-            self._native.bind_array(name, direction, array, lasting_owner(memory))
+            array = memory_of(memory, writable=direction != _INPUT)
+            if array.flags.c_contiguous:
+                self._native.bind_array(name, direction, array, lasting_owner(memory))
+            else:
+                rows = rows_of(array)
+                self._native.bind_rows(name, direction, array, lasting_owner(memory), *rows)
         else:
             raise Error("used_bytes is for a zcopy.Buffer; of an array, bind a slice")
 
@@ -86,6 +94,14 @@ class Io:
         self.release()
 
 
+class Strided(NamedTuple):
+    """Three arguments for a kernel. Row `y` starts `offset + y * pitch` bytes into `mem`."""
+
+    mem: cl.Buffer | None
+    offset: np.int32
+    pitch: np.int32
+
+
 class Run:
     """One run. Leaving its block waits once, and every output is then current."""
 
@@ -106,9 +122,28 @@ class Run:
     def __getitem__(self, name: str) -> cl.Buffer | None:
         """A name's argument for kernels, borrowed until the run ends. An empty array's is None."""
         self._require_open()
-        mem = buffer_from(self._io.mem(name))
+        mem = buffer_from(self._io.mem(name, False))
         self._mems.append(mem)
         return mem
+
+    def strided(self, name: str) -> Strided:
+        """The same with an offset and a pitch, for an array whether or not its rows are apart."""
+        self._require_open()
+        mem = buffer_from(self._io.mem(name, True))
+        self._mems.append(mem)
+        bound = self._io.bound(name)
+        axis = row_axis(bound.shape)
+        if isinstance(bound, np.ndarray) and not bound.flags.c_contiguous:
+            pitch = bound.strides[axis]
+        else:
+            pitch = math.prod(bound.shape[axis + 1 :]) * bound.dtype.itemsize
+        offset = (1 - bound.shape[axis]) * pitch if pitch < 0 else 0
+        if max(offset, abs(pitch)) >= 2**31:
+            raise Error(
+                f"the rows of {name!r} span more bytes than a kernel's int can count; bind fewer",
+                "ZCOPY_ERROR_TOO_LARGE",
+            )
+        return Strided(mem, np.int32(offset), np.int32(pitch))
 
     def wait_for(self, *events: cl.Event) -> None:
         """Makes the run end after these events too, of any queue, and raise if one has failed."""

@@ -147,8 +147,12 @@ class Storage {
   // Whether no run is open and no work is in flight.
   bool is_idle();
   void check_begin(const Loan& loan);
-  // Whether begin() makes the sync call of a dma-buf, which must come after its producer's writes.
-  bool begins_on_host() const {
+  // Whether begin() must not even be called before the producer has written: OpenCL may take the
+  // source of an upload at any time, and the sync call of a dma-buf is made at once.
+  bool begins_on_host(const Loan& loan) const {
+    if (!loan.inputs.empty() &&
+        (choice_.placement == ZCOPY_MIRRORED || choice_.placement == ZCOPY_STAGED))
+      return true;
     return request_.is(kDescriptor) && request_.as<DescriptorMemory>()->mapped->is_dma_buf &&
            (choice_.route == ZCOPY_ROUTE_USE_HOST_PTR || choice_.route == ZCOPY_ROUTE_STAGED);
   }

@@ -74,7 +74,10 @@ constexpr std::array kTable{
                "arrays whose name is rebound in every step"},
     QuirkEntry{
         "early-finish", [](const Device& d) { return is_rusticl(d) && d.major_version < 25; },
-        "clFinish may not wait for commands that have been flushed, so zcopy waits for a marker"}};
+        "clFinish may not wait for commands that have been flushed, so zcopy waits for a marker"},
+    QuirkEntry{"images-ignore-offsets", is_rusticl,
+               "an image of a sub-buffer may start at its parent's first byte, so zcopy copies an "
+               "image that starts later"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

@@ -28,6 +28,7 @@ enum class Quirk {
   kCudaHostMemory,
   kSlowWraps,
   kEarlyFinish,
+  kImagesIgnoreOffsets,
 };
 
 struct QuirkEntry {

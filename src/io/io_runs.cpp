@@ -156,7 +156,7 @@ void Io::begin(Events after) {
     for (const Entry& entry : gates_.empty() ? std::span<Entry>() : planned_) {
       // A new cl_mem may have copied the host's bytes too early.
       entry.storage->rest(*queue_, false);
-      if (!entry.storage->begins_on_host()) continue;
+      if (!entry.storage->begins_on_host(entry.loan)) continue;
       for (const Event& gate : gates_) queue_->wait(gate.get());
     }
     const bool host_is_final = !order_after_neighbours(in_company) && gates_.empty();

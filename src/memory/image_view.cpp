@@ -51,6 +51,8 @@ size_t shared_image_pitch(const Device& device, size_t pixel_bytes) {
 std::string ImageView::obstacle(const Device& device, size_t room, const std::byte* host) const {
   const size_t pitch = shared_image_pitch(device, layout.pixel_bytes);
   if (pitch == 0) return "the device lacks cl_khr_image2d_from_buffer";
+  if (offset > 0 && device.has(Quirk::kImagesIgnoreOffsets))
+    return "this driver has the quirk images-ignore-offsets";
   if (bottom_up) return "the rows run bottom-up, and an image's run top-down";
   if (layout.row_pitch % pitch != 0)
     return concat("the pitch of ", layout.row_pitch, " bytes is not a multiple of ", pitch);

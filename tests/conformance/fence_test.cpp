@@ -64,7 +64,8 @@ TEST_P(AsyncFences, FenceInAndFenceOutNeedNoWaitOfTheHosts) {
   Io io(workspace);
   io.set_input("x", x);
   io.set_output("y", y);
-  if (io.placement("x").placement == ZCOPY_STAGED) GTEST_SKIP() << "staging may block";
+  if (io.placement("x").placement != ZCOPY_IN_PLACE)
+    GTEST_SKIP() << "an upload waits for the fence";
   const int fence = eventfd(0, 0);
   auto run = io.begin_after(import_fence(workspace, fence));
   add(run["x"], run["y"], kCount, 1);

@@ -13,14 +13,24 @@ class ImageViews : public OnQueue {
   static zcopy_image_layout rgba(size_t width, size_t height, size_t pitch) {
     return {sizeof(zcopy_image_layout), {CL_RGBA, CL_UNSIGNED_INT8}, width, height, pitch, 0};
   }
-  bool can_share() const {
+  // In pixels. Zero if images cannot share a buffer's bytes.
+  cl_uint pitch_alignment() const {
     const cl::Device device(workspace.device(), true);
     cl_uint alignment = 0;
-    clGetDeviceInfo(device(), CL_DEVICE_IMAGE_PITCH_ALIGNMENT, sizeof alignment, &alignment,
-                    nullptr);
-    return alignment > 0 && !is_imitated_gpu() &&
-           device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_khr_image2d_from_buffer") !=
-               std::string::npos;
+    if (device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_khr_image2d_from_buffer") !=
+        std::string::npos) {
+      clGetDeviceInfo(device(), CL_DEVICE_IMAGE_PITCH_ALIGNMENT_KHR, sizeof alignment, &alignment,
+                      nullptr);
+    }
+    return alignment;
+  }
+  bool can_share(size_t offset = 0) const {
+    const auto ignores_offsets = [](const zcopy_quirk& quirk) {
+      return quirk.in_force != 0 && quirk.name == std::string("images-ignore-offsets");
+    };
+    return pitch_alignment() > 0 && !is_imitated_gpu() &&
+           (offset == 0 ||
+            (offset == 4096 && std::ranges::none_of(workspace.quirks(), ignores_offsets)));
   }
   Buffer filled(unsigned seed) const {
     Buffer buffer = Buffer::allocate(workspace, kBytes);
@@ -39,7 +49,7 @@ TEST_F(ImageViews, RunsSeeTheParentsBytesAndLeaveItsOthers) {
     const Buffer part = source.view(offset, kBytes - offset);
     const Buffer in = part.view_image(0, rgba(5, 3, kPitch));
     const Buffer out = target.view_image(offset, rgba(5, 3, kPitch));
-    EXPECT_EQ(in.mem() != nullptr, can_share() && offset != 4099) << in.placement_reason();
+    EXPECT_EQ(in.mem() != nullptr, can_share(offset)) << in.placement_reason();
     Io io(workspace);
     io.set_input("in", in);
     io.set_output("out", out);
@@ -96,7 +106,7 @@ TEST_F(ImageViews, AllocatedImagesHaveTheDevicesPitchAndNeedNoRun) {
   Buffer in = Buffer::allocate_image(workspace, rgba(5, 3, 0), ZCOPY_READ, signal.options());
   const Buffer out = Buffer::allocate_image(workspace, rgba(5, 3, 0));
   const size_t pitch = in.image_layout().row_pitch;
-  EXPECT_EQ(pitch % 16, 0U);
+  EXPECT_EQ(pitch % (can_share() ? 4 * pitch_alignment() : 16), 0U);
   ASSERT_EQ(in.size(), 2 * pitch + 20);
   std::ranges::fill(in.overwrite<uint8_t>(), 41);
   on_pixels(queue(), "brighten", in.mem(), out.mem(), 5, 3);

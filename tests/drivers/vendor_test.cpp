@@ -1,6 +1,8 @@
 // The choice of route on drivers with vendors' extensions, as the test layer imitates them.
 #include <dlfcn.h>
+
 #include <unistd.h>
+#include <list>
 
 #include <filesystem>
 
@@ -31,6 +33,12 @@ class Vendors : public OnQueue {
   }
 };
 
+// As fake_native_window.c lays one out. The driver may let go of it after its test has ended.
+void* hardware_buffer_of(const MemoryFile& file) {
+  static auto& made = *new std::list<std::array<int, 2>>;
+  return &made.emplace_back(std::array{file.fd, 1});
+}
+
 TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
   const std::vector<std::tuple<const char*, zcopy_external_kind, zcopy_route>> drivers{
       {"cl_khr_external_memory_dma_buf", ZCOPY_EXTERNAL_DMA_BUF, ZCOPY_ROUTE_KHR_DMA_BUF},
@@ -52,7 +60,7 @@ TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
     const auto descriptors = open_descriptors();
     {
       zcopy_external_memory memory = file.external(kBytes, kind);
-      memory.hardware_buffer = &file.fd;
+      memory.hardware_buffer = hardware_buffer_of(file);
       const Buffer buffer = Buffer::import(workspace, memory, ZCOPY_READ_WRITE);
       EXPECT_EQ(buffer.route(), route);
       EXPECT_EQ(buffer.placement(),
@@ -76,7 +84,7 @@ TEST_F(Vendors, HardwareBufferHasNothingToWriteBack) {
   imitate(kArm);
   MemoryFile file(pattern(kBytes, 1));
   zcopy_external_memory memory = file.external(kBytes, ZCOPY_EXTERNAL_HARDWARE_BUFFER);
-  memory.hardware_buffer = &file.fd;
+  memory.hardware_buffer = hardware_buffer_of(file);
   Buffer buffer = Buffer::import(workspace, memory, ZCOPY_READ_WRITE);
   bump(queue(), buffer, 1);
   buffer.release();
@@ -128,7 +136,7 @@ TEST_F(Vendors, MissingPaddingFallsBackAndSaysHowMuch) {
   EXPECT_EQ(buffer.placement(), ZCOPY_MIRRORED);
   EXPECT_THAT(buffer.placement_reason(), HasSubstr("256 spare bytes"));
   zcopy_external_memory memory = file.external(kBytes, ZCOPY_EXTERNAL_HARDWARE_BUFFER);
-  memory.hardware_buffer = &memory;
+  memory.hardware_buffer = hardware_buffer_of(file);
   EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_READ), ZCOPY_ERROR_UNSUPPORTED,
                "arm-import");
 }

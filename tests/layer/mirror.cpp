@@ -359,6 +359,10 @@ void install(cl_icd_dispatch& table) {
   };
   table.clEnqueueBarrierWithWaitList = ordering<&cl_icd_dispatch::clEnqueueBarrierWithWaitList>;
   table.clEnqueueMarkerWithWaitList = ordering<&cl_icd_dispatch::clEnqueueMarkerWithWaitList>;
+  table.clEnqueueCopyBufferToImage =
+      copying_on_device<&cl_icd_dispatch::clEnqueueCopyBufferToImage>;
+  table.clEnqueueCopyImageToBuffer =
+      copying_on_device<&cl_icd_dispatch::clEnqueueCopyImageToBuffer>;
   table.clFinish = ordering<&cl_icd_dispatch::clFinish>;
   table.clEnqueueCopyBuffer = copying_on_device<&cl_icd_dispatch::clEnqueueCopyBuffer>;
   table.clEnqueueCopyBufferRect = copying_on_device<&cl_icd_dispatch::clEnqueueCopyBufferRect>;

@@ -144,6 +144,7 @@ class World {
   Outcome plan(Io& io, std::list<Lent>& plan, std::map<std::string, Lent*>& lent_as,
                std::vector<Root*>& roots);
   void begin(Io& io);
+  void read_inputs(const Io& io);
   void use_name(Io& io, const std::string& name);
   void end(Io& io);
   void ended(Io& io, const std::shared_ptr<Event>& done);

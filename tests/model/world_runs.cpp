@@ -268,8 +268,12 @@ void World::begin(Io& io) {
            [&, &name = name] { return zcopy_io_placement(io.io, name.c_str(), nullptr, nullptr); });
     }
   }
-  if (!call(text("begin ", name_of(io)), outcome, steady ? Blocks::kUnlessImported : Blocks::kMaybe,
-            [&] { return zcopy_io_begin(io.io); })) {
+  const std::vector<cl_event> after = some_events(io.queue);
+  const Blocks blocks = steady && after.empty() ? Blocks::kUnlessImported : Blocks::kMaybe;
+  if (!call(text("begin ", name_of(io)), outcome, blocks, [&] {
+        return after.empty() ? zcopy_io_begin(io.io)
+                             : zcopy_io_begin_after(io.io, after.size(), after.data());
+      })) {
     return;
   }
   for (Root* root : roots) bound(*root);
@@ -305,7 +309,23 @@ void World::use_name(Io& io, const std::string& name) {
   launch(io.queue, argument_for(buffer, is_image), rows_of(lent.object, span), access, what);
 }
 
+// The host goes on reading what it has published, as a decoder reads a frame.
+void World::read_inputs(const Io& io) {
+  for (const Lent& lent : io.lent) {
+    const bool only_read = lent.object == nullptr || !writes(lent.object->device_access);
+    if (!only_read || !lent.outputs.empty() || lent.span.memory->host == nullptr) continue;
+    for (const Span& input : lent.inputs) {
+      // An earlier run, which this one comes after, may still be writing it.
+      if (std::ranges::any_of(borrowed_, [&](const auto& b) { return b.span.overlaps(input); }))
+        continue;
+      note(text("the host reads ", name_of(input), " during the run"));
+      compare(name_of(input), input.host(), input.expected(), input.bytes);
+    }
+  }
+}
+
 void World::end(Io& io) {
+  read_inputs(io);
   const bool async = one_in(2);
   const std::vector<cl_event> after = some_events(io.queue);
   Outcome outcome;

@@ -20,8 +20,8 @@ inline zcopy_plane rows_in(cl_mem mem, size_t row_bytes, size_t rows, size_t pit
 inline void on_pixels(cl_command_queue queue, const char* name, cl_mem in, cl_mem out, size_t width,
                       size_t height) {
   cl::Kernel kernel = kernel_named(name);
-  kernel.setArg(0, in);
-  kernel.setArg(1, out);
+  kernel.setArg(0, sizeof(cl_mem), &in);
+  kernel.setArg(1, sizeof(cl_mem), &out);
   cl::CommandQueue(queue, true).enqueueNDRangeKernel(kernel, cl::NullRange, {width, height});
 }
 
