@@ -7,11 +7,13 @@ project(zcopy VERSION ${zcopy_version} LANGUAGES C CXX
         DESCRIPTION "OpenCL kernels on memory that you already own")
 
 option(ZCOPY_BUILD_TOOLS "Build the zcopy command" ${PROJECT_IS_TOP_LEVEL})
+option(ZCOPY_BUILD_WEIGHTS "Build zcopy::weights also without the command" OFF)
 option(ZCOPY_BUILD_SAMPLES "Build the samples" OFF)
 option(ZCOPY_BUILD_TESTS "Build the tests, with the command, the samples and the benchmarks" OFF)
 option(ZCOPY_BUILD_PYTHON "Build the Python package; pip sets this" OFF)
 option(ZCOPY_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ZCOPY_LINK_OPENCL "Pass the ICD loader on to programs that link zcopy::zcopy" ON)
+set(ZCOPY_TVM_ROOT "" CACHE PATH "The TVM to build zcopy::tvm against; empty builds none")
 set(ZCOPY_SANITIZE "" CACHE STRING "The value of -fsanitize, such as address,undefined")
 
 if(NOT DEFINED BUILD_SHARED_LIBS)
@@ -26,6 +28,17 @@ include(cmake/Settings.cmake)
 
 add_subdirectory(src)
 add_subdirectory(tools/common)
+if(ZCOPY_BUILD_TESTS AND NOT ZCOPY_TVM_ROOT AND NOT ZCOPY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  # Where scripts/install-python puts it.
+  file(GLOB ZCOPY_TVM_ROOT build/python/lib/*/site-packages/tvm)
+endif()
+if(ZCOPY_BUILD_WEIGHTS OR ZCOPY_BUILD_TOOLS OR ZCOPY_BUILD_PYTHON OR ZCOPY_TVM_ROOT
+   OR (ZCOPY_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING))
+  add_subdirectory(components/weights)
+endif()
+if(ZCOPY_TVM_ROOT)
+  add_subdirectory(components/tvm)
+endif()
 # For another system there are no other libraries, and only the suite that needs none is built.
 if((ZCOPY_BUILD_SAMPLES OR ZCOPY_BUILD_TESTS) AND NOT CMAKE_CROSSCOMPILING)
   include(cmake/FFmpeg.cmake)

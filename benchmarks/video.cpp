@@ -45,6 +45,8 @@ class Source {
     const AVFrame& first = next();
     if (first.format != AV_PIX_FMT_YUV420P || first.width % 32 != 0 || first.height % 2 != 0)
       throw std::runtime_error("give a yuv420p video whose width is a multiple of 32");
+    // FFmpeg takes the pitches from the decoder, which has then done its work.
+    if (!decodes) decoder_->pix_fmt = AV_PIX_FMT_NV12;
     for (int i = 0; i < 4 && !decodes; ++i) {
       AVFrame& made = *kept_.emplace_back(av_frame_alloc());
       made.format = AV_PIX_FMT_NV12;

@@ -26,9 +26,10 @@ add_test_program(unit_tests unit/intervals_test.cpp unit/parser_test.cpp unit/ro
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(unit_tests PRIVATE zcopy_npy)
 
-add_test_program(adapter_tests adapters/ffmpeg_test.cpp adapters/opencv_test.cpp)
+add_test_program(adapter_tests adapters/ffmpeg_test.cpp adapters/opencv_test.cpp
+                 adapters/weights_test.cpp)
 target_include_directories(adapter_tests PRIVATE ${PROJECT_SOURCE_DIR}/samples)
-target_link_libraries(adapter_tests PRIVATE opencv_for_zcopy PkgConfig::ffmpeg)
+target_link_libraries(adapter_tests PRIVATE opencv_for_zcopy PkgConfig::ffmpeg zcopy::weights)
 
 add_test_program(kernel_tests camera/kernel_test.cpp)
 set_target_properties(kernel_tests PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -143,14 +144,21 @@ if(NOT ZCOPY_SANITIZE)
   set(python ${PROJECT_SOURCE_DIR}/build/python/bin/python)
   add_test_in(in_place python_peers ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_peers.py
               --size 8192 --seconds 0)
+  set(with_pytest ${CMAKE_COMMAND} -E env ZCOPY_BUILD_DIR=${PROJECT_BINARY_DIR} ${python} -m pytest
+                  -q -p no:cacheprovider)
+  if(TARGET zcopy::tvm)
+    add_test_program(tvm_tests runtimes/tvm_test.cpp)
+    target_link_libraries(tvm_tests PRIVATE zcopy::tvm)
+  endif()
+  add_test_in(in_place runtimes ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/runtimes)
+  set_tests_properties(runtimes.in_place PROPERTIES TIMEOUT 900 COST 300)
   foreach(configuration in_place mirrored staged checked)
-    add_test_in(${configuration} python ${python} -m pytest -q -p no:cacheprovider
-                ${CMAKE_CURRENT_SOURCE_DIR}/python)
+    add_test_in(${configuration} python ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python)
     set_tests_properties(python.${configuration} PROPERTIES COST 200)
   endforeach()
   # The docs' commands install the package anew, so they come after the tests that use it.
   set_tests_properties(docs.in_place PROPERTIES DEPENDS
-    "python_peers.in_place;python.in_place;python.mirrored;python.staged;python.checked")
+    "runtimes.in_place;python_peers.in_place;python.in_place;python.mirrored;python.staged;python.checked")
 endif()
 
 # The package tests build these against an installation. These targets are for the linter.

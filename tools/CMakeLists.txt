@@ -9,9 +9,10 @@ add_library(zcopy_bench STATIC bench/comparison.cpp bench/loop_contenders.cpp be
                                bench/raw_contenders.cpp bench/step.cpp bench/zcopy_contenders.cpp)
 target_link_libraries(zcopy_bench PUBLIC zcopy_tools_common nlohmann_json::nlohmann_json)
 
-add_executable(zcopy_command cli/main.cpp cli/probe.cpp cli/run_example.cpp cli/run_kernel.cpp
-                             cli/selftest.cpp cli/signature.cpp)
-target_link_libraries(zcopy_command PRIVATE zcopy_bench zcopy_npy CLI11::CLI11)
+add_executable(zcopy_command cli/align.cpp cli/main.cpp cli/probe.cpp cli/run_example.cpp
+                             cli/run_kernel.cpp cli/selftest.cpp cli/signature.cpp)
+target_include_directories(zcopy_command PRIVATE ${PROJECT_SOURCE_DIR}/components)
+target_link_libraries(zcopy_command PRIVATE zcopy_bench zcopy_npy zcopy::weights CLI11::CLI11)
 # Its time goes to the library and the driver, and optimising the parser takes a minute.
 target_compile_options(zcopy_command PRIVATE $<$<NOT:$<BOOL:${WIN32}>>:-O0>)
 set_target_properties(zcopy_command PROPERTIES OUTPUT_NAME zcopy

@@ -99,6 +99,9 @@ ZCOPY_CHECKED_API zcopy_status zcopy_frame_create(zcopy_workspace* workspace,
                                                   const zcopy_buffer_options* options,
                                                   zcopy_frame** out_frame);
 
+/* Null gives ZCOPY_PIXELS_OTHER. */
+ZCOPY_API zcopy_pixel_format zcopy_frame_format(const zcopy_frame* frame);
+
 /* Null gives zero. */
 ZCOPY_API size_t zcopy_frame_plane_count(const zcopy_frame* frame);
 

@@ -44,6 +44,14 @@ std::span<std::byte> bytes_of(nb::handle array) {
   return bytes;
 }
 
+std::byte* first_element(nb::handle array) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0) throw nb::python_error();
+  auto* first = static_cast<std::byte*>(view.buf);
+  PyBuffer_Release(&view);
+  return first;
+}
+
 nb::object array_over(void* data, size_t bytes, bool writable, nb::handle owner) {
   if (writable) return nb::ndarray<nb::numpy, uint8_t>(data, {bytes}, owner).cast();
   return nb::ndarray<nb::numpy, const uint8_t>(data, {bytes}, owner).cast();

@@ -1,6 +1,7 @@
 // zcopy._native.Io.
 #include <nanobind/stl/string.h>
 
+#include <map>
 #include <set>
 
 #include "remembered.hpp"
@@ -9,14 +10,27 @@ namespace zcopy::python {
 namespace {
 
 struct PyIo {
-  nb::dict bound;  // The array or buffer of each name. It comes first, so that it goes last.
+  // The array or buffer of each name. It comes first, so that it goes last. The collector might empty
+  // a dict while the io still uses the memory.
+  std::map<std::string, nb::object, std::less<>> bound;
   std::shared_ptr<Remembered> remembered;
   Shared<Io> io;
   std::set<std::string, std::less<>> strided{};  // The names whose rows are apart.
 
+  std::vector<nb::handle> references() const {
+    std::vector<nb::handle> all;
+    for (const auto& [name, memory] : bound) all.push_back(memory);
+    return all;
+  }
+  void clear() {
+    io.release([](Io /*io*/) {});
+    remembered->clear();
+    std::exchange(bound, {});
+  }
+
   void keep(const char* name, nb::handle memory, nb::handle owner) {
     if (!strided.empty()) strided.erase(name);
-    bound[name] = memory;
+    const nb::object replaced = std::exchange(bound[name], nb::borrow(memory));
     if (!owner.is_none()) remembered->add(owner);
   }
 };
@@ -33,11 +47,8 @@ void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle arr
 
 void bind_rows(PyIo& self, const char* name, unsigned direction, nb::handle array, nb::handle owner,
                size_t row_bytes, size_t rows, ptrdiff_t pitch) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0) throw nb::python_error();
-  const std::byte* lowest = static_cast<const std::byte*>(view.buf) +
-                            std::min<ptrdiff_t>(0, pitch * static_cast<ptrdiff_t>(rows - 1));
-  PyBuffer_Release(&view);
+  const std::byte* lowest =
+      first_element(array) + std::min<ptrdiff_t>(0, pitch * static_cast<ptrdiff_t>(rows - 1));
   self.io.alone_without_gil([&](const Io& io) {
     check(zcopy_set_rows(io.get(), name, static_cast<zcopy_access>(direction), lowest, row_bytes,
                          rows, std::abs(pitch)));
@@ -61,8 +72,10 @@ void bind_buffer(PyIo& self, const char* name, unsigned direction, PyBuffer& giv
 
 }  // namespace
 
+Shared<Io>& io_of(nb::handle io) { return nb::cast<PyIo&>(io).io; }
+
 void define_io(nb::module_& module) {
-  nb::class_<PyIo>(module, "Io")
+  nb::class_<PyIo>(module, "Io", collectable<PyIo>())
       .def("__init__",
            [](PyIo* self, const Workspace& workspace) {
              new (self) PyIo{{}, std::make_shared<Remembered>(), Shared(Io(workspace))};
@@ -73,33 +86,21 @@ void define_io(nb::module_& module) {
            nb::arg(), nb::arg())
       .def("bound",
            [](PyIo& self, const char* name) -> nb::object {
-             const nb::object kept = self.bound[name];
+             const nb::object& kept = self.bound.at(name);
              return nb::isinstance<nb::tuple>(kept) ? kept[0] : kept;
-           })
-      .def("use_new_stream",
-           [](PyIo& self, const Workspace& workspace) {
-             return self.io.alone_without_gil([&](Io& io) {
-               const Stream stream(workspace);
-               stream.take(io);
-               return to_int(stream.queue());
-             });
            })
       .def("bind_buffer", bind_buffer)
       .def("unbind",
            [](PyIo& self, const char* name) {
              self.io.alone_without_gil([&](Io& io) { io.unbind(name); });
              self.strided.erase(name);
-             nb::del(self.bound[name]);
+             self.bound.extract(name);
            })
       .def("placement",
            [](PyIo& self, const char* name) {
              Placement found =
                  self.io.alone_without_gil([&](Io& io) { return io.placement(name); });
              return std::pair(zcopy_placement_name(found.placement), std::move(found.reason));
-           })
-      .def("begin",
-           [](PyIo& self) {
-             self.io.alone_without_gil([](const Io& io) { check(zcopy_io_begin(io.get())); });
            })
       .def("mem",
            [](PyIo& self, const char* name, bool takes_pitch) {
@@ -113,30 +114,8 @@ void define_io(nb::module_& module) {
              check(zcopy_io_mem(self.io.alone().get(), name, &mem));
              return to_int(mem);
            })
-      .def("end",
-           [](PyIo& self, const std::vector<uintptr_t>& events) {
-             const std::vector<cl_event> list = events_from(events);
-             const Events after(list);
-             self.io.alone_without_gil([&](const Io& io) {
-               check(zcopy_io_end_after(io.get(), after.size(), after.data()));
-             });
-           })
-      .def("end_async",
-           [](PyIo& self, const std::vector<uintptr_t>& events) {
-             const std::vector<cl_event> list = events_from(events);
-             const Events after(list);
-             cl_event done = nullptr;
-             self.io.alone_without_gil([&](const Io& io) {
-               check(zcopy_io_end_async(io.get(), after.size(), after.data(), &done));
-             });
-             return to_int(done);
-           })
       .def("wait", [](PyIo& self) { self.io.alone_without_gil([](Io& io) { io.wait(); }); })
-      .def("release", [](PyIo& self) {
-        self.io.release([](Io /*io*/) {});
-        self.remembered->clear();
-        self.bound.clear();
-      });
+      .def("release", &PyIo::clear);
 }
 
 }  // namespace zcopy::python

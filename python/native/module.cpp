@@ -8,10 +8,8 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("zcopy._errors").attr("Error");
-    const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "replace");
-    PyErr_SetObject(type.ptr(),
-                    type(message, zcopy_status_name(error.status()), error.opencl_error()).ptr());
+    const nb::object raised = python_error_of(error);
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
 
@@ -65,6 +63,12 @@ void define_workspace(nb::module_& module) {
 }
 
 }  // namespace
+
+nb::object python_error_of(const Error& error) {
+  const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "replace");
+  return nb::module_::import_("zcopy._errors").attr("Error")(message, zcopy_status_name(error.status()), error.opencl_error());
+}
+
 }  // namespace zcopy::python
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's macro.
@@ -78,4 +82,9 @@ NB_MODULE(_native, module) {
   define_arrays(module);
   define_buffer(module);
   define_io(module);
+  define_loans(module);
+  define_map(module);
+  define_run(module);
+  define_streams(module);
+  define_allocator(module);
 }

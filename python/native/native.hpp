@@ -6,6 +6,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
+#include <list>
 #include <span>
 #include <zcopy/zcopy.hpp>
 
@@ -31,6 +33,9 @@ inline std::vector<cl_event> events_from(const std::vector<uintptr_t>& values) {
 // The bytes of a contiguous NumPy array, which stay where they are while the array is referenced.
 std::span<std::byte> bytes_of(nb::handle array);
 
+// The address of any NumPy array's first element.
+std::byte* first_element(nb::handle array);
+
 // A NumPy array of bytes that keeps `owner` alive.
 nb::object array_over(void* data, size_t bytes, bool writable, nb::handle owner);
 
@@ -46,6 +51,8 @@ class Shared {
     const nb::gil_scoped_release unlocked;
     const Object last = std::move(object_);
   }
+
+  explicit operator bool() const { return static_cast<bool>(object_); }
 
   Object& get() {
     if (!object_) throw Error(ZCOPY_ERROR_RELEASED, "it has been released; make a new one");
@@ -100,13 +107,75 @@ class Shared {
   int calls_ = 0;
 };
 
-struct PyBuffer {
-  nb::object owner;  // Of the memory. It comes first, so that it goes last.
-  Shared<Buffer> buffer;
+// Lets the collector see what T refers to. T has references(), a list of its Python objects, and
+// clear(), which drops them after whatever still uses their memory.
+template <class T>
+nb::type_slots collectable() {
+  const traverseproc traverse = [](PyObject* self, visitproc visit, void* arg) {
+    Py_VISIT(Py_TYPE(self));
+    if (!nb::inst_ready(self)) return 0;
+    for (const nb::handle object : nb::inst_ptr<T>(self)->references()) Py_VISIT(object.ptr());
+    return 0;
+  };
+  const inquiry clear = [](PyObject* self) {
+    if (nb::inst_ready(self)) nb::inst_ptr<T>(self)->clear();
+    return 0;
+  };
+  static const std::array<PyType_Slot, 3> slots{{{Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+                                                 {Py_tp_clear, reinterpret_cast<void*>(clear)},
+                                                 {0, nullptr}}};
+  return slots.data();
+}
+
+// A zcopy.Error.
+nb::object python_error_of(const Error& error);
+
+// A pyopencl.Buffer or Image for the handle, or None for null.
+nb::object pyopencl_object_of(cl_mem mem);
+// Takes the handle from such an object. From then on, every use of the object raises.
+void expire(nb::handle object) noexcept;
+
+// What a buffer shares with its views.
+struct Family {
+  // A PyOpenCL object that is in a user's hands, and the buffer whose handle it has.
+  struct Loan {
+    PyObject* object;
+    const zcopy_buffer* of;
+  };
+
+  // Null means every buffer's.
+  void expire_loans(const zcopy_buffer* of) noexcept;
+
+  std::list<Loan> loans;
+  int open_maps = 0;
 };
 
+struct PyBuffer {
+  PyBuffer(nb::handle kept, Buffer made, bool written_back)
+      : owner(nb::borrow(kept)), buffer(std::move(made)), writes_back(written_back) {}
+  PyBuffer(PyBuffer&&) noexcept = default;
+  ~PyBuffer() { clear(); }
+
+  std::array<nb::handle, 1> references() const { return {owner}; }
+  void clear() noexcept;
+  void release();
+
+  nb::object owner;  // Of the memory, or a view's parent.
+  Shared<Buffer> buffer;
+  bool writes_back;  // To its user's array, when it is dropped.
+  bool is_view = false;
+  std::shared_ptr<Family> family = std::make_shared<Family>();
+};
+
+Shared<Io>& io_of(nb::handle io);
+
+void define_allocator(nb::module_& module);
 void define_arrays(nb::module_& module);
 void define_buffer(nb::module_& module);
 void define_io(nb::module_& module);
+void define_loans(nb::module_& module);
+void define_map(nb::module_& module);
+void define_run(nb::module_& module);
+void define_streams(nb::module_& module);
 
 }  // namespace zcopy::python

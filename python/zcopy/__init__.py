@@ -5,29 +5,16 @@ reach them inside `with buffer.map()`. `zcopy.tvm` puts TVM's OpenCL device on z
 """
 
 from zcopy import _native
-from zcopy._arrays import empty
+from zcopy._arrays import empty, numpy_allocator
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._io import Io, Run, Strided
+from zcopy._pipeline import Chunk, Pipeline
 from zcopy._ring import Ring, Slot
-from zcopy._values import Access, Action, Counters, Ownership, Placement, Use
-from zcopy._workspace import Workspace
+from zcopy._streams import Pool, Stream
+from zcopy._values import Access, Action, Counters, Ownership, Placement, PoolUsage, Use
+from zcopy._weights import Weights
+from zcopy._workspace import Workspace, devices
 
 __version__ = _native.version()
-__all__ = [
-    "Access",
-    "Action",
-    "Buffer",
-    "Counters",
-    "Error",
-    "Io",
-    "Ownership",
-    "Placement",
-    "Ring",
-    "Run",
-    "Slot",
-    "Strided",
-    "Use",
-    "Workspace",
-    "empty",
-]
+__all__ = ["Access","Action","Buffer","Chunk","Counters","Error","Io","Ownership","Pipeline","Placement","Pool","PoolUsage","Ring","Run","Slot","Stream","Strided","Use","Weights","Workspace","devices","empty","numpy_allocator",]

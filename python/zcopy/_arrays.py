@@ -4,13 +4,14 @@ import math
 import operator
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, SupportsIndex
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from zcopy import _native
+from zcopy import _native, _torch
 from zcopy._errors import Error
 
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
@@ -55,7 +56,18 @@ def empty(shape: ShapeLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     return np.ndarray(extents, element, block)
 
 
+def numpy_allocator() -> AbstractContextManager[None]:
+    """A `with` block in which NumPy makes this thread's new arrays as `empty` does.
+
+    Results such as `frame.astype("float32") / 255` then bind with no copy, also after the block.
+    Each takes whole pages, so keep code that makes many small arrays outside.
+    """
+    return _native.NumpyAllocator()
+
+
 def _view_of(source: Any) -> NDArray[Any]:
+    if _torch.is_tensor(source):
+        _torch.refuse_lazy(source)
     if hasattr(source, "__dlpack__"):
         if source.__dlpack_device__()[0] not in _HOST_DEVICES:
             raise Error(

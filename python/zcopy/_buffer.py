@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
@@ -12,11 +12,13 @@ from numpy.typing import DTypeLike, NDArray
 from zcopy import _native
 from zcopy._arrays import ShapeLike, layout
 from zcopy._errors import Error
-from zcopy._opencl import buffer_from, handle_of, let_go
+from zcopy._opencl import handle_of
 from zcopy._values import Access, Action, Ownership, Placement, access_code, action_code, size
 
 if TYPE_CHECKING:
     import pyopencl as cl
+
+    from zcopy._workspace import Workspace
 
 
 class Buffer:
@@ -34,6 +36,7 @@ class Buffer:
         *,
         read_only: bool = False,
         owns_memory: bool = False,
+        strides: tuple[int, ...] | None = None,
     ) -> None:
         self.shape: Final = shape
         self.dtype: Final = dtype
@@ -42,7 +45,7 @@ class Buffer:
         self._read_only = read_only
         self._owns_memory = owns_memory
         self._mem: cl.Buffer | None = None
-        self._open_maps: list[object] = []  # One list for a buffer and all its views.
+        self._strides = strides
 
     @property
     def _native(self) -> _native.Buffer:
@@ -52,19 +55,25 @@ class Buffer:
 
     @property
     def mem(self) -> cl.Buffer | None:
-        """The argument for kernels, borrowed for as long as this object is kept and not released.
+        """The argument for kernels, until the buffer is released. Using it later raises.
 
-        It is None for an empty buffer, which kernels take as a null pointer.
+        It is a pyopencl.Image for an image, and None for an empty buffer.
         """
-        if self._mem is None:
-            self._mem = buffer_from(self._native.mem())
-        if self._mem is None and self.nbytes:
+        if self._handle is None or self._mem is None or type(self._mem) is _native.ExpiredMemory:
+            self._mem = _native.lend(self._native) if self.mem_handle else None
+        return self._mem
+
+    @property
+    def mem_handle(self) -> int:
+        """The same cl_mem as an address, with no PyOpenCL. Nothing guards its use after the release."""
+        handle = self._native.mem()
+        if not handle and self.nbytes:
             raise Error(
                 "the view has no cl_mem; keep its parent, and use an offset that is a multiple "
                 "of the device's base alignment",
                 "ZCOPY_ERROR_UNSUPPORTED",
             )
-        return self._mem
+        return handle
 
     @property
     def int_ptr(self) -> int:
@@ -96,33 +105,31 @@ class Buffer:
         """A buffer of part of this one, from a byte offset on."""
         extents, element, nbytes = layout(shape, self.dtype if dtype is None else dtype)
         native = self._native.view(size(offset, "the offset"), nbytes)
-        view = Buffer(native, extents, element, read_only=self._read_only)
-        view._open_maps = self._open_maps
-        return view
+        return Buffer(native, extents, element, read_only=self._read_only)
 
-    @contextmanager
     def map(
         self, host_access: Access = "read-write", *, wait_for: Iterable[cl.Event] = ()
-    ) -> Iterator[NDArray[Any]]:
+    ) -> AbstractContextManager[NDArray[Any]]:
         """Hands the buffer to the host as an array, after the queue's earlier work and `wait_for`.
 
-        Use the array only inside the block: afterwards its memory may be gone. "read" uploads
-        nothing at the end, and "overwrite" downloads nothing at the start.
+        Use the array only inside the `with` block: afterwards it is read-only, and stale or empty.
+        "read" uploads nothing at the end, and "overwrite" downloads nothing at the start.
         """
         access = access_code(host_access)
         if self._read_only and host_access != "read":
-            raise Error("the wrapped array is read-only; map it with 'read'")
-        native = self._native
+            raise Error("the buffer's memory is read-only; map it with 'read'")
         events = list(wait_for)
-        memory = native.map(access, [handle_of(event, "Event") for event in events])
-        self._open_maps.append(self)
-        try:
-            array: NDArray[Any] = np.ndarray(self.shape, self.dtype, memory)
-            yield array
-            array.flags.writeable = False
-        finally:
-            self._open_maps.remove(self)
-            native.unmap()
+        handles = [handle_of(event, "Event") for event in events]
+        form = {"shape": self.shape, "dtype": self.dtype, "strides": self._strides}
+        return _native.Map(self._native, access, events, handles, form)
+
+    def move_to(self, workspace: Workspace) -> str:
+        """Makes the buffer another workspace's, on any device, with its contents.
+
+        It says how the bytes went: "shared", "migrated" or "bounced". Between contexts, views and
+        an earlier `mem` are of no more use.
+        """
+        return self._native.move_to(workspace._native)
 
     def release(self) -> None:
         """For a wrapped array, waits for kernels and leaves the device's last results in it.
@@ -130,17 +137,16 @@ class Buffer:
         Releasing a view leaves its parent as it is. Allocated memory is freed once no view, binding
         or array refers to it.
         """
-        if self._open_maps:
+        if (native := self._handle) is None:
+            return
+        if native.is_mapped():
             raise Error(
                 "the buffer, its parent or a view is mapped; leave the map's block first",
                 "ZCOPY_ERROR_MAPPED",
             )
-        mem, self._mem = self._mem, None
-        let_go(mem)
         # Memory of its own has nothing to write back, and stays until no array refers to it.
-        if self._handle is not None and not self._owns_memory:
-            self._handle.release()
-        self._handle = None
+        native.end_loans() if self._owns_memory else native.release()
+        self._handle = self._mem = None
 
     def __enter__(self) -> Buffer:
         return self

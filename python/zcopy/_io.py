@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from zcopy import _native
+from zcopy import _native, _torch
 from zcopy._arrays import lasting_owner, memory_of, row_axis, rows_of
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
-from zcopy._opencl import buffer_from, handle_of, let_go, pyopencl
+from zcopy._opencl import handle_of
 from zcopy._values import Placement, access_code, size
 from zcopy._workspace import Workspace
 
@@ -32,6 +33,8 @@ class Io:
 
     def __init__(self, workspace: Workspace) -> None:
         self._native = _native.Io(workspace._native)
+        # The direction and tensor of each name whose memory can move, and a test for that.
+        self._movable: dict[str, tuple[int, object, Callable[[], bool]]] = {}
 
     def set_input(self, name: str, array: object, *, used_bytes: int | None = None) -> None:
         """Binds a `Buffer`, a NumPy array, or any object with DLPack or the buffer protocol.
@@ -50,6 +53,11 @@ class Io:
         self._bind(name, _INOUT, array, used_bytes)
 
     def _bind(self, name: str, direction: int, memory: object, used_bytes: int | None) -> None:
+        if self._movable:
+            self._follow_moves(but=name)
+        self._bind_now(name, direction, memory, used_bytes)
+
+    def _bind_now(self, name: str, direction: int, memory: object, used_bytes: int | None) -> None:
         if isinstance(memory, Buffer):
             used = memory.nbytes if used_bytes is None else size(used_bytes, "used_bytes")
             self._native.bind_buffer(name, direction, memory._native, used, memory)
@@ -62,17 +70,28 @@ class Io:
                 self._native.bind_rows(name, direction, array, lasting_owner(memory), *rows)
         else:
             raise Error("used_bytes is for a zcopy.Buffer; of an array, bind a slice")
+        if type(memory) is not np.ndarray and _torch.is_tensor(memory):
+            self._movable[name] = direction, memory, _torch.watch(memory)
+        elif self._movable:
+            self._movable.pop(name, None)
+
+    def _follow_moves(self, but: str | None = None) -> None:
+        for name, (direction, tensor, has_moved) in list(self._movable.items()):
+            if name != but and has_moved():
+                self._bind_now(name, direction, tensor, None)
 
     def unbind(self, name: str) -> None:
         self._native.unbind(name)
+        self._movable.pop(name, None)
 
     def placement(self, name: str) -> Placement:
         """Whether a name's memory is copied, and why."""
+        self._follow_moves()
         return Placement(*self._native.placement(name))
 
     def run(self) -> Run:
         """A `with` block that lends all bound memory to the device."""
-        return Run(self._native)
+        return Run(self._native, self._follow_moves if self._movable else None, None)
 
     def wait(self) -> None:
         """Waits for a run that `Run.end_async` left in flight."""
@@ -86,6 +105,7 @@ class Io:
     def release(self) -> None:
         """Lets go of all that is bound. Dropping the object does the same."""
         self._native.release()
+        self._movable.clear()
 
     def __enter__(self) -> Io:
         return self
@@ -102,35 +122,23 @@ class Strided(NamedTuple):
     pitch: np.int32
 
 
-class Run:
+class Run(_native.Run):
     """One run. Leaving its block waits once, and every output is then current."""
 
     __iter__ = None  # Otherwise Python would iterate by asking for the names 0, 1, 2.
-    __slots__ = ("_events", "_io", "_mems", "_open")
-
-    def __init__(self, io: _native.Io) -> None:
-        self._io = io
-        self._open = False
-        self._mems: list[cl.Buffer | None] = []
-        self._events: dict[int, cl.Event] = {}
-
-    def __enter__(self) -> Run:
-        self._io.begin()
-        self._open = True
-        return self
+    __slots__ = ()
 
     def __getitem__(self, name: str) -> cl.Buffer | None:
-        """A name's argument for kernels, borrowed until the run ends. An empty array's is None."""
-        self._require_open()
-        mem = buffer_from(self._io.mem(name, False))
-        self._mems.append(mem)
-        return mem
+        """A name's argument for kernels. Using it after the run raises. An empty array's is None."""
+        return self._lend(self._io.mem(name, False))
+
+    def mem_handle(self, name: str) -> int:
+        """The same cl_mem as an address, with no PyOpenCL. Nothing guards its use after the run."""
+        return self._io.mem(name, False)
 
     def strided(self, name: str) -> Strided:
         """The same with an offset and a pitch, for an array whether or not its rows are apart."""
-        self._require_open()
-        mem = buffer_from(self._io.mem(name, True))
-        self._mems.append(mem)
+        mem = self._lend(self._io.mem(name, True))
         bound = self._io.bound(name)
         axis = row_axis(bound.shape)
         if isinstance(bound, np.ndarray) and not bound.flags.c_contiguous:
@@ -147,32 +155,9 @@ class Run:
 
     def wait_for(self, *events: cl.Event) -> None:
         """Makes the run end after these events too, of any queue, and raise if one has failed."""
-        self._require_open()
         for event in events:
-            self._events[handle_of(event, "Event")] = event
+            self._wait_for(event, handle_of(event, "Event"))
 
     def end_async(self) -> cl.Event:
         """Ends the run without waiting. The memory is yours after the event, or after `Io.wait`."""
-        self._require_open()
-        try:
-            done = self._io.end_async(list(self._events))
-        finally:
-            self._close()
-        return cast("cl.Event", pyopencl().Event.from_int_ptr(done, retain=False))
-
-    def __exit__(self, *_: object) -> None:
-        if self._open:
-            try:
-                self._io.end(list(self._events))
-            finally:
-                self._close()
-
-    def _require_open(self) -> None:
-        if not self._open:
-            raise Error("the run is not open; use `with io.run() as run`", "ZCOPY_ERROR_NOT_IN_RUN")
-
-    def _close(self) -> None:
-        self._open = False
-        self._events.clear()
-        while self._mems:
-            let_go(self._mems.pop())
+        return self._end_async()

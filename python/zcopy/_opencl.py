@@ -1,14 +1,18 @@
-"""To and from PyOpenCL, which is imported with the first workspace."""
+"""To and from PyOpenCL, which is imported only when it is needed."""
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     import pyopencl as cl
+
+# An OpenCL handle as ctypes has it: a c_void_p, or any pointer.
+RawHandle = Any
 
 
 @functools.cache
@@ -23,21 +27,26 @@ def share_loader() -> None:
         pyopencl()
 
 
-def handle_of(given: object, kind: str) -> int:
-    """The handle inside a PyOpenCL object of that class."""
+def is_raw(given: object) -> bool:
+    return isinstance(given, ctypes.c_void_p | ctypes._Pointer)
+
+
+def handle_of(given: Any, kind: str) -> int:
+    """The handle inside a PyOpenCL object of that class, or inside a ctypes pointer."""
+    if is_raw(given):
+        if handle := ctypes.cast(given, ctypes.c_void_p).value:
+            return handle
+        raise ValueError("the handle is null")
     if not isinstance(given, getattr(pyopencl(), kind)):
-        raise TypeError(f"expected a pyopencl.{kind}, not a {type(given).__name__}")
+        raise TypeError(
+            f"expected a pyopencl.{kind} or a ctypes pointer, not a {type(given).__name__}"
+        )
     return int(given.int_ptr)
 
 
-def buffer_from(mem: int) -> cl.Buffer | None:
-    return pyopencl().Buffer.from_int_ptr(mem) if mem else None
+def queue_from(handle: int) -> cl.CommandQueue:
+    return cast("cl.CommandQueue", pyopencl().CommandQueue.from_int_ptr(handle))
 
 
-def let_go(buffer: cl.Buffer | None) -> None:
-    """Drops a borrowed buffer's reference, so that no cl_mem outlives the memory under it."""
-    if buffer is not None:
-        try:
-            buffer.release()
-        except pyopencl().LogicError:
-            return  # Its borrower has released it.
+def event_from(owned: int) -> cl.Event:
+    return cast("cl.Event", pyopencl().Event.from_int_ptr(owned, retain=False))

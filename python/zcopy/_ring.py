@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from zcopy._errors import Error
 from zcopy._io import Io, Run
-from zcopy._opencl import pyopencl
+from zcopy._streams import Stream
 from zcopy._workspace import Workspace
 
 if TYPE_CHECKING:
@@ -24,11 +24,9 @@ class Slot:
         self.index = index
         self.step = 0
         self.io = Io(workspace)
-        self.queue: cl.CommandQueue = pyopencl().CommandQueue.from_int_ptr(
-            self.io._native.use_new_stream(workspace._native)
-        )
-        self._events: list[cl.Event] = []
-        self._failure: Error | None = None
+        stream = Stream(workspace)
+        stream.take(self.io)
+        self.queue: cl.CommandQueue = stream.queue
 
 
 class Ring:
@@ -50,13 +48,14 @@ class Ring:
         self.slots = tuple(Slot(workspace, index) for index in range(slots))
         self._callback = callback
         self._in_callback = False
-        self._submitted = 0
         self._collected = 0
+        # For each pending step: its failure so far, if any, and its events. Its run adds that.
+        self._steps: list[list[Any]] = []
 
     @property
     def pending(self) -> int:
         """How many steps have been submitted and not yet collected."""
-        return self._submitted - self._collected
+        return len(self._steps)
 
     def take(self) -> Slot:
         """The slot of the next step. If all are pending, the oldest first goes to the callback."""
@@ -68,13 +67,15 @@ class Ring:
                     "ZCOPY_ERROR_IN_RUN",
                 )
             self._pass_on(self._callback)
-        slot = self.slots[self._submitted % len(self.slots)]
-        slot.step = self._submitted
+        step = self._collected + len(self._steps)
+        slot = self.slots[step % len(self.slots)]
+        slot.step = step
         return slot
 
     def submit(self) -> Run:
         """A run of the slot that `take` gives. Leaving its block submits it, unless that raises."""
-        return _Step(self, self.take())
+        io = self.take().io
+        return _Step(io._native, io._follow_moves if io._movable else None, self._steps)
 
     def collect(self) -> Slot:
         """Waits for the oldest pending step, and gives its slot or raises its failure."""
@@ -99,7 +100,7 @@ class Ring:
         """Lets go of all that is bound. Pending steps do not reach the callback."""
         for slot in self.slots:
             slot.io.release()
-        self._collected = self._submitted
+        self._steps.clear()
 
     def __enter__(self) -> Ring:
         return self
@@ -120,8 +121,8 @@ class Ring:
 
     def _pass_on(self, callback: Callable[[Slot, Error | None], object]) -> None:
         slot, failure = self._end_oldest()
-        self._in_callback = True
         try:
+            self._in_callback = True
             callback(slot, failure)
         finally:
             self._in_callback = False
@@ -131,20 +132,21 @@ class Ring:
         if not self.pending:
             raise Error("no step is pending; submit one first", "ZCOPY_ERROR_NOT_IN_RUN")
         slot = self.slots[self._collected % len(self.slots)]
-        failure = slot._failure
+        events = self._steps[0]
+        failure = events[0] if isinstance(events[0], Error) else None
         try:
             slot.io.wait()
         except Error as error:
             failure = failure or error
         # A driver need not pass an event's failure on to the commands that wait for it.
-        for event in slot._events:
+        for event in events:
             if failure is None and (code := event.command_execution_status) < 0:
                 failure = Error(
                     f"a command ended with error {code}; mend it and run again",
                     "ZCOPY_ERROR_COMMAND_FAILED",
                     code,
                 )
-        slot._events, slot._failure = [], None
+        del self._steps[0]
         self._collected += 1
         if failure is not None:
             message = f"step {slot.step} failed: {failure}"
@@ -153,23 +155,7 @@ class Ring:
 
 
 class _Step(Run):
-    __slots__ = ("_ring", "_slot")
-
-    def __init__(self, ring: Ring, slot: Slot) -> None:
-        super().__init__(slot.io._native)
-        self._ring = ring
-        self._slot = slot
+    __slots__ = ()
 
     def end_async(self) -> cl.Event:
         raise Error("a ring ends its runs itself; leave the `with` block")
-
-    def __exit__(self, raised: object = None, *_: object) -> None:
-        if raised is not None:
-            super().__exit__()
-            return
-        self._slot._events = list(self._events.values())
-        try:
-            self._slot._events.append(super().end_async())
-        except Error as error:
-            self._slot._failure = error
-        self._ring._submitted += 1

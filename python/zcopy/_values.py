@@ -87,3 +87,14 @@ class Counters:
     waits: int
     bytes_pinned: int
     pinning_fallbacks: int
+
+
+@dataclass(frozen=True)
+class PoolUsage:
+    """A pool's figures, as in zcopy_pool_usage."""
+
+    bytes_in_use: int
+    bytes_held: int
+    peak_bytes_held: int
+    allocations: int
+    reuses: int

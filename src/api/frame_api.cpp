@@ -39,6 +39,10 @@ zcopy_status zcopy_frame_create(zcopy_workspace* workspace, const zcopy_frame_la
   });
 }
 
+zcopy_pixel_format zcopy_frame_format(const zcopy_frame* frame) {
+  return frame != nullptr ? frame->core->format() : ZCOPY_PIXELS_OTHER;
+}
+
 size_t zcopy_frame_plane_count(const zcopy_frame* frame) {
   return frame != nullptr ? frame->core->plane_count() : 0;
 }

@@ -24,7 +24,7 @@ Range extent_of(const zcopy_plane_layout& source, const Buffer* buffer) {
 
 Frame::Frame(const std::shared_ptr<Workspace>& workspace, const zcopy_frame_layout& layout,
              const Given& given, zcopy_access access, const zcopy_buffer_options& options)
-    : access_(access), has_images_(layout.as_images != 0) {
+    : format_(layout.format), access_(access), has_images_(layout.as_images != 0) {
   const std::vector<PlaneGeometry> geometry = geometry_of(layout);
   planes_.resize(geometry.size());
   for (size_t i = 0; i < geometry.size(); ++i) {

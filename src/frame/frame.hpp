@@ -17,6 +17,7 @@ class Frame {
         const Given& given, zcopy_access access, const zcopy_buffer_options& options);
   Frame(const Frame&) = delete;
 
+  zcopy_pixel_format format() const { return format_; }
   size_t plane_count() const { return planes_.size(); }
   zcopy_plane plane(size_t index) const;
   void set_kernel_arguments(cl_kernel kernel, cl_uint first) const;
@@ -55,6 +56,7 @@ class Frame {
                    const zcopy_buffer_options& options);
   void add_images(const zcopy_frame_layout& layout, std::span<const PlaneGeometry> geometry);
 
+  zcopy_pixel_format format_;
   zcopy_access access_;
   std::shared_ptr<Farewell> farewell_;
   std::vector<Holding> holdings_;

@@ -28,10 +28,16 @@ Verdict in_place_if_aligned(const Site& site, const Request& request, std::strin
       std::min({stated != 0 ? stated : base, site.device.base_alignment, page_size()});
   const size_t alignment = alignment_of(request.host);
   if (alignment >= needed) return {ZCOPY_IN_PLACE, std::move(reason)};
-  return {std::nullopt,
-          concat("the pointer is aligned to ", alignment, " bytes and kernels may assume ", needed,
-                 "; allocate with zcopy_host_allocate, or set kernel_alignment to ", alignment,
-                 " if your kernels need no more")};
+  std::string reason_not = concat("the pointer is aligned to ", alignment,
+                                  " bytes and kernels may assume ", needed, "; ",
+                                  request.host_is_read_only ? "use an aligned offset in the file"
+                                                            : "allocate with zcopy_host_allocate");
+  // With less, even float4 crashes a CPU. A stated alignment is one that the kernels need.
+  if (alignment >= 16 && stated == 0) {
+    reason_not += concat(", or set kernel_alignment to ", alignment,
+                         " if no kernel has a pointer to a type wider than float", alignment / 4);
+  }
+  return {std::nullopt, std::move(reason_not)};
 }
 
 Probe::Way plain_wrapping(const Site& site, cl_mem_flags access) {

@@ -10,12 +10,27 @@ Verdict judge(const Site& /*site*/, const Request& request) {
   return {ZCOPY_STAGED, "the staged route was asked for"};
 }
 
+// A large file goes through the pinned blocks. Given all of it at once, a driver may keep a copy of
+// its own in host memory until the first launch.
+Mem streamed(const Site& site, const Request& request) {
+  if (!request.host_is_read_only || !request.is(kHostMemory) || site.device.is_cpu ||
+      request.bytes < PinnedPool::kBlockBytes)
+    return {};
+  Mem mem = create_buffer(site.context, mem_flags(request.device_access), request.bytes);
+  const auto queue = Queue::make_private(site.context, site.device.id);
+  if (!site.pinned.upload(*queue, mem.get(), request.host, request.bytes)) return {};
+  queue->finish();
+  return mem;
+}
+
 MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
   const cl_mem_flags flags =
       mem_flags(request.device_access) | (request.has_contents ? CL_MEM_COPY_HOST_PTR : 0);
   if (request.is(kImage)) return make_image_memory(site.context, flags, request, placement);
   Scratch* scratch = request.is(kHostMemory) ? request.as<HostMemory>()->scratch.get() : nullptr;
   if (scratch == nullptr) {
+    if (Mem mem = streamed(site, request))
+      return make_host_memory(site.device, std::move(mem), request, placement);
     Mem mem = create_buffer(site.context, flags, request.bytes,
                             request.has_contents ? request.host : nullptr);
     return make_host_memory(site.device, std::move(mem), request, placement);

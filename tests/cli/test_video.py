@@ -42,3 +42,11 @@ def test_truncated_video_says_so(build, clip, tmp_path, share, message):
     result = play(build, tmp_path / "cut.mp4")
     assert result.returncode == 1
     assert message in result.stderr
+
+
+def test_benchmark_checks_every_entrants_bytes(build, tmp_path):
+    if not (build / "bin/zcopy_video").exists():
+        pytest.skip("a sanitizer's build has no benchmarks")
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=size=64x32:duration=1", tmp_path / "clip.mp4")
+    command = [build / "bin/zcopy_video", tmp_path / "clip.mp4", "--seconds", "0"]
+    assert subprocess.check_output(command, text=True).count("zcopy, three in flight") == 2

@@ -185,6 +185,7 @@ TEST_P(Frames, PlanesWithNoPlaceOfTheirOwnFollowAsInV4l2) {
   EXPECT_EQ(std::pair(frame.plane(1).offset, frame.plane(1).pitch),
             (std::pair<size_t, ptrdiff_t>(320, 16)));
   EXPECT_EQ(frame.plane(2).offset, 400U);
+  EXPECT_EQ(frame.format(), ZCOPY_PIXELS_I420);
   EXPECT_EQ(frame.plane(2).row_bytes, 15U);
   EXPECT_FAILS(frame.plane(3), ZCOPY_ERROR_OUT_OF_RANGE, "it has 3");
 }

@@ -27,7 +27,7 @@ def test_only_the_system_folder_includes_the_systems_headers(source):
 
 
 def test_the_rest_uses_only_public_headers(source):
-    for folder in ("tools", "samples", "benchmarks", "python"):
+    for folder in ("tools", "samples", "benchmarks", "python", "components"):
         for file in (source / folder).rglob("*pp"):
             assert not included_folders(file) & set(LAYERS), file
 

@@ -276,6 +276,73 @@ def test_copies_count_offsets_in_bytes():
     assert_array_equal(tensor._create_view((4,), None, 7).numpy(), [7, 3, 4, 10])
 
 
+def test_own_kernel_and_the_model_share_a_buffer(executable):
+    buffer = zcopy.tvm.workspace().allocate(SHAPE, use="intermediate")
+    model = Model(executable)
+    model.set_input("x", buffer)
+    for seed in (1, 2):
+        with buffer.map("overwrite") as array:
+            array[:] = values(seed)
+        assert_mlp(model.run()[0].numpy(), seed)
+    with pytest.raises(ValueError, match="map its buffer"):
+        get_native_ptr(zcopy.tvm.as_tensor(buffer))
+    with pytest.raises(zcopy.Error, match="another OpenCL context") as caught:
+        zcopy.tvm.as_tensor(zcopy.Workspace().allocate(4))
+    assert caught.value.status == "ZCOPY_ERROR_WRONG_OWNER"
+
+
+def test_weights_go_to_the_inputs_of_their_names(executable, tmp_path):
+    (tmp_path / "w").write_bytes(tvm.runtime.save_param_dict({"b": values(2), "unused": values(3)}))
+    model = Model(executable, function="several")
+    model.set_weights(zcopy.Weights(zcopy.tvm.workspace(), tmp_path / "w"))
+    model.set_input("a", values(1))
+    assert_array_equal(model.run()[0].numpy(), values(1) + values(2))
+    with pytest.raises(zcopy.Error, match="parameters as inputs"):
+        Model(executable).set_weights(zcopy.Weights(zcopy.tvm.workspace(), tmp_path / "w"))
+
+
+def test_program_binaries_replace_the_source(tmp_path):
+    tvm_models.build_double().export_library(str(tmp_path / "whole.so"))
+    binaries = Model(tvm.runtime.load_module(str(tmp_path / "whole.so"))).program_binaries()
+    spoiled = (tmp_path / "whole.so").read_bytes().replace(b"__kernel void", b"__kernel v0id")
+    (tmp_path / "spoiled.so").write_bytes(spoiled)
+    model = Model(tvm.runtime.load_module(str(tmp_path / "spoiled.so")))
+    model.set_input(0, values(1))
+    with pytest.raises(ValueError, match="cut short"):
+        model.set_program_binaries(binaries[:-1])
+    with pytest.raises(RuntimeError, match="does not build"):
+        model.run()
+    model.set_program_binaries(binaries)
+    assert_array_equal(model.run()[0].numpy(), 2 * values(1))
+
+
+@pytest.mark.parametrize("scope", ["global.texture", "global.texture-weight", "global.texture-nhwc"])
+def test_textures_copy_every_way(scope):
+    array = values(1).reshape(2, 2, 2, 8, 4)
+    first, second = (tvm.runtime.empty(array.shape, "float32", DEVICE, scope) for _ in range(2))
+    plain = first.copyfrom(array).copyto(second).copyto(on_device(0 * array))
+    assert_array_equal(plain.numpy(), array)
+    assert_array_equal(on_device(2 * array).copyto(first).numpy(), 2 * array)
+
+
+def test_model_for_adreno_runs_on_textures():
+    executable, expected = tvm_models.build_for_adreno()
+    model = Model(executable)
+    assert "write_imagef(" in executable.mod.imports[0].imports[0].inspect_source()
+    y = np.empty((1, 8, 14, 30, 4), np.float32)
+    model.set_output_zero_copy(0, y)
+    model.set_input(0, np.zeros(tvm_models.PACKED, np.float32))
+    with pytest.raises(ValueError, match="takes a texture"):
+        model.run()
+    texture = tvm.runtime.empty(tvm_models.PACKED, "float32", DEVICE, "global.texture-weight")
+    model.set_input(0, texture)
+    for seed in range(2):
+        x = np.random.default_rng(seed).standard_normal(tvm_models.PACKED, np.float32)
+        texture.copyfrom(x)
+        model.run()
+        assert_allclose(y, expected(x), atol=1e-4)
+
+
 def test_workspace_in_use_cannot_be_replaced(vm):
     with pytest.raises(zcopy.Error, match="already in use"):
         zcopy.tvm.set_workspace(zcopy.Workspace())
@@ -299,7 +366,7 @@ def test_own_workspace_is_used_and_exit_is_silent():
     ("setup", "text"),
     [
         ("sys.modules['tvm'] = None", "needs TVM"),
-        ("import tvm; tvm.__version__ = '0.99.0'", "this is 0.99.0; run `pip install apache-tvm=="),
+        ("import tvm; tvm.__version__ = '0.99.0'; os.environ['CXX'] = 'false'", "this is 0.99.0; check"),
         ("os.environ['CXX'] = 'no-such-compiler'", "C++20 compiler"),
     ],
 )

@@ -3,6 +3,7 @@
 import numpy as np
 import tvm
 from tvm import relax
+from tvm.relax.backend.adreno import pipeline as adreno
 
 ROWS, WIDTH = 8, 32
 RANDOM = np.random.default_rng(1)
@@ -58,3 +59,51 @@ def build():
     with builder.function("branch", [flag, x]):
         builder.emit_func_output(builder.emit(relax.If(flag, x + x, x * x)))
     return tvm.compile(builder.get(), tvm.target.Target("opencl", host="llvm"))
+
+
+def single(body, shape):
+    builder = relax.BlockBuilder()
+    tensor = getattr(relax, "TensorType", None) or relax.TensorStructInfo
+    x = relax.Var("x", tensor(shape, "float32"))
+    with builder.function("main", [x]):
+        with builder.dataflow():
+            result = builder.emit_output(body(x))
+        builder.emit_func_output(result)
+    return builder.get()
+
+
+def build_double():
+    module = single(lambda x: x + x, (ROWS, WIDTH))
+    return tvm.compile(module, tvm.target.Target("opencl", host="llvm"))
+
+
+PACKED = (1, 8, 18, 34, 4)
+
+
+def build_for_adreno():
+    """Two convolutions through TVM's own passes for textures, and the same in NumPy."""
+    weight = np.random.default_rng(2).standard_normal((8, 32, 3, 3, 4), np.float32) / 16
+
+    # With a ReLU between them, TVM 0.27 writes one channel over a whole pixel.
+    def model(x):
+        for _ in range(2):
+            layouts = {"data_layout": "NCHW4c", "kernel_layout": "OIHW4o"}
+            x = relax.op.nn.conv2d(x, relax.const(weight), **layouts)
+        return x
+
+    def expected(x):
+        for _ in range(2):
+            windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
+            x = np.einsum("ncyxkij,ockijp->noyxp", windows, weight.reshape(8, 8, 4, 3, 3, 4))
+        return x
+
+    module = single(model, PACKED)
+    with tvm.target.Target("qcom/adreno-opencl-texture", host="llvm") as target:
+        for stage in (adreno.legalize_passes, adreno.dataflow_lower_passes, adreno.finalize_passes):
+            for step in stage(target):
+                # That pass crashes in TVM 0.27's wheel, so the model has its layout already.
+                module = module if step.info.name == "ConvertLayout" else step(module)
+    # The wheel's lowering for Adreno lacks the two last steps that its caller expects.
+    pipelines = tvm.tirx.compilation_pipeline.PIPELINE_MAP
+    pipelines["textures"] = lambda: (pipelines["adreno"](), *pipelines["s_tir"]()[1:])
+    return tvm.compile(module, target, relax_pipeline=None, tir_pipeline="textures"), expected

@@ -40,6 +40,7 @@ int selftest(const std::string& device, const SelftestArguments& arguments);
 int run_check(const CheckArguments& arguments);
 int run_kernel(const std::string& device, const RunArguments& arguments);
 int run_example(const std::string& device);
+int align(const std::string& source, const std::string& target);
 int probe(const std::string& device, bool json);
 
 }  // namespace zcopy::cli

@@ -90,6 +90,13 @@ int dispatch(int argc, char** argv) {
   SelftestArguments selftest_arguments;
   CLI::App* selftest_command = add_selftest(app, selftest_arguments);
 
+  std::string source;
+  std::string target;
+  CLI::App* align_command = app.add_subcommand(
+      "align", "Copy a file of weights so that kernels can read its tensors in place");
+  align_command->add_option("file", source, "Safetensors, GGUF or TVM's parameters")->required();
+  align_command->add_option("new-file", target, "The copy, which may replace the file")->required();
+
   std::string device;
   for (CLI::App* command : {&app, probe_command, run_command, bench_command, selftest_command}) {
     command->add_option("-d,--device", device,
@@ -114,6 +121,7 @@ int dispatch(int argc, char** argv) {
     return run_check(check_arguments);
   }
   if (*selftest_command) return selftest(device, selftest_arguments);
+  if (*align_command) return align(source, target);
   if (*probe_command) return probe(device, json);
   if (*bench_command) {
     bench::compare(device, bench_settings);

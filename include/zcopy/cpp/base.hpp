@@ -18,7 +18,12 @@
 
 namespace zcopy {
 
-class Error : public std::runtime_error {
+// Visible, so that libc++ knows it for one type in every shared library.
+class
+#if defined(__GNUC__) && !defined(_WIN32)
+    __attribute__((visibility("default")))
+#endif
+    Error : public std::runtime_error {
  public:
   Error(zcopy_status status, const std::string& message, cl_int opencl_error = CL_SUCCESS)
       : std::runtime_error(message), status_(status), opencl_error_(opencl_error) {}

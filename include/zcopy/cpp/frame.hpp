@@ -62,6 +62,7 @@ class Frame : public detail::Owner<zcopy_frame, zcopy_frame_release> {
       : Owner(detail::result_of<zcopy_frame*>(zcopy_frame_create, workspace.get(), &layout,
                                               device_access, &options)) {}
 
+  zcopy_pixel_format format() const noexcept { return zcopy_frame_format(get()); }
   size_t plane_count() const noexcept { return zcopy_frame_plane_count(get()); }
   zcopy_plane plane(size_t index) const {
     zcopy_plane facts = ZCOPY_PLANE_INIT;

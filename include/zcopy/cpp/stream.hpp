@@ -44,6 +44,7 @@ class Pool : public detail::Owner<zcopy_pool, zcopy_pool_release> {
  public:
   explicit Pool(const Workspace& workspace, const zcopy_pool_options& options = PoolOptions())
       : Owner(detail::result_of<zcopy_pool*>(zcopy_pool_create, workspace.get(), &options)) {}
+  explicit Pool(zcopy_pool* owned) noexcept : Owner(owned) {}
 
   Buffer allocate(const Stream& stream, size_t bytes) const {
     return Buffer(

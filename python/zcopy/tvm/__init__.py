@@ -10,6 +10,6 @@ _plugin.load()
 
 from zcopy.tvm._devices import set_workspace, workspace  # noqa: E402
 from zcopy.tvm._model import Model  # noqa: E402
-from zcopy.tvm._tensors import get_native_ptr, set_native_ptr  # noqa: E402
+from zcopy.tvm._tensors import as_tensor, get_native_ptr, set_native_ptr  # noqa: E402
 
-__all__ = ["Model", "get_native_ptr", "set_native_ptr", "set_workspace", "workspace"]
+__all__ = ["Model", "as_tensor", "get_native_ptr", "set_native_ptr", "set_workspace", "workspace"]

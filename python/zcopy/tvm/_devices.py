@@ -55,5 +55,7 @@ def set_workspace(workspace: Workspace, device: Any = None) -> None:
 
 
 tvm_ffi.register_global_func(
-    "zcopy.workspace", lambda index: ctypes.c_void_p(workspace(tvm.opencl(index)).int_ptr)
+    "zcopy.workspace",
+    lambda index: ctypes.c_void_p(workspace(tvm.opencl(index)).int_ptr),
+    override=True,
 )

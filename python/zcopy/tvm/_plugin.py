@@ -1,7 +1,6 @@
-"""Builds the plug-in against the installed TVM, once, and loads it.
+"""Loads the plug-in, which is zcopy::tvm, and first builds it if the wheel has none for this TVM.
 
-TVM's device interface is a C++ class with no stable ABI, so no binary of it is shipped. That also
-lets zcopy build without TVM.
+TVM's device interface is a C++ class with no stable ABI, so a binary serves only one version.
 """
 
 import ctypes
@@ -10,6 +9,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+import warnings
 from pathlib import Path
 
 from zcopy import _native
@@ -34,7 +34,7 @@ def _compile(arguments: list[str], unit: str, library: Path) -> None:
             f"zcopy.tvm cannot build its plug-in in {library.parent}: "
             f"{getattr(error, 'stderr', error)}\n"
             "It needs a C++20 compiler (set CXX), the OpenCL headers (Debian: g++ opencl-headers) "
-            "and a writable cache (set XDG_CACHE_HOME)."
+            f"and a writable cache (set XDG_CACHE_HOME). For a tested TVM, run `{_INSTALL}`."
         ) from None
 
 
@@ -43,12 +43,12 @@ def _built(tvm_folder: Path, ffi_folder: Path, versions: str) -> Path:
     sources = Path(__file__).parent / "plugin"
     arguments = ["-std=c++20", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{sources}"]
     arguments += [f"-I{folder / 'include'}" for folder in (package, tvm_folder, ffi_folder)]
-    # The loader finds all four by name, since Python has already loaded them.
+    # The loader finds the shared ones by name, since Python has already loaded them.
     arguments += [
+        str(package / "libzcopy_loader.a"),
         str(package / f"libzcopy.so.{_native.version().split('.')[0]}"),
         str(tvm_folder / "lib/libtvm_runtime.so"),
         str(ffi_folder / "lib/libtvm_ffi.so"),
-        "-l:libOpenCL.so.1",
     ]
     digest = hashlib.sha256(f"{versions} {os.uname().machine}".encode())
     for file in sorted([*sources.iterdir(), *(package / "include").rglob("*.h*")]):
@@ -67,13 +67,19 @@ def load() -> None:
     except ModuleNotFoundError as error:
         raise ImportError(f"zcopy.tvm needs TVM ({error}); run `{_INSTALL}`") from None
     if tvm.__version__ not in TESTED_VERSIONS:
-        raise ImportError(
-            f"zcopy.tvm was tested with TVM {', '.join(TESTED_VERSIONS)}, "
-            f"and this is {tvm.__version__}; run `{_INSTALL}`"
+        warnings.warn(
+            f"zcopy.tvm was tested with TVM {', '.join(TESTED_VERSIONS)}, and this is "
+            f"{tvm.__version__}; check your model's results, or run `{_INSTALL}`",
+            RuntimeWarning,
+            stacklevel=3,
         )
     import tvm_ffi
 
     if tvm_ffi.get_global_func("device_api.opencl", allow_missing=True) is not None:
         raise ImportError(f"this TVM has an OpenCL runtime of its own; run `{_INSTALL}`")
-    versions = f"{tvm.__version__} {tvm_ffi.__version__}"
-    ctypes.CDLL(str(_built(Path(tvm.__file__).parent, Path(tvm_ffi.__file__).parent, versions)))
+    release = tvm.__version__.partition(".post")[0]
+    library = Path(_native.__file__).parent / f"libzcopy_tvm-{release}.so"
+    if not library.exists():
+        versions = f"{tvm.__version__} {tvm_ffi.__version__}"
+        library = _built(Path(tvm.__file__).parent, Path(tvm_ffi.__file__).parent, versions)
+    ctypes.CDLL(str(library))

@@ -1,5 +1,6 @@
-"""The host memory behind TVM's OpenCL tensors."""
+"""Your memory behind TVM's OpenCL tensors."""
 
+import ctypes
 from array import array as PackedList
 from typing import Any
 
@@ -8,11 +9,39 @@ import tvm
 import tvm_ffi
 from numpy.typing import NDArray
 
-from zcopy import Error, _native
+from zcopy import Buffer, Error, _native, _torch
 from zcopy._arrays import as_array
+from zcopy.tvm._devices import opencl_device
 
 _get = tvm_ffi.get_global_func("zcopy.get_native_ptr")
 _set = tvm_ffi.get_global_func("zcopy.set_native_ptr")
+_as_tensor = tvm_ffi.get_global_func("zcopy.as_tensor")
+
+
+class _PluginError(Error):
+    """The plug-in's text for a zcopy::Error starts with its two codes."""
+
+    def __init__(self, text: str) -> None:
+        status, code, message = text.split(" ", 2)
+        super().__init__(message, status, int(code))
+
+
+tvm_ffi.register_error("zcopy", _PluginError)
+
+
+def as_tensor(buffer: Buffer, device: Any = None, *, dtype: str | None = None) -> Any:
+    """A TVM tensor over a buffer of `zcopy.tvm.workspace(device)`, which it keeps alive.
+
+    Your kernels and a model's can so pass data on the device: launch yours on that workspace's
+    queue. `dtype` names a type that NumPy lacks, such as "bfloat16".
+    """
+    return _as_tensor(
+        ctypes.c_void_p(buffer.int_ptr),
+        tvm_ffi.Shape(buffer.shape),
+        dtype or buffer.dtype.name,
+        opencl_device(device).index,
+        buffer._native,
+    )
 
 
 def typed_array(source: object, *, writable: bool) -> tuple[NDArray[Any], str]:
@@ -28,11 +57,13 @@ def typed_array(source: object, *, writable: bool) -> tuple[NDArray[Any], str]:
 
 
 def to_device(value: Any, device: Any) -> Any:
-    """Copies arrays, also inside tuples. Tensors on the device, and other values, stay as they are."""
+    """Copies arrays, also inside tuples. TVM's tensors, and other values, stay as they are."""
     if isinstance(value, tuple | list):
         return [to_device(field, device) for field in value]
+    if isinstance(value, Buffer):
+        return as_tensor(value, device)
     if isinstance(value, tvm_ffi.Tensor):
-        return value if value.device == device else value.copyto(device)
+        return value
     if isinstance(value, np.ndarray | np.generic):
         value = np.asarray(value, value.dtype.newbyteorder("="), order="C")
     elif not hasattr(value, "__dlpack__") and not isinstance(value, memoryview | PackedList):
@@ -65,4 +96,6 @@ def set_native_ptr(tensor: Any, array: object) -> None:
             f"{dtype} of shape {memory.shape}; pass an array that matches"
         )
     if memory.size:
+        if _torch.is_tensor(array):
+            _torch.pin(array, memory)
         _set(tensor, tvm_ffi.from_dlpack(np.asarray(memory).reshape(-1).view(np.uint8)))

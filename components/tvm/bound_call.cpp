@@ -1,28 +1,25 @@
-// Calls a Relax function on the inputs and outputs of a zcopy_io, inside a run.
-//
-// Relax functions allocate their own results. So a model's virtual machine is made with a stand-in
-// for vm.builtin.alloc_tensor, which hands out the bound output for the allocations that the
-// bytecode shows to become results.
+#include "bound_call.hpp"
+
 #include <tvm/ffi/container/array.h>
-#include <tvm/ffi/container/map.h>
-#include <tvm/ffi/reflection/registry.h>
 #include <tvm/runtime/device_api.h>
 
+#include <algorithm>
 #include <set>
-
-#include "device.hpp"
 
 namespace zcopy::tvm_plugin {
 namespace {
 
-using Tensors = ffi::Map<int64_t, ffi::Tensor>;
+const ffi::Tensor* find(const Tensors& tensors, int64_t key) {
+  const auto found = tensors.find(key);
+  return found != tensors.end() ? &found->second : nullptr;
+}
 
 // One call's bound tensors, which are usable for as long as this lives.
 class Call {
  public:
-  Call(zcopy_io* io, const ffi::Array<ffi::Tensor>& bound, Tensors by_allocation)
-      : by_allocation_(std::move(by_allocation)), outer_(innermost) {
-    for (const ffi::Tensor& tensor : bound) {
+  Call(zcopy_io* io, const CallPlan& plan)
+      : by_allocation_(plan.by_allocation), outer_(innermost) {
+    for (const ffi::Tensor& tensor : plan.bound) {
       Allocation& allocation = allocation_of(tensor);
       lent_.emplace_back(&allocation, nullptr);
       check(zcopy_io_buffer(io, allocation.bound_name.c_str(), &lent_.back().second));
@@ -46,10 +43,10 @@ class Call {
   // Gives the tensor to use for the machine's next allocation.
   static ffi::Tensor substitute(const ffi::Tensor& allocated) {
     if (innermost == nullptr) return allocated;
-    const auto output = innermost->by_allocation_.Get(innermost->allocations_++);
-    if (!output || ffi::GetDataSize(*output) != ffi::GetDataSize(allocated) ||
+    const ffi::Tensor* output = find(innermost->by_allocation_, innermost->allocations_++);
+    if (output == nullptr || ffi::GetDataSize(*output) != ffi::GetDataSize(allocated) ||
         allocated.device().device_type != kDLOpenCL ||
-        allocated.device().device_id != output->device().device_id) {
+        allocated.device().device_id != output->device().device_id || allocation_of(allocated).texture) {
       return allocated;
     }
     return tensor_over(output->data_ptr(), std::make_shared<ffi::Tensor>(*output),
@@ -59,37 +56,16 @@ class Call {
  private:
   static inline thread_local Call* innermost = nullptr;
 
-  Tensors by_allocation_;
+  const Tensors& by_allocation_;
   int64_t allocations_ = 0;
   std::vector<std::pair<Allocation*, zcopy_buffer*>> lent_;
   Call* outer_;
 };
 
-ffi::Tensor owning(Allocation* allocation, ffi::ShapeView shape, DLDataType dtype, DLDevice where) {
-  return tensor_over(allocation, {allocation, Allocation::free}, shape, dtype, where);
-}
-
-ffi::Tensor bound_tensor(const ffi::String& name, const ffi::Shape& shape, DLDataType dtype,
-                         DLDevice where) {
-  Allocation* allocation = Allocation::make(Device::at(where.device_id), nullptr);
-  allocation->bound_name = name;
-  return owning(allocation, shape, dtype, where);
-}
-
 void copy(const ffi::Tensor& to, const ffi::Tensor& from) {
   ::tvm::runtime::DeviceAPI::Get(to.device())
       ->CopyDataFromTo(const_cast<DLTensor*>(from.GetDLTensorPtr()),
                        const_cast<DLTensor*>(to.GetDLTensorPtr()), nullptr);
-}
-
-ffi::Tensor clone(const ffi::Tensor& tensor) {
-  void* data =
-      ::tvm::runtime::DeviceAPI::Get(tensor.device())
-          ->AllocDataSpace(tensor.device(), tensor.ndim(), tensor.shape().data(), tensor.dtype());
-  ffi::Tensor made =
-      owning(static_cast<Allocation*>(data), tensor.shape(), tensor.dtype(), tensor.device());
-  copy(made, tensor);
-  return made;
 }
 
 void flatten(const ffi::Any& value, std::vector<ffi::Any>& flat) {
@@ -114,7 +90,6 @@ void check_fits(int64_t index, const ffi::Tensor& output, const std::vector<ffi:
   }
 }
 
-// Gives every result. A bound output's place says instead whether it had to be copied.
 std::vector<ffi::Any> deliver(const Call& call, const ffi::Any& returned, const Tensors& outputs,
                               bool overwrites_inputs) {
   std::vector<ffi::Any> results;
@@ -128,11 +103,11 @@ std::vector<ffi::Any> deliver(const Call& call, const ffi::Any& returned, const 
   // A result that lies in bound memory must be saved if it outlives the run, or may be overwritten.
   for (size_t i = 0; i < results.size(); ++i) {
     const auto tensor = results[i].as<ffi::Tensor>();
-    const auto output = outputs.Get(static_cast<int64_t>(i));
+    const ffi::Tensor* output = find(outputs, static_cast<int64_t>(i));
     if (!tensor || !call.is_bound(*tensor)) continue;
-    if (output && tensor->data_ptr() == output->data_ptr()) continue;
-    if (!output || overwrites_inputs || overwritten.contains(tensor->data_ptr())) {
-      results[i] = clone(*tensor);
+    if (output != nullptr && tensor->data_ptr() == output->data_ptr()) continue;
+    if (output == nullptr || overwrites_inputs || overwritten.contains(tensor->data_ptr())) {
+      results[i] = clone(*tensor, tensor->device());
     }
   }
   for (const auto& [index, output] : outputs) {
@@ -144,13 +119,54 @@ std::vector<ffi::Any> deliver(const Call& call, const ffi::Any& returned, const 
   return results;
 }
 
-ffi::Array<ffi::Any> call_bound(void* io, DLDevice where, const ffi::Function& function,
-                                const ffi::Array<ffi::Any>& arguments,
-                                const ffi::Array<ffi::Tensor>& bound, const Tensors& outputs,
-                                const Tensors& by_allocation, bool overwrites_inputs) {
+}  // namespace
+
+ffi::Module make_machine(const ffi::Module& executable, DLDevice where) {
+  constexpr const char* kName = "vm.builtin.alloc_tensor";
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  const ffi::Function original = ffi::Function::GetGlobalRequired(kName);
+  const auto stand_in = [original](ffi::PackedArgs arguments, ffi::Any* result) {
+    original.CallPacked(arguments, result);
+    *result = Call::substitute(result->cast<ffi::Tensor>());
+  };
+  // A machine looks its built-in functions up once, so only this one gets the stand-in.
+  ffi::Function::SetGlobal(kName, ffi::Function::FromPacked(stand_in), true);
+  const std::shared_ptr<void> restore(
+      nullptr, [&](void*) { ffi::Function::SetGlobal(kName, original, true); });
+  auto machine = executable->GetFunction("vm_load_executable").value()().cast<ffi::Module>();
+  // A model with textures has a virtual device for each scope. The CPU comes last, for shapes.
+  const auto constants = executable->GetFunction("stats").value()().cast<std::string>();
+  constexpr int kPooled = 2;
+  std::vector<ffi::AnyView> devices;
+  for (int left = constants.find("global.texture") != std::string::npos ? 8 : 1; left > 0; --left)
+    devices.insert(devices.end(), {int{kDLOpenCL}, where.device_id, kPooled});
+  devices.insert(devices.end(), {int{kDLCPU}, 0, kPooled});
+  ffi::Any ignored;
+  machine->GetFunction("vm_initialization").value().CallPacked(devices.data(), static_cast<int32_t>(devices.size()), &ignored);
+  return machine;
+}
+
+ffi::Tensor bound_tensor(const std::string& name, const ffi::Shape& shape, DLDataType dtype,
+                         DLDevice where) {
+  Allocation* allocation = Allocation::make(Device::at(where.device_id), nullptr);
+  allocation->bound_name = name;
+  return tensor_over(allocation, {allocation, Allocation::free}, shape, dtype, where);
+}
+
+ffi::Tensor clone(const ffi::Tensor& tensor, DLDevice where) {
+  if (const DLDeviceType type = tensor.device().device_type; type != kDLCPU && type != kDLOpenCL)
+    TVM_FFI_THROW(ValueError) << "the tensor is on another kind of device; copy it to the CPU";
+  void* data = ::tvm::runtime::DeviceAPI::Get(where)->AllocDataSpace(where, tensor.ndim(), tensor.shape().data(), tensor.dtype());
+  ffi::Tensor made = tensor_over(data, {data, Allocation::free}, tensor.shape(), tensor.dtype(), where);
+  copy(made, tensor);
+  return made;
+}
+
+std::vector<ffi::Any> call_bound(zcopy_io* io, DLDevice where, const ffi::Function& function,
+                                 const CallPlan& plan) {
   Device& device = Device::at(where.device_id);
-  const Call call(static_cast<zcopy_io*>(io), bound, by_allocation);
-  const std::vector<ffi::AnyView> views(arguments.begin(), arguments.end());
+  const Call call(io, plan);
 
   // The run is on the workspace's queue, and the kernels are on the thread's stream.
   const Stream& home = device.stream(nullptr);
@@ -158,31 +174,15 @@ ffi::Array<ffi::Any> call_bound(void* io, DLDevice where, const ffi::Function& f
   if (&stream != &home) stream.join(home.join());
   try {
     ffi::Any returned;
-    function.CallPacked(views.data(), static_cast<int32_t>(views.size()), &returned);
-    const std::vector<ffi::Any> results = deliver(call, returned, outputs, overwrites_inputs);
+    function.CallPacked(plan.arguments.data(), static_cast<int32_t>(plan.arguments.size()), &returned);
+    std::vector<ffi::Any> results = deliver(call, returned, plan.outputs, plan.overwrites_inputs);
     device.return_to_host(stream);
     if (&stream != &home) home.join(stream.join());
-    return {results.begin(), results.end()};
+    return results;
   } catch (...) {
     detail::ignore(zcopy_stream_wait(stream.get()));
     throw;
   }
-}
-
-ffi::Function substituting(const ffi::Function& alloc_tensor) {
-  return ffi::Function::FromPacked([alloc_tensor](ffi::PackedArgs arguments, ffi::Any* result) {
-    alloc_tensor.CallPacked(arguments, result);
-    *result = Call::substitute(result->cast<ffi::Tensor>());
-  });
-}
-
-}  // namespace
-
-TVM_FFI_STATIC_INIT_BLOCK() {
-  ffi::reflection::GlobalDef()
-      .def("zcopy.bound_tensor", bound_tensor)
-      .def("zcopy.call_bound", call_bound)
-      .def("zcopy.substituting", substituting);
 }
 
 }  // namespace zcopy::tvm_plugin

@@ -20,12 +20,38 @@ struct Signature {
   std::vector<std::string> launch_tags;  // What the sizes after the arguments mean.
 };
 
-class SavedModule {
+class SavedBytes {
  public:
-  explicit SavedModule(std::string_view bytes) : rest_(bytes) {
+  SavedBytes(std::string_view bytes, const char* if_short) : rest_(bytes), if_short_(if_short) {}
+
+  template <class T>
+  T value() {
+    T result;
+    std::memcpy(&result, take(sizeof result).data(), sizeof result);
+    return result;
+  }
+
+  std::string text() { return std::string(take(value<uint64_t>())); }
+
+ private:
+  std::string_view take(uint64_t bytes) {
+    if (bytes > rest_.size()) TVM_FFI_THROW(ValueError) << if_short_;
+    const std::string_view taken = rest_.substr(0, bytes);
+    rest_.remove_prefix(bytes);
+    return taken;
+  }
+
+  std::string_view rest_;
+  const char* if_short_;
+};
+
+class SavedModule : SavedBytes {
+ public:
+  explicit SavedModule(std::string_view bytes)
+      : SavedBytes(bytes, "the OpenCL module is cut short or from another version of TVM; compile the model again") {
     if (const std::string format = text(); format != "cl") {
       TVM_FFI_THROW(ValueError) << "the module holds OpenCL as '" << format
-                                << "'; zcopy runs only source, so compile for the target 'opencl'";
+                                << "'; compile it for the target 'opencl'";
     }
     for (auto count = value<uint64_t>(); count > 0; --count) {
       Signature& kernel = kernels[text()];
@@ -47,28 +73,6 @@ class SavedModule {
 
   std::map<std::string, Signature> kernels;
   std::string source;
-
- private:
-  std::string_view take(uint64_t bytes) {
-    if (bytes > rest_.size()) {
-      TVM_FFI_THROW(ValueError) << "the OpenCL module is cut short or from another version of TVM; "
-                                   "compile the model again";
-    }
-    const std::string_view taken = rest_.substr(0, bytes);
-    rest_.remove_prefix(bytes);
-    return taken;
-  }
-
-  template <class T>
-  T value() {
-    T result;
-    std::memcpy(&result, take(sizeof result).data(), sizeof result);
-    return result;
-  }
-
-  std::string text() { return std::string(take(value<uint64_t>())); }
-
-  std::string_view rest_;
 };
 
 }  // namespace zcopy::tvm_plugin

@@ -1,7 +1,7 @@
-// Getting and setting the host memory behind an OpenCL tensor.
+// The user's memory behind an OpenCL tensor: native pointers, and buffers as tensors.
 #include <tvm/ffi/reflection/registry.h>
 
-#include "device.hpp"
+#include "function.hpp"
 
 namespace zcopy::tvm_plugin {
 namespace {
@@ -24,6 +24,9 @@ void replace_backing(Allocation& allocation, std::shared_ptr<Backing> backing) {
 
 Allocation& with_backing(const ffi::Tensor& tensor) {
   Allocation& allocation = allocation_of(tensor);
+  if (allocation.texture || (allocation.backing && allocation.backing->is_users_buffer)) {
+    TVM_FFI_THROW(ValueError) << "the tensor is a texture, or comes from as_tensor; copy it, or map its buffer";
+  }
   if (!allocation.backing) {
     TVM_FFI_THROW(ValueError) << "the tensor is a model's '" << allocation.bound_name
                               << "'; use the array that is bound there";
@@ -55,20 +58,20 @@ ffi::Tensor get_native_ptr(const ffi::Tensor& tensor) {
                      {kDLCPU, 0});
 }
 
-void set_native_ptr(const ffi::Tensor& tensor, const ffi::Tensor& bytes) {
+void set_memory(const ffi::Tensor& tensor, void* ptr, size_t size, const ffi::Any& array) {
   Allocation& allocation = with_backing(tensor);
-  const size_t size = ffi::GetDataSize(bytes);
   if (!allocation.is_one_tensors || allocation.backing->buffer.size() != size) {
     TVM_FFI_THROW(ValueError)
         << "the tensor is a view, or its memory goes back to TVM's pool; pass "
            "one from tvm.runtime.empty, or use Model.set_output_zero_copy";
   }
-  if (allocation.backing->buffer.host_pointer() != bytes.data_ptr()) {
+  if (allocation.backing->buffer.host_pointer() != ptr) {
     auto backing = std::make_shared<Backing>();
-    backing->array = bytes;
+    backing->array = array;
+    backing->is_users_memory = true;
     try {
       backing->buffer =
-          Buffer::wrap(allocation.device.workspace(), bytes.data_ptr(), size, ZCOPY_READ_WRITE);
+          Buffer::wrap(allocation.device.workspace(), ptr, size, ZCOPY_READ_WRITE);
     } catch (const Error& error) {
       if (error.status() != ZCOPY_ERROR_OVERLAP) throw;
       TVM_FFI_THROW(ValueError) << "the array is bound, or is behind another tensor or an array "
@@ -86,7 +89,50 @@ void set_native_ptr(const ffi::Tensor& tensor, const ffi::Tensor& bytes) {
 TVM_FFI_STATIC_INIT_BLOCK() {
   ffi::reflection::GlobalDef()
       .def("zcopy.get_native_ptr", get_native_ptr)
-      .def("zcopy.set_native_ptr", set_native_ptr);
+      .def("zcopy.set_native_ptr", [](const ffi::Tensor& tensor, const ffi::Tensor& bytes) {
+        set_memory(tensor, bytes.data_ptr(), ffi::GetDataSize(bytes), bytes);
+      });
 }
 
 }  // namespace zcopy::tvm_plugin
+
+namespace zcopy::tvm {
+
+namespace ffi = ::tvm::ffi;
+
+void* get_native_ptr(const ffi::Tensor& tensor) {
+  void* ptr = tvm_plugin::get_native_ptr(tensor).data_ptr();
+  // Nothing shows when the caller drops a plain pointer.
+  tvm_plugin::Allocation& allocation = tvm_plugin::allocation_of(tensor);
+  const tvm_plugin::Lock lock(tvm_plugin::state_mutex());
+  allocation.backing->is_users_memory = true;
+  return ptr;
+}
+
+void set_native_ptr(const ffi::Tensor& tensor, void* ptr, size_t bytes) {
+  if (bytes != ffi::GetDataSize(tensor)) {
+    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT, "the tensor has " + std::to_string(ffi::GetDataSize(tensor)) +
+                    " bytes, not " + std::to_string(bytes) + "; pass memory of that size");
+  }
+  if (bytes > 0) tvm_plugin::set_memory(tensor, ptr, bytes, nullptr);
+}
+
+ffi::Tensor as_tensor(const Buffer& buffer, const ffi::Shape& shape, DLDataType type, int device,
+                      std::shared_ptr<const void> owner) {
+  using tvm_plugin::Allocation;
+  auto backing = std::make_shared<tvm_plugin::Backing>();
+  backing->owner = std::move(owner);
+  backing->is_users_buffer = true;
+  backing->buffer = buffer.view(0, tvm_plugin::HostArray{nullptr, shape, type}.bytes());
+  cl_context context = nullptr;
+  if (backing->buffer.mem() != nullptr && clGetMemObjectInfo(backing->buffer.mem(), CL_MEM_CONTEXT, sizeof(cl_context), &context, nullptr) == CL_SUCCESS &&
+      context != workspace(device).context()) {
+    throw Error(ZCOPY_ERROR_WRONG_OWNER,
+                "the buffer is of another OpenCL context; make it in zcopy.tvm's workspace");
+  }
+  Allocation* allocation = Allocation::make(tvm_plugin::Device::at(device), std::move(backing));
+  allocation->is_one_tensors = true;
+  return tvm_plugin::tensor_over(allocation, {allocation, Allocation::free}, shape, type, {kDLOpenCL, device});
+}
+
+}  // namespace zcopy::tvm

@@ -1,5 +1,4 @@
 // TVM's DeviceAPI for OpenCL: allocations, copies and streams.
-#include <tvm/ffi/reflection/registry.h>
 #include <tvm/runtime/device_api.h>
 
 #include <array>
@@ -51,6 +50,8 @@ ffi::Any attribute(cl_device_id device, runtime::DeviceAttrKind kind) {
       return "[" + std::to_string(sizes[0]) + ", " + std::to_string(sizes[1]) + ", " +
              std::to_string(sizes[2]) + "]";
     }
+    case runtime::kImagePitchAlignment:  // Textures are images of their own, with no pitch.
+      return 1;
     default:
       return nullptr;
   }
@@ -99,6 +100,10 @@ class DeviceApi final : public runtime::DeviceAPI {
   // TVM's pool calls the form above, and tvm.runtime.empty this one.
   void* AllocDataSpace(DLDevice where, int ndim, const int64_t* shape, DLDataType type,
                        ffi::Optional<ffi::String> scope) override {
+    if (const std::string name = scope.value_or(""); is_texture_scope(name)) {
+      return Allocation::make(Device::at(where.device_id),
+                              TextureShape::of({shape, static_cast<size_t>(ndim)}, type, name));
+    }
     void* data = DeviceAPI::AllocDataSpace(where, ndim, shape, type, std::move(scope));
     static_cast<Allocation*>(data)->is_one_tensors = true;
     return data;
@@ -134,6 +139,17 @@ class DeviceApi final : public runtime::DeviceAPI {
     device.stream(to).join(device.stream(from).join());
   }
 
+  size_t GetDataSize(const DLTensor& tensor, ffi::Optional<ffi::String> /*scope*/) override {
+    return ffi::GetDataSize(tensor);
+  }
+
+  void CopyDataFromTo(DLTensor* from, DLTensor* to, TVMStreamHandle handle) override {
+    const DLDevice where = from->device.device_type == kDLOpenCL ? from->device : to->device;
+    if (!ffi::IsContiguous(*from) || !ffi::IsContiguous(*to) ||
+        !copy_texture(*from, *to, ordered(Device::at(where.device_id), handle)))
+      DeviceAPI::CopyDataFromTo(from, to, handle);
+  }
+
  protected:
   void CopyDataFromTo(const void* from, size_t from_offset, void* to, size_t to_offset,
                       size_t bytes, DLDevice from_device, DLDevice to_device, DLDataType /*type*/,
@@ -159,10 +175,12 @@ class DeviceApi final : public runtime::DeviceAPI {
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  ffi::reflection::GlobalDef().def("device_api.opencl", []() -> void* {
-    static runtime::DeviceAPI* const api = new DeviceApi;
-    return api;
-  });
+  const auto api = []() -> void* {
+    static runtime::DeviceAPI* const only = new DeviceApi;
+    return only;
+  };
+  // This replaces TVM's own OpenCL runtime, if it was built with one.
+  ffi::Function::SetGlobal("device_api.opencl", ffi::Function::FromTyped(api), true);
 }
 
 }  // namespace zcopy::tvm_plugin

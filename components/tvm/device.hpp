@@ -6,7 +6,9 @@
 
 #include <map>
 #include <mutex>
-#include <zcopy/zcopy.hpp>
+#include <zcopy/tvm.hpp>
+
+#include "texture.hpp"
 
 namespace zcopy::tvm_plugin {
 
@@ -22,6 +24,9 @@ void check_cl(cl_int code, const char* call);
 // A buffer, and the host memory under it if the plug-in or Python owns that.
 struct Backing {
   ffi::Any array;
+  std::shared_ptr<const void> owner;
+  bool is_users_memory = false;
+  bool is_users_buffer = false;  // Then `buffer` is a view of that.
   HostVector<std::byte> own;
   Buffer buffer;  // It comes last, so that it goes first.
 };
@@ -36,6 +41,9 @@ class Device {
   // The one that TVM last selected on this thread.
   static Device& current();
   static void select(int index);
+  static bool is_open(int index);
+  // False if the device is already open.
+  static bool open(int index, zcopy_workspace* workspace);
 
   const Workspace& workspace() const { return workspace_; }
   const Pool& pool() const { return pool_; }
@@ -54,32 +62,42 @@ class Device {
   Device(int index, zcopy_workspace* workspace);
 
   int index_;
-  Workspace workspace_;
   Stream default_stream_;
   Pool pool_;
+  Workspace workspace_;  // It comes after what can fail, so that a failure leaves it its owner's.
   std::map<Allocation*, const Stream*> away_from_host_;
 };
 
 // A tensor's data pointer is the address of one of these. TVM may check its alignment.
 struct alignas(256) Allocation {
   static Allocation* make(Device& device, std::shared_ptr<Backing> backing);
+  static Allocation* make(Device& device, const TextureShape& shape);
   static void free(void* data);
   // Throws unless `data` is the address of a live one.
   static Allocation& of(const Lock& lock, const void* data);
 
   // The buffer for a command on the stream. It is taken from the host if the host has it.
   zcopy_buffer* for_device(const Lock& lock, const Stream& stream);
+  // The same for a texture.
+  cl_mem image_for_device(const Lock& lock, const Stream& stream) const;
   // Hands it to the host after the stream's work, once the result has been waited for.
   Event for_host(const Lock& lock, const Stream& stream);
 
   Device& device;
-  std::shared_ptr<Backing> backing;  // Null if it stands for a model's input or output.
+  std::shared_ptr<Backing> backing;  // Null for a texture, and a model's input or output.
   std::string bound_name{};
   zcopy_buffer* lent = nullptr;  // That name's buffer, during a run.
   bool is_one_tensors = false;   // No allocator will use it again for other tensors.
   bool is_hosts = false;
   Event host_ready{};
+  std::shared_ptr<Texture> texture{};
+  // TVM plans textures into its storage. They are images of their own, which the storage keeps.
+  std::map<TextureShape, std::shared_ptr<Allocation>> textures{};
+  Allocation* storage = nullptr;
 };
+
+// The type that a file of weights or NumPy calls so.
+DLDataType type_named(const std::string& name);
 
 Allocation& allocation_of(const ffi::Tensor& tensor);
 

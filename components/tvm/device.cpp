@@ -32,9 +32,10 @@ void check_cl(cl_int code, const char* call) {
 
 Device::Device(int index, zcopy_workspace* workspace)
     : index_(index),
-      workspace_(workspace),
-      default_stream_(Stream::adopt(workspace_, workspace_.queue())),
-      pool_(workspace_) {}
+      default_stream_(detail::result_of<zcopy_stream*>(zcopy_stream_adopt, workspace,
+                                                       zcopy_workspace_queue(workspace))),
+      pool_(detail::result_of<zcopy_pool*>(zcopy_pool_create, workspace, nullptr)),
+      workspace_(workspace) {}
 
 int Device::count() {
   size_t count = 0;
@@ -46,13 +47,23 @@ Device& Device::at(int index) {
   if (const Lock lock(state_mutex()); state().devices.contains(index)) {
     return *state().devices[index];
   }
-  // Python makes the workspace, and keeps it for good.
+  // Python replaces this function, and keeps its workspaces for good.
   auto* workspace = ffi::Function::GetGlobalRequired("zcopy.workspace")(index).cast<void*>();
+  open(index, static_cast<zcopy_workspace*>(workspace));
   const Lock lock(state_mutex());
-  if (!state().devices.contains(index)) {
-    state().devices[index] = new Device(index, static_cast<zcopy_workspace*>(workspace));
-  }
   return *state().devices[index];
+}
+
+bool Device::is_open(int index) {
+  const Lock lock(state_mutex());
+  return state().devices.contains(index);
+}
+
+bool Device::open(int index, zcopy_workspace* workspace) {
+  const Lock lock(state_mutex());
+  if (state().devices.contains(index)) return false;
+  state().devices[index] = new Device(index, workspace);
+  return true;
 }
 
 Device& Device::current() { return at(selected_device); }
@@ -91,6 +102,13 @@ Allocation* Allocation::make(Device& device, std::shared_ptr<Backing> backing) {
   return allocation.release();
 }
 
+Allocation* Allocation::make(Device& device, const TextureShape& shape) {
+  auto texture = std::make_shared<Texture>(device.workspace(), shape);
+  Allocation* allocation = make(device, nullptr);
+  allocation->texture = std::move(texture);
+  return allocation;
+}
+
 void Allocation::free(void* data) {
   std::unique_ptr<Allocation> allocation;
   const Lock lock(state_mutex());
@@ -110,6 +128,7 @@ Allocation& Allocation::of(const Lock& /*lock*/, const void* data) {
 zcopy_buffer* Allocation::for_device(const Lock& /*lock*/, const Stream& stream) {
   if (!backing) {
     if (lent != nullptr) return lent;
+    if (texture) TVM_FFI_THROW(ValueError) << "the tensor is a texture; copy it to a plain tensor";
     TVM_FFI_THROW(ValueError) << "the tensor stands for '" << bound_name
                               << "' only while its model runs; copy it during the run to keep it";
   }
@@ -121,13 +140,19 @@ zcopy_buffer* Allocation::for_device(const Lock& /*lock*/, const Stream& stream)
     if (is_hosts) check(zcopy_buffer_unmap(backing->buffer.get()));
     is_hosts = false;
     // It goes back at the next synchronisation, for as long as an array over it is alive.
-    if (backing->array != nullptr || backing.use_count() > 1) {
+    if (backing->is_users_memory || backing.use_count() > 1) {
       device.away_from_host_[this] = &stream;
     } else {
       device.away_from_host_.erase(this);
     }
   }
   return backing->buffer.get();
+}
+
+cl_mem Allocation::image_for_device(const Lock& lock, const Stream& stream) const {
+  // That orders it after the last stream that had the storage.
+  if (storage != nullptr && storage->backing) storage->for_device(lock, stream);
+  return texture->image.get();
 }
 
 Event Allocation::for_host(const Lock& /*lock*/, const Stream& stream) {
@@ -144,6 +169,15 @@ Event Allocation::for_host(const Lock& /*lock*/, const Stream& stream) {
   }
   check_cl(clRetainEvent(host_ready.get()), "clRetainEvent");
   return Event(host_ready.get());
+}
+
+DLDataType type_named(const std::string& name) {
+  try {
+    return ffi::StringToDLDataType(name);
+  } catch (const ffi::Error&) {
+    throw Error(ZCOPY_ERROR_UNSUPPORTED,
+                "TVM has no type '" + name + "'; pass the tensor's bytes as uint8, by as_tensor");
+  }
 }
 
 Allocation& allocation_of(const ffi::Tensor& tensor) {

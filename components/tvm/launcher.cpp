@@ -1,40 +1,15 @@
 // TVM's OpenCL module: it builds each kernel at its first use on a device, and launches it.
+#include <tvm/ffi/cast.h>
 #include <tvm/ffi/extra/module.h>
-#include <tvm/ffi/reflection/registry.h>
 
 #include <array>
+#include <sstream>
 
-#include "device.hpp"
 #include "module_format.hpp"
+#include "program.hpp"
 
 namespace zcopy::tvm_plugin {
 namespace {
-
-using ProgramHandle = std::unique_ptr<_cl_program, decltype(&clReleaseProgram)>;
-using KernelHandle = std::unique_ptr<_cl_kernel, decltype(&clReleaseKernel)>;
-
-KernelHandle build(const Workspace& workspace, const std::string& name, const std::string& source) {
-  cl_int code = CL_SUCCESS;
-  const char* text = source.c_str();
-  const ProgramHandle program(
-      clCreateProgramWithSource(workspace.context(), 1, &text, nullptr, &code), clReleaseProgram);
-  check_cl(code, "clCreateProgramWithSource");
-  cl_device_id device = workspace.device();
-  code = clBuildProgram(program.get(), 1, &device, "", nullptr, nullptr);
-  if (code != CL_SUCCESS) {
-    size_t bytes = 0;
-    clGetProgramBuildInfo(program.get(), device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &bytes);
-    std::string log(bytes, '\0');
-    clGetProgramBuildInfo(program.get(), device, CL_PROGRAM_BUILD_LOG, bytes, log.data(), nullptr);
-    TVM_FFI_THROW(RuntimeError) << "the kernel '" << name << "' does not build on "
-                                << workspace.device_name() << " (" << zcopy_opencl_error_name(code)
-                                << "):\n"
-                                << log.c_str();
-  }
-  KernelHandle kernel(clCreateKernel(program.get(), name.c_str(), &code), clReleaseKernel);
-  check_cl(code, "clCreateKernel");
-  return kernel;
-}
 
 // TVM passes every number in 64 bits.
 void set_number(cl_kernel kernel, cl_uint index, DLDataType type, ffi::AnyView given) {
@@ -67,6 +42,12 @@ class Kernel {
       extents_.push_back({axis, is_local});
       dimensions_ = std::max(dimensions_, axis + 1);
     }
+    // Only the source says which pointers are images.
+    const size_t first = std::min(source_.rfind("void " + name_ + '('), source_.size());
+    std::istringstream parameters(source_.substr(first, source_.find(')', first) - first));
+    for (std::string one; std::getline(parameters, one, ',');)
+      is_image_.push_back(one.find("image2d_array_t ") != std::string::npos);
+    is_image_.resize(arguments_.size());
   }
 
   void launch(ffi::PackedArgs given) {
@@ -84,7 +65,8 @@ class Kernel {
 
     const Device& device = Device::current();
     const Stream& stream = device.current_stream();
-    cl_kernel kernel = built_for(device);
+    const std::shared_ptr<Program> program = built_for(device);
+    cl_kernel kernel = program->kernel();
     const Lock lock(state_mutex());
     for (cl_uint i = 0; i < arguments_.size(); ++i) {
       const ffi::AnyView argument = given[static_cast<int>(i)];
@@ -97,11 +79,33 @@ class Kernel {
         TVM_FFI_THROW(ValueError) << "the tensors of '" << name_
                                   << "' are on different devices; copy them to one";
       }
-      check(zcopy_buffer_set_kernel_arg(allocation.for_device(lock, stream), kernel, i));
+      if (is_image_[i]) {
+        if (!allocation.texture) {
+          TVM_FFI_THROW(ValueError) << "'" << name_ << "' takes a texture; make the tensor in the "
+                                    << "scope that the model's parameter has, and pass it to set_input";
+        }
+        cl_mem image = allocation.image_for_device(lock, stream);
+        check_cl(clSetKernelArg(kernel, i, sizeof(cl_mem), &image), "clSetKernelArg");
+      } else {
+        check(zcopy_buffer_set_kernel_arg(allocation.for_device(lock, stream), kernel, i));
+      }
     }
     const cl_int code = clEnqueueNDRangeKernel(stream.queue(), kernel, dimensions_, nullptr,
                                                global.data(), local.data(), 0, nullptr, nullptr);
     check_cl(code, name_.c_str());
+  }
+
+  std::shared_ptr<Program> built_for(const Device& device) {
+    const std::scoped_lock lock(build_mutex_);
+    std::shared_ptr<Program>& program = built_[&device];
+    if (!program)
+      program = std::make_shared<Program>(device.workspace(), name_, Program::From::kSource, source_);
+    return program;
+  }
+
+  void use(const Device& device, std::shared_ptr<Program> program) {
+    const std::scoped_lock lock(build_mutex_);
+    built_[&device] = std::move(program);
   }
 
  private:
@@ -110,22 +114,14 @@ class Kernel {
     bool is_local;
   };
 
-  cl_kernel built_for(const Device& device) {
-    const std::scoped_lock lock(build_mutex_);
-    auto found = built_.find(&device);
-    if (found == built_.end()) {
-      found = built_.emplace(&device, build(device.workspace(), name_, source_)).first;
-    }
-    return found->second.get();
-  }
-
   std::string name_;
   std::string source_;
   std::vector<DLDataType> arguments_;
+  std::vector<bool> is_image_;
   std::vector<Extent> extents_;
   cl_uint dimensions_ = 1;
   std::mutex build_mutex_;
-  std::map<const Device*, KernelHandle> built_;
+  std::map<const Device*, std::shared_ptr<Program>> built_;
 };
 
 class OpenClModule final : public ffi::ModuleObj {
@@ -141,16 +137,54 @@ class OpenClModule final : public ffi::ModuleObj {
   ffi::String InspectSource(const ffi::String& /*format*/) const override { return saved_.source; }
 
   ffi::Optional<ffi::Function> GetFunction(const ffi::String& name) override {
-    const auto found = saved_.kernels.find(name);
-    if (found == saved_.kernels.end()) return std::nullopt;
-    auto kernel = std::make_shared<Kernel>(name, saved_.source_of(name), found->second);
-    return ffi::Function::FromPacked(
-        [kernel](ffi::PackedArgs arguments, ffi::Any* /*result*/) { kernel->launch(arguments); });
+    const auto self = ffi::GetRef<ffi::Module>(this);
+    if (name == "opencl.GetPreCompiledPrograms")
+      return ffi::Function::FromTyped([this, self] { return binaries(); });
+    if (name == "opencl.SetPreCompiledPrograms")
+      return ffi::Function::FromTyped([this, self](const std::string& bytes) { use_binaries(bytes); });
+    if (!saved_.kernels.contains(name)) return std::nullopt;
+    return ffi::Function::FromPacked([kernel = kernel_named(name)](ffi::PackedArgs arguments, ffi::Any* /*result*/) { kernel->launch(arguments); });
   }
 
  private:
+  std::shared_ptr<Kernel> kernel_named(const std::string& name) {
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<Kernel>& kernel = kernels_[name];
+    if (!kernel) kernel = std::make_shared<Kernel>(name, saved_.source_of(name), saved_.kernels.at(name));
+    return kernel;
+  }
+
+  // A count, and then each kernel's name and binary, each after its length.
+  ffi::Bytes binaries() {
+    const auto number = [](uint64_t value) {
+      return std::string(reinterpret_cast<const char*>(&value), sizeof value);
+    };
+    std::string bytes = number(saved_.kernels.size());
+    for (const auto& [name, signature] : saved_.kernels) {
+      for (const std::string& part : {name, kernel_named(name)->built_for(Device::current())->binary()})
+        bytes += number(part.size()) + part;
+    }
+    return bytes;
+  }
+
+  // It takes all or none.
+  void use_binaries(const std::string& bytes) {
+    const Device& device = Device::current();
+    SavedBytes saved(bytes, "the program binaries are cut short or damaged; save them again");
+    std::map<std::string, std::shared_ptr<Program>> programs;
+    for (auto count = saved.value<uint64_t>(); count > 0; --count) {
+      const std::string name = saved.text();
+      if (!saved_.kernels.contains(name))
+        TVM_FFI_THROW(ValueError) << "the program binaries are of another model; save them again";
+      programs[name] = std::make_shared<Program>(device.workspace(), name, Program::From::kBinary, saved.text());
+    }
+    for (const auto& [name, program] : programs) kernel_named(name)->use(device, program);
+  }
+
   ffi::Bytes bytes_;
   SavedModule saved_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Kernel>> kernels_;
 };
 
 ffi::Module load(ffi::Bytes bytes) {
@@ -160,7 +194,7 @@ ffi::Module load(ffi::Bytes bytes) {
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  ffi::reflection::GlobalDef().def("ffi.Module.load_from_bytes.opencl", load);
+  ffi::Function::SetGlobal("ffi.Module.load_from_bytes.opencl", ffi::Function::FromTyped(load), true);
   // The hook ffi.Module.create.opencl passes a type that the wheel has no usable header for.
   // Without it the code generator returns a module that can only be saved, so that is saved and
   // loaded.

@@ -1,0 +1,55 @@
+// The workspace behind each of TVM's OpenCL devices, in a process with no Python.
+#include <algorithm>
+
+#include "device.hpp"
+
+namespace zcopy::tvm_plugin {
+namespace {
+
+// Device 0 is the one that zcopy would choose, and the others follow in zcopy's order.
+Workspace open_workspace(int index) {
+  std::vector<cl_device_id> order = devices();
+  std::ranges::stable_partition(order, [first = select_device()](cl_device_id id) { return id == first; });
+  if (index < 0 || index >= std::ssize(order)) {
+    throw Error(ZCOPY_ERROR_NO_DEVICE, "there is no opencl:" + std::to_string(index) + " among " +
+                                           std::to_string(order.size()) + " devices; use a lower index");
+  }
+  WorkspaceOptions options;
+  options.device_id = order[index];
+  // TVM's kernels take pointers to scalars, and reach vectors through vload and vstore.
+  options.kernel_alignment = 8;
+  return Workspace(options);
+}
+
+std::mutex opening;
+
+void* default_workspace(int index) {
+  const std::scoped_lock lock(opening);
+  if (!Device::is_open(index)) {
+    Workspace made = open_workspace(index);
+    if (Device::open(index, made.get())) made.detach();
+  }
+  return Device::at(index).workspace().get();
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  ffi::Function::SetGlobal("zcopy.workspace", ffi::Function::FromTyped(default_workspace), true);
+}
+
+}  // namespace zcopy::tvm_plugin
+
+namespace zcopy::tvm {
+
+const Workspace& workspace(int device) { return tvm_plugin::Device::at(device).workspace(); }
+
+void set_workspace(Workspace workspace, int device) {
+  if (!tvm_plugin::Device::open(device, workspace.get())) {
+    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT, "opencl:" + std::to_string(device) +
+                    " is already in use; set its workspace before TVM uses it");
+  }
+  workspace.detach();
+}
+
+}  // namespace zcopy::tvm

@@ -1,0 +1,104 @@
+// The `with` block of a buffer's map. Python may raise KeyboardInterrupt inside any function written
+// in Python, so both ends of the block are written here.
+#include <cstring>
+
+#include "native.hpp"
+
+namespace zcopy::python {
+namespace {
+
+class PyMap {
+ public:
+  // `layout` has the arguments of numpy.ndarray, but for the memory.
+  PyMap(nb::pointer_and_handle<PyBuffer> buffer, unsigned access, nb::handle events,
+        std::vector<uintptr_t> after, nb::dict layout)
+      : kept_(nb::borrow(buffer.h)),
+        events_(nb::borrow(events)),
+        buffer_(buffer.p),
+        access_(static_cast<zcopy_access>(access)),
+        after_(std::move(after)),
+        layout_(std::move(layout)) {}
+  PyMap(const PyMap&) = delete;
+  ~PyMap() {
+    if (mapped_ == nullptr || !buffer_->buffer) return;
+    --buffer_->family->open_maps;
+    detail::ignore(zcopy_buffer_unmap(buffer_->buffer.get().get()));
+  }
+
+  nb::object enter() {
+    if (is_used_) throw Error(ZCOPY_ERROR_MAPPED, "this map has been entered before; call map again");
+    const nb::object make_array = nb::module_::import_("numpy").attr("ndarray");
+    const Buffer& buffer = buffer_->buffer.get();
+    bytes_ = buffer.size();
+    void* data = buffer_->buffer.without_gil([&](const Buffer&) {
+      for (cl_event event : events_from(after_)) {
+        clRetainEvent(event);
+        Event(event).wait();
+      }
+      return detail::result_of<void*>(zcopy_buffer_map, buffer.get(), access_);
+    });
+    is_used_ = true;
+    mapped_ = data != nullptr ? data : this;
+    ++buffer_->family->open_maps;
+    try {
+      // The driver's own memory may go with the unmap. Where that is a copy anyway, the array is
+      // one too, so that it and its slices stay harmless.
+      may_go_ = buffer.host_pointer() == nullptr && bytes_ > 0;
+      nb::object owner = kept_;
+      if (may_go_ && buffer.placement() != ZCOPY_IN_PLACE) {
+        may_go_ = false;
+        owner = make_array(bytes_, "uint8");
+        data = copy_ = bytes_of(owner).data();
+        copy_owner_ = owner;
+        if (access_ != ZCOPY_OVERWRITE) std::memcpy(copy_, mapped_, bytes_);
+      }
+      array_ = make_array(nb::arg("buffer") = array_over(data, bytes_, access_ != ZCOPY_READ, owner), **layout_);
+      return array_;
+    } catch (...) {
+      copy_ = nullptr;
+      exit({});
+      throw;
+    }
+  }
+
+  void exit(const nb::args& /*raised*/) {
+    if (mapped_ == nullptr) return;
+    if (copy_ != nullptr && access_ != ZCOPY_READ) std::memcpy(mapped_, copy_, bytes_);
+    mapped_ = nullptr;
+    --buffer_->family->open_maps;
+    const nb::object array = std::move(array_);
+    const nb::object buffer = std::move(kept_);
+    copy_owner_.reset();
+    buffer_->buffer.without_gil([](const Buffer& open) { check(zcopy_buffer_unmap(open.get())); });
+    if (!array) return;
+    // This is how an array is unpickled. It leaves one with no elements.
+    if (may_go_) array.attr("__setstate__")(nb::make_tuple(nb::make_tuple(0), array.attr("dtype"), false, nb::bytes("")));
+    array.attr("setflags")(false);
+  }
+
+ private:
+  nb::object kept_;
+  nb::object events_;
+  PyBuffer* buffer_;
+  zcopy_access access_;
+  std::vector<uintptr_t> after_;
+  nb::dict layout_;
+  nb::object array_;
+  nb::object copy_owner_;
+  void* mapped_ = nullptr;
+  void* copy_ = nullptr;
+  size_t bytes_ = 0;
+  bool may_go_ = false;
+  bool is_used_ = false;
+};
+
+}  // namespace
+
+void define_map(nb::module_& module) {
+  nb::class_<PyMap>(module, "Map")
+      .def(nb::init<nb::pointer_and_handle<PyBuffer>, unsigned, nb::handle, std::vector<uintptr_t>, nb::dict>())
+      .def("__enter__", &PyMap::enter)
+      .def("__exit__", &PyMap::exit);
+}
+
+}  // namespace zcopy::python

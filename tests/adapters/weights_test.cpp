@@ -1,0 +1,82 @@
+// zcopy/weights.hpp. The Python tests check it against the formats' own libraries.
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <zcopy/weights.hpp>
+
+#include "support/routes.hpp"
+
+namespace zcopy::test::weights_test {
+namespace {
+
+class WeightFiles : public OnQueue {
+ protected:
+  ~WeightFiles() override { std::filesystem::remove(path_); }
+
+  Weights open(const std::string& bytes) const {
+    std::ofstream(path_, std::ios::binary) << bytes;
+    return {workspace, path_};
+  }
+
+  template <class T = uint64_t>
+  static std::string number(std::type_identity_t<T> value) {
+    return {reinterpret_cast<const char*>(&value), sizeof value};
+  }
+  static std::string text(const std::string& bytes) { return number(bytes.size()) + bytes; }
+
+  // Each has one tensor "w" of these bytes.
+  static std::array<std::string, 3> files(const Bytes& values) {
+    const std::string data(values.begin(), values.end());
+    const std::string count = std::to_string(data.size());
+    std::string gguf = "GGUF" + number<uint32_t>(3) + number(1) + number(1) + text("words") +
+                       number<uint32_t>(9) + number<uint32_t>(8) + number(1) + text("one") + text("w") +
+                       number<uint32_t>(1) + number(data.size()) + number<uint32_t>(24) + number(0);
+    gguf.resize(128);
+    return {text(R"({"w":{"dtype":"I8","shape":[)" + count + R"(],"data_offsets":[0,)" + count + "]}}") + data,
+            gguf + data,
+            number(0xF7E58D4F05049CB7) + number(0) + number(1) + text("w") + number(1) +
+                number(0xDD5E40F096B4A13F) + number(0) + number(1) + number<uint32_t>(1) +
+                number<uint32_t>(0x00010800) + number(data.size()) + text(data)};
+  }
+
+ private:
+  std::string path_ = ::testing::TempDir() + "zcopy-weights-" + std::to_string(getpid());
+};
+
+// The larger size goes through several of a GPU's pinned blocks.
+TEST_F(WeightFiles, KernelsReadEachFormatsTensor) {
+  for (const size_t bytes : {size_t{64}, size_t{21} << 20}) {
+    const Bytes expected = pattern(bytes, 1);
+    for (const std::string& file : files(expected)) {
+      const Weights weights = open(file);
+      const Buffer copied = Buffer::allocate(workspace, bytes);
+      cl::CommandQueue(queue(), true).enqueueCopyBuffer(cl::Buffer(weights["w"].buffer.mem(), true), cl::Buffer(copied.mem(), true), 0, 0, bytes);
+      EXPECT_TRUE(contents(copied) == expected);
+      EXPECT_EQ(weights["w"].type, "int8");
+      EXPECT_THAT([&] { weights["x"]; }, ::testing::ThrowsMessage<Error>(HasSubstr("like 'w'")));
+    }
+  }
+}
+
+TEST_F(WeightFiles, ChangedOrCutHeaderIsRefusedOrStaysInsideTheFile) {
+  std::mt19937 random(1);
+  size_t refused = 0;
+  for (const std::string& whole : files(pattern(16, 1))) {
+    for (int round = 0; round < 200; ++round) {
+      std::string file = whole;
+      file[random() % file.size()] = "\0\1\x7f\xff" "9-"[random() % 6];
+      if (round % 8 == 0) file.resize(random() % file.size());
+      const zcopy_status status = status_of([&] {
+        for (const Weight& weight : open(file)) EXPECT_LE(contents(weight.buffer).size(), file.size());
+      });
+      ASSERT_THAT(status, ::testing::AnyOf(ZCOPY_OK, ZCOPY_ERROR_FILE));
+      refused += status != ZCOPY_OK ? 1 : 0;
+    }
+  }
+  EXPECT_GT(refused, 200U);
+}
+
+}  // namespace
+}  // namespace zcopy::test::weights_test

@@ -1,0 +1,161 @@
+"""Things that are used after their time, dropped in any order, or interrupted."""
+
+import gc
+import itertools
+import random
+import signal
+import threading
+import time
+import weakref
+
+import numpy as np
+import pyopencl as cl
+import pytest
+import zcopy
+from numpy.testing import assert_array_equal
+from test_io import COMPLETE, N, aligned, ramp
+
+REFUSED = (cl.Error, TypeError)
+
+
+def test_handle_of_a_run_raises_after_it(workspace, add):
+    y = aligned()
+    io = zcopy.Io(workspace)
+    io.set_inout("y", y)
+    with io.run() as run:
+        kept = run["y"]
+        assert isinstance(kept, cl.Buffer)
+    for _ in range(2):
+        with pytest.raises(REFUSED):
+            add(kept, kept, N, 1)
+        with pytest.raises(AttributeError, match="its run has ended"):
+            _ = kept.int_ptr
+        io.release()
+        gc.collect()
+    assert_array_equal(y, ramp())
+
+
+@pytest.mark.parametrize("ending", ["release", "drop", "parent"])
+def test_handle_of_a_buffer_raises_after_its_release(workspace, add, ending):
+    y = aligned()
+    buffer = workspace.wrap(y)
+    kept = buffer.view(0, N).mem if ending == "parent" else buffer.mem
+    add(kept, kept, N, 1)
+    buffer = None if ending == "drop" else buffer.release()
+    with pytest.raises(REFUSED):
+        add(kept, kept, N, 1)
+    assert_array_equal(y, ramp(1))
+
+
+def test_handle_of_a_temporary_keeps_its_memory(workspace, add):
+    count = 1 << 20
+    result = workspace.allocate(count, np.int32)
+    add(workspace.wrap(np.arange(count, dtype=np.int32), "read", kernel_alignment=4).mem, result.mem, count, 1)
+    with result.map("read") as values:
+        assert_array_equal(values, np.arange(count) + 1)
+
+
+@pytest.mark.parametrize("use", ["general", "streamed", "reused", "intermediate"])
+def test_array_of_a_map_is_harmless_afterwards(workspace, use):
+    with workspace.allocate(1 << 20, np.int32, use=use) as buffer, buffer.map("overwrite") as values:
+        values[:] = 3
+        part = values[5:]
+    gc.collect()
+    assert not values.flags.writeable
+    assert values.sum() in (0, 3 << 20)
+    if values.size:
+        part[:] = 4
+        assert values[-1] == 4
+
+
+class Attributed(np.ndarray):
+    pass
+
+
+@pytest.mark.parametrize("holder", ["io", "buffer", "ring"])
+def test_array_that_refers_to_its_holder_is_collected(workspace, holder):
+    array = ramp().view(Attributed)
+    if holder == "buffer":
+        array.holder = workspace.wrap(array).view(0, 4)
+    else:
+        array.holder = zcopy.Io(workspace) if holder == "io" else zcopy.Ring(workspace, 1)
+        (array.holder if holder == "io" else array.holder.take().io).set_output("y", array)
+    alive = weakref.ref(array)
+    del array
+    gc.collect()
+    assert alive() is None
+
+
+def test_objects_may_go_in_any_order(add, workspace):
+    for order in random.Random(1).sample(list(itertools.permutations(range(7))), 40):
+        own, y = zcopy.Workspace(queue=workspace.queue), aligned()
+        buffer, io = own.wrap(aligned(5), "read"), zcopy.Io(own)
+        io.set_input("x", buffer)
+        io.set_output("y", y)
+        with io.run() as run:
+            add(run["x"], run["y"], N, 1)
+            objects = [own, buffer, buffer.view(0, 4), buffer.mem, io, run, run.end_async()]
+        del own, buffer, io, run
+        for index in order:
+            objects[index] = None
+            gc.collect(0)
+        workspace.queue.finish()
+        assert_array_equal(y, ramp(6))
+
+
+@pytest.fixture
+def interrupt_in():
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    yield lambda seconds: signal.setitimer(signal.ITIMER_REAL, seconds)
+    signal.signal(signal.SIGALRM, earlier)
+
+
+def test_interrupt_while_a_map_waits_loses_no_later_write(workspace, add, interrupt_in):
+    buffer, gate = workspace.wrap(aligned()), cl.UserEvent(workspace.context)
+    add(buffer.mem, buffer.mem, N, 1, wait_for=[gate])
+    threading.Timer(0.2, gate.set_status, [COMPLETE]).start()
+    # The traceback is kept, as an interactive session keeps it.
+    with pytest.raises(KeyboardInterrupt) as kept:
+        interrupt_in(0.05)
+        with buffer.map():
+            time.sleep(0.1)
+    assert buffer.ownership.open_maps == 0, kept
+    with buffer.map() as values:
+        values[:] = ramp(50)
+    add(buffer.mem, buffer.mem, N, 1)
+    with buffer.map("read") as values:
+        assert_array_equal(values, ramp(51))
+
+
+@pytest.mark.parametrize("loop", ["run", "map", "ring"])
+def test_interrupt_at_any_moment_leaves_all_usable(workspace, add, interrupt_in, loop):
+    x, y = aligned(), aligned()
+    io, buffer, ring = zcopy.Io(workspace), workspace.wrap(aligned()), zcopy.Ring(workspace, 1)
+
+    def step(amount=None):
+        if loop == "map":
+            with buffer.map() as values:
+                values[:] = ramp(amount or 0)
+            return y.__setitem__(..., values)
+        ring.wait()
+        used = io if loop == "run" else ring.take().io
+        used.set_input("x", x)
+        used.set_output("y", y)
+        with io.run() if loop == "run" else ring.submit() as run:
+            mems = run["x"], run["y"]
+            if amount is not None:
+                add(*mems, N, amount, workspace.queue if loop == "run" else ring.take().queue)
+        return ring.wait()
+
+    step(0)
+    times, kept = random.Random(2), []
+    for amount in range(100):
+        try:
+            interrupt_in(times.uniform(1e-5, 1e-3))
+            while True:
+                step()
+        except KeyboardInterrupt as interrupt:
+            kept.append(interrupt)
+        step(amount)
+        assert_array_equal(y, ramp(amount))
+        assert buffer.ownership.open_maps == 0

@@ -1,0 +1,99 @@
+"""The samples that run pretrained models, against ONNX Runtime, in place and mirrored."""
+
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file
+
+WIDTH, HEIGHT, FRAMES, SIDE = 322, 182, 2, 224
+
+
+def output(*command, env=None):
+    result = subprocess.run(command, capture_output=True, env=os.environ | (env or {}))
+    assert result.returncode == 0, (result.stdout + result.stderr).decode(errors="replace")
+    return result.stdout
+
+
+@pytest.fixture(params=["in place", "mirrored"])
+def driver(request, mirror):
+    return request.param, mirror if request.param == "mirrored" else {}
+
+
+@pytest.fixture(scope="module")
+def resnet(source, build, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("resnet")
+    output(sys.executable, source / "samples/python/export_resnet.py", folder)
+    weights = {name: one for name, one in load_file(folder / "model.safetensors").items() if one.ndim}
+    output(build / "bin/zcopy", "align", folder / "model.safetensors", folder / "model.safetensors")
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    return folder, lambda image: session.run(None, weights | {"image": image})[0][0]
+
+
+def resized(plane):
+    """The middle square of the frame, by linear interpolation along each axis."""
+    for axis, size in enumerate((HEIGHT, WIDTH)):
+        count = plane.shape[axis]
+        centres = 0.5 + ((np.arange(SIDE) + 0.5) / SIDE - 0.5) * min(WIDTH, HEIGHT) / size
+        plane = np.apply_along_axis(
+            lambda line, at: np.interp(at, np.arange(len(line)), line), axis, plane, centres * count - 0.5
+        )
+    return plane
+
+
+def image_of(frame):
+    luma, chroma = frame[: WIDTH * HEIGHT], frame[WIDTH * HEIGHT :].reshape(2, HEIGHT // 2, -1)
+    y = (resized(luma.reshape(HEIGHT, WIDTH)) - 16) / 219
+    u, v = ((resized(plane) - 128) / 224 for plane in chroma)
+    rgb = np.clip([y + 1.402 * v, y - 0.344136 * u - 0.714136 * v, y + 1.772 * u], 0, 1)
+    normal = (rgb.T - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    return normal.T[None].astype(np.float32, order="C")
+
+
+def test_video_gets_onnx_runtimes_scores(build, resnet, driver, tmp_path):
+    (folder, reference), (placement, environment) = resnet, driver
+    clip, scores = tmp_path / "clip.mp4", tmp_path / "scores.txt"
+    scene = f"testsrc2=size={WIDTH}x{HEIGHT}:rate=1:duration={FRAMES}"
+    output("ffmpeg", "-f", "lavfi", "-i", scene, clip)
+    frames = np.frombuffer(output("ffmpeg", "-i", clip, "-f", "rawvideo", "-"), np.uint8)
+    expected = [reference(image_of(frame)) for frame in frames.reshape(FRAMES, -1)]
+    printed = output(build / "bin/sample_classify", folder, clip, scores, env=environment).decode()
+    np.testing.assert_allclose(np.loadtxt(scores), expected, atol=2e-3)
+    assert (folder / "labels.txt").read_text().splitlines()[expected[0].argmax()] in printed
+    assert ("weights in place" in printed) == (placement == "in place")
+    # Only the scores ever come to the host.
+    assert f" {0 if placement == 'in place' else FRAMES * 4000} downloaded" in printed
+
+
+def test_installed_component_runs_a_model_with_no_python(source, build, resnet, mirror, tmp_path):
+    folder, reference = resnet
+    output("cmake", "--install", build, "--prefix", tmp_path / "prefix")
+    project = source / "tests/runtimes/consumer"
+    output("cmake", "-S", project, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
+    output("cmake", "--build", tmp_path)
+    assert b"python3." not in re.sub(rb"=> \S+", b"", output("ldd", tmp_path / "app"))
+    printed = output(tmp_path / "app", folder / "model.so", folder / "model.safetensors", env=mirror)
+    best, placement = printed.decode().strip().split(", ")
+    assert float(best) == pytest.approx(reference(np.full((1, 3, SIDE, SIDE), 0.5, np.float32)).max(), abs=2e-3)
+    assert placement == "mirrored"
+
+
+def test_cpp_interface(source, build, driver, tmp_path):
+    export = "import sys, tvm_models; tvm_models.build_double().export_library(sys.argv[1])"
+    output(sys.executable, "-c", export, tmp_path / "double.so", env={"PYTHONPATH": str(source / "tests/python")})
+    settings = {"ZCOPY_TEST_MODEL": str(tmp_path / "double.so"), "ZCOPY_TEST_PLACEMENT": driver[0]}
+    output(build / "bin/tvm_tests", env=driver[1] | settings)
+
+
+def test_tinygrad_gets_onnx_runtimes_embeddings(source, build, driver, tmp_path):
+    placement, environment = driver
+    published = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
+    output(build / "bin/zcopy", "align", published, tmp_path / "aligned")
+    sample = source / "samples/python/tinygrad_sentences.py"
+    printed = output(sys.executable, sample, "--weights", tmp_path / "aligned", env=environment).decode()
+    assert ("weights in place" in printed) == (" 0 bytes downloaded" in printed) == (placement == "in place")
