@@ -66,10 +66,18 @@ def compare_loading(published: str, aligned: str, rounds: int) -> None:
     kept.clear()
     times = race(list(loaders.values()), rounds)
     for name, taken, share in zip(loaders, times, grown, strict=True):
-        print(f"load, {name}: {taken:.1f} ms, {taken / times[-1]:.3f} of stock; private memory {share:.1%} of the file")
+        print(
+            f"load, {name}: {taken:.1f} ms, {taken / times[-1]:.3f} of stock; private memory {share:.1%} of the file"
+        )
 
 
-def compare_steps(name: str, models: list[Callable[..., Any]], inputs: list[NDArray[Any]], output: NDArray[Any], rounds: int) -> None:
+def compare_steps(
+    name: str,
+    models: list[Callable[..., Any]],
+    inputs: list[NDArray[Any]],
+    output: NDArray[Any],
+    rounds: int,
+) -> None:
     """Stock copies into and out of tensors that it has made in advance, which is its fastest way."""
     copies, result = [array.copy() for array in inputs], np.empty_like(output)
     tensors = [Tensor(array, device="CL").realize() for array in copies]
@@ -103,14 +111,22 @@ def main() -> None:
 
     random = np.random.default_rng(1)
     shapes = (8, 3, 3, 3), (3, 8, 3, 3)
-    first, second = (Tensor(random.random(shape, np.float32) / 30, device="CL").realize() for shape in shapes)
+    first, second = (
+        Tensor(random.random(shape, np.float32) / 30, device="CL").realize() for shape in shapes
+    )
     image = zcopy.empty((1, 3, 1080, 1920))
     image[:] = random.random(image.shape)
 
     def residual(x: Any) -> Any:
         return x + x.conv2d(first, padding=1).relu().conv2d(second, padding=1)
 
-    compare_steps("two convolutions on 1080p", [residual] * 2, [image], zcopy.empty(image.shape), arguments.rounds)
+    compare_steps(
+        "two convolutions on 1080p",
+        [residual] * 2,
+        [image],
+        zcopy.empty(image.shape),
+        arguments.rounds,
+    )
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
-// Labels the frames of a video or a camera with ResNet-18, through TVM and with no Python. One kernel
-// converts, resizes and normalises each frame, and the model reads its result on the device.
+// Labels the frames of a video or a camera with ResNet-18, through TVM and with no Python. One
+// kernel converts, resizes and normalises each frame, and the model reads its result on the device.
 // samples/python/export_resnet.py writes the model's folder.
 #include <algorithm>
 #include <filesystem>
@@ -49,8 +49,10 @@ class Classifier {
 
   void report() const {
     const zcopy_counters now = workspace_.counters();
-    std::cout << '\n' << count_ << " frames, " << now.bytes_uploaded - at_start_.bytes_uploaded
-              << " bytes uploaded, " << now.bytes_downloaded - at_start_.bytes_downloaded << " downloaded\n";
+    std::cout << '\n'
+              << count_ << " frames, " << now.bytes_uploaded - at_start_.bytes_uploaded
+              << " bytes uploaded, " << now.bytes_downloaded - at_start_.bytes_downloaded
+              << " downloaded\n";
   }
 
  private:
@@ -59,8 +61,9 @@ class Classifier {
   static constexpr DLDataType kFloat{kDLFloat, 32, 1};
 
   const zcopy::Workspace& workspace_ = zcopy::tvm::workspace();
-  zcopy::Buffer image_ = zcopy::Buffer::allocate(workspace_, 3 * kSide * kSide * sizeof(float), ZCOPY_READ_WRITE,
-                                                 zcopy::BufferOptions(ZCOPY_USE_INTERMEDIATE));
+  zcopy::Buffer image_ =
+      zcopy::Buffer::allocate(workspace_, 3 * kSide * kSide * sizeof(float), ZCOPY_READ_WRITE,
+                              zcopy::BufferOptions(ZCOPY_USE_INTERMEDIATE));
   zcopy::HostVector<float> scores_ = zcopy::HostVector<float>(kClasses);
   zcopy::tvm::Model model_;
   zcopy::Io io_{workspace_};
@@ -101,7 +104,8 @@ int main(int argc, char** argv) {
     std::ofstream scores;
     if (argc == 4 && (scores.open(argv[3]), !scores))
       throw std::runtime_error("the file for the scores cannot be written; name another");
-    (std::filesystem::is_character_file(argv[2]) ? from_camera : from_file)(classifier, argv[2], scores);
+    (std::filesystem::is_character_file(argv[2]) ? from_camera : from_file)(classifier, argv[2],
+                                                                            scores);
     classifier.report();
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

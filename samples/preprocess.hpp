@@ -9,7 +9,8 @@ class Preprocess {
  public:
   static constexpr int kSide = 224;
 
-  explicit Preprocess(const zcopy::Workspace& workspace) : kernel_(workspace, R"(
+  explicit Preprocess(const zcopy::Workspace& workspace)
+      : kernel_(workspace, R"(
     // A channel's offset, its pitch, the bytes from one sample to the next, and its rows.
     float channel(global const uchar* bytes, int4 form, int columns, float2 at) {
       const float2 last = (float2)(columns - 1, form.w - 1);
@@ -43,10 +44,12 @@ class Preprocess {
     for (size_t i = 0; i < 3; ++i) {
       const zcopy_plane plane = frame.plane(channels[i].plane);
       mems[i] = plane.mem;
-      forms[i] = {{cl_int(plane.offset) + channels[i].first, cl_int(plane.pitch), channels[i].step, cl_int(plane.rows)}};
+      forms[i] = {{cl_int(plane.offset) + channels[i].first, cl_int(plane.pitch), channels[i].step,
+                   cl_int(plane.rows)}};
     }
     const cl_int width = cl_int(frame.plane(0).row_bytes) / channels[0].step;
-    kernel_(queue, size_t{kSide} * kSide, mems[0], forms[0], mems[1], forms[1], mems[2], forms[2], width, image);
+    kernel_(queue, size_t{kSide} * kSide, mems[0], forms[0], mems[1], forms[1], mems[2], forms[2],
+            width, image);
   }
 
  private:
@@ -60,7 +63,8 @@ class Preprocess {
     if (pixels == ZCOPY_PIXELS_I420) return {{{0, 0, 1}, {1, 0, 1}, {2, 0, 1}}};
     if (pixels == ZCOPY_PIXELS_NV12) return {{{0, 0, 1}, {1, 0, 2}, {1, 1, 2}}};
     if (pixels == ZCOPY_PIXELS_YUYV) return {{{0, 0, 2}, {0, 1, 4}, {0, 3, 4}}};
-    throw std::runtime_error("the frames are not I420, NV12 or YUYV; convert a video with ffmpeg -pix_fmt yuv420p");
+    throw std::runtime_error(
+        "the frames are not I420, NV12 or YUYV; convert a video with ffmpeg -pix_fmt yuv420p");
   }
 
   Kernel kernel_;

@@ -97,7 +97,8 @@ class ScopedAllocator final : public memory::Allocator {
 
 TVM_FFI_STATIC_INIT_BLOCK() {
   const auto make = [](DLDevice /*where*/, int type) -> void* {
-    return static_cast<memory::Allocator*>(new ScopedAllocator(static_cast<memory::AllocatorType>(type)));
+    return static_cast<memory::Allocator*>(
+        new ScopedAllocator(static_cast<memory::AllocatorType>(type)));
   };
   ffi::Function::SetGlobal("DeviceAllocator.opencl", ffi::Function::FromTyped(make), true);
 }

@@ -17,8 +17,7 @@ const ffi::Tensor* find(const Tensors& tensors, int64_t key) {
 // One call's bound tensors, which are usable for as long as this lives.
 class Call {
  public:
-  Call(zcopy_io* io, const CallPlan& plan)
-      : by_allocation_(plan.by_allocation), outer_(innermost) {
+  Call(zcopy_io* io, const CallPlan& plan) : by_allocation_(plan.by_allocation), outer_(innermost) {
     for (const ffi::Tensor& tensor : plan.bound) {
       Allocation& allocation = allocation_of(tensor);
       lent_.emplace_back(&allocation, nullptr);
@@ -46,7 +45,8 @@ class Call {
     const ffi::Tensor* output = find(innermost->by_allocation_, innermost->allocations_++);
     if (output == nullptr || ffi::GetDataSize(*output) != ffi::GetDataSize(allocated) ||
         allocated.device().device_type != kDLOpenCL ||
-        allocated.device().device_id != output->device().device_id || allocation_of(allocated).texture) {
+        allocated.device().device_id != output->device().device_id ||
+        allocation_of(allocated).texture) {
       return allocated;
     }
     return tensor_over(output->data_ptr(), std::make_shared<ffi::Tensor>(*output),
@@ -143,7 +143,9 @@ ffi::Module make_machine(const ffi::Module& executable, DLDevice where) {
     devices.insert(devices.end(), {int{kDLOpenCL}, where.device_id, kPooled});
   devices.insert(devices.end(), {int{kDLCPU}, 0, kPooled});
   ffi::Any ignored;
-  machine->GetFunction("vm_initialization").value().CallPacked(devices.data(), static_cast<int32_t>(devices.size()), &ignored);
+  machine->GetFunction("vm_initialization")
+      .value()
+      .CallPacked(devices.data(), static_cast<int32_t>(devices.size()), &ignored);
   return machine;
 }
 
@@ -157,8 +159,10 @@ ffi::Tensor bound_tensor(const std::string& name, const ffi::Shape& shape, DLDat
 ffi::Tensor clone(const ffi::Tensor& tensor, DLDevice where) {
   if (const DLDeviceType type = tensor.device().device_type; type != kDLCPU && type != kDLOpenCL)
     TVM_FFI_THROW(ValueError) << "the tensor is on another kind of device; copy it to the CPU";
-  void* data = ::tvm::runtime::DeviceAPI::Get(where)->AllocDataSpace(where, tensor.ndim(), tensor.shape().data(), tensor.dtype());
-  ffi::Tensor made = tensor_over(data, {data, Allocation::free}, tensor.shape(), tensor.dtype(), where);
+  void* data = ::tvm::runtime::DeviceAPI::Get(where)->AllocDataSpace(
+      where, tensor.ndim(), tensor.shape().data(), tensor.dtype());
+  ffi::Tensor made =
+      tensor_over(data, {data, Allocation::free}, tensor.shape(), tensor.dtype(), where);
   copy(made, tensor);
   return made;
 }
@@ -174,7 +178,8 @@ std::vector<ffi::Any> call_bound(zcopy_io* io, DLDevice where, const ffi::Functi
   if (&stream != &home) stream.join(home.join());
   try {
     ffi::Any returned;
-    function.CallPacked(plan.arguments.data(), static_cast<int32_t>(plan.arguments.size()), &returned);
+    function.CallPacked(plan.arguments.data(), static_cast<int32_t>(plan.arguments.size()),
+                        &returned);
     std::vector<ffi::Any> results = deliver(call, returned, plan.outputs, plan.overwrites_inputs);
     device.return_to_host(stream);
     if (&stream != &home) home.join(stream.join());

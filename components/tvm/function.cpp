@@ -21,7 +21,8 @@ size_t HostArray::bytes() const {
   size_t count = 1;
   for (const int64_t extent : shape) {
     if (extent < 0 || (count > 0 && static_cast<uint64_t>(extent) > SIZE_MAX / 128 / count))
-      throw Error(ZCOPY_ERROR_INVALID_ARGUMENT, "the shape has a negative or huge extent; check it");
+      throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
+                  "the shape has a negative or huge extent; check it");
     count *= static_cast<size_t>(extent);
   }
   return ffi::GetDataSize(count, type);
@@ -37,8 +38,9 @@ BoundFunction::BoundFunction(const ffi::Module& executable, int device, const st
     : executable_(executable), where_{kDLOpenCL, device} {
   const auto has_function = executable->GetFunction("has_function");
   if (!has_function) {
-    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
-                "the module is not a Relax executable; pass what tvm.compile made of a Relax model");
+    throw Error(
+        ZCOPY_ERROR_INVALID_ARGUMENT,
+        "the module is not a Relax executable; pass what tvm.compile made of a Relax model");
   }
   if (!(*has_function)(name).cast<bool>()) {
     throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
@@ -57,12 +59,12 @@ BoundFunction::BoundFunction(const ffi::Module& executable, int device, const st
 
 int BoundFunction::input_index(const tvm::Model::Key& key) const {
   const auto* name = std::get_if<std::string>(&key);
-  const auto index = name != nullptr
-                         ? std::ranges::find(input_names_, *name) - input_names_.begin()
-                         : std::get<int>(key);
+  const auto index = name != nullptr ? std::ranges::find(input_names_, *name) - input_names_.begin()
+                                     : std::get<int>(key);
   if (index >= 0 && index < std::ssize(input_names_)) return static_cast<int>(index);
   throw Error(ZCOPY_ERROR_UNKNOWN_NAME,
-              "the model has no input " + (name != nullptr ? "'" + *name + "'" : std::to_string(index)) +
+              "the model has no input " +
+                  (name != nullptr ? "'" + *name + "'" : std::to_string(index)) +
                   "; its inputs are " + joined(input_names_));
 }
 
@@ -86,7 +88,8 @@ std::string BoundFunction::output_name(int index, bool is_bound) const {
   std::string name = "output " + std::to_string(index);
   if (is_bound && !outputs_.contains(index))
     throw Error(ZCOPY_ERROR_UNKNOWN_NAME, name + " has no array; call set_output_zero_copy");
-  if (index < 0) throw Error(ZCOPY_ERROR_INVALID_ARGUMENT, "there is no " + name + "; count from 0");
+  if (index < 0)
+    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT, "there is no " + name + "; count from 0");
   return name;
 }
 
@@ -97,8 +100,8 @@ ffi::Any BoundFunction::on_device(const ffi::Any& value) const {
     return fields;
   }
   const auto tensor = value.as<ffi::Tensor>();
-  if (!tensor || (tensor->device().device_type == kDLOpenCL &&
-                  tensor->device().device_id == where_.device_id))
+  if (!tensor ||
+      (tensor->device().device_type == kDLOpenCL && tensor->device().device_id == where_.device_id))
     return value;
   return clone(*tensor, where_);
 }
@@ -110,7 +113,8 @@ void BoundFunction::set_input(int index, ffi::Any value) {
 }
 
 void BoundFunction::bind_input(int index, const HostArray& array) {
-  const ffi::Tensor tensor = bound_tensor(input_name(index, false), array.shape, array.type, where_);
+  const ffi::Tensor tensor =
+      bound_tensor(input_name(index, false), array.shape, array.type, where_);
   set_input(index, tensor);
   inputs_.emplace(index, Bound{array, tensor});
   copied_.clear();
@@ -118,7 +122,8 @@ void BoundFunction::bind_input(int index, const HostArray& array) {
 
 void BoundFunction::bind_output(int index, const HostArray& array) {
   unbind_output(index);
-  outputs_.emplace(index, Bound{array, bound_tensor(output_name(index, false), array.shape, array.type, where_)});
+  outputs_.emplace(index, Bound{array, bound_tensor(output_name(index, false), array.shape,
+                                                    array.type, where_)});
   copied_.clear();
 }
 

@@ -81,8 +81,9 @@ class Kernel {
       }
       if (is_image_[i]) {
         if (!allocation.texture) {
-          TVM_FFI_THROW(ValueError) << "'" << name_ << "' takes a texture; make the tensor in the "
-                                    << "scope that the model's parameter has, and pass it to set_input";
+          TVM_FFI_THROW(ValueError)
+              << "'" << name_ << "' takes a texture; make the tensor in the "
+              << "scope that the model's parameter has, and pass it to set_input";
         }
         cl_mem image = allocation.image_for_device(lock, stream);
         check_cl(clSetKernelArg(kernel, i, sizeof(cl_mem), &image), "clSetKernelArg");
@@ -99,7 +100,8 @@ class Kernel {
     const std::scoped_lock lock(build_mutex_);
     std::shared_ptr<Program>& program = built_[&device];
     if (!program)
-      program = std::make_shared<Program>(device.workspace(), name_, Program::From::kSource, source_);
+      program =
+          std::make_shared<Program>(device.workspace(), name_, Program::From::kSource, source_);
     return program;
   }
 
@@ -141,16 +143,21 @@ class OpenClModule final : public ffi::ModuleObj {
     if (name == "opencl.GetPreCompiledPrograms")
       return ffi::Function::FromTyped([this, self] { return binaries(); });
     if (name == "opencl.SetPreCompiledPrograms")
-      return ffi::Function::FromTyped([this, self](const std::string& bytes) { use_binaries(bytes); });
+      return ffi::Function::FromTyped(
+          [this, self](const std::string& bytes) { use_binaries(bytes); });
     if (!saved_.kernels.contains(name)) return std::nullopt;
-    return ffi::Function::FromPacked([kernel = kernel_named(name)](ffi::PackedArgs arguments, ffi::Any* /*result*/) { kernel->launch(arguments); });
+    return ffi::Function::FromPacked(
+        [kernel = kernel_named(name)](ffi::PackedArgs arguments, ffi::Any* /*result*/) {
+          kernel->launch(arguments);
+        });
   }
 
  private:
   std::shared_ptr<Kernel> kernel_named(const std::string& name) {
     const std::scoped_lock lock(mutex_);
     std::shared_ptr<Kernel>& kernel = kernels_[name];
-    if (!kernel) kernel = std::make_shared<Kernel>(name, saved_.source_of(name), saved_.kernels.at(name));
+    if (!kernel)
+      kernel = std::make_shared<Kernel>(name, saved_.source_of(name), saved_.kernels.at(name));
     return kernel;
   }
 
@@ -161,7 +168,8 @@ class OpenClModule final : public ffi::ModuleObj {
     };
     std::string bytes = number(saved_.kernels.size());
     for (const auto& [name, signature] : saved_.kernels) {
-      for (const std::string& part : {name, kernel_named(name)->built_for(Device::current())->binary()})
+      for (const std::string& part :
+           {name, kernel_named(name)->built_for(Device::current())->binary()})
         bytes += number(part.size()) + part;
     }
     return bytes;
@@ -176,7 +184,8 @@ class OpenClModule final : public ffi::ModuleObj {
       const std::string name = saved.text();
       if (!saved_.kernels.contains(name))
         TVM_FFI_THROW(ValueError) << "the program binaries are of another model; save them again";
-      programs[name] = std::make_shared<Program>(device.workspace(), name, Program::From::kBinary, saved.text());
+      programs[name] =
+          std::make_shared<Program>(device.workspace(), name, Program::From::kBinary, saved.text());
     }
     for (const auto& [name, program] : programs) kernel_named(name)->use(device, program);
   }
@@ -194,7 +203,8 @@ ffi::Module load(ffi::Bytes bytes) {
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  ffi::Function::SetGlobal("ffi.Module.load_from_bytes.opencl", ffi::Function::FromTyped(load), true);
+  ffi::Function::SetGlobal("ffi.Module.load_from_bytes.opencl", ffi::Function::FromTyped(load),
+                           true);
   // The hook ffi.Module.create.opencl passes a type that the wheel has no usable header for.
   // Without it the code generator returns a module that can only be saved, so that is saved and
   // loaded.

@@ -31,13 +31,16 @@ Model Model::load(const std::string& path, int device, const std::string& functi
   const std::string name = std::filesystem::canonical(path).string();
   const std::scoped_lock lock(mutex);
   std::shared_ptr<ffi::Module> module = loaded[name].lock();
-  if (!module) loaded[name] = module = std::make_shared<ffi::Module>(ffi::Module::LoadFromFile(name));
+  if (!module)
+    loaded[name] = module = std::make_shared<ffi::Module>(ffi::Module::LoadFromFile(name));
   Model model(*module, device, function);
   model.state_->loaded = std::move(module);
   return model;
 }
 
-const std::vector<std::string>& Model::input_names() const { return state_->function.input_names(); }
+const std::vector<std::string>& Model::input_names() const {
+  return state_->function.input_names();
+}
 
 void Model::set_input(const Key& key, const ffi::Any& value) {
   auto& [function, device, io, loaded] = *state_;

@@ -48,7 +48,9 @@ class SavedBytes {
 class SavedModule : SavedBytes {
  public:
   explicit SavedModule(std::string_view bytes)
-      : SavedBytes(bytes, "the OpenCL module is cut short or from another version of TVM; compile the model again") {
+      : SavedBytes(bytes,
+                   "the OpenCL module is cut short or from another version of TVM; compile the "
+                   "model again") {
     if (const std::string format = text(); format != "cl") {
       TVM_FFI_THROW(ValueError) << "the module holds OpenCL as '" << format
                                 << "'; compile it for the target 'opencl'";

@@ -25,7 +25,8 @@ void replace_backing(Allocation& allocation, std::shared_ptr<Backing> backing) {
 Allocation& with_backing(const ffi::Tensor& tensor) {
   Allocation& allocation = allocation_of(tensor);
   if (allocation.texture || (allocation.backing && allocation.backing->is_users_buffer)) {
-    TVM_FFI_THROW(ValueError) << "the tensor is a texture, or comes from as_tensor; copy it, or map its buffer";
+    TVM_FFI_THROW(ValueError)
+        << "the tensor is a texture, or comes from as_tensor; copy it, or map its buffer";
   }
   if (!allocation.backing) {
     TVM_FFI_THROW(ValueError) << "the tensor is a model's '" << allocation.bound_name
@@ -70,8 +71,7 @@ void set_memory(const ffi::Tensor& tensor, void* ptr, size_t size, const ffi::An
     backing->array = array;
     backing->is_users_memory = true;
     try {
-      backing->buffer =
-          Buffer::wrap(allocation.device.workspace(), ptr, size, ZCOPY_READ_WRITE);
+      backing->buffer = Buffer::wrap(allocation.device.workspace(), ptr, size, ZCOPY_READ_WRITE);
     } catch (const Error& error) {
       if (error.status() != ZCOPY_ERROR_OVERLAP) throw;
       TVM_FFI_THROW(ValueError) << "the array is bound, or is behind another tensor or an array "
@@ -111,8 +111,9 @@ void* get_native_ptr(const ffi::Tensor& tensor) {
 
 void set_native_ptr(const ffi::Tensor& tensor, void* ptr, size_t bytes) {
   if (bytes != ffi::GetDataSize(tensor)) {
-    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT, "the tensor has " + std::to_string(ffi::GetDataSize(tensor)) +
-                    " bytes, not " + std::to_string(bytes) + "; pass memory of that size");
+    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
+                "the tensor has " + std::to_string(ffi::GetDataSize(tensor)) + " bytes, not " +
+                    std::to_string(bytes) + "; pass memory of that size");
   }
   if (bytes > 0) tvm_plugin::set_memory(tensor, ptr, bytes, nullptr);
 }
@@ -125,14 +126,17 @@ ffi::Tensor as_tensor(const Buffer& buffer, const ffi::Shape& shape, DLDataType 
   backing->is_users_buffer = true;
   backing->buffer = buffer.view(0, tvm_plugin::HostArray{nullptr, shape, type}.bytes());
   cl_context context = nullptr;
-  if (backing->buffer.mem() != nullptr && clGetMemObjectInfo(backing->buffer.mem(), CL_MEM_CONTEXT, sizeof(cl_context), &context, nullptr) == CL_SUCCESS &&
+  if (backing->buffer.mem() != nullptr &&
+      clGetMemObjectInfo(backing->buffer.mem(), CL_MEM_CONTEXT, sizeof(cl_context), &context,
+                         nullptr) == CL_SUCCESS &&
       context != workspace(device).context()) {
     throw Error(ZCOPY_ERROR_WRONG_OWNER,
                 "the buffer is of another OpenCL context; make it in zcopy.tvm's workspace");
   }
   Allocation* allocation = Allocation::make(tvm_plugin::Device::at(device), std::move(backing));
   allocation->is_one_tensors = true;
-  return tvm_plugin::tensor_over(allocation, {allocation, Allocation::free}, shape, type, {kDLOpenCL, device});
+  return tvm_plugin::tensor_over(allocation, {allocation, Allocation::free}, shape, type,
+                                 {kDLOpenCL, device});
 }
 
 }  // namespace zcopy::tvm

@@ -25,7 +25,8 @@ Program::Program(const Workspace& workspace, const std::string& kernel, From fro
   const auto* data = reinterpret_cast<const unsigned char*>(text);
   program_.reset(from == From::kSource
                      ? clCreateProgramWithSource(workspace.context(), 1, &text, &size, &code)
-                     : clCreateProgramWithBinary(workspace.context(), 1, &device_, &size, &data, nullptr, &code));
+                     : clCreateProgramWithBinary(workspace.context(), 1, &device_, &size, &data,
+                                                 nullptr, &code));
   if (code == CL_SUCCESS) code = clBuildProgram(program_.get(), 1, &device_, "", nullptr, nullptr);
   if (code == CL_SUCCESS) kernel_.reset(clCreateKernel(program_.get(), kernel.c_str(), &code));
   if (code == CL_SUCCESS) return;
@@ -34,11 +35,13 @@ Program::Program(const Workspace& workspace, const std::string& kernel, From fro
   if (size_t length = 0; from == From::kSource && program_) {
     clGetProgramBuildInfo(program_.get(), device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &length);
     rest.assign(length, '\0');
-    clGetProgramBuildInfo(program_.get(), device_, CL_PROGRAM_BUILD_LOG, length, rest.data(), nullptr);
+    clGetProgramBuildInfo(program_.get(), device_, CL_PROGRAM_BUILD_LOG, length, rest.data(),
+                          nullptr);
   }
   TVM_FFI_THROW(RuntimeError) << "the kernel '" << kernel << "' does not build on "
                               << workspace.device_name() << " (" << zcopy_opencl_error_name(code)
-                              << "):\n" << rest.c_str();
+                              << "):\n"
+                              << rest.c_str();
 }
 
 // The lists have an entry for each device of the context.
@@ -49,7 +52,8 @@ std::string Program::binary() const {
   std::string bytes(sizes.at(index), '\0');
   std::vector<char*> targets(sizes.size());
   targets[index] = bytes.data();
-  check_cl(clGetProgramInfo(program_.get(), CL_PROGRAM_BINARIES, targets.size() * sizeof(char*), targets.data(), nullptr),
+  check_cl(clGetProgramInfo(program_.get(), CL_PROGRAM_BINARIES, targets.size() * sizeof(char*),
+                            targets.data(), nullptr),
            "clGetProgramInfo");
   return bytes;
 }

@@ -9,7 +9,8 @@ class Program {
  public:
   enum class From { kSource, kBinary };
 
-  Program(const Workspace& workspace, const std::string& kernel, From from, const std::string& bytes);
+  Program(const Workspace& workspace, const std::string& kernel, From from,
+          const std::string& bytes);
 
   cl_kernel kernel() const { return kernel_.get(); }
   std::string binary() const;

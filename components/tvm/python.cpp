@@ -16,8 +16,10 @@ ffi::Function for_python(Call call) {
         try {
           typed.CallPacked(given, result);
         } catch (const Error& error) {
-          throw ffi::Error("zcopy", std::string(zcopy_status_name(error.status())) + ' ' +
-                               std::to_string(error.opencl_error()) + ' ' + error.what(), "");
+          throw ffi::Error("zcopy",
+                           std::string(zcopy_status_name(error.status())) + ' ' +
+                               std::to_string(error.opencl_error()) + ' ' + error.what(),
+                           "");
         }
       });
 }
@@ -37,10 +39,12 @@ Methods bound_function(const ffi::Module& executable, int device, const std::str
     const auto text = key.try_cast<std::string>();
     return text ? self->input_index(*text) : self->input_index(key.cast<int>());
   });
-  add("input_for_weight", [self](const std::string& weight) { return self->input_for_weight(weight); });
+  add("input_for_weight",
+      [self](const std::string& weight) { return self->input_for_weight(weight); });
   add("input_name", [self](int index, bool bound) { return self->input_name(index, bound); });
   add("output_name", [self](int index, bool bound) { return self->output_name(index, bound); });
-  add("set_input", [self](int index, const ffi::Any& value) { self->set_input(index, self->on_device(value)); });
+  add("set_input",
+      [self](int index, const ffi::Any& value) { self->set_input(index, self->on_device(value)); });
   add("bind_input", [self](int index, void* ptr, const ffi::Shape& shape, DLDataType type) {
     self->bind_input(index, {ptr, shape, type});
   });
@@ -48,13 +52,15 @@ Methods bound_function(const ffi::Module& executable, int device, const std::str
     self->bind_output(index, {ptr, shape, type});
   });
   add("unbind_output", [self](int index) { self->unbind_output(index); });
-  add("call", [self](void* io) { return ffi::Array<ffi::Any>(self->call(static_cast<zcopy_io*>(io))); });
+  add("call",
+      [self](void* io) { return ffi::Array<ffi::Any>(self->call(static_cast<zcopy_io*>(io))); });
   add("why_copied", [self](int index) {
     const char* reason = self->why_copied(index);
     return std::string(reason != nullptr ? reason : "");
   });
   add("program_binaries", [self] { return self->program_binaries(); });
-  add("set_program_binaries", [self](const ffi::Bytes& bytes) { self->set_program_binaries(bytes); });
+  add("set_program_binaries",
+      [self](const ffi::Bytes& bytes) { self->set_program_binaries(bytes); });
   return methods;
 }
 
@@ -62,7 +68,8 @@ ffi::Tensor tensor_of_handle(void* handle, const ffi::Shape& shape, const std::s
                              int device, const ffi::Any& owner) {
   Buffer borrowed(static_cast<zcopy_buffer*>(handle));
   const std::shared_ptr<void> give_back(nullptr, [&](void*) { borrowed.detach(); });
-  return tvm::as_tensor(borrowed, shape, type_named(type), device, std::make_shared<ffi::Any>(owner));
+  return tvm::as_tensor(borrowed, shape, type_named(type), device,
+                        std::make_shared<ffi::Any>(owner));
 }
 
 }  // namespace

@@ -59,18 +59,21 @@ Texture::Texture(const Workspace& workspace, const TextureShape& wanted) : shape
     TVM_FFI_THROW(ValueError) << "a texture's last axis has " << shape.pixel_bits
                               << " bits; give it 64 or 128";
   }
-  const cl_image_format format{CL_RGBA, cl_channel_type(shape.pixel_bits == 128 ? CL_FLOAT : CL_HALF_FLOAT)};
+  const cl_image_format format{CL_RGBA,
+                               cl_channel_type(shape.pixel_bits == 128 ? CL_FLOAT : CL_HALF_FLOAT)};
   cl_image_desc description{};
   description.image_type = CL_MEM_OBJECT_IMAGE2D_ARRAY;
   description.image_width = shape.region[0];
   description.image_height = shape.region[1];
   description.image_array_size = shape.region[2];
   cl_int code = CL_SUCCESS;
-  image.reset(clCreateImage(workspace.context(), CL_MEM_READ_WRITE, &format, &description, nullptr, &code));
+  image.reset(
+      clCreateImage(workspace.context(), CL_MEM_READ_WRITE, &format, &description, nullptr, &code));
   if (code != CL_SUCCESS) {
     TVM_FFI_THROW(RuntimeError) << workspace.device_name() << " cannot make " << shape.region[2]
-                                << " images of " << shape.region[0] << " by " << shape.region[1] << " ("
-                                << zcopy_opencl_error_name(code) << "); compile the model without textures";
+                                << " images of " << shape.region[0] << " by " << shape.region[1]
+                                << " (" << zcopy_opencl_error_name(code)
+                                << "); compile the model without textures";
   }
 }
 
@@ -95,12 +98,20 @@ bool copy_texture(const DLTensor& from, const DLTensor& to, const Stream& stream
     const size_t* start = origin.data();
     const size_t* region = shape.region.data();
     cl_event event = nullptr;
-    check_cl(source.host != nullptr ? clEnqueueWriteImage(queue, target.mem, CL_FALSE, start, region, 0, 0, source.host, 0, nullptr, &event)
-             : target.host != nullptr ? clEnqueueReadImage(queue, source.mem, CL_FALSE, start, region, 0, 0, target.host, 0, nullptr, &event)
-             : source.shape == nullptr ? clEnqueueCopyBufferToImage(queue, source.mem, target.mem, source.offset, start, region, 0, nullptr, nullptr)
-             : target.shape == nullptr ? clEnqueueCopyImageToBuffer(queue, source.mem, target.mem, start, region, target.offset, 0, nullptr, nullptr)
-             : clEnqueueCopyImage(queue, source.mem, target.mem, start, start, region, 0, nullptr, nullptr),
-             "a texture's copy");
+    check_cl(
+        source.host != nullptr ? clEnqueueWriteImage(queue, target.mem, CL_FALSE, start, region, 0,
+                                                     0, source.host, 0, nullptr, &event)
+        : target.host != nullptr ? clEnqueueReadImage(queue, source.mem, CL_FALSE, start, region, 0,
+                                                      0, target.host, 0, nullptr, &event)
+        : source.shape == nullptr
+            ? clEnqueueCopyBufferToImage(queue, source.mem, target.mem, source.offset, start,
+                                         region, 0, nullptr, nullptr)
+        : target.shape == nullptr
+            ? clEnqueueCopyImageToBuffer(queue, source.mem, target.mem, start, region,
+                                         target.offset, 0, nullptr, nullptr)
+            : clEnqueueCopyImage(queue, source.mem, target.mem, start, start, region, 0, nullptr,
+                                 nullptr),
+        "a texture's copy");
     done = Event(event);
   }
   done.wait();
@@ -108,7 +119,8 @@ bool copy_texture(const DLTensor& from, const DLTensor& to, const Stream& stream
 }
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  ffi::Function::SetGlobal("device_api.opencl.alloc_nd", ffi::Function::FromPacked(allocate_scratch_texture), true);
+  ffi::Function::SetGlobal("device_api.opencl.alloc_nd",
+                           ffi::Function::FromPacked(allocate_scratch_texture), true);
   const auto free = [](ffi::PackedArgs given, ffi::Any* result) {
     Allocation::free(given[3].cast<void*>());
     *result = 0;

@@ -9,15 +9,19 @@ namespace {
 // Device 0 is the one that zcopy would choose, and the others follow in zcopy's order.
 Workspace open_workspace(int index) {
   std::vector<cl_device_id> order = devices();
-  std::ranges::stable_partition(order, [first = select_device()](cl_device_id id) { return id == first; });
+  std::ranges::stable_partition(order,
+                                [first = select_device()](cl_device_id id) { return id == first; });
   if (index < 0 || index >= std::ssize(order)) {
     throw Error(ZCOPY_ERROR_NO_DEVICE, "there is no opencl:" + std::to_string(index) + " among " +
-                                           std::to_string(order.size()) + " devices; use a lower index");
+                                           std::to_string(order.size()) +
+                                           " devices; use a lower index");
   }
   WorkspaceOptions options;
   options.device_id = order[index];
   // TVM's kernels take pointers to scalars, and reach vectors through vload and vstore.
   options.kernel_alignment = 8;
+  // A model reads its input several times, which is slow across a discrete GPU's bus.
+  options.quirks = "-cuda-host-memory";
   return Workspace(options);
 }
 
@@ -46,7 +50,8 @@ const Workspace& workspace(int device) { return tvm_plugin::Device::at(device).w
 
 void set_workspace(Workspace workspace, int device) {
   if (!tvm_plugin::Device::open(device, workspace.get())) {
-    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT, "opencl:" + std::to_string(device) +
+    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
+                "opencl:" + std::to_string(device) +
                     " is already in use; set its workspace before TVM uses it");
   }
   workspace.detach();

@@ -81,7 +81,8 @@ void Reader::skip(uint64_t count, uint64_t bytes_each) {
 
 void Reader::read(char* to, uint64_t bytes) {
   require(bytes, 1);
-  if (!stream_.read(to, static_cast<std::streamsize>(bytes))) refuse("cannot be read; check the disk");
+  if (!stream_.read(to, static_cast<std::streamsize>(bytes)))
+    refuse("cannot be read; check the disk");
   position_ += bytes;
 }
 

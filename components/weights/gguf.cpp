@@ -34,12 +34,24 @@ void skip_values(Reader& file, uint32_t type, uint64_t count, int depth = 0) {
 
 Entry gguf_entry(Reader& file) {
   // By ggml's number. Number 9 is left out: only ggml's own temporaries have it.
-  static const std::map<uint32_t, BlockType> types{{0, {"float32", 1, 4}}, {1, {"float16", 1, 2}}, {2, {"q4_0", 32, 18}}, {3, {"q4_1", 32, 20}}, {6, {"q5_0", 32, 22}}, {7, {"q5_1", 32, 24}}, {8, {"q8_0", 32, 34}}, {10, {"q2_k", 256, 84}}, {11, {"q3_k", 256, 110}}, {12, {"q4_k", 256, 144}}, {13, {"q5_k", 256, 176}}, {14, {"q6_k", 256, 210}}, {15, {"q8_k", 256, 292}}, {16, {"iq2_xxs", 256, 66}}, {17, {"iq2_xs", 256, 74}}, {18, {"iq3_xxs", 256, 98}}, {19, {"iq1_s", 256, 50}}, {20, {"iq4_nl", 32, 18}}, {21, {"iq3_s", 256, 110}}, {22, {"iq2_s", 256, 82}}, {23, {"iq4_xs", 256, 136}}, {24, {"int8", 1, 1}}, {25, {"int16", 1, 2}}, {26, {"int32", 1, 4}}, {27, {"int64", 1, 8}}, {28, {"float64", 1, 8}}, {29, {"iq1_m", 256, 56}}, {30, {"bfloat16", 1, 2}}, {34, {"tq1_0", 256, 54}}, {35, {"tq2_0", 256, 66}}, {39, {"mxfp4", 32, 17}}, {40, {"nvfp4", 64, 36}}, {41, {"q1_0", 128, 18}}};
+  static const std::map<uint32_t, BlockType> types{
+      {0, {"float32", 1, 4}},     {1, {"float16", 1, 2}},     {2, {"q4_0", 32, 18}},
+      {3, {"q4_1", 32, 20}},      {6, {"q5_0", 32, 22}},      {7, {"q5_1", 32, 24}},
+      {8, {"q8_0", 32, 34}},      {10, {"q2_k", 256, 84}},    {11, {"q3_k", 256, 110}},
+      {12, {"q4_k", 256, 144}},   {13, {"q5_k", 256, 176}},   {14, {"q6_k", 256, 210}},
+      {15, {"q8_k", 256, 292}},   {16, {"iq2_xxs", 256, 66}}, {17, {"iq2_xs", 256, 74}},
+      {18, {"iq3_xxs", 256, 98}}, {19, {"iq1_s", 256, 50}},   {20, {"iq4_nl", 32, 18}},
+      {21, {"iq3_s", 256, 110}},  {22, {"iq2_s", 256, 82}},   {23, {"iq4_xs", 256, 136}},
+      {24, {"int8", 1, 1}},       {25, {"int16", 1, 2}},      {26, {"int32", 1, 4}},
+      {27, {"int64", 1, 8}},      {28, {"float64", 1, 8}},    {29, {"iq1_m", 256, 56}},
+      {30, {"bfloat16", 1, 2}},   {34, {"tq1_0", 256, 54}},   {35, {"tq2_0", 256, 66}},
+      {39, {"mxfp4", 32, 17}},    {40, {"nvfp4", 64, 36}},    {41, {"q1_0", 128, 18}}};
   Entry entry;
   entry.name = file.text(file.value<uint64_t>());
   const auto axes = file.value<uint32_t>();
   if (axes > 4) file.refuse_damage("the tensor '", entry.name, "' has ", axes, " axes");
-  for (uint32_t i = 0; i < axes; ++i) entry.shape.insert(entry.shape.begin(), file.value<int64_t>());
+  for (uint32_t i = 0; i < axes; ++i)
+    entry.shape.insert(entry.shape.begin(), file.value<int64_t>());
   const auto number = file.value<uint32_t>();
   const auto type = types.find(number);
   if (type == types.end()) {

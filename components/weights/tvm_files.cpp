@@ -109,7 +109,8 @@ Contents read_tvm_cache(Reader& file) {
       entry.bytes = whole_number(file, entry.name, fields.at("nbytes"));
       entry.shard.assign(path.begin(), path.end());
       if (entry.bytes != file.count_of(entry.name, entry.shape) * element_bytes(entry.type))
-        file.refuse_damage("the size of the tensor '", entry.name, "' does not fit its shape and type");
+        file.refuse_damage("the size of the tensor '", entry.name,
+                           "' does not fit its shape and type");
     }
   }
   return contents;

@@ -26,8 +26,10 @@ class Opener {
         path_(path),
         contents_(contents),
         is_strict_(options.require_in_place != 0),
-        view_alignment_(std::max(device_number<cl_uint>(workspace, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1U)),
-        most_bytes_(std::min<uint64_t>(device_number<cl_ulong>(workspace, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX / 4)) {
+        view_alignment_(
+            std::max(device_number<cl_uint>(workspace, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1U)),
+        most_bytes_(std::min<uint64_t>(
+            device_number<cl_ulong>(workspace, CL_DEVICE_MAX_MEM_ALLOC_SIZE), SIZE_MAX / 4)) {
     options_.kernel_alignment = options.kernel_alignment;
     options_.force_staging = options.force_staging;
     // A file's first page is aligned, so it shows whether the device shares files at all.
@@ -38,10 +40,14 @@ class Opener {
   // How many of these can be sub-buffers of one range that starts at the first.
   size_t run_of(std::span<const Entry> tensors) const {
     const Entry& first = tensors.front();
-    return std::ranges::find_if_not(tensors.subspan(1), [&](const Entry& next) {
-      const uint64_t offset = next.offset - first.offset;
-      return next.shard == first.shard && offset % view_alignment_ == 0 && offset + next.bytes <= most_bytes_;
-    }) - tensors.begin();
+    return std::ranges::find_if_not(tensors.subspan(1),
+                                    [&](const Entry& next) {
+                                      const uint64_t offset = next.offset - first.offset;
+                                      return next.shard == first.shard &&
+                                             offset % view_alignment_ == 0 &&
+                                             offset + next.bytes <= most_bytes_;
+                                    }) -
+           tensors.begin();
   }
 
   Buffer open(std::span<const Entry> run) {
@@ -129,7 +135,8 @@ Weights::Weights(const Workspace& workspace, const std::string& path,
     const uint64_t start = rest.front().offset;
     for (size_t left = opener.run_of(rest); left > 0; --left, rest = rest.subspan(1)) {
       const weights::Entry& entry = rest.front();
-      Buffer view = range.view(static_cast<size_t>(entry.offset - start), static_cast<size_t>(entry.bytes));
+      Buffer view =
+          range.view(static_cast<size_t>(entry.offset - start), static_cast<size_t>(entry.bytes));
       // Another device of the context may need more alignment. The next range then starts here.
       if (view.mem() == nullptr && entry.bytes > 0 && entry.offset > start) break;
       state->tensors.push_back({entry.name, entry.type, entry.shape, std::move(view)});

@@ -31,7 +31,8 @@ PyBuffer image(const Workspace& workspace, nb::handle array, unsigned access,
 }
 
 // The placement, its reason, and each tensor's name, type, shape and buffer.
-nb::tuple open_weights(const Workspace& workspace, const nb::bytes& path, const BufferOptions& options) {
+nb::tuple open_weights(const Workspace& workspace, const nb::bytes& path,
+                       const BufferOptions& options) {
   const std::string name(path.c_str(), path.size());
   const nb::object kept = nb::cast([&] {
     const nb::gil_scoped_release unlocked;
@@ -40,11 +41,13 @@ nb::tuple open_weights(const Workspace& workspace, const nb::bytes& path, const 
   const auto& weights = nb::cast<const Weights&>(kept);
   nb::list tensors;
   for (const Weight& weight : weights) {
-    tensors.append(nb::make_tuple(nb::bytes(weight.name.data(), weight.name.size()), weight.type, weight.shape,
-                                  PyBuffer(kept, weight.buffer.view(0, weight.buffer.size()), false)));
+    tensors.append(
+        nb::make_tuple(nb::bytes(weight.name.data(), weight.name.size()), weight.type, weight.shape,
+                       PyBuffer(kept, weight.buffer.view(0, weight.buffer.size()), false)));
   }
   const Placement& placement = weights.placement();
-  return nb::make_tuple(zcopy_placement_name(placement.placement), nb::bytes(placement.reason.c_str()), tensors);
+  return nb::make_tuple(zcopy_placement_name(placement.placement),
+                        nb::bytes(placement.reason.c_str()), tensors);
 }
 
 }  // namespace
@@ -74,10 +77,11 @@ void define_buffer(nb::module_& module) {
   module.def("open_weights", open_weights);
 
   nb::class_<PyBuffer>(module, "Buffer", collectable<PyBuffer>())
-      .def_static("image", image, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
+      .def_static("image", image, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+                  nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def_static("open_file",
-                  [](const Workspace& workspace, const nb::bytes& path, uint64_t offset, size_t bytes,
-                     const BufferOptions& options) {
+                  [](const Workspace& workspace, const nb::bytes& path, uint64_t offset,
+                     size_t bytes, const BufferOptions& options) {
                     const char* name = path.c_str();
                     return make_without_gil(nb::none(), false, [&] {
                       return Buffer::open_file(workspace, name, offset, bytes, options);
@@ -102,8 +106,9 @@ void define_buffer(nb::module_& module) {
                   })
       .def_static("adopt",
                   [](const Workspace& workspace, uintptr_t mem, nb::handle owner) {
-                    return make_without_gil(
-                        owner, true, [&] { return Buffer::adopt(workspace, from_int<cl_mem>(mem)); });
+                    return make_without_gil(owner, true, [&] {
+                      return Buffer::adopt(workspace, from_int<cl_mem>(mem));
+                    });
                   })
       .def("view",
            [](nb::pointer_and_handle<PyBuffer> self, size_t offset, size_t bytes) {
@@ -142,7 +147,8 @@ void define_buffer(nb::module_& module) {
       .def("move_to",
            [](PyBuffer& self, const Workspace& workspace) {
              cl_mem before = self.buffer.alone().mem();
-             const zcopy_transfer how = self.buffer.without_gil([&](Buffer& buffer) { return move_to(workspace, buffer); });
+             const zcopy_transfer how = self.buffer.without_gil(
+                 [&](Buffer& buffer) { return move_to(workspace, buffer); });
              if (self.buffer.get().mem() != before) self.family->expire_loans(nullptr);
              return zcopy_transfer_name(how);
            })

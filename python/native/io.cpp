@@ -10,8 +10,8 @@ namespace zcopy::python {
 namespace {
 
 struct PyIo {
-  // The array or buffer of each name. It comes first, so that it goes last. The collector might empty
-  // a dict while the io still uses the memory.
+  // The array or buffer of each name. It comes first, so that it goes last. The collector might
+  // empty a dict while the io still uses the memory.
   std::map<std::string, nb::object, std::less<>> bound;
   std::shared_ptr<Remembered> remembered;
   Shared<Io> io;

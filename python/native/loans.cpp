@@ -50,7 +50,8 @@ struct Anchor {
 nb::object lend(nb::pointer_and_handle<PyBuffer> buffer) {
   nb::object object = pyopencl_object_of(buffer.p->buffer.get().mem());
   if (!object.is_none())
-    object.attr("_zcopy_anchor") = nb::cast(new Anchor(buffer, object), nb::rv_policy::take_ownership);
+    object.attr("_zcopy_anchor") =
+        nb::cast(new Anchor(buffer, object), nb::rv_policy::take_ownership);
   return object;
 }
 
@@ -59,7 +60,9 @@ nb::object lend(nb::pointer_and_handle<PyBuffer> buffer) {
 nb::object pyopencl_object_of(cl_mem mem) {
   if (mem == nullptr) return nb::none();
   static nb::handle make;
-  if (!make) make = nb::object(nb::module_::import_("pyopencl").attr("Buffer").attr("from_int_ptr")).release();
+  if (!make)
+    make =
+        nb::object(nb::module_::import_("pyopencl").attr("Buffer").attr("from_int_ptr")).release();
   return make(to_int(mem));
 }
 
@@ -87,9 +90,10 @@ void Family::expire_loans(const zcopy_buffer* of) noexcept {
 }
 
 void define_loans(nb::module_& module) {
-  static std::array<PyType_Slot, 3> slots{{{Py_tp_dealloc, reinterpret_cast<void*>(destroy_expired)},
-                                           {Py_tp_getattro, reinterpret_cast<void*>(expired_attribute)},
-                                           {0, nullptr}}};
+  static std::array<PyType_Slot, 3> slots{
+      {{Py_tp_dealloc, reinterpret_cast<void*>(destroy_expired)},
+       {Py_tp_getattro, reinterpret_cast<void*>(expired_attribute)},
+       {0, nullptr}}};
   static PyType_Spec spec{"zcopy.ExpiredMemory", sizeof(PyObject), 0,
                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
   expired_type = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));

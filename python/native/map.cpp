@@ -1,5 +1,5 @@
-// The `with` block of a buffer's map. Python may raise KeyboardInterrupt inside any function written
-// in Python, so both ends of the block are written here.
+// The `with` block of a buffer's map. Python may raise KeyboardInterrupt inside any function
+// written in Python, so both ends of the block are written here.
 #include <cstring>
 
 #include "native.hpp"
@@ -26,7 +26,8 @@ class PyMap {
   }
 
   nb::object enter() {
-    if (is_used_) throw Error(ZCOPY_ERROR_MAPPED, "this map has been entered before; call map again");
+    if (is_used_)
+      throw Error(ZCOPY_ERROR_MAPPED, "this map has been entered before; call map again");
     const nb::object make_array = nb::module_::import_("numpy").attr("ndarray");
     const Buffer& buffer = buffer_->buffer.get();
     bytes_ = buffer.size();
@@ -52,7 +53,8 @@ class PyMap {
         copy_owner_ = owner;
         if (access_ != ZCOPY_OVERWRITE) std::memcpy(copy_, mapped_, bytes_);
       }
-      array_ = make_array(nb::arg("buffer") = array_over(data, bytes_, access_ != ZCOPY_READ, owner), **layout_);
+      array_ = make_array(
+          nb::arg("buffer") = array_over(data, bytes_, access_ != ZCOPY_READ, owner), **layout_);
       return array_;
     } catch (...) {
       copy_ = nullptr;
@@ -72,7 +74,9 @@ class PyMap {
     buffer_->buffer.without_gil([](const Buffer& open) { check(zcopy_buffer_unmap(open.get())); });
     if (!array) return;
     // This is how an array is unpickled. It leaves one with no elements.
-    if (may_go_) array.attr("__setstate__")(nb::make_tuple(nb::make_tuple(0), array.attr("dtype"), false, nb::bytes("")));
+    if (may_go_)
+      array.attr("__setstate__")(
+          nb::make_tuple(nb::make_tuple(0), array.attr("dtype"), false, nb::bytes("")));
     array.attr("setflags")(false);
   }
 
@@ -96,7 +100,8 @@ class PyMap {
 
 void define_map(nb::module_& module) {
   nb::class_<PyMap>(module, "Map")
-      .def(nb::init<nb::pointer_and_handle<PyBuffer>, unsigned, nb::handle, std::vector<uintptr_t>, nb::dict>())
+      .def(nb::init<nb::pointer_and_handle<PyBuffer>, unsigned, nb::handle, std::vector<uintptr_t>,
+                    nb::dict>())
       .def("__enter__", &PyMap::enter)
       .def("__exit__", &PyMap::exit);
 }

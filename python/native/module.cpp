@@ -66,7 +66,8 @@ void define_workspace(nb::module_& module) {
 
 nb::object python_error_of(const Error& error) {
   const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "replace");
-  return nb::module_::import_("zcopy._errors").attr("Error")(message, zcopy_status_name(error.status()), error.opencl_error());
+  return nb::module_::import_("zcopy._errors")
+      .attr("Error")(message, zcopy_status_name(error.status()), error.opencl_error());
 }
 
 }  // namespace zcopy::python

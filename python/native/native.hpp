@@ -121,9 +121,10 @@ nb::type_slots collectable() {
     if (nb::inst_ready(self)) nb::inst_ptr<T>(self)->clear();
     return 0;
   };
-  static const std::array<PyType_Slot, 3> slots{{{Py_tp_traverse, reinterpret_cast<void*>(traverse)},
-                                                 {Py_tp_clear, reinterpret_cast<void*>(clear)},
-                                                 {0, nullptr}}};
+  static const std::array<PyType_Slot, 3> slots{
+      {{Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+       {Py_tp_clear, reinterpret_cast<void*>(clear)},
+       {0, nullptr}}};
   return slots.data();
 }
 

@@ -25,7 +25,8 @@ class PyRun {
   }
 
   void require_open() const {
-    if (!is_open_) throw Error(ZCOPY_ERROR_NOT_IN_RUN, "the run is not open; use `with io.run() as run`");
+    if (!is_open_)
+      throw Error(ZCOPY_ERROR_NOT_IN_RUN, "the run is not open; use `with io.run() as run`");
   }
 
   nb::object lend(uintptr_t mem) {
@@ -49,7 +50,9 @@ class PyRun {
       check(zcopy_io_end_async(io.get(), after.size(), after.data(), &done));
     });
     static nb::handle make;
-    if (!make) make = nb::object(nb::module_::import_("pyopencl").attr("Event").attr("from_int_ptr")).release();
+    if (!make)
+      make =
+          nb::object(nb::module_::import_("pyopencl").attr("Event").attr("from_int_ptr")).release();
     return make(to_int(done), false);
   }
 
@@ -102,17 +105,19 @@ class PyRun {
 
 void define_run(nb::module_& module) {
   nb::class_<PyRun>(module, "Run", collectable<PyRun>())
-      .def(nb::init<nb::handle, nb::handle, nb::handle>(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def(nb::init<nb::handle, nb::handle, nb::handle>(), nb::arg(), nb::arg().none(),
+           nb::arg().none())
       .def("__enter__",
            [](nb::pointer_and_handle<PyRun> self) {
              self.p->enter();
              return nb::borrow(self.h);
            })
       .def("__exit__", &PyRun::exit)
-      .def_prop_ro("_io", [](const PyRun& self) {
-        self.require_open();
-        return nb::borrow(self.references()[0]);
-      })
+      .def_prop_ro("_io",
+                   [](const PyRun& self) {
+                     self.require_open();
+                     return nb::borrow(self.references()[0]);
+                   })
       .def("_lend", &PyRun::lend)
       .def("_wait_for", &PyRun::wait_for)
       .def("_end_async", &PyRun::end_async);

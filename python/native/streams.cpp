@@ -19,7 +19,9 @@ class Memory {
     use_ = std::make_unique<Shared<Buffer>::Use>(shared);
   }
 
-  zcopy_location location() const { return buffer != nullptr ? zcopy_at_buffer(buffer, 0, 0) : at(host); }
+  zcopy_location location() const {
+    return buffer != nullptr ? zcopy_at_buffer(buffer, 0, 0) : at(host);
+  }
 
   zcopy_buffer* buffer = nullptr;
   void* host = nullptr;
@@ -55,7 +57,8 @@ void run_pipeline(Shared<Pipeline>& pipeline,
       const std::shared_ptr<void> ending(nullptr, [&](void*) {
         for (const nb::object& object : lent) expire(object);
       });
-      for (cl_mem mem : std::span(chunk.mems, arrays.size())) lent.push_back(pyopencl_object_of(mem));
+      for (cl_mem mem : std::span(chunk.mems, arrays.size()))
+        lent.push_back(pyopencl_object_of(mem));
       enqueue(to_int(chunk.queue), lent, chunk.first_item, chunk.items);
     });
   });
@@ -67,48 +70,59 @@ void define_streams(nb::module_& module) {
   using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   nb::class_<Stream>(module, "Stream")
       .def(nb::init<const Workspace&>())
-      .def_static("adopt", [](const Workspace& workspace, uintptr_t queue) {
-        return Stream::adopt(workspace, from_int<cl_command_queue>(queue));
-      })
+      .def_static("adopt",
+                  [](const Workspace& workspace, uintptr_t queue) {
+                    return Stream::adopt(workspace, from_int<cl_command_queue>(queue));
+                  })
       .def("queue", [](const Stream& self) { return to_int(self.queue()); })
-      .def("join", [](const Stream& self, const std::vector<uintptr_t>& events) {
-        return to_int(self.join(events_from(events)).detach());
-      }, WithoutGil())
-      .def("take_buffer", [](const Stream& self, PyBuffer& given) {
-        given.buffer.without_gil([&](const Buffer& buffer) { self.take(buffer); });
-      })
-      .def("take_io", [](const Stream& self, nb::handle given) {
-        io_of(given).alone_without_gil([&](Io& io) { self.take(io); });
-      })
+      .def(
+          "join",
+          [](const Stream& self, const std::vector<uintptr_t>& events) {
+            return to_int(self.join(events_from(events)).detach());
+          },
+          WithoutGil())
+      .def("take_buffer",
+           [](const Stream& self, PyBuffer& given) {
+             given.buffer.without_gil([&](const Buffer& buffer) { self.take(buffer); });
+           })
+      .def("take_io",
+           [](const Stream& self, nb::handle given) {
+             io_of(given).alone_without_gil([&](Io& io) { self.take(io); });
+           })
       .def("copy", stream_copy)
       .def("wait", &Stream::wait, WithoutGil());
 
   nb::class_<Pool>(module, "Pool")
-      .def("__init__", [](Pool* self, const Workspace& workspace, size_t limit_bytes) {
-        PoolOptions options;
-        options.limit_bytes = limit_bytes;
-        new (self) Pool(workspace, options);
-      })
-      .def("allocate", [](const Pool& self, const Stream& stream, size_t bytes) {
-        Buffer buffer = [&] {
-          const nb::gil_scoped_release unlocked;
-          return self.allocate(stream, bytes);
-        }();
-        return PyBuffer(nb::none(), std::move(buffer), false);
-      })
+      .def("__init__",
+           [](Pool* self, const Workspace& workspace, size_t limit_bytes) {
+             PoolOptions options;
+             options.limit_bytes = limit_bytes;
+             new (self) Pool(workspace, options);
+           })
+      .def("allocate",
+           [](const Pool& self, const Stream& stream, size_t bytes) {
+             Buffer buffer = [&] {
+               const nb::gil_scoped_release unlocked;
+               return self.allocate(stream, bytes);
+             }();
+             return PyBuffer(nb::none(), std::move(buffer), false);
+           })
       .def("trim", &Pool::trim, WithoutGil())
       .def("usage", [](const Pool& self) {
         const zcopy_pool_usage usage = self.usage();
-        return nb::make_tuple(usage.bytes_in_use, usage.bytes_held, usage.peak_bytes_held, usage.allocations, usage.reuses);
+        return nb::make_tuple(usage.bytes_in_use, usage.bytes_held, usage.peak_bytes_held,
+                              usage.allocations, usage.reuses);
       });
 
   nb::class_<Shared<Pipeline>>(module, "Pipeline")
-      .def("__init__", [](Shared<Pipeline>* self, const Workspace& workspace, size_t chunk_items, size_t streams) {
-        PipelineOptions options;
-        options.chunk_items = chunk_items;
-        options.streams = streams;
-        new (self) Shared(Pipeline(workspace, options));
-      })
+      .def("__init__",
+           [](Shared<Pipeline>* self, const Workspace& workspace, size_t chunk_items,
+              size_t streams) {
+             PipelineOptions options;
+             options.chunk_items = chunk_items;
+             options.streams = streams;
+             new (self) Shared(Pipeline(workspace, options));
+           })
       .def("run", run_pipeline);
 }
 

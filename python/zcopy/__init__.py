@@ -17,4 +17,28 @@ from zcopy._weights import Weights
 from zcopy._workspace import Workspace, devices
 
 __version__ = _native.version()
-__all__ = ["Access","Action","Buffer","Chunk","Counters","Error","Io","Ownership","Pipeline","Placement","Pool","PoolUsage","Ring","Run","Slot","Stream","Strided","Use","Weights","Workspace","devices","empty","numpy_allocator",]
+__all__ = [
+    "Access",
+    "Action",
+    "Buffer",
+    "Chunk",
+    "Counters",
+    "Error",
+    "Io",
+    "Ownership",
+    "Pipeline",
+    "Placement",
+    "Pool",
+    "PoolUsage",
+    "Ring",
+    "Run",
+    "Slot",
+    "Stream",
+    "Strided",
+    "Use",
+    "Weights",
+    "Workspace",
+    "devices",
+    "empty",
+    "numpy_allocator",
+]

@@ -181,7 +181,9 @@ class Workspace:
         )
         if shape is None:
             if not nbytes or native.size() % nbytes:
-                raise Error(f"the file's {native.size()} bytes are not whole {element}; give a shape")
+                raise Error(
+                    f"the file's {native.size()} bytes are not whole {element}; give a shape"
+                )
             extents = (native.size() // nbytes, *extents[1:])
         return Buffer(native, extents, element, read_only=True, owns_memory=True)
 

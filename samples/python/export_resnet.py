@@ -19,7 +19,7 @@ from tvm.relax.frontend.onnx import from_onnx
 
 
 def resnet18(weights: dict[str, Any]) -> Any:
-    nodes = []
+    nodes: list[Any] = []
 
     def add(operator: str, *inputs: str, **attributes: object) -> str:
         nodes.append(helper.make_node(operator, inputs, [f"value{len(nodes)}"], **attributes))
@@ -40,7 +40,9 @@ def resnet18(weights: dict[str, Any]) -> Any:
         if shrinks:
             x = convolve(x, f"{block}.downsample.0", f"{block}.downsample.1", 2)
         x = add("Relu", add("Add", x, y))
-    scores = add("Gemm", add("Flatten", add("GlobalAveragePool", x)), "fc.weight", "fc.bias", transB=1)
+    scores = add(
+        "Gemm", add("Flatten", add("GlobalAveragePool", x)), "fc.weight", "fc.bias", transB=1
+    )
 
     def floats(name: str, shape: tuple[int, ...]) -> Any:
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
@@ -68,7 +70,9 @@ def main() -> None:
 
     graph = resnet18(load_file(weights))
     onnx.save(graph, folder / "model.onnx")
-    module = tvm.relax.transform.DecomposeOpsForInference()(from_onnx(graph, sanitize_input_names=False))
+    module = tvm.relax.transform.DecomposeOpsForInference()(
+        from_onnx(graph, sanitize_input_names=False)
+    )
     executable = tvm.compile(module, tvm.target.Target("opencl", host="llvm"))
     executable.export_library(str(folder / "model.so"))
 

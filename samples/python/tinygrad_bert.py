@@ -24,11 +24,16 @@ def encode(weights: Mapping[str, Any], ids: Any, mask: Any) -> Any:
     for index in range(sum(name.endswith("query.weight") for name in weights)):
         layer = f"encoder.layer.{index}"
         query, key, value = (
-            linear(x, f"{layer}.attention.self.{part}").reshape(batch, length, HEADS, -1).transpose(1, 2)
+            linear(x, f"{layer}.attention.self.{part}")
+            .reshape(batch, length, HEADS, -1)
+            .transpose(1, 2)
             for part in ("query", "key", "value")
         )
         mixed = query.scaled_dot_product_attention(key, value, visible).transpose(1, 2).flatten(2)
-        x = norm(x + linear(mixed.contiguous(), f"{layer}.attention.output.dense"), f"{layer}.attention.output")
+        x = norm(
+            x + linear(mixed.contiguous(), f"{layer}.attention.output.dense"),
+            f"{layer}.attention.output",
+        )
         hidden = linear(x, f"{layer}.intermediate.dense")
         hidden = (hidden * (1 + (hidden / 2**0.5).erf()) / 2).contiguous()
         x = norm(x + linear(hidden, f"{layer}.output.dense"), f"{layer}.output")

@@ -4,14 +4,16 @@ import ctypes
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import zcopy
 from numpy.typing import NDArray
 from tinygrad import Device, Tensor, TinyJit, dtypes
 from tinygrad.runtime.autogen import opencl
 
-# tinygrad's kernels use vectors of up to four elements.
-workspace = zcopy.Workspace(queue=Device["CL"].queue, kernel_alignment=32)
+# tinygrad's kernels use vectors of up to four elements. A model reads its input several times, so on
+# NVIDIA a device copy is faster than memory in place.
+workspace = zcopy.Workspace(
+    queue=Device["CL"].queue, kernel_alignment=32, quirks="-cuda-host-memory"
+)
 
 
 def as_tensor(buffer: zcopy.Buffer) -> Any:
@@ -24,7 +26,9 @@ def as_tensor(buffer: zcopy.Buffer) -> Any:
     return tensor
 
 
-def bind(model: Callable[..., Any], inputs: list[NDArray[Any]], output: NDArray[Any]) -> Callable[[], None]:
+def bind(
+    model: Callable[..., Any], inputs: list[NDArray[Any]], output: NDArray[Any]
+) -> Callable[[], None]:
     """Gives a step that reads the inputs and writes the output, in place where the device can."""
     io = zcopy.Io(workspace)
     buffers = [workspace.wrap(array, "read") for array in inputs] + [workspace.wrap(output)]

@@ -30,7 +30,9 @@ step = bind(lambda ids, mask: encode(tensors, ids, mask), [ids, mask], embedding
 
 print(f"{workspace.device_name}: weights {weights.placement}, {weights.placement.reason}")
 tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
-reference = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+reference = onnxruntime.InferenceSession(
+    hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+)
 before, worst = workspace.counters(), 0.0
 for sentence in SENTENCES:
     tokens = tokenizer.encode(sentence)

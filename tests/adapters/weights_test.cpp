@@ -31,10 +31,13 @@ class WeightFiles : public OnQueue {
     const std::string data(values.begin(), values.end());
     const std::string count = std::to_string(data.size());
     std::string gguf = "GGUF" + number<uint32_t>(3) + number(1) + number(1) + text("words") +
-                       number<uint32_t>(9) + number<uint32_t>(8) + number(1) + text("one") + text("w") +
-                       number<uint32_t>(1) + number(data.size()) + number<uint32_t>(24) + number(0);
+                       number<uint32_t>(9) + number<uint32_t>(8) + number(1) + text("one") +
+                       text("w") + number<uint32_t>(1) + number(data.size()) +
+                       number<uint32_t>(24) + number(0);
     gguf.resize(128);
-    return {text(R"({"w":{"dtype":"I8","shape":[)" + count + R"(],"data_offsets":[0,)" + count + "]}}") + data,
+    return {text(R"({"w":{"dtype":"I8","shape":[)" + count + R"(],"data_offsets":[0,)" + count +
+                 "]}}") +
+                data,
             gguf + data,
             number(0xF7E58D4F05049CB7) + number(0) + number(1) + text("w") + number(1) +
                 number(0xDD5E40F096B4A13F) + number(0) + number(1) + number<uint32_t>(1) +
@@ -52,7 +55,9 @@ TEST_F(WeightFiles, KernelsReadEachFormatsTensor) {
     for (const std::string& file : files(expected)) {
       const Weights weights = open(file);
       const Buffer copied = Buffer::allocate(workspace, bytes);
-      cl::CommandQueue(queue(), true).enqueueCopyBuffer(cl::Buffer(weights["w"].buffer.mem(), true), cl::Buffer(copied.mem(), true), 0, 0, bytes);
+      cl::CommandQueue(queue(), true)
+          .enqueueCopyBuffer(cl::Buffer(weights["w"].buffer.mem(), true),
+                             cl::Buffer(copied.mem(), true), 0, 0, bytes);
       EXPECT_TRUE(contents(copied) == expected);
       EXPECT_EQ(weights["w"].type, "int8");
       EXPECT_THAT([&] { weights["x"]; }, ::testing::ThrowsMessage<Error>(HasSubstr("like 'w'")));
@@ -66,10 +71,13 @@ TEST_F(WeightFiles, ChangedOrCutHeaderIsRefusedOrStaysInsideTheFile) {
   for (const std::string& whole : files(pattern(16, 1))) {
     for (int round = 0; round < 200; ++round) {
       std::string file = whole;
-      file[random() % file.size()] = "\0\1\x7f\xff" "9-"[random() % 6];
+      file[random() % file.size()] =
+          "\0\1\x7f\xff"
+          "9-"[random() % 6];
       if (round % 8 == 0) file.resize(random() % file.size());
       const zcopy_status status = status_of([&] {
-        for (const Weight& weight : open(file)) EXPECT_LE(contents(weight.buffer).size(), file.size());
+        for (const Weight& weight : open(file))
+          EXPECT_LE(contents(weight.buffer).size(), file.size());
       });
       ASSERT_THAT(status, ::testing::AnyOf(ZCOPY_OK, ZCOPY_ERROR_FILE));
       refused += status != ZCOPY_OK ? 1 : 0;

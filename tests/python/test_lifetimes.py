@@ -50,14 +50,22 @@ def test_handle_of_a_buffer_raises_after_its_release(workspace, add, ending):
 def test_handle_of_a_temporary_keeps_its_memory(workspace, add):
     count = 1 << 20
     result = workspace.allocate(count, np.int32)
-    add(workspace.wrap(np.arange(count, dtype=np.int32), "read", kernel_alignment=4).mem, result.mem, count, 1)
+    add(
+        workspace.wrap(np.arange(count, dtype=np.int32), "read", kernel_alignment=4).mem,
+        result.mem,
+        count,
+        1,
+    )
     with result.map("read") as values:
         assert_array_equal(values, np.arange(count) + 1)
 
 
 @pytest.mark.parametrize("use", ["general", "streamed", "reused", "intermediate"])
 def test_array_of_a_map_is_harmless_afterwards(workspace, use):
-    with workspace.allocate(1 << 20, np.int32, use=use) as buffer, buffer.map("overwrite") as values:
+    with (
+        workspace.allocate(1 << 20, np.int32, use=use) as buffer,
+        buffer.map("overwrite") as values,
+    ):
         values[:] = 3
         part = values[5:]
     gc.collect()

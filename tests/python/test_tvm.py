@@ -316,7 +316,9 @@ def test_program_binaries_replace_the_source(tmp_path):
     assert_array_equal(model.run()[0].numpy(), 2 * values(1))
 
 
-@pytest.mark.parametrize("scope", ["global.texture", "global.texture-weight", "global.texture-nhwc"])
+@pytest.mark.parametrize(
+    "scope", ["global.texture", "global.texture-weight", "global.texture-nhwc"]
+)
 def test_textures_copy_every_way(scope):
     array = values(1).reshape(2, 2, 2, 8, 4)
     first, second = (tvm.runtime.empty(array.shape, "float32", DEVICE, scope) for _ in range(2))
@@ -329,7 +331,7 @@ def test_model_for_adreno_runs_on_textures():
     executable, expected = tvm_models.build_for_adreno()
     model = Model(executable)
     assert "write_imagef(" in executable.mod.imports[0].imports[0].inspect_source()
-    y = np.empty((1, 8, 14, 30, 4), np.float32)
+    y = np.empty((1, 8, 16, 32, 4), np.float32)
     model.set_output_zero_copy(0, y)
     model.set_input(0, np.zeros(tvm_models.PACKED, np.float32))
     with pytest.raises(ValueError, match="takes a texture"):
@@ -366,7 +368,10 @@ def test_own_workspace_is_used_and_exit_is_silent():
     ("setup", "text"),
     [
         ("sys.modules['tvm'] = None", "needs TVM"),
-        ("import tvm; tvm.__version__ = '0.99.0'; os.environ['CXX'] = 'false'", "this is 0.99.0; check"),
+        (
+            "import tvm; tvm.__version__ = '0.99.0'; os.environ['CXX'] = 'false'",
+            "this is 0.99.0; check",
+        ),
         ("os.environ['CXX'] = 'no-such-compiler'", "C++20 compiler"),
     ],
 )

@@ -81,7 +81,9 @@ def align(build, *paths):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_file_works_as_saved_and_in_place_once_aligned(workspace, add, placement, build, kind, tmp_path):
+def test_file_works_as_saved_and_in_place_once_aligned(
+    workspace, add, placement, build, kind, tmp_path
+):
     save, load = FORMATS[kind]
     path, aligned = tmp_path / "as saved é", tmp_path / "aligned"
     save(tensors(), path)
@@ -108,7 +110,11 @@ def test_file_works_as_saved_and_in_place_once_aligned(workspace, add, placement
 
 def test_every_type_of_gguf_has_its_librarys_size(workspace, tmp_path):
     writer = gguf.GGUFWriter(tmp_path / "all", "test")
-    sizes = {kind: size for kind, size in gguf.GGML_QUANT_SIZES.items() if kind.value <= 41 and kind.value != 9}
+    sizes = {
+        kind: size
+        for kind, size in gguf.GGML_QUANT_SIZES.items()
+        if kind.value <= 41 and kind.value != 9
+    }
     for kind, (_, size) in sizes.items():
         writer.add_tensor(kind.name, np.full((2, size), kind.value, np.uint8), raw_dtype=kind)
     writer.write_header_to_file()
@@ -156,14 +162,19 @@ def safetensors_of(data=bytes(8), **fields):
         (b"", "neither safetensors"),
     ],
 )
-def test_header_that_lies_is_refused_and_nothing_is_written(workspace, build, tmp_path, contents, text):
+def test_header_that_lies_is_refused_and_nothing_is_written(
+    workspace, build, tmp_path, contents, text
+):
     (tmp_path / "bad").write_bytes(contents)
     (tmp_path / "kept").write_bytes(b"old")
     with pytest.raises(zcopy.Error, match=text):
         zcopy.Weights(workspace, tmp_path / "bad")
     result = align(build, tmp_path / "bad", tmp_path / "kept")
     assert (result.returncode, text in result.stderr) == (1, True)
-    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"bad": contents, "kept": b"old"}
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {
+        "bad": contents,
+        "kept": b"old",
+    }
 
 
 def test_file_over_the_allocation_limit_takes_no_private_memory(placement, tmp_path):

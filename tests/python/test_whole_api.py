@@ -21,7 +21,10 @@ def read(buffer):
 def test_file_reaches_a_kernel(workspace, add, tmp_path):
     path = tmp_path / "é.bin"
     path.write_bytes(bytes(4096) + ramp(3).tobytes())
-    buffer, result = workspace.open_file(path, 4096, dtype=np.int32), workspace.allocate(N, np.int32)
+    buffer, result = (
+        workspace.open_file(path, 4096, dtype=np.int32),
+        workspace.allocate(N, np.int32),
+    )
     add(buffer.mem, result.mem, N, 1)
     assert_array_equal(read(result), ramp(4))
     assert_array_equal(read(workspace.open_file(path, 4100, (2, 2), np.int32)), [[4, 5], [6, 7]])
@@ -48,7 +51,11 @@ def test_crop_is_an_image_and_its_neighbours_stay(workspace):
         twice(workspace.queue, (5, 3), None, given.mem, target.mem)
         assert_array_equal(read(target), expected[1:, 2:7])
     assert_array_equal(whole, expected)
-    for bad, text in ((whole[..., :3], "1, 2 or 4"), (whole[::-1], "top-down"), (np.zeros((2, 2)), "float64")):
+    for bad, text in (
+        (whole[..., :3], "1, 2 or 4"),
+        (whole[::-1], "top-down"),
+        (np.zeros((2, 2)), "float64"),
+    ):
         with pytest.raises(zcopy.Error, match=text):
             workspace.wrap_image(bad)
 
@@ -104,7 +111,10 @@ def test_buffer_moves_to_another_context(workspace, add):
 
 def test_raw_handles_are_pyopencls(workspace):
     adopted = zcopy.Workspace(queue=ctypes.c_void_p(workspace.queue_handle))
-    assert (adopted.context_handle, adopted.device_handle) == (workspace.context.int_ptr, workspace.device.int_ptr)
+    assert (adopted.context_handle, adopted.device_handle) == (
+        workspace.context.int_ptr,
+        workspace.device.int_ptr,
+    )
     mem = cl.Buffer(workspace.context, cl.mem_flags.READ_WRITE, 64)
     io = zcopy.Io(adopted)
     io.set_input("x", buffer := adopted.adopt(ctypes.c_void_p(mem.int_ptr)))

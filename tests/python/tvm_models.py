@@ -1,9 +1,13 @@
 """Small Relax models, each a function of one executable."""
 
+import re
+
 import numpy as np
 import tvm
+import tvm_ffi
 from tvm import relax
 from tvm.relax.backend.adreno import pipeline as adreno
+from tvm.s_tir import dlight
 
 ROWS, WIDTH = 8, 32
 RANDOM = np.random.default_rng(1)
@@ -80,30 +84,49 @@ def build_double():
 PACKED = (1, 8, 18, 34, 4)
 
 
+class WholePixels(dlight.base.ScheduleRule):
+    """One work-item for each pixel of an elementwise result."""
+
+    def apply(self, func, target, tunable):
+        schedule = tvm.s_tir.Schedule(func)
+        *outer, last = schedule.get_loops(schedule.get_child_blocks(schedule.get_sblock("root"))[0])
+        if len(outer) != 4:
+            return None
+        schedule.bind(schedule.fuse(*outer), "blockIdx.x")
+        schedule.vectorize(last)
+        return schedule
+
+
 def build_for_adreno():
-    """Two convolutions through TVM's own passes for textures, and the same in NumPy."""
+    """A sum and a convolution through TVM's passes for textures, and the same in NumPy."""
     weight = np.random.default_rng(2).standard_normal((8, 32, 3, 3, 4), np.float32) / 16
 
-    # With a ReLU between them, TVM 0.27 writes one channel over a whole pixel.
     def model(x):
-        for _ in range(2):
-            layouts = {"data_layout": "NCHW4c", "kernel_layout": "OIHW4o"}
-            x = relax.op.nn.conv2d(x, relax.const(weight), **layouts)
-        return x
+        return relax.op.nn.conv2d(
+            x + x, relax.const(weight), data_layout="NCHW4c", kernel_layout="OIHW4o"
+        )
 
     def expected(x):
-        for _ in range(2):
-            windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
-            x = np.einsum("ncyxkij,ockijp->noyxp", windows, weight.reshape(8, 8, 4, 3, 3, 4))
-        return x
+        windows = np.lib.stride_tricks.sliding_window_view(x + x, (3, 3), (2, 3))
+        return np.einsum("ncyxkij,ockijp->noyxp", windows, weight.reshape(8, 8, 4, 3, 3, 4))
 
     module = single(model, PACKED)
     with tvm.target.Target("qcom/adreno-opencl-texture", host="llvm") as target:
         for stage in (adreno.legalize_passes, adreno.dataflow_lower_passes, adreno.finalize_passes):
             for step in stage(target):
+                if step.info.name == "ApplyDefaultSchedule":
+                    module = dlight.ApplyDefaultSchedule(WholePixels())(module)
                 # That pass crashes in TVM 0.27's wheel, so the model has its layout already.
                 module = module if step.info.name == "ConvertLayout" else step(module)
     # The wheel's lowering for Adreno lacks the two last steps that its caller expects.
     pipelines = tvm.tirx.compilation_pipeline.PIPELINE_MAP
     pipelines["textures"] = lambda: (pipelines["adreno"](), *pipelines["s_tir"]()[1:])
-    return tvm.compile(module, target, relax_pipeline=None, tir_pipeline="textures"), expected
+    # It also writes each channel in turn over a whole pixel, so the sum is mended in the source.
+    hook = "tvm_callback_opencl_postproc"
+    tvm.register_global_func(
+        hook, lambda code, _: re.sub(r"\(\(float\*\)&(\w+)\)\[ax4_s]", r"\1", code)
+    )
+    try:
+        return tvm.compile(module, target, relax_pipeline=None, tir_pipeline="textures"), expected
+    finally:
+        tvm_ffi.remove_global_func(hook)

@@ -29,7 +29,9 @@ def driver(request, mirror):
 def resnet(source, build, tmp_path_factory):
     folder = tmp_path_factory.mktemp("resnet")
     output(sys.executable, source / "samples/python/export_resnet.py", folder)
-    weights = {name: one for name, one in load_file(folder / "model.safetensors").items() if one.ndim}
+    weights = {
+        name: one for name, one in load_file(folder / "model.safetensors").items() if one.ndim
+    }
     output(build / "bin/zcopy", "align", folder / "model.safetensors", folder / "model.safetensors")
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     return folder, lambda image: session.run(None, weights | {"image": image})[0][0]
@@ -41,7 +43,10 @@ def resized(plane):
         count = plane.shape[axis]
         centres = 0.5 + ((np.arange(SIDE) + 0.5) / SIDE - 0.5) * min(WIDTH, HEIGHT) / size
         plane = np.apply_along_axis(
-            lambda line, at: np.interp(at, np.arange(len(line)), line), axis, plane, centres * count - 0.5
+            lambda line, at: np.interp(at, np.arange(len(line)), line),
+            axis,
+            plane,
+            centres * count - 0.5,
         )
     return plane
 
@@ -74,18 +79,30 @@ def test_installed_component_runs_a_model_with_no_python(source, build, resnet, 
     folder, reference = resnet
     output("cmake", "--install", build, "--prefix", tmp_path / "prefix")
     project = source / "tests/runtimes/consumer"
-    output("cmake", "-S", project, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
+    output(
+        "cmake", "-S", project, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix"
+    )
     output("cmake", "--build", tmp_path)
     assert b"python3." not in re.sub(rb"=> \S+", b"", output("ldd", tmp_path / "app"))
-    printed = output(tmp_path / "app", folder / "model.so", folder / "model.safetensors", env=mirror)
+    printed = output(
+        tmp_path / "app", folder / "model.so", folder / "model.safetensors", env=mirror
+    )
     best, placement = printed.decode().strip().split(", ")
-    assert float(best) == pytest.approx(reference(np.full((1, 3, SIDE, SIDE), 0.5, np.float32)).max(), abs=2e-3)
+    assert float(best) == pytest.approx(
+        reference(np.full((1, 3, SIDE, SIDE), 0.5, np.float32)).max(), abs=2e-3
+    )
     assert placement == "mirrored"
 
 
 def test_cpp_interface(source, build, driver, tmp_path):
     export = "import sys, tvm_models; tvm_models.build_double().export_library(sys.argv[1])"
-    output(sys.executable, "-c", export, tmp_path / "double.so", env={"PYTHONPATH": str(source / "tests/python")})
+    output(
+        sys.executable,
+        "-c",
+        export,
+        tmp_path / "double.so",
+        env={"PYTHONPATH": str(source / "tests/python")},
+    )
     settings = {"ZCOPY_TEST_MODEL": str(tmp_path / "double.so"), "ZCOPY_TEST_PLACEMENT": driver[0]}
     output(build / "bin/tvm_tests", env=driver[1] | settings)
 
@@ -95,5 +112,11 @@ def test_tinygrad_gets_onnx_runtimes_embeddings(source, build, driver, tmp_path)
     published = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
     output(build / "bin/zcopy", "align", published, tmp_path / "aligned")
     sample = source / "samples/python/tinygrad_sentences.py"
-    printed = output(sys.executable, sample, "--weights", tmp_path / "aligned", env=environment).decode()
-    assert ("weights in place" in printed) == (" 0 bytes downloaded" in printed) == (placement == "in place")
+    printed = output(
+        sys.executable, sample, "--weights", tmp_path / "aligned", env=environment
+    ).decode()
+    assert (
+        ("weights in place" in printed)
+        == (" 0 bytes downloaded" in printed)
+        == (placement == "in place")
+    )

@@ -19,8 +19,13 @@ TEST(Tvm, ArraysAreFreshInEveryRun) {
   HostVector<float> y(kCount);
   tvm::Model model = doubling();
   model.set_program_binaries(doubling().program_binaries());
-  EXPECT_THAT([&] { model.run(); }, ::testing::ThrowsMessage<Error>(HasSubstr("no value is set for x")));
-  EXPECT_THAT([&] { model.set_input_zero_copy("y", x.data(), {8, 32}, kFloat); }, ::testing::ThrowsMessage<Error>(HasSubstr("its inputs are x")));
+  EXPECT_THAT([&] { model.run(); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("no value is set for x")));
+  EXPECT_THAT(
+      [&] {
+        model.set_input_zero_copy("y", x.data(), {8, 32}, kFloat);
+      },
+      ::testing::ThrowsMessage<Error>(HasSubstr("its inputs are x")));
   model.set_input_zero_copy("x", x.data(), {8, 32}, kFloat);
   model.set_output_zero_copy(0, y.data(), {8, 32}, kFloat);
   for (const float value : {1.F, 5.F}) {
@@ -28,7 +33,8 @@ TEST(Tvm, ArraysAreFreshInEveryRun) {
     EXPECT_EQ(model.run().at(0), nullptr);
     EXPECT_THAT(y, Each(2 * value));
   }
-  EXPECT_STREQ(zcopy_placement_name(model.input_placement(0).placement), std::getenv("ZCOPY_TEST_PLACEMENT"));
+  EXPECT_STREQ(zcopy_placement_name(model.input_placement(0).placement),
+               std::getenv("ZCOPY_TEST_PLACEMENT"));
   model.unbind_output(0);
   const auto result = model.run().at(0).cast<ffi::Tensor>();
   EXPECT_EQ(static_cast<float*>(tvm::get_native_ptr(result))[kCount - 1], 10);
@@ -38,8 +44,10 @@ TEST(Tvm, NativePointerIsTheHostsAgainAfterARun) {
   HostVector<float> x(kCount, 1);
   HostVector<float> y(kCount);
   const auto tensor = ffi::Function::GetGlobalRequired("runtime.TVMTensorAllocWithScope")(
-      ffi::Shape{8, 32}, kFloat, DLDevice{kDLOpenCL, 0}, nullptr).cast<ffi::Tensor>();
-  EXPECT_THAT([&] { tvm::set_native_ptr(tensor, x.data(), 4); }, ::testing::ThrowsMessage<Error>(HasSubstr("1024 bytes")));
+                          ffi::Shape{8, 32}, kFloat, DLDevice{kDLOpenCL, 0}, nullptr)
+                          .cast<ffi::Tensor>();
+  EXPECT_THAT([&] { tvm::set_native_ptr(tensor, x.data(), 4); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("1024 bytes")));
   tvm::set_native_ptr(tensor, x.data(), kCount * sizeof(float));
   tvm::Model model = doubling();
   model.set_input(0, tensor);
@@ -54,9 +62,12 @@ TEST(Tvm, NativePointerIsTheHostsAgainAfterARun) {
 
 TEST(Tvm, MistakesAreNamed) {
   tvm::workspace();
-  EXPECT_THAT([&] { tvm::set_workspace(Workspace()); }, ::testing::ThrowsMessage<Error>(HasSubstr("already in use")));
-  EXPECT_THAT([&] { tvm::workspace(99); }, ::testing::ThrowsMessage<Error>(HasSubstr("no opencl:99")));
-  EXPECT_THAT([&] { tvm::Model::load("absent.so"); }, ::testing::ThrowsMessage<Error>(HasSubstr("export_library")));
+  EXPECT_THAT([&] { tvm::set_workspace(Workspace()); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("already in use")));
+  EXPECT_THAT([&] { tvm::workspace(99); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("no opencl:99")));
+  EXPECT_THAT([&] { tvm::Model::load("absent.so"); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("export_library")));
 }
 
 }  // namespace

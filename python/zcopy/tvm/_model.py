@@ -103,11 +103,15 @@ class Model:
         self._plugin["set_program_binaries"](binaries)
 
     def _input_index(self, key: int | str) -> int:
-        return int(self._plugin["input_index"](key if isinstance(key, str) else operator.index(key)))
+        return int(
+            self._plugin["input_index"](key if isinstance(key, str) else operator.index(key))
+        )
 
     def _output_index(self, index: int) -> int:
         if isinstance(index, str):
-            raise Error(f"{index!r} is not an output's index; results have no names, so count from 0")
+            raise Error(
+                f"{index!r} is not an output's index; results have no names, so count from 0"
+            )
         return operator.index(index)
 
     def _bind(self, index: int, source: object, *, writable: bool) -> None:
