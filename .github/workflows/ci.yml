@@ -18,6 +18,8 @@ jobs:
         command:
           - scripts/lint
           - scripts/install-drivers && scripts/test
+          - scripts/test-camera
+          - scripts/test-wheel
           - scripts/test asan
           - scripts/test tsan
           - scripts/test-platforms

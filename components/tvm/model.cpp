@@ -7,7 +7,7 @@ namespace zcopy::tvm {
 
 namespace ffi = ::tvm::ffi;
 
-struct __attribute__((visibility("hidden"))) Model::State {
+struct Model::State {
   tvm_plugin::BoundFunction function;
   int device;
   Io io;
@@ -76,9 +76,10 @@ void Model::set_weights(const Weights& weights) {
   std::map<int, ffi::Tensor> found;
   for (const Weight& weight : weights) {
     const int index = state_->function.input_for_weight(weight.name);
-    if (index < 0) continue;
-    found.emplace(index, as_tensor(weight.buffer, ffi::Shape(weight.shape),
-                                   tvm_plugin::type_named(weight.type), state_->device, kept));
+    if (index < 0 || (found.contains(index) && weight.name != input_names()[index])) continue;
+    found.insert_or_assign(index,
+                           as_tensor(weight.buffer, ffi::Shape(weight.shape),
+                                     tvm_plugin::type_named(weight.type), state_->device, kept));
   }
   if (found.empty()) {
     throw Error(ZCOPY_ERROR_UNKNOWN_NAME,

@@ -9,8 +9,8 @@ namespace {
 // Device 0 is the one that zcopy would choose, and the others follow in zcopy's order.
 Workspace open_workspace(int index) {
   std::vector<cl_device_id> order = devices();
-  std::ranges::stable_partition(order,
-                                [first = select_device()](cl_device_id id) { return id == first; });
+  std::stable_partition(order.begin(), order.end(),
+                        [first = select_device()](cl_device_id id) { return id == first; });
   if (index < 0 || index >= std::ssize(order)) {
     throw Error(ZCOPY_ERROR_NO_DEVICE, "there is no opencl:" + std::to_string(index) + " among " +
                                            std::to_string(order.size()) +

@@ -104,6 +104,9 @@ Contents read_tvm_cache(Reader& file) {
       entry.name = fields.at("name").get<std::string>();
       entry.type = fields.at("dtype").get<std::string>();
       if (entry.type == "float32" && fields.at("format") == "f32-to-bf16") entry.type = "bfloat16";
+      if ((fields.at("format") != "raw" && fields.at("format") != "f32-to-bf16") ||
+          element_bytes(entry.type) == 0)
+        file.refuse("has the tensor '", entry.name, "' in an unknown type or format; save it raw");
       entry.shape = shape_in(file, entry.name, fields);
       entry.offset = whole_number(file, entry.name, fields.at("byteOffset"));
       entry.bytes = whole_number(file, entry.name, fields.at("nbytes"));

@@ -62,6 +62,13 @@ class FramePool {
   void attach(AVCodecContext& context) noexcept {
     context.opaque = this;
     context.get_buffer2 = get_buffer;
+#if LIBAVCODEC_VERSION_MAJOR < 60
+    // Later versions take this for granted, and this one prints a warning without it.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    context.thread_safe_callbacks = 1;
+#pragma GCC diagnostic pop
+#endif
   }
 
   // Takes any picture in memory, from a decoder or not, and DRM PRIME ones. One from elsewhere is

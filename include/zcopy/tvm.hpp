@@ -79,7 +79,7 @@ class Model {
   void set_program_binaries(const std::string& binaries);
 
  private:
-  struct State;
+  struct __attribute__((visibility("hidden"))) State;
   std::unique_ptr<State> state_;
 };
 

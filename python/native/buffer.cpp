@@ -147,6 +147,11 @@ void define_buffer(nb::module_& module) {
       .def("move_to",
            [](PyBuffer& self, const Workspace& workspace) {
              cl_mem before = self.buffer.alone().mem();
+             if (self.family->arrays > 0 && self.owner.is_none()) {
+               throw Error(
+                   ZCOPY_ERROR_MAPPED,
+                   "a move may free the memory under the array of a map; delete that array first");
+             }
              const zcopy_transfer how = self.buffer.without_gil(
                  [&](Buffer& buffer) { return move_to(workspace, buffer); });
              if (self.buffer.get().mem() != before) self.family->expire_loans(nullptr);

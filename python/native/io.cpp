@@ -16,6 +16,7 @@ struct PyIo {
   std::shared_ptr<Remembered> remembered;
   Shared<Io> io;
   std::set<std::string, std::less<>> strided{};  // The names whose rows are apart.
+  std::vector<nb::object> loans{};
 
   std::vector<nb::handle> references() const {
     std::vector<nb::handle> all;
@@ -23,6 +24,8 @@ struct PyIo {
     return all;
   }
   void clear() {
+    if (io) io.alone();
+    end_loans(loans);
     io.release([](Io /*io*/) {});
     remembered->clear();
     std::exchange(bound, {});
@@ -74,6 +77,8 @@ void bind_buffer(PyIo& self, const char* name, unsigned direction, PyBuffer& giv
 
 Shared<Io>& io_of(nb::handle io) { return nb::cast<PyIo&>(io).io; }
 
+std::vector<nb::object>& loans_of(nb::handle io) { return nb::cast<PyIo&>(io).loans; }
+
 void define_io(nb::module_& module) {
   nb::class_<PyIo>(module, "Io", collectable<PyIo>())
       .def("__init__",
@@ -86,10 +91,13 @@ void define_io(nb::module_& module) {
            nb::arg(), nb::arg())
       .def("bound",
            [](PyIo& self, const char* name) -> nb::object {
-             const nb::object& kept = self.bound.at(name);
+             const auto found = self.bound.find(name);
+             if (found == self.bound.end()) return nb::none();
+             const nb::object& kept = found->second;
              return nb::isinstance<nb::tuple>(kept) ? kept[0] : kept;
            })
       .def("bind_buffer", bind_buffer)
+      .def("forget", [](PyIo& self, nb::handle array) { self.remembered->remove(array); })
       .def("unbind",
            [](PyIo& self, const char* name) {
              self.io.alone_without_gil([&](Io& io) { io.unbind(name); });

@@ -79,6 +79,12 @@ void expire(nb::handle object) noexcept {
   Py_SET_TYPE(object.ptr(), expired_type);
 }
 
+void end_loans(std::vector<nb::object>& loans) noexcept {
+  for (const nb::object& object : std::exchange(loans, {})) {
+    if (Py_REFCNT(object.ptr()) > 1) expire(object);
+  }
+}
+
 void Family::expire_loans(const zcopy_buffer* of) noexcept {
   std::vector<nb::object> ending;
   for (const Loan& loan : loans) {

@@ -1,6 +1,7 @@
 // The `with` block of a buffer's map. Python may raise KeyboardInterrupt inside any function
 // written in Python, so both ends of the block are written here.
 #include <cstring>
+#include <optional>
 
 #include "native.hpp"
 
@@ -20,9 +21,9 @@ class PyMap {
         layout_(std::move(layout)) {}
   PyMap(const PyMap&) = delete;
   ~PyMap() {
-    if (mapped_ == nullptr || !buffer_->buffer) return;
-    --buffer_->family->open_maps;
-    detail::ignore(zcopy_buffer_unmap(buffer_->buffer.get().get()));
+    if (mapped_ == nullptr) return;
+    leave_family();
+    if (buffer_->buffer) detail::ignore(zcopy_buffer_unmap(buffer_->buffer.get().get()));
   }
 
   nb::object enter() {
@@ -45,19 +46,19 @@ class PyMap {
       // The driver's own memory may go with the unmap. Where that is a copy anyway, the array is
       // one too, so that it and its slices stay harmless.
       may_go_ = buffer.host_pointer() == nullptr && bytes_ > 0;
-      nb::object owner = kept_;
+      nb::object owner;
       if (may_go_ && buffer.placement() != ZCOPY_IN_PLACE) {
         may_go_ = false;
-        owner = make_array(bytes_, "uint8");
-        data = copy_ = bytes_of(owner).data();
-        copy_owner_ = owner;
-        if (access_ != ZCOPY_OVERWRITE) std::memcpy(copy_, mapped_, bytes_);
+        open_copy(make_array);
+        data = (*copy_)->bytes;
+        owner = (*copy_)->owner;
+      } else {
+        owner = counted_owner();
       }
       array_ = make_array(
           nb::arg("buffer") = array_over(data, bytes_, access_ != ZCOPY_READ, owner), **layout_);
       return array_;
     } catch (...) {
-      copy_ = nullptr;
       exit({});
       throw;
     }
@@ -65,12 +66,10 @@ class PyMap {
 
   void exit(const nb::args& /*raised*/) {
     if (mapped_ == nullptr) return;
-    if (copy_ != nullptr && access_ != ZCOPY_READ) std::memcpy(mapped_, copy_, bytes_);
-    mapped_ = nullptr;
-    --buffer_->family->open_maps;
+    if (copy_ && access_ != ZCOPY_READ) std::memcpy(mapped_, (*copy_)->bytes, bytes_);
+    leave_family();
     const nb::object array = std::move(array_);
     const nb::object buffer = std::move(kept_);
-    copy_owner_.reset();
     buffer_->buffer.without_gil([](const Buffer& open) { check(zcopy_buffer_unmap(open.get())); });
     if (!array) return;
     // This is how an array is unpickled. It leaves one with no elements.
@@ -81,6 +80,39 @@ class PyMap {
   }
 
  private:
+  // A map inside another shares that one's copy.
+  void open_copy(const nb::object& make_array) {
+    std::list<Family::Copy>& copies = buffer_->family->copies;
+    Family::Copy mine{{static_cast<std::byte*>(mapped_), bytes_}, nullptr, {}};
+    for (const Family::Copy& other : copies) {
+      const uintptr_t offset = to_int(mapped_) - to_int(other.mapped.data());
+      if (offset < other.mapped.size() && bytes_ <= other.mapped.size() - offset)
+        mine = {mine.mapped, other.bytes + offset, other.owner};
+    }
+    if (mine.bytes == nullptr) {
+      mine.owner = make_array(bytes_, "uint8");
+      mine.bytes = bytes_of(mine.owner).data();
+      if (access_ != ZCOPY_OVERWRITE) std::memcpy(mine.bytes, mapped_, bytes_);
+    }
+    copy_ = copies.insert(copies.end(), std::move(mine));
+  }
+
+  // Keeps the buffer alive, and counts as one of its arrays.
+  nb::object counted_owner() const {
+    using Kept = std::pair<nb::object, std::shared_ptr<Family>>;
+    ++buffer_->family->arrays;
+    return nb::capsule(new Kept(kept_, buffer_->family), [](void* owned) noexcept {
+      const std::unique_ptr<Kept> kept(static_cast<Kept*>(owned));
+      --kept->second->arrays;
+    });
+  }
+
+  void leave_family() {
+    mapped_ = nullptr;
+    --buffer_->family->open_maps;
+    if (copy_) buffer_->family->copies.erase(*std::exchange(copy_, std::nullopt));
+  }
+
   nb::object kept_;
   nb::object events_;
   PyBuffer* buffer_;
@@ -88,9 +120,8 @@ class PyMap {
   std::vector<uintptr_t> after_;
   nb::dict layout_;
   nb::object array_;
-  nb::object copy_owner_;
   void* mapped_ = nullptr;
-  void* copy_ = nullptr;
+  std::optional<std::list<Family::Copy>::iterator> copy_;
   size_t bytes_ = 0;
   bool may_go_ = false;
   bool is_used_ = false;

@@ -147,7 +147,16 @@ struct Family {
   // Null means every buffer's.
   void expire_loans(const zcopy_buffer* of) noexcept;
 
+  // The bytes of an open map, and the copy of them that its array has.
+  struct Copy {
+    std::span<std::byte> mapped;
+    std::byte* bytes;
+    nb::object owner;
+  };
+
   std::list<Loan> loans;
+  std::list<Copy> copies;
+  int arrays = 0;  // Over the memory itself, from maps that may have ended.
   int open_maps = 0;
 };
 
@@ -169,6 +178,9 @@ struct PyBuffer {
 };
 
 Shared<Io>& io_of(nb::handle io);
+// The PyOpenCL objects of its open run, and their end.
+std::vector<nb::object>& loans_of(nb::handle io);
+void end_loans(std::vector<nb::object>& loans) noexcept;
 
 void define_allocator(nb::module_& module);
 void define_arrays(nb::module_& module);

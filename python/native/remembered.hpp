@@ -29,6 +29,11 @@ class Remembered : public std::enable_shared_from_this<Remembered> {
     arrays_.emplace(array.ptr(), Entry{std::move(watch), Registration(bytes)});
   }
 
+  void remove(nb::handle array) {
+    const auto found = arrays_.find(array.ptr());
+    if (found != arrays_.end()) forget(found->second.watch.ptr());
+  }
+
   void clear() {
     arrays_.clear();
     by_watch_.clear();

@@ -31,7 +31,7 @@ class PyRun {
 
   nb::object lend(uintptr_t mem) {
     nb::object object = pyopencl_object_of(from_int<cl_mem>(mem));
-    if (!object.is_none()) lent_.push_back(object);
+    if (!object.is_none()) loans_of(kept_).push_back(object);
     return object;
   }
 
@@ -84,18 +84,14 @@ class PyRun {
   }
 
   void close() noexcept {
-    is_open_ = false;
+    if (std::exchange(is_open_, false)) end_loans(loans_of(kept_));
     after_.clear();
     events_.clear();
-    for (const nb::object& object : std::exchange(lent_, {})) {
-      if (Py_REFCNT(object.ptr()) > 1) expire(object);
-    }
   }
 
   nb::object kept_;
   nb::object prepare_;
   nb::object steps_;
-  std::vector<nb::object> lent_;
   std::vector<nb::object> events_;
   std::vector<cl_event> after_;
   bool is_open_ = false;

@@ -81,7 +81,10 @@ class Io:
                 self._bind_now(name, direction, tensor, None)
 
     def unbind(self, name: str) -> None:
+        owner = lasting_owner(self._native.bound(name))
         self._native.unbind(name)
+        if owner is not None:
+            self._native.forget(owner)
         self._movable.pop(name, None)
 
     def placement(self, name: str) -> Placement:

@@ -40,7 +40,8 @@ def watch(tensor: Any) -> Callable[[], bool]:
 
 def _refuse_to_move(*_: object, **__: object) -> NoReturn:
     raise Error(
-        "the tensor is wrapped, so its memory cannot move; release the zcopy.Buffer first",
+        "the tensor is wrapped, so its memory cannot move; release the zcopy.Buffer, and drop its views "
+        "and the arrays of its maps",
         "ZCOPY_ERROR_WRONG_OWNER",
     )
 
@@ -58,7 +59,7 @@ def pin(tensor: Any, holder: object) -> None:
     storage = tensor.untyped_storage()
     # PyTorch never resizes a storage that NumPy has seen.
     tensor.new_empty(0, dtype=sys.modules["torch"].uint8).set_(storage).numpy()
+    _pins[id(storage)] += 1
     if not storage.is_shared():
-        _pins[id(storage)] += 1
         vars(storage).update(dict.fromkeys(_SHARING, _refuse_to_move))
-        weakref.finalize(holder, _unpin, storage)
+    weakref.finalize(holder, _unpin, storage)

@@ -17,8 +17,8 @@ class Weights(Mapping[str, Buffer]):
     """The tensors of a safetensors or GGUF file, or of TVM's parameter files, by name.
 
     Each is a read-only `Buffer`. Where the device can, they are views of the file's own pages;
-    `placement` says so, or says why not. `types` has each tensor's type by name. If NumPy lacks
-    it, the buffer has unsigned integers of the same size, or for packed types plain bytes.
+    `placement` says so, or says why not. `types` and `shapes` are as the file states them. If
+    NumPy lacks a type, the buffer has unsigned integers of the same size, or for packed types plain bytes.
     """
 
     def __init__(
@@ -35,10 +35,11 @@ class Weights(Mapping[str, Buffer]):
         kind, reason, tensors = _native.open_weights(workspace._native, encoded_path(path), options)
         self.placement = Placement(kind, reason.decode(errors="replace"))
         self.types: dict[str, str] = {}
+        self.shapes: dict[str, tuple[int, ...]] = {}
         self._buffers: dict[str, Buffer] = {}
         for raw_name, stated, shape, native in tensors:
             name = raw_name.decode(errors="surrogateescape")
-            self.types[name] = stated
+            self.types[name], self.shapes[name] = stated, tuple(shape)
             if stated in _NUMPY_TYPES:
                 dtype = stated
             elif stated == "bfloat16" or stated.startswith("float8"):

@@ -116,6 +116,7 @@ class Ffmpeg : public OnQueue {
 TEST_F(Ffmpeg, DecodersGoOnWhileTheirFramesAreInFlightAndWhenTheSizeChanges) {
   for (const auto& [name, id] :
        {std::pair("libx264", AV_CODEC_ID_H264), {"mpeg4", AV_CODEC_ID_MPEG4}}) {
+    SCOPED_TRACE(name);
     std::vector<Packet> packets = encoded(name, 98, 66, 12);
     std::ranges::move(encoded(name, 200, 120, 12), std::back_inserter(packets));
     packets.emplace_back();
@@ -131,7 +132,7 @@ TEST_F(Ffmpeg, DecodersGoOnWhileTheirFramesAreInFlightAndWhenTheSizeChanges) {
       std::array<Bytes, 3> results;
       Ring ring(workspace, 3, [&](Slot& slot, const Error* error) {
         ASSERT_EQ(error, nullptr);
-        ASSERT_EQ(results[slot.index()], expected.front()) << name << " step " << slot.step();
+        ASSERT_EQ(results[slot.index()], expected.front()) << "step " << slot.step();
         expected.pop_front();
         slot.io.unbind("result");
       });

@@ -31,6 +31,7 @@ def test_every_frame_has_the_brightness_that_ffmpeg_decodes(build, clip):
     seen = [float(value) for value in re.findall(r"frame \d+: (\S+)", result.stdout)]
     assert seen == pytest.approx(expected, abs=1e-3)
     assert ": 0 bytes uploaded" in result.stdout
+    assert result.stderr == ""
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,10 @@ def shell(build, tmp_path):
     for name in ("a.npy", "b.npy"):
         np.save(tmp_path / name, np.ones(8, np.float32))
     (tmp_path / "your-program").symlink_to(build / "bin/sample_minimal")
+    header = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
+    (tmp_path / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + b"1")
+    video = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc2", "-frames", "1", "video.mp4"]
+    subprocess.run(video, cwd=tmp_path, check=True)
     path = f"{build}/bin:{ROOT}/build/python/bin:{os.environ['PATH']}"
 
     def run(line):

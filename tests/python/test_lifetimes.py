@@ -76,6 +76,45 @@ def test_array_of_a_map_is_harmless_afterwards(workspace, use):
         assert values[-1] == 4
 
 
+@pytest.mark.parametrize("use", ["general", "intermediate"])
+def test_map_inside_another_loses_no_write(workspace, use):
+    buffer = workspace.allocate(N, np.int32, use=use)
+    with buffer.map() as outer:
+        outer[:] = 1
+        with buffer.view(512, 2).map() as inner:
+            inner += 6
+    with buffer.map("read") as values:
+        assert values[127:131].tolist() == [1, 7, 7, 1]
+
+
+def test_buffer_does_not_move_from_under_an_array(workspace):
+    buffer = workspace.allocate(N)
+    with buffer.map("overwrite") as values:
+        values[:] = 1
+    with pytest.raises(zcopy.Error, match="delete that array"):
+        buffer.move_to(zcopy.Workspace())
+    del values
+    buffer.move_to(zcopy.Workspace())
+
+
+def test_release_inside_a_run_ends_its_handles(workspace):
+    io = zcopy.Io(workspace)
+    io.set_input("x", aligned())
+    with pytest.raises(zcopy.Error, match="released"), io.run() as run:
+        kept = run["x"]
+        io.release()
+        was_usable = isinstance(kept, cl.Buffer)
+    assert not was_usable
+
+
+def test_unbound_array_may_be_resized(workspace):
+    io, array = zcopy.Io(workspace), ramp()
+    io.set_input("x", array)
+    io.unbind("x")
+    array.resize(2 * N, refcheck=False)
+    assert array[N - 1] == N - 1
+
+
 class Attributed(np.ndarray):
     pass
 

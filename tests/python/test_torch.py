@@ -44,6 +44,15 @@ def test_wrapped_tensor_cannot_move(workspace, add, move):
     assert x.share_memory_().is_shared()
 
 
+def test_wrapped_tensor_keeps_its_old_memory_after_set(workspace, add):
+    x = torch.zeros(COUNT, dtype=torch.int32).share_memory_()
+    buffer = workspace.wrap(x)
+    x.set_(torch.ones(1, dtype=torch.int32))
+    add(buffer.mem, buffer.mem, COUNT, 3)
+    with buffer.map("read") as values:
+        assert (values == 3).all()
+
+
 def test_lazy_views_are_refused(workspace):
     values = torch.ones(8, dtype=torch.complex64)
     for lazy in (values.conj(), torch._neg_view(torch.ones(8))):

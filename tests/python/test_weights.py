@@ -125,6 +125,7 @@ def test_every_type_of_gguf_has_its_librarys_size(workspace, tmp_path):
     for kind, (_, size) in sizes.items():
         assert read(weights[kind.name]).tobytes() == bytes([kind.value]) * 2 * size
     assert (weights.types["Q4_K"], weights.types["BF16"]) == ("q4_k", "bfloat16")
+    assert weights.shapes["Q4_K"] == (2, 256)
 
 
 def test_tvms_tensor_cache_is_read_from_its_shards(workspace, build, tmp_path):

@@ -120,3 +120,8 @@ def test_tinygrad_gets_onnx_runtimes_embeddings(source, build, driver, tmp_path)
         == (" 0 bytes downloaded" in printed)
         == (placement == "in place")
     )
+
+
+def test_tinygrads_smallest_program(source, mirror):
+    sample = source / "samples/python/tinygrad_minimal.py"
+    assert output(sys.executable, sample, env=mirror).endswith(b" 42.0\n")

@@ -53,11 +53,12 @@ class Model:
 
     def set_weights(self, weights: Weights) -> None:
         """Sets each input that has a tensor's name, as it is or with "_" for each "."."""
-        tensors = {
-            index: as_tensor(buffer, self.device, dtype=weights.types[name])
-            for name, buffer in weights.items()
-            if (index := self._plugin["input_for_weight"](name)) >= 0
-        }
+        tensors: dict[int, Any] = {}
+        for name, buffer in weights.items():
+            index = self._plugin["input_for_weight"](name)
+            if index >= 0 and (index not in tensors or name == self.input_names[index]):
+                shape, dtype = weights.shapes[name], weights.types[name]
+                tensors[index] = as_tensor(buffer, self.device, shape=shape, dtype=dtype)
         if not tensors:
             raise Error(
                 "no input has a tensor's name; compile the model with its parameters as inputs",

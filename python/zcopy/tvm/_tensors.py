@@ -29,15 +29,21 @@ class _PluginError(Error):
 tvm_ffi.register_error("zcopy", _PluginError)
 
 
-def as_tensor(buffer: Buffer, device: Any = None, *, dtype: str | None = None) -> Any:
+def as_tensor(
+    buffer: Buffer,
+    device: Any = None,
+    *,
+    shape: tuple[int, ...] | None = None,
+    dtype: str | None = None,
+) -> Any:
     """A TVM tensor over a buffer of `zcopy.tvm.workspace(device)`, which it keeps alive.
 
     Your kernels and a model's can so pass data on the device: launch yours on that workspace's
-    queue. `dtype` names a type that NumPy lacks, such as "bfloat16".
+    queue. `shape` and `dtype` replace the buffer's, as for a type that NumPy lacks.
     """
     return _as_tensor(
         ctypes.c_void_p(buffer.int_ptr),
-        tvm_ffi.Shape(buffer.shape),
+        tvm_ffi.Shape(buffer.shape if shape is None else shape),
         dtype or buffer.dtype.name,
         opencl_device(device).index,
         buffer._native,
