@@ -218,3 +218,72 @@ def test_every_default_can_be_changed(run, tmp_path):
         --local 1x2 --output-type int32 --output-shape (2,3) --build-options=-DEXTRA=7"""
     expected = (X.sum(axis=2) * -2 + [10, 20, 30] + 7).astype(np.int32)
     assert_same(run(X, *options.split(), kernel=kernel), expected)
+
+
+def test_saxpy_updates_its_file(zcopy, tmp_path, mirror):
+    (
+        tmp_path / "k.cl"
+    ).write_text("""kernel void saxpy(float a, global const float* x, global float* y) {
+        y[get_global_id(0)] += a * x[get_global_id(0)]; }""")
+    np.save(tmp_path / "x.npy", X)
+    np.save(tmp_path / "y.npy", np.asfortranarray(X + 1))
+    for env in (None, mirror):
+        zcopy("run", "k.cl", "--scalar", 2, "--input", "x.npy", "--inout", "y.npy", env=env)
+    assert_same(np.load(tmp_path / "y.npy"), 5 * X + 1)
+
+
+def test_local_memory_vector_and_required_group(run):
+    kernel = """__attribute__((reqd_work_group_size(4, 1, 1)))
+        kernel void flip(global const T* a, local T* row, float3 add, global T* b) {
+          row[get_local_id(0)] = a[get_global_id(0)];
+          barrier(CLK_LOCAL_MEM_FENCE);
+          b[get_global_id(0)] = row[3 - get_local_id(0)] + add.z; }"""
+    assert_same(run(X, "--local-bytes", 16, "--scalar", "1, 2,-3", kernel=kernel), X[..., ::-1] - 3)
+    assert "takes 3" in run(X, "--local-bytes", 16, "--scalar", "1,5", kernel=kernel, status=1)
+    assert "at most" in run(X, "--local-bytes", 2**40, "--scalar", "1,2,3", kernel=kernel, status=1)
+
+
+def test_images(run, mirror):
+    kernel = """kernel void k(read_only image2d_t a, sampler_t how, write_only image2d_t b) {
+        const int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imagef(b, at, 1 - read_imagef(a, how, at + (int2)(1, 0))); }"""
+    pixels = X.astype(np.uint8)
+    assert_same(
+        run(pixels, "--scalar", "nearest", kernel=kernel, env=mirror), 255 - pixels[:, [1, 2, 2]]
+    )
+    assert_same(run(X[0], "--scalar", "nearest", kernel=kernel), 1 - X[0][:, [1, 2, 3, 3]])
+    assert "4 channels" in run(X[..., :3], "--scalar", "nearest", kernel=kernel, status=1)
+    both = kernel + "// read_imageui"
+    assert "--integer-images" in run(pixels, "--scalar", "nearest", kernel=both, status=1)
+
+
+def test_vectors_of_three_take_the_room_of_four(run):
+    assert_same(run(ctype="float3")[..., :3], X[..., :3] + 1)
+    for ctype in ("float3", "point"):
+        assert "four numbers" in run(
+            X[..., :3], kernel="typedef float3 point;" + ADD, ctype=ctype, status=1
+        )
+
+
+@pytest.mark.parametrize(("meant", "dtype"), [("float4", "f4"), ("uchar", "u1"), ("long2", "i8")])
+def test_typedef_is_what_the_compiler_sees(run, meant, dtype):
+    kernel = f"#ifdef WIDE\ntypedef double real;\n#else\ntypedef\t{meant}\treal;\n#endif\n" + ADD
+    assert_same(run(X.astype(dtype), kernel=kernel, ctype="real"), (X + 1).astype(dtype))
+    assert "does not match" in run(X.astype("f8"), kernel=kernel, ctype="real", status=1)
+
+
+def test_header_is_found_beside_the_source(zcopy, tmp_path):
+    (tmp_path / "my kernels").mkdir()
+    (tmp_path / "my kernels/c.h").write_text("typedef float T;")
+    (tmp_path / "my kernels/k.cl").write_text('#include "c.h"\n' + ADD)
+    np.save(tmp_path / "a.npy", X)
+    zcopy("run", "my kernels/k.cl", "--input", "a.npy", "--output", "out.npy")
+    assert_same(np.load(tmp_path / "out.npy"), X + 1)
+
+
+def test_pipe_is_refused_clearly(zcopy, tmp_path):
+    (tmp_path / "k.cl").write_text(ADD.replace("T*", "float*"))
+    result = zcopy(
+        "run", "k.cl", "--input", "/dev/stdin", "--output", "out.npy", input="", status=1
+    )
+    assert "not a regular file" in result.stderr

@@ -13,6 +13,9 @@ struct RunArguments {
   std::string build_options;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::vector<std::string> inouts;
+  std::vector<size_t> local_bytes;
+  std::string integer_images;
   std::vector<std::string> output_types;
   std::vector<std::string> output_shapes;
   std::vector<std::string> scalars;

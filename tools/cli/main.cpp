@@ -22,16 +22,23 @@ CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   };
   add("-i,--input", arguments.inputs, "A.npy", "Arrays that the kernel reads");
   add("-o,--output", arguments.outputs, "OUT.npy", "Arrays that the kernel writes");
+  add("--inout", arguments.inouts, "Y.npy", "Arrays that the kernel reads and updates");
   add("--output-type", arguments.output_types, "TYPE",
       "Such as float32, once for all outputs or once for each [the first input's]")
       ->allow_extra_args(false);
   add("--output-shape", arguments.output_shapes, "N,N,...",
       "Once for all outputs or once for each [the first input's]")
       ->allow_extra_args(false);
-  add("--scalar", arguments.scalars, "VALUE", "The next parameter that is not a pointer")
+  add("--scalar", arguments.scalars, "VALUE",
+      "The next plain parameter: a number, a vector like 1,2,3, or for a sampler nearest or linear")
       ->allow_extra_args(false);
+  add("--local-bytes", arguments.local_bytes, "N", "The size for the next pointer to local memory")
+      ->allow_extra_args(false);
+  add("--integer-images", arguments.integer_images, "HOW",
+      "Whether 8-bit and 16-bit images hold floats up to 1 [as the source reads them]")
+      ->check(CLI::IsMember({"normalized", "raw"}));
   add("--order", arguments.order, "N,N,...",
-      "The array for each pointer parameter, counting inputs and then outputs from 0 [0,1,...]");
+      "The array for each pointer or image, counting inputs, outputs and inouts from 0 [0,1,...]");
   add("--global", arguments.global, "N[,N[,N]]",
       "Work-items [one per element of the first output]");
   add("--local", arguments.local, "N[,N[,N]]", "The work-group size [the driver's choice]");

@@ -1,12 +1,12 @@
 // `zcopy run KERNEL.cl`: a user's kernel on .npy files.
 #include <algorithm>
-#include <charconv>
 #include <deque>
 #include <numeric>
 
 #include "cli/commands.hpp"
+#include "cli/images.hpp"
 #include "cli/report.hpp"
-#include "cli/signature.hpp"
+#include "cli/values.hpp"
 #include "npy/input.hpp"
 #include "npy/output.hpp"
 
@@ -27,26 +27,13 @@ struct Array {
   const npy::Input* input = nullptr;  // Null for an output.
   const Parameter* parameter = nullptr;
   char* data = nullptr;
+  bool is_written = true;
 
+  const char* role() const {
+    return !is_written ? "input " : input != nullptr ? "inout " : "output ";
+  }
   std::string name() const { return std::to_string(parameter->index); }
 };
-
-// Reads "2,3", "2x3", "(2, 3)" or "()".
-std::vector<size_t> parse_sizes(const char* option, const std::string& given) {
-  std::string words = given;
-  std::ranges::replace_if(
-      words, [](char c) { return std::strchr(",x()[]", c) != nullptr; }, ' ');
-  std::istringstream stream(words);
-  std::vector<size_t> sizes;
-  for (std::string word; stream >> word;) {
-    const char* end = word.data() + word.size();
-    const auto result = std::from_chars(word.data(), end, sizes.emplace_back());
-    if (result.ec != std::errc() || result.ptr != end) {
-      refuse(option, " '", given, "' is not a list of whole numbers; write it like 2,3");
-    }
-  }
-  return sizes;
-}
 
 const std::string* for_output(const char* option, const std::vector<std::string>& given,
                               size_t index, size_t outputs) {
@@ -74,25 +61,50 @@ npy::Header output_header(const RunArguments& arguments, size_t index, const npy
 void refuse_reused_paths(const RunArguments& arguments) {
   std::vector<std::string> taken = arguments.inputs;
   taken.push_back(arguments.source);
-  for (const std::string& output : arguments.outputs) {
+  std::vector<std::string> written = arguments.outputs;
+  written.insert(written.end(), arguments.inouts.begin(), arguments.inouts.end());
+  // A missing file or a pipe has no such path, and is refused when it is opened.
+  std::error_code ignored;
+  const auto real = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  for (const std::string& output : written) {
     for (const std::string& other : taken) {
-      std::error_code missing;
-      if (fs::equivalent(output, other, missing) ||
-          fs::weakly_canonical(fs::absolute(output)) == fs::weakly_canonical(fs::absolute(other))) {
+      if (fs::equivalent(output, other, ignored) || (real(output) == real(other) && !ignored)) {
         refuse("the output ", output, " is the same file as ", other,
-               "; give it a name of its own");
+               "; give it a name of its own, or update a file with --inout alone");
       }
     }
     taken.push_back(output);
   }
 }
 
-void match_parameters(UserKernel& user, const RunArguments& arguments, std::vector<Array>& arrays) {
-  if (user.pointers.size() != arrays.size() || user.values.size() != arguments.scalars.size()) {
-    refuse("kernel '", user.name, "' takes ", user.pointers.size(), " arrays and ",
+void set_local_memory(UserKernel& user, const RunArguments& arguments) {
+  if (user.locals.size() != arguments.local_bytes.size()) {
+    refuse("kernel '", user.name, "' has ", user.locals.size(),
+           " pointers to local memory, but got ", arguments.local_bytes.size(),
+           " sizes; give one --local-bytes for each");
+  }
+  const auto device = user.kernel.getInfo<CL_KERNEL_CONTEXT>().getInfo<CL_CONTEXT_DEVICES>().at(0);
+  const cl_ulong limit = device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>();
+  cl_ulong left = limit;
+  for (size_t i = 0; i < user.locals.size(); ++i) {
+    const size_t bytes = arguments.local_bytes[i];
+    if (bytes == 0 || bytes > left)
+      refuse("--local-bytes ", bytes, " does not fit; give at least 1, and at most ", limit,
+             " in all");
+    left -= bytes;
+    user.kernel.setArg(user.locals[i].index, cl::Local(bytes));
+  }
+}
+
+std::vector<cl::Sampler> match_parameters(UserKernel& user, const RunArguments& arguments,
+                                          std::vector<Array>& arrays) {
+  if (user.arrays.size() != arrays.size() || user.values.size() != arguments.scalars.size()) {
+    refuse("kernel '", user.name, "' takes ", user.arrays.size(), " arrays and ",
            user.values.size(), " scalars as arguments, but got ", arrays.size(), " and ",
            arguments.scalars.size(),
-           "; give one --input or --output for each pointer parameter, "
+           "; give one --input, --output or --inout for each pointer or image, "
            "and one --scalar for each other parameter");
   }
   std::vector<size_t> plain(arrays.size());
@@ -103,16 +115,20 @@ void match_parameters(UserKernel& user, const RunArguments& arguments, std::vect
   }
   for (size_t i = 0; i < order.size(); ++i) {
     Array& array = arrays[order[i]];
-    array.parameter = &user.pointers[i];
-    check_array(*array.parameter, array.path, array.header, array.input == nullptr);
+    array.parameter = &user.arrays[i];
+    check_array(*array.parameter, array.path, array.header, array.is_written);
   }
-  for (size_t i = 0; i < user.values.size(); ++i) {
-    set_value(user.kernel, user.values[i], arguments.scalars[i]);
-  }
+  set_local_memory(user, arguments);
+  std::vector<cl::Sampler> samplers;
+  for (size_t i = 0; i < user.values.size(); ++i)
+    samplers.push_back(set_value(user.kernel, user.values[i], arguments.scalars[i]));
+  return samplers;
 }
 
 std::vector<size_t> global_size(const RunArguments& arguments, const Array& first_output) {
   if (!arguments.global.empty()) return parse_sizes("--global", arguments.global);
+  const std::vector<size_t>& shape = first_output.header.shape;
+  if (first_output.parameter->is_image && shape.size() >= 2) return {shape[1], shape[0]};
   // A kernel over float4 sees elements of four numbers.
   const size_t parts = first_output.header.type->parts;
   const size_t per_item = std::max(first_output.parameter->width, parts);
@@ -123,6 +139,18 @@ std::vector<size_t> global_size(const RunArguments& arguments, const Array& firs
            first_output.parameter->description(), "; pad the array, or set --global");
   }
   return {scalars / per_item};
+}
+
+std::vector<size_t> local_size(const RunArguments& arguments, const Workspace& workspace,
+                               const cl::Kernel& kernel, size_t axes) {
+  const auto required = kernel.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(
+      cl::Device(workspace.device(), true));
+  if (!arguments.local.empty() || required[0] == 0) return parse_sizes("--local", arguments.local);
+  if (axes < (required[2] > 1 ? 3U : required[1] > 1 ? 2U : 1U)) {
+    refuse("the kernel needs work-groups of ", required[0], ',', required[1], ',', required[2],
+           "; give --global a size for each of those axes");
+  }
+  return {required.begin(), required.begin() + static_cast<ptrdiff_t>(std::min<size_t>(axes, 3))};
 }
 
 // An empty input has no memory at all, so a work-item could only crash on it.
@@ -160,30 +188,38 @@ void execute(const Workspace& workspace, Io& io, cl::Kernel& kernel,
 
 int run_kernel(const std::string& device, const RunArguments& arguments) {
   const std::string source = read_source(arguments.source);
-  if (arguments.outputs.empty()) refuse("there is no output; name one with --output OUT.npy");
+  if (arguments.outputs.empty() && arguments.inouts.empty())
+    refuse("there is no output; name one with --output OUT.npy");
   refuse_reused_paths(arguments);
 
   std::deque<npy::Input> inputs;
   std::vector<Array> arrays;
   for (const std::string& path : arguments.inputs) {
     const npy::Input& input = inputs.emplace_back(path);
-    arrays.push_back({path, input.header(), &input, nullptr, input.data()});
+    arrays.push_back({path, input.header(), &input, nullptr, input.data(), false});
   }
+  for (const std::string& path : arguments.inouts) inputs.emplace_back(path);
   for (size_t i = 0; i < arguments.outputs.size(); ++i) {
     arrays.push_back({arguments.outputs[i],
                       output_header(arguments, i, inputs.empty() ? nullptr : &inputs.front())});
   }
+  for (size_t i = 0; i < arguments.inouts.size(); ++i) {
+    const npy::Input& input = inputs[arguments.inputs.size() + i];
+    arrays.push_back({arguments.inouts[i], input.header(), &input});
+  }
 
   WorkspaceOptions options;
+  // A header may hide the widest types.
   const bool wide =
-      source.find("double16") != std::string::npos || source.find("long16") != std::string::npos;
+      std::ranges::any_of(std::array{"double16", "long16", "include"},
+                          [&](const char* word) { return source.find(word) != std::string::npos; });
   options.kernel_alignment = wide ? kWidestType : kNpyAlignment;
   const Workspace workspace = open_workspace(device, options);
   UserKernel user = load_kernel(workspace, source, arguments.kernel, arguments.build_options);
-  match_parameters(user, arguments, arrays);
+  const std::vector<cl::Sampler> samplers = match_parameters(user, arguments, arrays);
 
-  const std::vector<size_t> global = global_size(arguments, arrays[inputs.size()]);
-  const std::vector<size_t> local = parse_sizes("--local", arguments.local);
+  const std::vector<size_t> global = global_size(arguments, arrays[arguments.inputs.size()]);
+  const std::vector<size_t> local = local_size(arguments, workspace, user.kernel, global.size());
   if (global.empty() || global.size() > 3 || (!local.empty() && local.size() != global.size())) {
     refuse("--global takes one to three sizes, and --local as many");
   }
@@ -192,6 +228,7 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
   const auto limit = cl::Device(workspace.device(), true).getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
   std::deque<npy::Output> outputs;
   std::vector<const char*> unfinished;
+  std::vector<Buffer> images;
   Io io(workspace);
   for (Array& array : arrays) {
     const size_t bytes = array.header.data_bytes();
@@ -199,13 +236,28 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
       refuse(array.path, ": ", bytes, " bytes are over this device's limit of ", limit,
              " for one array; split the data");
     }
-    if (array.input != nullptr) {
-      if (!array.parameter->is_const) array.input->make_writable();
-      io.set_input(array.name().c_str(), array.data, bytes);
-    } else {
+    zcopy_image_layout layout{};
+    if (array.parameter->is_image)
+      layout = image_layout(array.path, array.header, arguments.integer_images, source);
+    if (array.is_written) {
       const npy::Output& output = outputs.emplace_back(array.path, array.header);
       unfinished.push_back(output.temporary_path());
-      io.set_output(array.name().c_str(), output.elements(), bytes);
+      array.data = output.elements();
+      if (array.input != nullptr) std::copy_n(array.input->data(), bytes, array.data);
+    } else if (!array.parameter->is_const) {
+      array.input->make_writable();
+    }
+    const auto bind = [&](const auto&... memory) {
+      const std::string name = array.name();
+      if (!array.is_written) return io.set_input(name.c_str(), memory...);
+      array.input != nullptr ? io.set_inout(name.c_str(), memory...)
+                             : io.set_output(name.c_str(), memory...);
+    };
+    if (array.parameter->is_image) {
+      const zcopy_access access = array.parameter->is_const ? ZCOPY_READ : ZCOPY_READ_WRITE;
+      bind(images.emplace_back(Buffer::wrap_image(workspace, array.data, layout, access)));
+    } else {
+      bind(array.data, bytes);
     }
   }
   {
@@ -221,13 +273,13 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
   }
   // An output may replace an input, which Windows forbids while that is mapped.
   zcopy_io_release(io.detach());
+  images.clear();
   inputs.clear();
   for (npy::Output& output : outputs) output.commit();
 
   for (size_t i = 0; i < arrays.size(); ++i) {
     const Array& array = arrays[i];
-    print_placement(text(array.input != nullptr ? "input " : "output ", array.path, ", ",
-                         array.header.description()),
+    print_placement(text(array.role(), array.path, ", ", array.header.description()),
                     outcomes[i].first);
     if (outcomes[i].second) {
       std::cout << "  first copied into C order and the host's byte order ("

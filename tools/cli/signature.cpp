@@ -1,12 +1,13 @@
 #include "cli/signature.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <iostream>
 #include <map>
 
+#include "cli/typedefs.hpp"
 #include "common/opencl_types.hpp"
 #include "common/text.hpp"
 
@@ -18,20 +19,24 @@ using tools::text;
 
 constexpr size_t kMaxSourceBytes = size_t{16} << 20;
 
-// Drivers report a typedef by its own name. This finds what a plain, single definition stands for.
-std::string behind_typedef(const std::string& source, const std::string& name) {
-  std::vector<std::string> meanings;
-  for (size_t at = 0; (at = source.find("typedef ", at)) != std::string::npos;) {
-    at += 8;
-    const std::string definition = source.substr(at, source.find(';', at) - at);
-    if (definition.ends_with(" " + name)) {
-      meanings.push_back(definition.substr(0, definition.size() - name.size() - 1));
-    }
-  }
-  return meanings.size() == 1 ? meanings[0] : name;
+// Names a header beside the source by its whole path. PoCL's -I cannot take a space in a path.
+std::string with_header_found(std::string line, const std::filesystem::path& folder) {
+  const size_t open = line.find('"');
+  const size_t close = line.find('"', open + 1);
+  if (close == std::string::npos) return line;
+  std::string directive = line.substr(0, open);
+  std::erase_if(directive, [](char c) { return c == ' ' || c == '\t'; });
+  if (directive != "#include") return line;
+  const std::string header = (folder / line.substr(open + 1, close - open - 1)).generic_string();
+  std::error_code missing;
+  if (header.find_first_of("\"\r\n") != std::string::npos ||
+      !std::filesystem::exists(header, missing))
+    return line;
+  return line.replace(open + 1, close - open - 1, header);
 }
 
-Parameter describe(const cl::Kernel& kernel, cl_uint index, const std::string& source) {
+Parameter describe(const cl::Kernel& kernel, cl_uint index,
+                   const std::function<std::string(const std::string&)>& resolve) {
   Parameter parameter;
   parameter.index = index;
   parameter.name = kernel.getArgInfo<CL_KERNEL_ARG_NAME>(index);
@@ -42,34 +47,24 @@ Parameter describe(const cl::Kernel& kernel, cl_uint index, const std::string& s
       space == CL_KERNEL_ARG_ADDRESS_CONSTANT ||
       (kernel.getArgInfo<CL_KERNEL_ARG_TYPE_QUALIFIER>(index) & CL_KERNEL_ARG_TYPE_CONST) != 0;
 
+  if (parameter.type.starts_with("image")) {
+    if (parameter.type != "image2d_t")
+      refuse(parameter.description(), " is not a 2D image; use image2d_t, or a pointer");
+    parameter.is_image = true;
+    parameter.is_const =
+        kernel.getArgInfo<CL_KERNEL_ARG_ACCESS_QUALIFIER>(index) == CL_KERNEL_ARG_ACCESS_READ_ONLY;
+  }
   const std::string base = parameter.type.substr(0, parameter.type.find_last_not_of("* ") + 1);
   auto number = tools::number_type(base);
-  if (!number) number = tools::number_type(behind_typedef(source, base));
+  const bool may_be_typedef = !parameter.is_image && space != CL_KERNEL_ARG_ADDRESS_LOCAL &&
+                              base != "sampler_t" && base != "void" && !base.starts_with("struct ");
+  if (!number && may_be_typedef) number = tools::number_type(resolve(base));
   if (number) {
     parameter.scalar = number->scalar;
     parameter.width = number->width;
-  }
-  if (space == CL_KERNEL_ARG_ADDRESS_LOCAL) {
-    refuse(parameter.description(),
-           " points to local memory; declare it inside the kernel instead");
-  }
-  if (!parameter.is_pointer && (!number || number->width > 1 || number->scalar == "half")) {
-    refuse(parameter.description(),
-           " cannot be given on the command line; use pointers and scalars");
+    parameter.is_triple = number->is_triple;
   }
   return parameter;
-}
-
-template <class T>
-void set_as(cl::Kernel& kernel, const Parameter& parameter, const std::string& value) {
-  T number{};
-  const char* end = value.data() + value.size();
-  const auto result = std::from_chars(value.data() + (value.starts_with('+') ? 1 : 0), end, number);
-  if (result.ec != std::errc() || result.ptr != end) {
-    refuse("--scalar '", value, "' does not fit ", parameter.description(),
-           "; give a plain decimal number in that type's range");
-  }
-  kernel.setArg(parameter.index, number);
 }
 
 }  // namespace
@@ -92,6 +87,11 @@ std::string read_source(const std::string& path) {
     refuse(path, ": it is not UTF-8 text; give the kernel's source first, saved as UTF-8");
   }
   if (source.starts_with("\xef\xbb\xbf")) source.erase(0, 3);
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  std::istringstream lines(source);
+  source.clear();
+  for (std::string line; std::getline(lines, line);)
+    source += with_header_found(line, folder) + '\n';
   return source + '\n';
 }
 
@@ -108,15 +108,25 @@ UserKernel load_kernel(const Workspace& workspace, const std::string& source,
     const std::string own_name = kernel.getInfo<CL_KERNEL_FUNCTION_NAME>();
     names += " " + own_name;
     if (own_name == name || (name.empty() && kernels.size() == 1))
-      found = {kernel, own_name, {}, {}};
+      found = {kernel, own_name, {}, {}, {}};
   }
   if (found.name.empty()) {
     refuse(name.empty() ? "the file has several kernels" : "the file has no kernel '" + name + "'",
            "; choose with --kernel among:", names);
   }
+  std::map<std::string, std::string> typedefs;
   for (cl_uint i = 0; i < found.kernel.getInfo<CL_KERNEL_NUM_ARGS>(); ++i) {
-    Parameter parameter = describe(found.kernel, i, source);
-    (parameter.is_pointer ? found.pointers : found.values).push_back(std::move(parameter));
+    Parameter parameter = describe(found.kernel, i, [&](const std::string& type) {
+      if (!typedefs.contains(type))
+        typedefs[type] = behind_typedef(workspace, source, build_options, type);
+      return typedefs[type];
+    });
+    const bool is_local =
+        found.kernel.getArgInfo<CL_KERNEL_ARG_ADDRESS_QUALIFIER>(i) == CL_KERNEL_ARG_ADDRESS_LOCAL;
+    (is_local                                     ? found.locals
+     : parameter.is_pointer || parameter.is_image ? found.arrays
+                                                  : found.values)
+        .push_back(std::move(parameter));
   }
   return found;
 }
@@ -126,6 +136,12 @@ void check_array(const Parameter& parameter, const std::string& path, const npy:
   if (is_output && parameter.is_const) {
     refuse("the output ", path, " would go to ", parameter.description(),
            ", which is read-only; inputs come first, unless --order says otherwise");
+  }
+  if (parameter.is_image) return;
+  if (parameter.is_triple && (header.shape.empty() || header.shape.back() != 4)) {
+    refuse(
+        path, " is ", header.description(), ", but each vector of ", parameter.description(),
+        " takes the room of four numbers; pad the last axis to 4, or use vload3 on plain numbers");
   }
   const npy::Type& type = *header.type;
   if (parameter.scalar.empty()) {
@@ -143,15 +159,6 @@ void check_array(const Parameter& parameter, const std::string& path, const npy:
            is_output ? "set --output-type" : "convert the array with astype",
            type.opencl.empty() ? "" : text(", or declare the parameter as ", type.opencl, "*"));
   }
-}
-
-void set_value(cl::Kernel& kernel, const Parameter& parameter, const std::string& value) {
-  static const std::map<std::string, decltype(&set_as<int>)> setters{
-      {"char", set_as<cl_char>},    {"uchar", set_as<cl_uchar>}, {"short", set_as<int16_t>},
-      {"ushort", set_as<uint16_t>}, {"int", set_as<int32_t>},    {"uint", set_as<uint32_t>},
-      {"long", set_as<int64_t>},    {"ulong", set_as<uint64_t>}, {"float", set_as<float>},
-      {"double", set_as<double>}};
-  setters.at(parameter.scalar)(kernel, parameter, value);
 }
 
 }  // namespace zcopy::cli

@@ -14,8 +14,10 @@ struct Parameter {
   std::string name;
   std::string type;    // As declared: "float4*".
   std::string scalar;  // "float", or "" if it is not a built-in number.
-  size_t width = 1;    // 4 for float4.
+  size_t width = 1;    // 4 for float4 and float3.
+  bool is_triple = false;
   bool is_pointer = false;
+  bool is_image = false;
   bool is_const = false;
 
   std::string description() const;
@@ -24,7 +26,8 @@ struct Parameter {
 struct UserKernel {
   cl::Kernel kernel;
   std::string name;
-  std::vector<Parameter> pointers;
+  std::vector<Parameter> arrays;  // Global and constant pointers, and images.
+  std::vector<Parameter> locals;
   std::vector<Parameter> values;
 };
 
@@ -36,8 +39,5 @@ UserKernel load_kernel(const Workspace& workspace, const std::string& source,
 // Throws unless the parameter can take the array.
 void check_array(const Parameter& parameter, const std::string& path, const npy::Header& header,
                  bool is_output);
-
-// Converts the text to the parameter's type, or throws.
-void set_value(cl::Kernel& kernel, const Parameter& parameter, const std::string& value);
 
 }  // namespace zcopy::cli

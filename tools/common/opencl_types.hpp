@@ -13,6 +13,7 @@ struct NumberType {
   std::string scalar;
   size_t width;      // Scalars that one value takes up: 4 for float3 and float4.
   size_t alignment;  // In bytes, which is also the size.
+  bool is_triple;
 };
 
 inline std::optional<NumberType> number_type(std::string name) {
@@ -36,7 +37,7 @@ inline std::optional<NumberType> number_type(std::string name) {
     if (!name.starts_with(scalar)) continue;
     for (const auto& [suffix, width] : kWidths) {
       if (name.substr(scalar.size()) == suffix) {
-        return NumberType{std::string(scalar), width, width * bytes};
+        return NumberType{std::string(scalar), width, width * bytes, suffix == "3"};
       }
     }
   }
