@@ -358,9 +358,10 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, bool fragile,
   fragile |= !wait && workspace_->device().has(Quirk::kBlockingRelease) &&
              (left->remains->keep || !left->remains->callbacks.empty());
   const bool has_remains = left->remains->keep || !left->remains->callbacks.empty();
-  const bool counted = !wait && mem_ != nullptr &&
-                       !(had_two_maps_ && workspace_->device().has(Quirk::kMiscountedMaps)) &&
-                       (!has_remains || keep_until_destroyed(mem_, left->remains));
+  const bool counted =
+      !wait && mem_ != nullptr &&
+      !(maps_have_overlapped_ && workspace_->device().has(Quirk::kMiscountedMaps)) &&
+      (!has_remains || keep_until_destroyed(mem_, left->remains));
   failure.attempt([&] {
     if (!counted || fragile) track_kernels(holder);
   });

@@ -232,9 +232,9 @@ class Storage {
   Maps maps_;
   std::list<std::shared_ptr<Holder>> holders_;
   std::vector<const Loan*> loans_;
-  bool had_two_maps_ = false;
-  std::byte* kept_map_ = nullptr;  // A map of everything, open while the host has the bytes.
-  MemoryPtr memory_;               // Null if there are no bytes.
+  bool maps_have_overlapped_ = false;  // Or one was enqueued before the last had run.
+  std::byte* kept_map_ = nullptr;      // A map of everything, open while the host has the bytes.
+  MemoryPtr memory_;                   // Null if there are no bytes.
   SubBuffers sub_buffers_;
   std::vector<std::shared_ptr<ImageView>> images_;
   std::shared_ptr<Remains> remains_;

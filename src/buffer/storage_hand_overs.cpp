@@ -219,6 +219,8 @@ void Storage::begin(const Loan& loan, bool host_is_final) {
   const Transition change = allowed(begin_step(loan));
   // Staging on the host reads the bytes now, so they must not be on their way from an earlier run.
   host_is_final &= choice_.placement == ZCOPY_STAGED && in_flight_.remaining().empty();
+  maps_have_overlapped_ |=
+      workspace_->device().has(Quirk::kMiscountedMaps) && !in_flight_.remaining().empty();
   loans_.reserve(loans_.size() + 1);
   lead(queue);
   const bool spoils = workspace_->device().is_checked() && loans_.empty();

@@ -89,7 +89,7 @@ Maps::Region* Storage::open_region(const void* handle, const Queue& queue, Range
       static_cast<std::byte*>(memory_->map({queue, blocks ? &ready : nullptr}, range, access)) -
       (range.offset - region.range.offset);
   region.from_driver = range;
-  had_two_maps_ |= state_.maps > 0;
+  maps_have_overlapped_ |= state_.maps > 0 || !blocks;
   if (ready) in_flight_.close(work, ready);
   if (keeps_bytes(access) && (writes(device_access()) || !memory_->traits.copies_on_request)) {
     queue.counters().moved(choice_.placement, 0, range.bytes);

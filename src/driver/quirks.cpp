@@ -43,7 +43,7 @@ constexpr std::array kTable{
     QuirkEntry{
         "miscounted-maps", is_intel_cpu,
         "a buffer that is mapped while two of its unmaps are enqueued is never destroyed, so "
-        "if one has had two maps at once, its release waits for zcopy's queues alone"},
+        "if its maps may have overlapped, its release waits for zcopy's queues alone"},
     QuirkEntry{
         "maps-count-once", [](const Device& d) { return is_nvidia(d) || is_intel_cpu(d); },
         "two maps that return one address may take a single unmap, so zcopy leaves it to the last"},

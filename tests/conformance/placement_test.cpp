@@ -98,7 +98,8 @@ TEST_F(Placements, QueryWrapAndRequireInPlaceAgree) {
         EXPECT_EQ(wrapped.placement_reason(), answer.reason);
         if (misaligned && expected_placement() == ZCOPY_IN_PLACE && !is_imitated_gpu()) {
           EXPECT_EQ(answer.placement, ZCOPY_STAGED);
-          EXPECT_THAT(answer.reason, HasSubstr("kernel_alignment"));
+          // Less than 16 would crash a float4.
+          EXPECT_EQ(answer.reason.find("kernel_alignment") != std::string::npos, offset % 16 == 0);
         } else if (!is_imitated_gpu()) {
           EXPECT_EQ(answer.placement, expected_placement());
         }

@@ -318,6 +318,11 @@ void World::read_inputs(const Io& io) {
       // An earlier run, which this one comes after, may still be writing it.
       if (std::ranges::any_of(borrowed_, [&](const auto& b) { return b.span.overlaps(input); }))
         continue;
+      // So may this run, through another name.
+      if (std::ranges::any_of(io.lent, [&](const Lent& other) {
+            return !other.outputs.empty() && other.span.overlaps(input);
+          }))
+        continue;
       note(text("the host reads ", name_of(input), " during the run"));
       compare(name_of(input), input.host(), input.expected(), input.bytes);
     }
