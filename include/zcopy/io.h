@@ -81,7 +81,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_begin(zcopy_io* io);
 
 /* The same for inputs that are ready only after `wait_events`, such as a fence's. If one fails, so
  * does the run's end. It blocks for them only where the host must act afterwards: for an input
- * that is not in place, and for a dma-buf that zcopy has mapped. */
+ * that is not in place, and for a dma-buf that zcopy has mapped. Making a pointer's cl_mem may read
+ * its bytes before the events; kernels never see those. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_begin_after(zcopy_io* io, cl_uint wait_count,
                                                     const cl_event* wait_events);
 

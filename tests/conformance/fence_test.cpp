@@ -22,6 +22,7 @@ TEST_P(AsyncFences, RunSeesWhatIsWrittenBeforeItsEvent) {
   io.set_output("y", y);
   for (const uint32_t round : {100U, 200U, 300U}) {
     if (round != 200) io.set_input("x", x);
+    io.placement("x");  // This makes the cl_mem, which may take the old bytes.
     cl::UserEvent ready(tools::context_of(workspace));
     const auto producer = std::async(std::launch::async, [&] {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
