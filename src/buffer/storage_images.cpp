@@ -69,7 +69,7 @@ void Storage::lend_images(const Loan& loan) {
   FirstFailure failure;
   for (const auto& [image, direction] : loan.images) {
     if (image->runs++ > 0 || !reads(direction)) continue;
-    failure.attempt([&, image = image] { image->copy_from(*loan.queue, mem_); });
+    failure.attempt([&, view = image] { view->copy_from(*loan.queue, mem_); });
     loan.queue->counters().bytes_copied += image->layout.row_bytes() * image->layout.height;
   }
   failure.rethrow();
@@ -80,7 +80,7 @@ void Storage::take_back_images(const Loan& loan) {
   for (const auto& [image, direction] : loan.images) {
     --image->runs;
     if (!writes(direction) || loan.outputs.empty()) continue;
-    failure.attempt([&, image = image] { image->copy_to(*loan.queue, mem_); });
+    failure.attempt([&, view = image] { view->copy_to(*loan.queue, mem_); });
     loan.queue->counters().bytes_copied += image->layout.row_bytes() * image->layout.height;
   }
   if (!loan.images.empty()) collect_images(*loan.queue);

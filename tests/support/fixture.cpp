@@ -81,9 +81,16 @@ BufferOptions ReleaseSignal::options(zcopy_route route) {
   options.release_callback = [](void* data) {
     auto& self = *static_cast<ReleaseSignal*>(data);
     self.then_();
-    std::promise<void>(std::move(self.promise_)).set_value();
+    self.fired_ = true;
   };
   return options;
+}
+
+bool ReleaseSignal::comes_within(std::chrono::milliseconds time) const {
+  const auto end = std::chrono::steady_clock::now() + time;
+  while (!fired_ && std::chrono::steady_clock::now() < end)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return fired_;
 }
 
 const Workspace& shared_workspace() {

@@ -74,13 +74,11 @@ class ReleaseSignal {
   bool comes() const { return comes_within(std::chrono::seconds(20)); }
 
  private:
-  bool comes_within(std::chrono::milliseconds time) const {
-    return fired_.wait_for(time) == std::future_status::ready;
-  }
+  bool comes_within(std::chrono::milliseconds time) const;
 
   std::function<void()> then_;
-  std::promise<void> promise_;
-  std::future<void> fired_ = promise_.get_future();
+  // With MinGW under Wine, about one std::promise in 2,000 never became ready.
+  std::atomic<bool> fired_{false};
 };
 
 const Workspace& shared_workspace();
