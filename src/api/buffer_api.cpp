@@ -1,11 +1,21 @@
 // The entry points of zcopy/buffer.h and zcopy/ownership.h.
+#include <array>
+#include <cstdio>
+
 #include "api/boundary.hpp"
 
 using namespace zcopy::core;
 
-// The texts that a thread's last queries gave out.
-static thread_local std::string placement_reason;
-static thread_local std::string refusal_reason;
+// The texts that a thread's last queries gave out. They are plain data, as MinGW frees a thread's
+// storage before it runs the destructors of what is there.
+using Reason = std::array<char, 1024>;
+static thread_local Reason placement_reason;
+static thread_local Reason refusal_reason;
+
+static const char* keep_in(Reason& reason, const char* text) {
+  std::snprintf(reason.data(), reason.size(), "%s", text);
+  return reason.data();
+}
 
 zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr, size_t bytes,
                                    zcopy_access device_access, const zcopy_buffer_options* options,
@@ -13,10 +23,10 @@ zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr, 
   if (out_reason != nullptr) *out_reason = nullptr;
   return guarded(__func__, out_placement, [&] {
     Workspace& core = *core_of(workspace);
-    Choice choice = choose(
+    const Choice choice = choose(
         core.site(),
         wrap_request(core, ptr, bytes, checked_access(device_access), read_options(options)));
-    if (out_reason != nullptr) *out_reason = (placement_reason = std::move(choice.reason)).c_str();
+    if (out_reason != nullptr) *out_reason = keep_in(placement_reason, choice.reason.c_str());
     return choice.placement;
   });
 }
@@ -146,7 +156,7 @@ zcopy_status zcopy_query_refusal(const zcopy_buffer* buffer, zcopy_action action
       core.check(action);
       return ZCOPY_OK;
     } catch (const Error& error) {
-      if (out_reason != nullptr) *out_reason = (refusal_reason = error.what()).c_str();
+      if (out_reason != nullptr) *out_reason = keep_in(refusal_reason, error.what());
       return error.status();
     }
   });

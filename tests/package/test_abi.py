@@ -71,3 +71,9 @@ def test_nothing_released_has_changed(current):
 
 def test_additions_are_recorded(current, recorded):
     recorded(Path(__file__).parent / "abi.txt", current)
+
+
+def test_no_thread_local_object_has_a_destructor(build):
+    """MinGW runs it after freeing the object, which corrupts the heap now and then."""
+    library = next(build.glob("lib*/libzcopy.so"))
+    assert "__cxa_thread_atexit" not in subprocess.check_output(["nm", "-Du", library], text=True)

@@ -77,7 +77,6 @@ class ReleaseSignal {
   bool comes_within(std::chrono::milliseconds time) const;
 
   std::function<void()> then_;
-  // With MinGW under Wine, about one std::promise in 2,000 never became ready.
   std::atomic<bool> fired_{false};
 };
 
