@@ -22,13 +22,12 @@ if(ZCOPY_INSTALL)
 endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  add_subdirectory(check)
-  target_sources(zcopy_command PRIVATE cli/check.cpp)
-  set_source_files_properties(cli/check.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  add_subdirectory(watch)
+  target_sources(zcopy_command PRIVATE cli/advise.cpp cli/check.cpp cli/launch.cpp cli/remedies.cpp
+                                       cli/sarif.cpp cli/suppressions.cpp)
   target_link_libraries(zcopy_command PRIVATE zcopy_check_records)
-  target_compile_definitions(zcopy_command PRIVATE
-                             ZCOPY_CHECK_LAYER="${ZCOPY_BIN_TO_LIB}/libzcopy_check.so")
-  add_dependencies(zcopy_command zcopy_check)
+  target_compile_definitions(zcopy_command PRIVATE ZCOPY_BIN_TO_LIB="${ZCOPY_BIN_TO_LIB}")
+  add_dependencies(zcopy_command zcopy_check zcopy_preload)
 else()
   target_sources(zcopy_command PRIVATE cli/no_check.cpp)
 endif()

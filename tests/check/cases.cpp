@@ -1,26 +1,16 @@
 // Small raw OpenCL programs for the checker. `check_cases NAME faulty` has a bug, and
 // `check_cases NAME fixed` is its corrected twin. Each prints "right" or "wrong" for its result.
 #include <iostream>
-#include <map>
 #include <numeric>
 #include <thread>
 
-#include "common/opencl.hpp"
+#include "cases.hpp"
 
 namespace {
 
-constexpr size_t kCount = 8192;
-constexpr size_t kBytes = kCount * sizeof(int);
-constexpr const char* kSource = R"(
-kernel void add(global int* in, global int* out) { out[get_global_id(0)] = in[get_global_id(0)] + 1; }
-kernel void wide(global const int8* in, global int8* out) { out[get_global_id(0)] = in[get_global_id(0)] + 1; }
-kernel void paint(write_only image2d_t out) {
-  write_imagei(out, (int2)(get_global_id(0), get_global_id(1)), (int4)(1));
-})";
-
-class Cases {
+class Cases : CaseSetup {
  public:
-  explicit Cases(bool faulty) : faulty_(faulty) { program_.build(); }
+  using CaseSetup::CaseSetup;
 
   bool map_once() {
     const cl::Buffer in = wrap(x_), out = wrap(y_);
@@ -44,6 +34,7 @@ class Cases {
   bool copy_from_mapped_parent() {
     cl::Buffer whole = wrap(x_);
     const cl::Buffer part = sub_buffer(whole, kBytes / 2), out(context_, CL_MEM_READ_WRITE, kBytes);
+    add(whole, out);
     void* mapped = queue_.enqueueMapBuffer(whole, CL_TRUE, CL_MAP_WRITE, 0, 16);
     if (!faulty_) unmap(whole, mapped);
     queue_.enqueueCopyBuffer(part, out, 0, 0, 64);
@@ -126,6 +117,7 @@ class Cases {
 
   bool unmap_without_map() {
     const cl::Buffer buffer = wrap(x_);
+    add(buffer, buffer);
     unmap(buffer, map(buffer, CL_MAP_READ));
     return !faulty_ || clEnqueueUnmapMemObject(queue_(), buffer(), x_.data(), 0, nullptr,
                                                nullptr) == CL_SUCCESS;
@@ -134,6 +126,7 @@ class Cases {
   bool overlapping_write_maps() {
     cl::Buffer whole = wrap(x_);
     const cl::Buffer part = sub_buffer(whole, kBytes / 2);
+    add(whole, whole);
     void* first =
         queue_.enqueueMapBuffer(whole, CL_TRUE, CL_MAP_WRITE, 0, kBytes / 2 + (faulty_ ? 4 : 0));
     unmap(part, queue_.enqueueMapBuffer(part, CL_TRUE, CL_MAP_WRITE, 0, 64));
@@ -161,7 +154,8 @@ class Cases {
     queue_.enqueueWriteBuffer(buffer, CL_FALSE, 0, kBytes, x_.data());
     if (!faulty_) queue_.finish();
     x_[100] = 5;
-    return fetch(buffer) == 0;
+    add(buffer, buffer);
+    return fetch(buffer) == 1;
   }
 
   bool threads() {
@@ -206,71 +200,30 @@ class Cases {
     volatile int* volatile nowhere = nullptr;
     return y_[9] == 1 || *nowhere == 0;
   }
-
- private:
-  cl::Buffer wrap(zcopy::HostVector<int>& array, cl_mem_flags access = CL_MEM_READ_WRITE) const {
-    return {context_, access | CL_MEM_USE_HOST_PTR, kBytes, array.data()};
-  }
-  static cl::Buffer sub_buffer(cl::Buffer& whole, size_t origin) {
-    const cl_buffer_region region{origin, kBytes - origin};
-    return whole.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region);
-  }
-  int* map(const cl::Buffer& buffer, cl_map_flags flags) const {
-    return static_cast<int*>(queue_.enqueueMapBuffer(buffer, CL_TRUE, flags, 0, kBytes));
-  }
-  void unmap(const cl::Memory& object, void* mapped) const {
-    queue_.enqueueUnmapMemObject(object, mapped);
-    queue_.finish();
-  }
-  cl::Kernel bound(const char* name, const cl::Buffer& in, const cl::Buffer& out) const {
-    cl::Kernel kernel(program_, name);
-    kernel.setArg(0, in);
-    kernel.setArg(1, out);
-    return kernel;
-  }
-  void launch(const char* name, const cl::Buffer& in, const cl::Buffer& out, size_t items) const {
-    queue_.enqueueNDRangeKernel(bound(name, in, out), cl::NullRange, items);
-    queue_.finish();
-  }
-  void add(const cl::Buffer& in, const cl::Buffer& out) const { launch("add", in, out, kCount); }
-  int fetch(const cl::Buffer& buffer) const {
-    int value = -1;
-    queue_.enqueueReadBuffer(buffer, CL_TRUE, 9 * sizeof(int), sizeof(int), &value);
-    return value;
-  }
-
-  bool faulty_;
-  zcopy::HostVector<int> x_ = zcopy::HostVector<int>(kCount);
-  zcopy::HostVector<int> y_ = zcopy::HostVector<int>(kCount);
-  cl::Context context_{cl::Device(zcopy::select_device(), true)};
-  cl::CommandQueue queue_{context_};
-  cl::Program program_{context_, kSource};
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
-#define CASE(name) \
-  { #name, &Cases::name }
-  const std::map<std::string, bool (Cases::*)()> cases{CASE(map_once),
-                                                       CASE(kernel_writes_read_map),
-                                                       CASE(copy_from_mapped_parent),
-                                                       CASE(write_outside_map),
-                                                       CASE(write_then_map),
-                                                       CASE(write_after_unmap),
-                                                       CASE(write_through_read_map),
-                                                       CASE(stale_read),
-                                                       CASE(stale_read_too_small_to_trap),
-                                                       CASE(stale_image),
-                                                       CASE(unmap_without_map),
-                                                       CASE(overlapping_write_maps),
-                                                       CASE(overlapping_buffers),
-                                                       CASE(misaligned_pointer),
-                                                       CASE(write_source_changed),
-                                                       CASE(threads),
-                                                       CASE(idioms),
-                                                       CASE(crash)};
+  CaseTable cases{CASE(Cases, map_once),
+                  CASE(Cases, kernel_writes_read_map),
+                  CASE(Cases, copy_from_mapped_parent),
+                  CASE(Cases, write_outside_map),
+                  CASE(Cases, write_then_map),
+                  CASE(Cases, write_after_unmap),
+                  CASE(Cases, write_through_read_map),
+                  CASE(Cases, stale_read),
+                  CASE(Cases, stale_read_too_small_to_trap),
+                  CASE(Cases, stale_image),
+                  CASE(Cases, unmap_without_map),
+                  CASE(Cases, overlapping_write_maps),
+                  CASE(Cases, overlapping_buffers),
+                  CASE(Cases, misaligned_pointer),
+                  CASE(Cases, write_source_changed),
+                  CASE(Cases, threads),
+                  CASE(Cases, idioms),
+                  CASE(Cases, crash)};
   if (argc != 3) return 2;
-  Cases program(std::string(argv[2]) == "faulty");
-  std::cout << ((program.*cases.at(argv[1]))() ? "right" : "wrong") << '\n';
+  cases.merge(device_cases());
+  std::cout << (cases.at(argv[1])(std::string(argv[2]) == "faulty") ? "right" : "wrong") << '\n';
 }

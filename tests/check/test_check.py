@@ -1,7 +1,6 @@
 """`zcopy check` catches each faulty program, and passes its corrected twin."""
 
 import json
-import os
 import signal
 import subprocess
 
@@ -25,21 +24,28 @@ KINDS = {
     "overlapping_buffers": "overlapping-buffers",
     "misaligned_pointer": "misaligned-pointer",
     "write_source_changed": "write-source-changed",
+    "write_past_end": "out-of-bounds-write",
+    "write_before_start": "out-of-bounds-write",
+    "write_past_wrapped_end": "out-of-bounds-write",
+    "write_past_sub_buffer": "out-of-bounds-write",
+    "svm_write_past_end": "out-of-bounds-write",
+    "write_to_read_only": "forbidden-access",
+    "read_of_write_only": "forbidden-access",
+    "sum_into_new_buffer": "uninitialized-read",
+    "half_written_input": "uninitialized-read",
+    "read_of_new_buffer": "uninitialized-read",
+    "unwritten_image": "uninitialized-read",
+    "race_of_two_queues": "race",
+    "race_in_one_queue": "race",
+    "race_over_halves": "race",
+    "early_read": "early-read",
+    "read_after_unmap": "unmapped-access",
+    "svm_read_without_map": "unmapped-access",
+    "free_before_write_ends": "freed-in-use",
+    "free_under_kernel": "freed-in-use",
+    "svm_freed_under_kernel": "freed-in-use",
+    "launch_through_dlopen": "stale-read",
 }
-
-
-@pytest.fixture
-def cases(build):
-    return build / "bin/check_cases"
-
-
-@pytest.fixture
-def check(zcopy, tmp_path):
-    def check(*program, status=0, options=()):
-        result = zcopy("check", "--json", "report.json", *options, "--", *program, status=status)
-        return result, json.loads((tmp_path / "report.json").read_text())
-
-    return check
 
 
 def kinds(entries):
@@ -50,7 +56,7 @@ def kinds(entries):
 def test_fault_is_caught_and_its_twin_passes(check, cases, case, kind):
     result, report = check(cases, case, "faulty", status=FINDINGS)
     assert kinds(report["findings"]) == [kind]
-    assert result.stderr.count(kind) == 1
+    assert result.stderr.count(f"check: {kind}:") == 1
     result, report = check(cases, case, "fixed")
     assert (result.stdout, report["findings"]) == ("right\n", [])
 
@@ -110,6 +116,27 @@ def test_crash_keeps_its_status_and_the_findings(check, cases):
     assert kinds(report["findings"]) == ["stale-read"]
 
 
+@pytest.mark.parametrize(
+    ("case", "kind"),
+    [("misaligned_for_cast", "misaligned-pointer"), ("wild_index", "kernel-crash")],
+)
+def test_crashing_kernel_still_crashes_and_is_named(check, cases, case, kind):
+    assert subprocess.run([cases, case, "faulty"], check=False).returncode == -signal.SIGSEGV
+    report = check(cases, case, "faulty", status=128 + signal.SIGSEGV)[1]
+    assert kinds(report["findings"]) == [kind]
+    assert check(cases, case, "fixed")[0].stdout == "right\n"
+
+
+def test_race_names_both_commands(check, cases):
+    (finding,) = check(cases, "race_of_two_queues", "faulty", status=FINDINGS)[1]["findings"]
+    assert (finding["command"], finding["other"]["kernel"]) == ("clEnqueueReadBuffer", "add")
+
+
+def test_rehearsed_kernel_prints_once(check, cases):
+    result, report = check(cases, "printing_kernel", "fixed", options=["--thorough"])
+    assert (result.stdout, report["rehearsals"]) == ("from the kernel\nright\n", 1)
+
+
 def test_child_processes_add_up_and_the_programs_failure_wins(check, cases):
     script = '"$0" map_once faulty & "$0" map_once faulty; wait; exit 7'
     report = check("sh", "-c", script, cases, status=7)[1]
@@ -122,22 +149,6 @@ def test_arguments_and_streams_pass_through(zcopy, cases):
     result = zcopy("check", "--json", "--", "sh", "-c", script, cases, *words, input="typed\n")
     assert result.stdout == "right\ntyped\n" + "|".join(words) + "|"
     assert json.loads(result.stderr)["program"][4:] == words
-
-
-def test_layer_that_did_not_load_is_an_error(zcopy):
-    assert "did not load" in zcopy("check", "--", "true", status=4).stderr
-    assert "cannot run" in zcopy("check", "--", "./missing", status=127).stderr
-    assert "no program" in zcopy("check", status=1).stderr
-
-
-def test_layer_works_by_itself(build, cases):
-    layer = next(build.glob("lib*/libzcopy_check.so"))
-    environment = {**os.environ, "OPENCL_LAYERS": str(layer)}
-    result = subprocess.run(
-        [cases, "map_once", "faulty"], env=environment, capture_output=True, text=True, check=True
-    )
-    assert result.stderr.count("use-while-mapped") == 1
-    assert "3 times" in result.stderr
 
 
 def test_zcopys_own_commands_are_clean(check, build):

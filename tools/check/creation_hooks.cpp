@@ -1,8 +1,10 @@
 // Creating buffers and images. Those with host memory get a mirror.
-#include "check/state.hpp"
+#include "check/layer.hpp"
+#include "check/loans.hpp"
+#include "check/svm.hpp"
 #include "common/text.hpp"
 
-namespace zcopy::check {
+namespace zcopy::checker {
 namespace {
 
 constexpr cl_mem_flags kDeviceAccess = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
@@ -10,11 +12,13 @@ constexpr cl_mem_flags kHostPointer =
     CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 constexpr cl_mem_flags kHostAccess =
     CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
+constexpr cl_mem_flags kKnownFlags =
+    kDeviceAccess | kHostPointer | kHostAccess | CL_MEM_KERNEL_READ_AND_WRITE;
 
 using Create = std::function<cl_mem(cl_mem_flags, void* host, cl_int* code)>;
 
 // Mirrors over the program's memory, by first address. Guarded by State::mutex.
-auto& wrapped = *new std::multimap<size_t, std::weak_ptr<Family>>;
+auto& wraps_by_address = *new std::multimap<size_t, std::weak_ptr<Family>>;
 size_t longest_wrapped = 0;
 
 std::shared_ptr<Object> make_object(const char* type, size_t bytes, cl_mem_flags flags,
@@ -33,8 +37,16 @@ std::shared_ptr<Object> make_object(const char* type, size_t bytes, cl_mem_flags
 
 cl_mem track(cl_mem mem, const std::shared_ptr<Object>& object) {
   if (mem == nullptr) return nullptr;
-  const std::scoped_lock lock(state().mutex);
-  ++object->family->live_objects;
+  count(Seen::kObject);
+  const Lock lock(state().mutex);
+  Family& family = *object->family;
+  object->mem = mem;
+  ++family.live_objects;
+  // Vendor flags change what a host pointer means.
+  family.is_foreign |= (object->flags() & ~kKnownFlags) != 0 ||
+                       ((object->flags() & CL_MEM_USE_HOST_PTR) != 0 && !family.mirror);
+  if (!object->parent && (object->flags() & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) == 0)
+    family.set_unwritten(object->whole());
   state().objects[mem] = object;
   return mem;
 }
@@ -43,12 +55,12 @@ void check_overlap(const Object& object) {
   Mirror& mirror = *object.family->mirror;
   const Spans addresses = mirror.addresses(mirror.extent());
   const Span hull = addresses.hull();
-  const std::scoped_lock lock(state().mutex);
-  auto entry = wrapped.lower_bound(hull.begin - std::min(hull.begin, longest_wrapped));
-  while (entry != wrapped.end() && entry->first < hull.end) {
+  const Lock lock(state().mutex);
+  auto entry = wraps_by_address.lower_bound(hull.begin - std::min(hull.begin, longest_wrapped));
+  while (entry != wraps_by_address.end() && entry->first < hull.end) {
     const auto other = entry->second.lock();
     if (!other || other->live_objects == 0) {
-      entry = wrapped.erase(entry);
+      entry = wraps_by_address.erase(entry);
       continue;
     }
     ++entry;
@@ -63,18 +75,34 @@ void check_overlap(const Object& object) {
     other->mirror->stop_watching();
     mirror.stop_watching();
   }
-  wrapped.emplace(hull.begin, object.family);
+  wraps_by_address.emplace(hull.begin, object.family);
   longest_wrapped = std::max(longest_wrapped, hull.bytes());
 }
 
-// Vendor flags change what a host pointer means, and the driver is left to refuse bad combinations.
+// For host memory that the driver is about to take or to copy.
+void offer_to_driver(const void* host, size_t bytes, cl_mem_flags flags) {
+  if (host == nullptr) return;
+  const Lock lock(state().mutex);
+  if (const auto svm = state().find_svm(host)) {
+    svm->family->is_foreign |= (flags & CL_MEM_USE_HOST_PTR) != 0;
+    free_svm_of_traps();
+  }
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0) show_targets({address_of(host), bytes});
+}
+
+void make_foreign(cl_mem mem) {
+  const Lock lock(state().mutex);
+  if (const auto object = state().find(mem)) object->family->is_foreign = true;
+}
+
+// The driver is left to refuse bad combinations.
 bool wants_mirror(cl_mem_flags flags, const void* host) {
   if ((flags & ~(kDeviceAccess | kHostPointer | kHostAccess)) != 0) return false;
   const cl_mem_flags kind = flags & kHostPointer;
   if (kind == CL_MEM_ALLOC_HOST_PTR) return host == nullptr;
   if (host == nullptr) return false;
-  const std::scoped_lock lock(state().mutex);
-  return kind == CL_MEM_USE_HOST_PTR ? !state().is_svm(host)
+  const Lock lock(state().mutex);
+  return kind == CL_MEM_USE_HOST_PTR ? !state().find_svm(host)
                                      : kind == (CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR);
 }
 
@@ -107,6 +135,7 @@ cl_mem create_mirrored(const std::shared_ptr<Object>& object, void* host, size_t
 cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host,
                      cl_int* code) {
   const auto object = make_object("buffer", bytes, flags);
+  offer_to_driver(host, bytes, flags);
   const Create create = [&](cl_mem_flags real_flags, void* real_host, cl_int* real_code) {
     return next.clCreateBuffer(context, real_flags, bytes, real_host, real_code);
   };
@@ -155,6 +184,8 @@ std::shared_ptr<Object> make_image(cl_mem sample, cl_mem_flags flags, const cl_i
   }
   if (is_1d_array) layout.size[1] = desc.image_array_size;
   if (parent && parent->image) layout = *parent->image;
+  layout.format = info<cl_image_format>(next.clGetImageInfo, sample, CL_IMAGE_FORMAT);
+  layout.type = type;
 
   const size_t bytes = layout.slice_pitch == 0
                            ? layout.row_pitch * layout.size[1]
@@ -169,7 +200,9 @@ cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_forma
   const Create create = [&](cl_mem_flags real_flags, void* real_host, cl_int* real_code) {
     return next.clCreateImage(context, real_flags, format, desc, real_host, real_code);
   };
-  if (desc == nullptr) return create(flags, host, code);
+  // Commands on a mipmap have coordinates of their own.
+  if (desc == nullptr || desc->num_mip_levels > 1) return create(flags, host, code);
+  offer_to_driver(host, SIZE_MAX - address_of(host), flags);
 
   cl_image_desc plain = *desc;
   plain.image_row_pitch = plain.image_slice_pitch = 0;
@@ -212,14 +245,18 @@ bool is_empty(const cl_mem_properties* properties) {
 cl_mem create_buffer_with(cl_context context, const cl_mem_properties* properties,
                           cl_mem_flags flags, size_t bytes, void* host, cl_int* code) {
   if (is_empty(properties)) return create_buffer(context, flags, bytes, host, code);
+  offer_to_driver(host, bytes, flags);
+  const auto object = make_object("buffer", bytes, flags);
+  object->family->is_foreign = true;
   return track(next.clCreateBufferWithProperties(context, properties, flags, bytes, host, code),
-               make_object("buffer", bytes, flags));
+               object);
 }
 
 cl_mem create_image_with(cl_context context, const cl_mem_properties* properties,
                          cl_mem_flags flags, const cl_image_format* format,
                          const cl_image_desc* desc, void* host, cl_int* code) {
   if (is_empty(properties)) return create_image(context, flags, format, desc, host, code);
+  if (desc != nullptr) make_foreign(desc->buffer);
   return next.clCreateImageWithProperties(context, properties, flags, format, desc, host, code);
 }
 
@@ -235,4 +272,4 @@ void install_creation_hooks(cl_icd_dispatch& table) {
   table.clCreateImageWithProperties = create_image_with;
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

@@ -1,53 +1,18 @@
 #include "check/journal.hpp"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <map>
-#include <mutex>
+#include <set>
 #include <tuple>
 
 #include "check/records.hpp"
-#include "common/layer_entry.hpp"
+#include "common/text.hpp"
+#include "watch/watch.hpp"
 
-namespace zcopy::check {
+namespace zcopy::checker {
 namespace {
-
-struct KindText {
-  const char* id;
-  const char* fix;
-};
-
-constexpr std::array<KindText, 16> kKinds{{
-    {"use-while-mapped", "Unmap the object before the command, and map it again afterwards."},
-    {"write-outside-map",
-     "Map, write, then unmap; or publish the bytes with clEnqueueWriteBuffer on that same "
-     "pointer."},
-    {"write-through-read-map", "Map with CL_MAP_WRITE if the host writes."},
-    {"stale-read",
-     "After the kernel, map the object with CL_MAP_READ or call clEnqueueReadBuffer, and read once "
-     "that has ended."},
-    {"unmap-without-map", "Unmap once for each map, with the pointer that the map returned."},
-    {"overlapping-write-maps",
-     "Unmap the first region before mapping the second, or map once for both."},
-    {"overlapping-buffers",
-     "Release the first object before making the second, or use sub-buffers of one buffer."},
-    {"misaligned-pointer",
-     "Allocate the memory aligned for the argument's type, with aligned_alloc or "
-     "zcopy_host_allocate."},
-    {"write-source-changed",
-     "Wait for the write's event before changing or freeing its source, or make the write "
-     "blocking."},
-    {"never-fetched", "If the host needs these results, map or read the object before using them."},
-    {"shared-host-bytes", "Use neither in a command until the other is released."},
-    {"still-mapped", "Unmap once for each map."},
-    {"leaked", "Call clReleaseMemObject."},
-    {"needless-download",
-     "Map with CL_MAP_WRITE_INVALIDATE_REGION if the host rewrites the region."},
-    {"needless-upload", "Map with CL_MAP_READ if the host only reads."},
-    {"check-skipped", "Run with --thorough to check every use."},
-}};
 
 using SubjectKey = std::tuple<Stack, size_t, uint64_t>;
 using Key = std::tuple<Kind, SubjectKey, Stack, std::string, std::string, std::string>;
@@ -63,11 +28,12 @@ struct Traffic {
 };
 
 struct Journal {
-  std::mutex mutex;
-  const char* log = std::getenv(kLogVariable);
-  std::string log_path = log != nullptr ? log : "";
+  Mutex mutex;
   std::map<Key, Entry> entries;
   std::map<SubjectKey, Traffic> traffic;
+  std::set<const char*> skips;
+  std::array<uint64_t, kSeen.size()> seen{};
+  std::array<uint64_t, kSeen.size()> seen_unwritten{};
   Report own;  // With no log to write to, the layer reports by itself.
 };
 
@@ -87,7 +53,7 @@ std::string flag_names(uint64_t flags) {
   for (const auto& [bit, name] :
        {ZCOPY_FLAG(CL_MEM_READ_ONLY), ZCOPY_FLAG(CL_MEM_WRITE_ONLY),
         ZCOPY_FLAG(CL_MEM_USE_HOST_PTR), ZCOPY_FLAG(CL_MEM_ALLOC_HOST_PTR),
-        ZCOPY_FLAG(CL_MEM_COPY_HOST_PTR)}) {
+        ZCOPY_FLAG(CL_MEM_COPY_HOST_PTR), ZCOPY_FLAG(CL_MEM_SVM_FINE_GRAIN_BUFFER)}) {
     if ((flags & bit) != 0) names.append(names.empty() ? "" : " | ").append(name);
   }
 #undef ZCOPY_FLAG
@@ -102,23 +68,41 @@ Json describe(const char* type, const SubjectKey& key) {
           {"created", created.describe()}};
 }
 
-void write_all(int fd, std::string_view text) {
-  for (ssize_t written = 0; !text.empty() && (written = write(fd, text.data(), text.size())) > 0;) {
-    text.remove_prefix(static_cast<size_t>(written));
+Json record_of(Kind kind, const Subject& subject, const Use& use, const std::string& what,
+               const Use& other) {
+  const KindText& text = kKinds.at(static_cast<size_t>(kind));
+  Json record{{"record", kind < Kind::kNeverFetched ? "finding" : "note"},
+              {"kind", text.id},
+              {"what", what},
+              {"object", describe(subject.type, key_of(subject))},
+              {"command", use.command},
+              {"kernel", use.kernel},
+              {"argument", use.argument},
+              {"where", use.where.describe()},
+              {"fix", text.fix}};
+  for (const Frame& frame : use.where.frames()) {
+    if (!frame.file.empty())
+      record.emplace("location", Json{{"file", frame.file}, {"line", frame.line}});
   }
+  if (!other.command.empty()) {
+    record["other"] = {
+        {"command", other.command}, {"kernel", other.kernel}, {"where", other.where.describe()}};
+  }
+  return record;
 }
 
-// The file is opened for each record, since programs close descriptors that they do not know.
 // Returns false if there is no log.
 bool append(const Json& record) {
-  const int fd = open(journal().log_path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (fd < 0) {
-    journal().own.add(record);
-    return false;
-  }
-  write_all(fd, tools::json_text(record, -1) + '\n');
-  close(fd);
-  return true;
+  if (append_to_log(record)) return true;
+  journal().own.add(record);
+  return false;
+}
+
+void flush_seen() {
+  Json record{{"record", "seen"}};
+  for (size_t i = 0; i < kSeen.size(); ++i)
+    record[kSeen[i]] = std::exchange(journal().seen_unwritten[i], 0);
+  append(record);
 }
 
 void flush(Entry& entry) {
@@ -142,45 +126,65 @@ void open_journal() {
                  [] {
                    journal().entries.clear();
                    journal().traffic.clear();
+                   journal().seen = journal().seen_unwritten = {};
                    journal().own = {};
                    journal().mutex.unlock();
                  });
 }
 
 void report(Kind kind, const Subject& subject, const Use& use, const std::string& what,
-            const Stack& where) {
+            const Use& other) {
   if (subject.ignores(kind)) return;
-  const std::scoped_lock lock(journal().mutex);
+  const Lock lock(journal().mutex);
   const auto [place, is_new] = journal().entries.try_emplace(
-      {kind, key_of(subject), where, use.command, use.kernel, use.argument});
+      {kind, key_of(subject), use.where, use.command, use.kernel, use.argument});
   Entry& entry = place->second;
   ++entry.unwritten;
   if (!is_new) return;
-
-  const KindText& text = kKinds.at(static_cast<size_t>(kind));
-  entry.record = {{"record", kind < Kind::kNeverFetched ? "finding" : "note"},
-                  {"kind", text.id},
-                  {"what", what},
-                  {"object", describe(subject.type, key_of(subject))},
-                  {"command", use.command},
-                  {"kernel", use.kernel},
-                  {"argument", use.argument},
-                  {"where", where.describe()},
-                  {"fix", text.fix}};
+  entry.record = record_of(kind, subject, use, what, other);
   // At once, since the program may be about to crash.
   flush(entry);
 }
 
+void note_skip(const Subject& subject, const Use& use, const char* reason) {
+  if (subject.ignores(Kind::kCheckSkipped)) return;
+  const Lock lock(journal().mutex);
+  if (!journal().skips.insert(reason).second) return;
+  Json record = record_of(Kind::kCheckSkipped, subject, use, reason, {});
+  record["count"] = 1;
+  append(record);
+}
+
 void count(const Subject& subject, Flow flow, size_t bytes) {
   if (subject.ignored == ~0U) return;
-  const std::scoped_lock lock(journal().mutex);
+  const Lock lock(journal().mutex);
   Traffic& traffic = journal().traffic[key_of(subject)];
   traffic.type = subject.type;
   traffic.bytes.at(static_cast<size_t>(flow)) += bytes;
 }
 
+void count(Seen what) {
+  const Lock lock(journal().mutex);
+  const auto index = static_cast<size_t>(what);
+  ++journal().seen_unwritten.at(index);
+  // Now and then, since the program may end without running destructors.
+  if (is_sampled(journal().seen.at(index)++)) flush_seen();
+}
+
+Suspicion::Suspicion(Kind kind, const Subject& subject, const Use& use, const std::string& what) {
+  static std::atomic<uint64_t> serial{0};
+  id_ = tools::text(getpid(), '.', serial++);
+  const Lock lock(journal().mutex);
+  Json finding = record_of(kind, subject, use, what, {});
+  finding["count"] = 1;
+  append_to_log({{"record", "suspicion"}, {"id", id_}, {"finding", finding}});
+}
+
+Suspicion::~Suspicion() { append_to_log({{"record", "acquittal"}, {"id", id_}}); }
+
 void close_journal() {
-  const std::scoped_lock lock(journal().mutex);
+  const Lock lock(journal().mutex);
+  flush_seen();
   for (auto& [key, entry] : journal().entries) {
     if (entry.unwritten > 0) flush(entry);
   }
@@ -192,4 +196,4 @@ void close_journal() {
   if (journal().own.loaded()) write_all(STDERR_FILENO, journal().own.text(/*findings_shown=*/true));
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

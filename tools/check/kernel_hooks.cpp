@@ -1,82 +1,49 @@
-// Kernels: their parameters, their arguments and their launches.
+// Building programs, making kernels and setting their arguments.
 #include <span>
 
-#include "check/command.hpp"
-#include "common/opencl_types.hpp"
-#include "common/text.hpp"
+#include "check/kernels.hpp"
+#include "check/layer.hpp"
 
-namespace zcopy::check {
+namespace zcopy::checker {
 namespace {
 
-using Lock = std::scoped_lock<std::mutex>;
+using Sort = Parameter::Sort;
 
 constexpr std::string_view kInfoOption = " -cl-kernel-arg-info";
-
-// With no argument information, as for some binaries, the defaults assume the least.
-struct Parameter {
-  std::string description;
-  size_t alignment = 1;
-  bool is_value = false;
-  bool may_read = true;
-  bool may_write = true;
-  std::weak_ptr<Object> object;
-};
-
-struct Kernel {
-  std::string name;
-  std::vector<Parameter> parameters;
-  size_t references = 1;
-};
 
 // Guarded by State::mutex.
 auto& kernels = *new std::map<cl_kernel, Kernel>;
 
-template <class Query>
-std::string text_of(Query query) {
-  size_t bytes = 0;
-  if (query(0, nullptr, &bytes) != CL_SUCCESS) return "";
-  std::vector<char> text(bytes + 1);
-  query(bytes, text.data(), nullptr);
-  return text.data();
-}
-
-Parameter describe(cl_kernel kernel, cl_uint index) {
-  const auto text = [&](cl_kernel_arg_info name) {
-    return text_of(
-        [&](auto... rest) { return next.clGetKernelArgInfo(kernel, index, name, rest...); });
-  };
-  const auto number = [&](cl_kernel_arg_info name, auto value) {
-    next.clGetKernelArgInfo(kernel, index, name, sizeof value, &value, nullptr);
-    return value;
-  };
+Parameter parameter_of(cl_kernel kernel, cl_uint index) {
+  const auto query = [&](auto... rest) { return next.clGetKernelArgInfo(kernel, index, rest...); };
   Parameter parameter;
   parameter.description = std::to_string(index);
-  const std::string type = text(CL_KERNEL_ARG_TYPE_NAME);
+  const std::string type = text_info(query, CL_KERNEL_ARG_TYPE_NAME);
   if (type.empty()) return parameter;
 
-  parameter.description += " (" + type + " " + text(CL_KERNEL_ARG_NAME) + ")";
-  const auto known = tools::number_type(type);
-  parameter.is_value = known && !type.ends_with('*');
-  if (known) parameter.alignment = known->alignment;
-  const cl_uint access = number(CL_KERNEL_ARG_ACCESS_QUALIFIER, cl_uint{0});
+  parameter.description += " (" + type + " " + text_info(query, CL_KERNEL_ARG_NAME) + ")";
+  parameter.number = tools::number_type(type);
+  const auto access = info<cl_uint>(query, CL_KERNEL_ARG_ACCESS_QUALIFIER);
+  const auto space = info<cl_uint>(query, CL_KERNEL_ARG_ADDRESS_QUALIFIER);
+  parameter.sort = type == "sampler_t"                                 ? Sort::kSampler
+                   : type.starts_with("image") && type.ends_with("_t") ? Sort::kImage
+                   : space == CL_KERNEL_ARG_ADDRESS_PRIVATE            ? Sort::kValue
+                                                                       : Sort::kPointer;
   parameter.may_read = access != CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
   parameter.may_write =
-      access != CL_KERNEL_ARG_ACCESS_READ_ONLY &&
-      number(CL_KERNEL_ARG_ADDRESS_QUALIFIER, cl_uint{0}) != CL_KERNEL_ARG_ADDRESS_CONSTANT &&
-      (number(CL_KERNEL_ARG_TYPE_QUALIFIER, cl_bitfield{0}) & CL_KERNEL_ARG_TYPE_CONST) == 0;
+      access != CL_KERNEL_ARG_ACCESS_READ_ONLY && space != CL_KERNEL_ARG_ADDRESS_CONSTANT &&
+      (info<cl_bitfield>(query, CL_KERNEL_ARG_TYPE_QUALIFIER) & CL_KERNEL_ARG_TYPE_CONST) == 0;
   return parameter;
 }
 
 cl_kernel track(cl_kernel handle) {
   if (handle == nullptr) return nullptr;
-  Kernel kernel;
-  kernel.name = text_of(
-      [&](auto... rest) { return next.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, rest...); });
-  cl_uint count = 0;
-  next.clGetKernelInfo(handle, CL_KERNEL_NUM_ARGS, sizeof count, &count, nullptr);
-  for (cl_uint i = 0; i < count; ++i) kernel.parameters.push_back(describe(handle, i));
+  const auto signature = std::make_shared<Signature>();
+  signature->name = text_info(next.clGetKernelInfo, handle, CL_KERNEL_FUNCTION_NAME);
+  const auto count = info<cl_uint>(next.clGetKernelInfo, handle, CL_KERNEL_NUM_ARGS);
+  for (cl_uint i = 0; i < count; ++i) signature->parameters.push_back(parameter_of(handle, i));
   const Lock lock(state().mutex);
-  kernels[handle] = std::move(kernel);
+  kernels[handle] = {signature, std::vector<Argument>(count)};
   return handle;
 }
 
@@ -93,7 +60,7 @@ cl_kernel clone_kernel(cl_kernel source, cl_int* code) {
   cl_kernel clone = next.clCloneKernel(source, code);
   const Lock lock(state().mutex);
   if (const auto found = kernels.find(source); clone != nullptr && found != kernels.end()) {
-    kernels[clone] = {found->second.name, found->second.parameters};
+    (kernels[clone] = found->second).references = 1;
   }
   return clone;
 }
@@ -106,54 +73,47 @@ void count_references(cl_kernel kernel, bool more) {
   if (!more && --found->second.references == 0) kernels.erase(found);
 }
 
-cl_int record_argument(cl_int code, cl_kernel kernel, cl_uint index, cl_mem mem) {
-  const Lock lock(state().mutex);
-  const auto found = kernels.find(kernel);
-  if (code == CL_SUCCESS && found != kernels.end() && index < found->second.parameters.size()) {
-    Parameter& parameter = found->second.parameters[index];
-    if (!parameter.is_value) parameter.object = state().find(mem);
+// Whether a value may be, or may hold, an address.
+bool holds_address(const Parameter& parameter, std::string_view value) {
+  const auto& number = parameter.number;
+  if (parameter.sort == Sort::kSampler || (number && !number->scalar.ends_with("long")))
+    return false;
+  const size_t lowest = number ? UINT32_MAX : UINT16_MAX;
+  for (size_t word = 0; value.size() >= sizeof word; value.remove_prefix(sizeof word)) {
+    std::memcpy(&word, value.data(), sizeof word);
+    if (word > lowest && word < SIZE_MAX / 2 && is_mapped({word, word + 1})) return true;
   }
-  return code;
+  return false;
 }
 
-cl_int set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void* value) {
-  cl_mem mem = nullptr;
-  const cl_int code = next.clSetKernelArg(kernel, index, bytes, value);
-  if (code == CL_SUCCESS && value != nullptr && bytes == sizeof(cl_mem))
+Argument argument_of(const Parameter& parameter, size_t bytes, const void* value) {
+  if (value == nullptr) return {bytes};
+  const std::string_view given(static_cast<const char*>(value), bytes);
+  if (parameter.sort != Sort::kValue && bytes == sizeof(cl_mem)) {
+    cl_mem mem = nullptr;
     std::memcpy(&mem, value, bytes);
-  return record_argument(code, kernel, index, mem);
-}
-
-void check_alignment(const Command& command, const Parameter& parameter, const Object& object) {
-  if (!object.family->is_wrapped || object.image) return;
-  const size_t address = address_of(object.family->mirror->host()) + object.origin;
-  if (address % parameter.alignment == 0) return;
-  report(Kind::kMisalignedPointer, *object.subject, command.use(),
-         tools::text("the host pointer is aligned to ", address & (~address + 1),
-                     " bytes, and the argument's type needs ", parameter.alignment));
-}
-
-cl_int launch(const char* name, cl_kernel handle, cl_event* event,
-              const std::function<cl_int(cl_event*)>& submit) {
-  Command command(name, event);
-  {
-    const Lock lock(state().mutex);
-    const auto kernel = kernels.find(handle);
-    for (const Parameter& parameter :
-         kernel != kernels.end() ? kernel->second.parameters : std::span<Parameter>()) {
-      const std::shared_ptr<Object> object = parameter.object.lock();
-      if (!object) continue;
-      command.name_kernel(kernel->second.name, parameter.description);
-      check_alignment(command, parameter, *object);
-      if (parameter.may_read) command.check_host_writes(*object, object->whole());
-      if (parameter.may_write && (object->flags() & CL_MEM_READ_ONLY) == 0) {
-        command.writes(object, !parameter.may_read || (object->flags() & CL_MEM_WRITE_ONLY) != 0);
-      } else {
-        command.check_maps(object, false);
-      }
-    }
+    if (const auto object = state().find(mem)) return {.is_object = true, .object = object};
+    if (mem != nullptr && (parameter.sort == Sort::kPointer || parameter.sort == Sort::kImage))
+      return {.is_opaque = true};
   }
-  return command.submit(CL_FALSE, submit);
+  return {
+      .bytes = bytes, .value = std::string(given), .is_opaque = holds_address(parameter, given)};
+}
+
+Argument svm_argument(const void* pointer) {
+  const auto object = state().find_svm(pointer);
+  if (!object) return {.bytes = sizeof(cl_mem), .is_opaque = pointer != nullptr};
+  return {
+      .is_object = true, .object = object, .offset = address_of(pointer) - address_of(object->svm)};
+}
+
+template <class Make>
+cl_int record_argument(cl_int code, cl_kernel handle, cl_uint index, Make make) {
+  const Lock lock(state().mutex);
+  const auto found = kernels.find(handle);
+  if (code == CL_SUCCESS && found != kernels.end() && index < found->second.arguments.size())
+    found->second.arguments[index] = make(found->second.signature->parameters[index]);
+  return code;
 }
 
 // Parameters' names and types are kept only if the build asks for them.
@@ -172,7 +132,7 @@ cl_int build_info(cl_program program, cl_device_id device, cl_program_build_info
   const auto query = [&](auto... rest) {
     return next.clGetProgramBuildInfo(program, device, name, rest...);
   };
-  std::string options = name == CL_PROGRAM_BUILD_OPTIONS ? text_of(query) : "";
+  std::string options = name == CL_PROGRAM_BUILD_OPTIONS ? text_info(query) : "";
   // Drivers may trim the text.
   if (options == kInfoOption.substr(1)) options = kInfoOption;
   if (!options.ends_with(kInfoOption)) return query(capacity, out, out_bytes);
@@ -181,6 +141,16 @@ cl_int build_info(cl_program program, cl_device_id device, cl_program_build_info
 }
 
 }  // namespace
+
+const Kernel* find_kernel(cl_kernel handle) {
+  const auto found = kernels.find(handle);
+  return found != kernels.end() ? &found->second : nullptr;
+}
+
+void make_opaque(cl_kernel handle) {
+  if (const auto found = kernels.find(handle); found != kernels.end())
+    found->second.is_opaque = true;
+}
 
 void install_kernel_hooks(cl_icd_dispatch& table) {
   using Notify = void (*)(cl_program, void*);
@@ -204,25 +174,21 @@ void install_kernel_hooks(cl_icd_dispatch& table) {
     count_references(kernel, false);
     return next.clReleaseKernel(kernel);
   };
-  table.clSetKernelArg = set_argument;
+  table.clSetKernelArg = [](cl_kernel kernel, cl_uint index, size_t bytes, const void* value) {
+    return record_argument(
+        next.clSetKernelArg(kernel, index, bytes, value), kernel, index,
+        [&](const Parameter& parameter) { return argument_of(parameter, bytes, value); });
+  };
   table.clSetKernelArgSVMPointer = [](cl_kernel kernel, cl_uint index, const void* pointer) {
     return record_argument(next.clSetKernelArgSVMPointer(kernel, index, pointer), kernel, index,
-                           nullptr);
+                           [&](const Parameter&) { return svm_argument(pointer); });
   };
-  table.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
-                                    const size_t* offset, const size_t* global, const size_t* local,
-                                    cl_uint waits, const cl_event* wait_list, cl_event* out) {
-    return launch("clEnqueueNDRangeKernel", kernel, out, [&](cl_event* event) {
-      return next.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits,
-                                         wait_list, event);
-    });
-  };
-  table.clEnqueueTask = [](cl_command_queue queue, cl_kernel kernel, cl_uint waits,
-                           const cl_event* wait_list, cl_event* out) {
-    return launch("clEnqueueTask", kernel, out, [&](cl_event* event) {
-      return next.clEnqueueTask(queue, kernel, waits, wait_list, event);
-    });
+  table.clSetKernelExecInfo = [](cl_kernel kernel, auto... rest) {
+    const cl_int code = next.clSetKernelExecInfo(kernel, rest...);
+    const Lock lock(state().mutex);
+    make_opaque(kernel);
+    return code;
   };
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

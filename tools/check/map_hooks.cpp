@@ -1,53 +1,51 @@
 // Maps and unmaps. For a mirror they are carried out as reads and writes of the driver's object.
 #include <algorithm>
 
+#include "check/allowance.hpp"
 #include "check/command.hpp"
+#include "check/layer.hpp"
+#include "check/loans.hpp"
+#include "check/window.hpp"
 
-namespace zcopy::check {
+namespace zcopy::checker {
 namespace {
 
-using Lock = std::scoped_lock<std::mutex>;
+using MapCall = std::function<void*(cl_event*, cl_int*)>;
 
-struct Enqueue {
-  cl_command_queue queue;
-  cl_mem mem;
-  cl_uint waits;
-  const cl_event* wait_list;
+cl_int mark(const Enqueue& at, cl_event* event) {
+  return next.clEnqueueMarkerWithWaitList(at.queue, at.waits, at.wait_list, event);
+}
 
-  cl_int mark(cl_event* event) const {
-    return next.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
+// Moves a map's bytes between the driver's object and `host`.
+cl_int transfer(const Enqueue& at, const Map& map, bool down, void* host, cl_event* event) {
+  const Object& object = *map.object;
+  const auto move = [&](auto read, auto write, auto... place) {
+    return down
+               ? read(at.queue, object.mem, CL_FALSE, place..., host, at.waits, at.wait_list, event)
+               : write(at.queue, object.mem, CL_FALSE, place..., host, at.waits, at.wait_list,
+                       event);
+  };
+  return object.image ? move(next.clEnqueueReadImage, next.clEnqueueWriteImage, map.origin.data(),
+                             map.region.data(), map.row_pitch, map.slice_pitch)
+                      : move(next.clEnqueueReadBuffer, next.clEnqueueWriteBuffer,
+                             map.spans.hull().begin - object.origin, map.spans.bytes());
+}
+
+// Call it once the pointer and the pitches are known.
+void lay_out(Map& map) {
+  if (!map.object->image) {
+    map.layout = {0, map.spans.bytes()};
+    return;
   }
-
-  // Moves a map's bytes between the driver's object and `host`.
-  cl_int transfer(const Object& object, const Map& map, bool down, void* host,
-                  cl_event* event) const {
-    if (!object.image) {
-      const size_t offset = map.spans.hull().begin - object.origin;
-      return down ? next.clEnqueueReadBuffer(queue, mem, CL_FALSE, offset, map.spans.bytes(), host,
-                                             waits, wait_list, event)
-                  : next.clEnqueueWriteBuffer(queue, mem, CL_FALSE, offset, map.spans.bytes(), host,
-                                              waits, wait_list, event);
-    }
-    const ImageLayout& image = *object.image;
-    return down ? next.clEnqueueReadImage(queue, mem, CL_FALSE, map.origin.data(),
-                                          map.region.data(), image.row_pitch, image.slice_pitch,
-                                          host, waits, wait_list, event)
-                : next.clEnqueueWriteImage(queue, mem, CL_FALSE, map.origin.data(),
-                                           map.region.data(), image.row_pitch, image.slice_pitch,
-                                           host, waits, wait_list, event);
-  }
-};
-
-bool keeps_bytes(const Map& map) { return map.flags != CL_MAP_WRITE_INVALIDATE_REGION; }
+  constexpr std::array<size_t, 3> kCorner{};
+  ImageLayout mapped = *map.object->image;
+  mapped.row_pitch = map.row_pitch;
+  mapped.slice_pitch = map.slice_pitch;
+  map.layout = Spans(mapped.rows(kCorner.data(), map.region.data()));
+}
 
 bool is_open(const Family& family, const std::shared_ptr<Map>& map) {
   return std::ranges::find(family.maps, map) != family.maps.end();
-}
-
-// Empty for a plain image, whose layout is the driver's.
-Spans addresses_of(const Object& object, const Map& map) {
-  if (object.family->mirror) return object.family->mirror->addresses(map.spans);
-  return object.image ? Spans() : Spans(address_of(map.pointer), map.spans.bytes());
 }
 
 // Records the map, and what it delivers once it has ended. Needs State::mutex.
@@ -64,14 +62,12 @@ void open_map(Command& command, const std::shared_ptr<Object>& object,
     other->shares_bytes = map->shares_bytes = true;
   }
   family.maps.push_back(map);
-  if (keeps_bytes(*map)) count(*object->subject, Flow::kMapDown, map->spans.bytes());
+  command.maps(*object, *map);
+  if (!map->keeps_bytes() || (map->writes() && !family.mirror)) return;
   command.then([object, map](bool succeeded) {
-    if (!succeeded || !keeps_bytes(*map) || map->pointer == nullptr ||
-        !is_open(*object->family, map))
-      return;
-    const Spans addresses = addresses_of(*object, *map);
-    const Allowance allowance(*object->subject, addresses.bytes());
-    if (allowance && !addresses.empty()) map->hash = hash_of(addresses);
+    if (!succeeded || map->layout.empty() || !is_open(*object->family, map)) return;
+    const Allowance allowance(*object->subject, map->layout.bytes());
+    if (allowance) map->hash = hash_of(map->addresses());
   });
 }
 
@@ -80,21 +76,25 @@ void forget_map(Family& family, const std::shared_ptr<Map>& map) {
   family.maps.remove(map);
 }
 
-void* map_mirror(Command& command, const Enqueue& to, cl_bool blocking,
+void* map_mirror(const char* name, const Enqueue& enqueue, cl_bool blocking,
                  const std::shared_ptr<Object>& object, const std::shared_ptr<Map>& map,
-                 cl_command_type type, cl_event* out_event, cl_int* out_code) {
+                 cl_int* out_code) {
   const bool invalidates = (map->flags & CL_MAP_WRITE_INVALIDATE_REGION) != 0;
-  if (map->spans.empty() || (invalidates && keeps_bytes(*map)) ||
+  if (map->spans.empty() || (invalidates && map->keeps_bytes()) ||
       map->flags > CL_MAP_WRITE_INVALIDATE_REGION) {
     return tools::refuse_call(CL_INVALID_VALUE, out_code);
   }
   if (!host_may(*object, (map->flags & CL_MAP_READ) != 0, map->writes())) {
     return tools::refuse_call(CL_INVALID_OPERATION, out_code);
   }
+  Command command(name, enqueue);
+  command.disguise_as(object->image ? CL_COMMAND_MAP_IMAGE : CL_COMMAND_MAP_BUFFER);
   Family& family = *object->family;
   Mirror& mirror = *family.mirror;
+  map->where = command.use().where;
   map->pointer = mirror.host() + map->spans.hull().begin;
-  bool downloads = keeps_bytes(*map);
+  lay_out(*map);
+  bool downloads = map->keeps_bytes();
   {
     const Lock lock(state().mutex);
     Command::check_overlaps(*object);
@@ -106,14 +106,15 @@ void* map_mirror(Command& command, const Enqueue& to, cl_bool blocking,
     // Memory that the device has only read may be read-only, and bytes that are mapped already are
     // current, or newer than the device's.
     if ((object->flags() & CL_MEM_READ_ONLY) != 0 && !mirror.ever_written) downloads = false;
-    if ((map->spans - family.mapped()).empty()) downloads = false;
+    if (family.mapped().covers(map->spans)) downloads = false;
     if (downloads) command.fetches(object, map->spans);
     if (!downloads) mirror.begin_transfer(map->spans);
     open_map(command, object, map);
+    command.then([](bool) {});  // It needs an event to wait for.
   }
   const cl_int code = command.submit(blocking, [&](cl_event* event) {
     cl_int result =
-        downloads ? to.transfer(*object, *map, true, map->pointer, event) : to.mark(event);
+        downloads ? transfer(enqueue, *map, true, map->pointer, event) : mark(enqueue, event);
     if (result == CL_SUCCESS && blocking != CL_FALSE &&
         (result = next.clWaitForEvents(1, event)) != CL_SUCCESS) {
       next.clReleaseEvent(*event);
@@ -124,7 +125,6 @@ void* map_mirror(Command& command, const Enqueue& to, cl_bool blocking,
     forget_map(family, map);
     return tools::refuse_call(code, out_code);
   }
-  if (out_event != nullptr) disguise(*out_event, type);
   if (invalidates && blocking != CL_FALSE) {
     const Lock lock(state().mutex);
     if (!map->shares_bytes) mirror.discard(map->spans);
@@ -133,146 +133,183 @@ void* map_mirror(Command& command, const Enqueue& to, cl_bool blocking,
   return map->pointer;
 }
 
-void* map_plain(Command& command, cl_bool blocking, const std::shared_ptr<Object>& object,
-                const std::shared_ptr<Map>& map,
-                const std::function<void*(cl_event*, cl_int*)>& enqueue, cl_int* out_code) {
+// Needs State::mutex.
+void open_window(const Command& command, const Object& object, Map& map) {
+  if (object.family->is_foreign || object.family->maps.size() != 1 || map.layout.empty() ||
+      object.subject->ignores(Kind::kUnmappedAccess) || !can_trap(map.pointer) ||
+      !command.is_sampled(0))
+    return;
+  if (const Allowance allowance(*object.subject, map.layout.bytes()); allowance)
+    map.window = Window::open(map.pointer, map.layout);
+}
+
+void* map_plain(const char* name, const Enqueue& enqueue, cl_bool blocking,
+                const std::shared_ptr<Object>& object, const std::shared_ptr<Map>& map,
+                const MapCall& call, cl_int* out_code) {
+  Command command(name, enqueue);
+  map->where = command.use().where;
   if (object) {
     const Lock lock(state().mutex);
     open_map(command, object, map);
   }
-  void* pointer = nullptr;
   const cl_int code = command.submit(blocking, [&](cl_event* event) {
     cl_int result = CL_SUCCESS;
-    pointer = enqueue(event, &result);
+    void* pointer = call(event, &result);
     const Lock lock(state().mutex);
     map->pointer = pointer;
+    if (!object || result != CL_SUCCESS) return result;
+    lay_out(*map);
+    if (blocking != CL_FALSE) open_window(command, *object, *map);
     return result;
   });
   if (object && code != CL_SUCCESS) forget_map(*object->family, map);
   if (out_code != nullptr) *out_code = code;
-  return pointer;
+  return map->given();
 }
 
 void* map_buffer(cl_command_queue queue, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                  size_t offset, size_t bytes, cl_uint waits, const cl_event* wait_list,
                  cl_event* out_event, cl_int* out_code) {
-  Command command("clEnqueueMapBuffer", out_event);
+  constexpr const char* kName = "clEnqueueMapBuffer";
+  const Enqueue enqueue{queue, waits, wait_list, out_event};
   const auto object = find_object(mem);
-  const auto map = std::make_shared<Map>(
-      Map{object.get(), nullptr, object ? buffer_spans(*object, offset, bytes) : Spans(), flags,
-          Stack::here()});
-  if (object && object->family->mirror && !object->image) {
-    return map_mirror(command, {queue, mem, waits, wait_list}, blocking, object, map,
-                      CL_COMMAND_MAP_BUFFER, out_event, out_code);
-  }
-  return map_plain(
-      command, blocking, object, map,
-      [&](cl_event* event, cl_int* code) {
-        return next.clEnqueueMapBuffer(queue, mem, blocking, flags, offset, bytes, waits, wait_list,
-                                       event, code);
-      },
-      out_code);
+  const auto map = std::make_shared<Map>(Map{
+      object.get(), nullptr, object ? buffer_spans(*object, offset, bytes) : Spans(), flags, {}});
+  if (object && object->family->mirror && !object->image)
+    return map_mirror(kName, enqueue, blocking, object, map, out_code);
+  const MapCall call = [&](cl_event* event, cl_int* code) {
+    return next.clEnqueueMapBuffer(queue, mem, blocking, flags, offset, bytes, waits, wait_list,
+                                   event, code);
+  };
+  return map_plain(kName, enqueue, blocking, object, map, call, out_code);
 }
 
 void* map_image(cl_command_queue queue, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                 const size_t* origin, const size_t* region, size_t* row_pitch, size_t* slice_pitch,
                 cl_uint waits, const cl_event* wait_list, cl_event* out_event, cl_int* out_code) {
-  Command command("clEnqueueMapImage", out_event);
+  constexpr const char* kName = "clEnqueueMapImage";
+  const Enqueue enqueue{queue, waits, wait_list, out_event};
   const auto object = find_object(mem);
-  const auto map = std::make_shared<Map>(
-      Map{object.get(), nullptr, object ? image_spans(*object, origin, region) : Spans(), flags,
-          Stack::here()});
+  const auto map = std::make_shared<Map>(Map{
+      object.get(), nullptr, object ? image_spans(*object, origin, region) : Spans(), flags, {}});
+  if (!map->spans.empty()) {
+    std::copy_n(origin, 3, map->origin.begin());
+    std::copy_n(region, 3, map->region.begin());
+  }
   if (!object || !object->family->mirror || !object->image) {
-    return map_plain(
-        command, blocking, object, map,
-        [&](cl_event* event, cl_int* code) {
-          return next.clEnqueueMapImage(queue, mem, blocking, flags, origin, region, row_pitch,
-                                        slice_pitch, waits, wait_list, event, code);
-        },
-        out_code);
+    const MapCall call = [&](cl_event* event, cl_int* code) {
+      void* pointer = next.clEnqueueMapImage(queue, mem, blocking, flags, origin, region, row_pitch,
+                                             slice_pitch, waits, wait_list, event, code);
+      if (pointer != nullptr) map->row_pitch = *row_pitch;
+      if (pointer != nullptr && slice_pitch != nullptr) map->slice_pitch = *slice_pitch;
+      return pointer;
+    };
+    return map_plain(kName, enqueue, blocking, object, map, call, out_code);
   }
   if (map->spans.empty() || row_pitch == nullptr ||
       (slice_pitch == nullptr && object->image->slice_pitch != 0)) {
     return tools::refuse_call(CL_INVALID_VALUE, out_code);
   }
-  std::copy_n(origin, 3, map->origin.begin());
-  std::copy_n(region, 3, map->region.begin());
-  *row_pitch = object->image->row_pitch;
-  if (slice_pitch != nullptr) *slice_pitch = object->image->slice_pitch;
-  return map_mirror(command, {queue, mem, waits, wait_list}, blocking, object, map,
-                    CL_COMMAND_MAP_IMAGE, out_event, out_code);
+  *row_pitch = map->row_pitch = object->image->row_pitch;
+  map->slice_pitch = object->image->slice_pitch;
+  if (slice_pitch != nullptr) *slice_pitch = map->slice_pitch;
+  return map_mirror(kName, enqueue, blocking, object, map, out_code);
 }
 
-// Takes the newest map with that pointer out of the family, and judges what the host did with it.
-std::shared_ptr<Map> close_map(const Command& command, const Object& object, const void* pointer) {
-  auto& maps = object.family->maps;
-  const auto found = std::find_if(maps.rbegin(), maps.rend(), [&](const auto& map) {
-    return map->object == &object && map->pointer == pointer;
-  });
-  if (found == maps.rend()) {
-    report(Kind::kUnmapWithoutMap, *object.subject, command.use(),
-           "the pointer is not that of an open map of this object");
-    return nullptr;
+// Judges what the host did with a map. Needs State::mutex.
+void judge_map(const Command& command, const Object& object, const Map& map) {
+  const auto& mirror = object.family->mirror;
+  if (!map.hash || map.shares_bytes || (!mirror && !map.window) || is_incoming(map.addresses()))
+    return;
+  const bool changed = hash_of(map.addresses()) != *map.hash;
+  if (changed && !map.writes()) {
+    report(Kind::kWriteThroughReadMap, *object.subject, command.use().at(map.where),
+           "the host wrote through a read-only map, and the device never got those bytes");
+    if (mirror) mirror->settle(map.spans);
+  } else if (!changed && map.writes()) {
+    report(Kind::kNeedlessUpload, *object.subject, command.use().at(map.where),
+           "a write map uploaded bytes that the host had not changed");
   }
-  std::shared_ptr<Map> map = *found;
-  maps.remove(map);
-  if (map->writes()) count(*object.subject, Flow::kUnmapUp, map->spans.bytes());
-  if (map->writes()) ++object.family->write_count;
+}
 
-  const Spans addresses = addresses_of(object, *map);
-  if (!map->hash || map->shares_bytes || !object.family->mirror || is_incoming(addresses))
-    return map;
-  const bool changed = hash_of(addresses) != *map->hash;
-  if (changed && !map->writes()) {
-    report(Kind::kWriteThroughReadMap, *object.subject, command.use(),
-           "the host wrote through a read-only map, and the device never got those bytes",
-           map->where);
-    object.family->mirror->settle(map->spans);
-  } else if (!changed && map->writes()) {
-    report(Kind::kNeedlessUpload, *object.subject, command.use(),
-           "a write map uploaded bytes that the host had not changed", map->where);
+Hazard after_unmap(const Command& command, const Object& object, bool bans_writes) {
+  return {Kind::kUnmappedAccess, object.subject, command.use(),
+          "the host used a map's pointer after its unmap", bans_writes};
+}
+
+// These two need State::mutex, and return how to carry the unmap out.
+Submit unmap_mirror(Command& command, const std::shared_ptr<Object>& object,
+                    const std::shared_ptr<Map>& map) {
+  const Enqueue enqueue = command.enqueue();
+  const Family& family = *object->family;
+  void* source = map->pointer;
+  // The device gets the bytes as they are now, whatever the host does to them afterwards.
+  if (map->writes() && !is_incoming(map->addresses())) {
+    const auto snapshot = std::make_shared<std::vector<char>>(map->layout.hull().end);
+    copy_spans(snapshot->data(), map->pointer, map->layout);
+    source = snapshot->data();
+    command.then([snapshot](bool) {});
   }
-  return map;
+  if (map->writes()) command.publishes(object, map->spans);
+  if (!family.is_wrapped && family.maps.empty() && state().order.known().covers(family.borrowers) &&
+      !object->subject->ignores(Kind::kUnmappedAccess) && command.is_sampled(0))
+    family.mirror->trap_host(after_unmap(command, *object, false));
+  return [=](cl_event* event) {
+    return map->writes() ? transfer(enqueue, *map, false, source, event) : mark(enqueue, event);
+  };
+}
+
+Submit unmap_plain(Command& command, const Object& object, const std::shared_ptr<Map>& map,
+                   bool is_in_use) {
+  const Enqueue enqueue = command.enqueue();
+  const bool writes_later = map->window && map->writes() && is_incoming(map->addresses());
+  if (map->window && map->writes() && !writes_later)
+    map->window->write_back(map->pointer, map->layout);
+  if (map->window && is_in_use) command.then([map](bool) {});
+  return [=, mem = object.mem](cl_event* event) {
+    cl_event unmapped = nullptr;
+    cl_int code = next.clEnqueueUnmapMemObject(enqueue.queue, mem, map->pointer, enqueue.waits,
+                                               enqueue.wait_list, writes_later ? &unmapped : event);
+    if (code != CL_SUCCESS || !writes_later) return code;
+    code = transfer({enqueue.queue, 1, &unmapped}, *map, false, map->given(), event);
+    next.clReleaseEvent(unmapped);
+    return code;
+  };
 }
 
 cl_int unmap(cl_command_queue queue, cl_mem mem, void* pointer, cl_uint waits,
              const cl_event* wait_list, cl_event* out_event) {
-  Command command("clEnqueueUnmapMemObject", out_event);
-  const auto object = find_object(mem);
+  auto [enqueue, submit] =
+      split_call(next.clEnqueueUnmapMemObject, queue, mem, pointer, waits, wait_list, out_event);
+  Command command("clEnqueueUnmapMemObject", enqueue);
+  command.disguise_as(CL_COMMAND_UNMAP_MEM_OBJECT);
+  std::unique_lock lock(state().mutex);
+  const auto object = state().find(mem);
+  const auto map = object ? command.unmaps(*object, pointer) : nullptr;
   const bool mirrored = object && object->family->mirror;
-  std::shared_ptr<Map> map;
-  void* source = pointer;
-  if (object) {
-    const Lock lock(state().mutex);
-    map = close_map(command, *object, pointer);
-    if (map) stop_watching_sources(addresses_of(*object, *map));
-    if (map && mirrored && map->writes()) {
-      // The device gets the bytes as they are now, whatever the host does to them afterwards.
-      if (!is_incoming(addresses_of(*object, *map))) {
-        const auto snapshot = std::make_shared<std::vector<char>>(map->spans.hull().bytes());
-        for (const Span span : map->spans.shifted(0 - map->spans.hull().begin)) {
-          std::memcpy(snapshot->data() + span.begin, static_cast<char*>(pointer) + span.begin,
-                      span.bytes());
-        }
-        source = snapshot->data();
-        command.then([snapshot](bool) {});
-      }
-      command.publishes(object, map->spans);
-    }
+  const bool is_in_use = map && (is_lent(map->addresses()) || is_incoming(map->addresses()));
+  if (is_in_use) object->family->borrowers = state().order.everything();
+  if (map) {
+    show_targets(map->addresses());
+    judge_map(command, *object, *map);
+    stop_watching_sources(map->addresses());
+    if (!object->family->is_wrapped) forget_loans(map->addresses());
+    submit = mirrored ? unmap_mirror(command, object, map)
+                      : unmap_plain(command, *object, map, is_in_use);
+  } else if (mirrored) {
+    submit = [](cl_event*) { return CL_INVALID_VALUE; };
+  } else if (!object) {
+    expect_anything();
   }
-  if (mirrored && !map) return CL_INVALID_VALUE;
-  const Enqueue to{queue, mem, waits, wait_list};
-  const cl_int code = command.submit(CL_FALSE, [&](cl_event* event) {
-    if (!mirrored)
-      return next.clEnqueueUnmapMemObject(queue, mem, pointer, waits, wait_list, event);
-    return map->writes() ? to.transfer(*object, *map, false, source, event) : to.mark(event);
-  });
-  if (code != CL_SUCCESS && map) {
-    const Lock lock(state().mutex);
+  lock.unlock();
+  const cl_int code = command.submit(CL_FALSE, submit);
+  lock.lock();
+  if (map && code != CL_SUCCESS) {
     object->family->maps.push_back(map);
+    clear_traps(map->addresses());
+  } else if (map && map->window && !is_in_use) {
+    Window::shut(map->window, after_unmap(command, *object, true));
   }
-  if (code == CL_SUCCESS && mirrored && out_event != nullptr)
-    disguise(*out_event, CL_COMMAND_UNMAP_MEM_OBJECT);
   return code;
 }
 
@@ -284,4 +321,4 @@ void install_map_hooks(cl_icd_dispatch& table) {
   table.clEnqueueUnmapMemObject = unmap;
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

@@ -6,12 +6,13 @@
 #include <cstring>
 #include <utility>
 
-namespace zcopy::check {
+namespace zcopy::checker {
 namespace {
 
 // All ones is NaN in every floating-point type.
 constexpr char kPoison = '\xff';
 constexpr char kOtherPoison = '\xfe';
+constexpr char kMirrorGuard = '\xa5';
 
 char* allocate(size_t bytes) {
   void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
@@ -34,12 +35,14 @@ void poison(char* __restrict host, char* __restrict shadow, const char* __restri
 }  // namespace
 
 Mirror::Mirror(char* host, const char* contents, Spans extent, size_t capacity)
-    : capacity_((capacity + page_size() - 1) / page_size() * page_size()),
-      block_bytes_(capacity_ * (host != nullptr ? 2 : 3)),
+    : bytes_(capacity),
+      capacity_((capacity + page_size() - 1) / page_size() * page_size()),
+      block_bytes_(capacity_ * (host != nullptr ? 2 : 3) + 2 * page_size()),
       block_(allocate(block_bytes_)),
-      host_(host != nullptr ? host : block_ + 2 * capacity_),
+      host_(host != nullptr ? host : shadow() + capacity_),
       extent_(std::move(extent)),
       may_trap_(can_trap(host_)) {
+  for (const Span span : guards()) std::memset(pointer_to(span.begin), kMirrorGuard, span.bytes());
   if (contents == nullptr) return;
   for (const Span span : extent_) {
     for (char* copy : {device(), shadow(), host_}) {
@@ -48,7 +51,29 @@ Mirror::Mirror(char* host, const char* contents, Spans extent, size_t capacity)
   }
 }
 
-Mirror::~Mirror() { munmap(block_, block_bytes_); }
+Mirror::~Mirror() {
+  clear_traps({address_of(block_), block_bytes_});
+  munmap(block_, block_bytes_);
+}
+
+Spans Mirror::guards() const {
+  return Spans(address_of(block_), shadow() - block_) - Spans(address_of(device()), bytes_);
+}
+
+bool Mirror::was_overrun() {
+  bool overrun = false;
+  for (const Span span : guards()) {
+    char* guard = pointer_to(span.begin);
+    if (*guard == kMirrorGuard && std::memcmp(guard, guard + 1, span.bytes() - 1) == 0) continue;
+    std::memset(guard, kMirrorGuard, span.bytes());
+    overrun = true;
+  }
+  return overrun;
+}
+
+void Mirror::trap_host(const Hazard& hazard) const {
+  if (may_trap_) set_traps({address_of(host_), capacity_}, hazard);
+}
 
 Spans Mirror::offsets(const Spans& addresses) const {
   return (addresses & Spans(address_of(host_), capacity_)).shifted(0 - address_of(host_));
@@ -66,7 +91,7 @@ std::optional<size_t> Mirror::first_host_write(const Spans& wanted) const {
 
 size_t Mirror::device_hash() const { return hash_of(extent_.shifted(address_of(device()))); }
 
-void Mirror::device_will_write(Staleness cause) {
+void Mirror::device_will_write(Hazard cause) {
   staleness = std::move(cause);
   ever_written = true;
   results_taken = false;
@@ -97,11 +122,11 @@ void Mirror::reveal(const Spans& offsets) {
   for (const Span span : offsets) {
     for (size_t at = span.begin, end = 0; at < span.end; at = end) {
       end = std::min(span.end, at + page - address_of(host_ + at) % page);
-      if (std::memcmp(device() + at, shadow() + at, end - at) == 0) continue;
-      poison(host_ + at, shadow() + at, device() + at, end - at);
-      found.add({at, end});
+      if (std::memcmp(device() + at, shadow() + at, end - at) != 0) found.add({at, end});
     }
   }
+  clear_traps(addresses(found));
+  for (const auto [at, end] : found) poison(host_ + at, shadow() + at, device() + at, end - at);
   stale_ += found;
   if (may_trap_ && !found.empty()) set_traps(addresses(found), staleness);
 }
@@ -116,4 +141,4 @@ void Mirror::stop_watching() {
   if (std::exchange(watched_, false)) clear_traps(addresses(extent_));
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

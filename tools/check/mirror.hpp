@@ -9,7 +9,7 @@
 
 #include "check/traps.hpp"
 
-namespace zcopy::check {
+namespace zcopy::checker {
 
 class Mirror {
  public:
@@ -20,7 +20,7 @@ class Mirror {
   ~Mirror();
 
   char* host() const { return host_; }
-  char* device() const { return block_; }
+  char* device() const { return block_ + page_size(); }
   const Spans& extent() const { return extent_; }
   Spans addresses(const Spans& offsets) const { return offsets.shifted(address_of(host_)); }
   Spans offsets(const Spans& addresses) const;
@@ -29,7 +29,7 @@ class Mirror {
   std::optional<size_t> first_host_write(const Spans& offsets) const;
   size_t device_hash() const;
 
-  void device_will_write(Staleness staleness);
+  void device_will_write(Hazard staleness);
   // The bytes are about to cross between host and device, in either direction.
   void begin_transfer(const Spans& offsets);
   // The host's bytes are now the truth.
@@ -40,6 +40,10 @@ class Mirror {
   Spans unexamined() const { return extent_ - transferred_ - stale_; }
   void reveal(const Spans& offsets);
   bool differs_on_device() const;
+  // Whether a kernel has written just outside the device's copy, since this was last asked.
+  bool was_overrun();
+  // Traps reads of a host's copy that the mirror allocated, until the next transfer.
+  void trap_host(const Hazard& hazard) const;
 
   // The host's memory may be freed or shared from now on, so it is left alone.
   void stop_watching();
@@ -48,11 +52,13 @@ class Mirror {
   bool ever_written = false;   // By the device.
   bool results_taken = false;  // Since the device last wrote.
   size_t writes_in_flight = 0;
-  Staleness staleness;
+  Hazard staleness;
 
  private:
-  char* shadow() const { return block_ + capacity_; }
+  Spans guards() const;
+  char* shadow() const { return device() + capacity_ + page_size(); }
 
+  size_t bytes_;
   size_t capacity_;
   size_t block_bytes_;
   char* block_;
@@ -64,4 +70,4 @@ class Mirror {
   Spans stale_;
 };
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

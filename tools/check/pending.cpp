@@ -1,16 +1,9 @@
 #include "check/pending.hpp"
 
-#include <sys/mman.h>
+#include "check/allowance.hpp"
 
-#include <chrono>
-
-#include "check/records.hpp"
-
-namespace zcopy::check {
+namespace zcopy::checker {
 namespace {
-
-constexpr size_t kAlwaysChecked = size_t{256} << 10;
-constexpr double kFreeSeconds = 0.25;
 
 struct Pending {
   cl_event event;
@@ -24,25 +17,12 @@ struct Source {
   size_t hash;
   std::shared_ptr<const Subject> subject;
   Use use;
-  Stack where;
 };
 
 // Guarded by State::mutex.
 auto& pending = *new std::list<std::shared_ptr<Pending>>;
 auto& sources = *new std::map<uint64_t, Source>;
 uint64_t next_source = 0;
-double seconds_spent = 0;
-
-double seconds_running() {
-  using Clock = std::chrono::steady_clock;
-  static const Clock::time_point start = Clock::now();
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-bool is_mapped(Span addresses) {
-  const size_t begin = addresses.begin / page_size() * page_size();
-  return msync(pointer_to(begin), addresses.end - begin, MS_ASYNC) == 0;
-}
 
 void verify(const Source& source) {
   const Span hull = source.addresses.hull();
@@ -51,13 +31,16 @@ void verify(const Source& source) {
   if (!freed && hash_of(source.addresses) == source.hash) return;
   report(Kind::kWriteSourceChanged, *source.subject, source.use,
          std::string("the source of a non-blocking write was ") + (freed ? "freed" : "changed") +
-             " before the program had seen the write end",
-         source.where);
+             " before the program had seen the write end");
 }
 
 void reveal_written() {
   std::erase_if(state().written, [](const std::shared_ptr<Family>& family) {
     Mirror& mirror = *family->mirror;
+    if (mirror.was_overrun() && !family->overran) {
+      report(Kind::kOutOfBoundsWrite, *mirror.staleness.subject, mirror.staleness.cause,
+             "this command, or one shortly before it, wrote just outside the object");
+    }
     if (!mirror.watched()) return true;
     Spans offsets = mirror.unexamined() - family->mapped() - state().incoming_to(mirror);
     for (const Spans& published : family->outgoing) offsets = offsets - published;
@@ -71,7 +54,7 @@ void reveal_written() {
 
 void when_ended(cl_event event, std::vector<Action> actions) {
   std::shared_ptr<Pending> command(new Pending{event, std::move(actions)});
-  const std::scoped_lock lock(state().mutex);
+  const Lock lock(state().mutex);
   pending.push_back(std::move(command));
 }
 
@@ -101,29 +84,17 @@ void synchronise() {
   lock.unlock();
 }
 
-Allowance::Allowance(const Subject& subject, size_t bytes) : start_(seconds_running()) {
-  static const bool thorough = std::getenv(kThoroughVariable) != nullptr;
-  granted_ = thorough || bytes <= kAlwaysChecked || seconds_spent < kFreeSeconds + start_ / 3;
-  if (!granted_) {
-    report(Kind::kCheckSkipped, subject, {},
-           "some uses were not checked, to keep the program's pace", {});
-  }
-}
-
-Allowance::~Allowance() { seconds_spent += seconds_running() - start_; }
-
 Action watch_source(const Spans& addresses, std::shared_ptr<const Subject> subject,
                     const Use& use) {
   const Allowance allowance(*subject, addresses.bytes());
   const uint64_t id = next_source++;
   if (allowance)
-    sources.emplace(id,
-                    Source{addresses, hash_of(addresses), std::move(subject), use, Stack::here()});
+    sources.emplace(id, Source{addresses, hash_of(addresses), std::move(subject), use});
   return [id](bool succeeded) {
     const auto source = sources.extract(id);
-    const double start = seconds_running();
-    if (source && succeeded) verify(source.mapped());
-    seconds_spent += seconds_running() - start;
+    if (!source || !succeeded) return;
+    const Allowance timed(*source.mapped().subject, 0);
+    verify(source.mapped());
   };
 }
 
@@ -135,4 +106,4 @@ void stop_watching_sources(const Spans& addresses) {
   });
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

@@ -2,26 +2,18 @@
 
 #include <algorithm>
 #include <iomanip>
+#include <utility>
 
 #include "common/text.hpp"
 
-namespace zcopy::check {
+namespace zcopy::checker {
 namespace {
 
 constexpr size_t kRowsShown = 20;
 
-std::string word(const Json& object, const char* key) { return object.at(key).get<std::string>(); }
-
 std::string object_text(const Json& object) {
   return tools::text(word(object, "type"), " of ", object.at("bytes"), " bytes, ",
                      word(object, "flags"));
-}
-
-std::string frames_text(const Json& frames) {
-  std::string result;
-  for (const Json& frame : frames)
-    result += (result.empty() ? "" : " < ") + frame.get<std::string>();
-  return result;
 }
 
 uint64_t total_of(const Json& row) {
@@ -54,36 +46,51 @@ std::string traffic_text(const Json& traffic) {
 
 }  // namespace
 
-void Report::Table::merge(const Json& key, Json record) {
-  const auto [place, is_new] = index.try_emplace(tools::json_text(key, -1), rows.size());
-  if (is_new) return rows.push_back(std::move(record));
-  for (const auto& [name, value] : record.items()) {
-    Json& sum = rows[place->second][name];
-    if (value.is_number()) sum = sum.get<uint64_t>() + value.get<uint64_t>();
-  }
-}
-
 void Report::add(Json record) {
   const std::string type = word(record, "record");
   record.erase("record");
   record.erase("seen");
   if (type == "loaded") {
     ++processes_;
+  } else if (type == "seen") {
+    for (const char* name : kSeen) seen_[name] += record.at(name).get<uint64_t>();
+  } else if (type == "suspicion") {
+    suspicions_[word(record, "id")] = record.at("finding");
+  } else if (type == "acquittal") {
+    suspicions_.erase(word(record, "id"));
   } else if (type == "traffic") {
     traffic_.merge(record.at("object"), record);
   } else {
     Json key = record;
     key.erase("count");
-    key.erase("what");
+    key.erase("other");
+    if (word(key, "kind") != "check-skipped") key.erase("what");
     (type == "finding" ? findings_ : notes_).merge(key, std::move(record));
   }
 }
 
+void Report::convict() {
+  for (const auto& [id, finding] : std::exchange(suspicions_, {})) add(finding);
+}
+
+void Report::suppress(const std::function<bool(const Json&)>& matches) {
+  for (Table* table : {&findings_, &notes_}) {
+    const Table before = std::exchange(*table, {});
+    for (const Json& row : before.rows) {
+      if (!matches(row)) {
+        table->rows.push_back(row);
+      } else if (table == &findings_) {
+        suppressed_.push_back(row);
+      }
+    }
+  }
+}
+
 Json Report::json() const {
-  return {{"layer_loaded", loaded()},
-          {"processes", processes_},
-          {"findings", findings_.rows},
-          {"notes", notes_.rows},
+  return {{"layer_loaded", loaded()},         {"processes", processes_},
+          {"launches", seen_.at("launches")}, {"rehearsals", seen_.at("rehearsals")},
+          {"objects", seen_.at("objects")},   {"findings", findings_.rows},
+          {"suppressed", suppressed_},        {"notes", notes_.rows},
           {"traffic", traffic_.rows}};
 }
 
@@ -101,6 +108,12 @@ std::string Report::entry_text(const Json& entry) {
   line("kernel:", word(entry, "kernel"));
   line("argument:", word(entry, "argument"));
   line("where:", frames_text(entry.at("where")));
+  if (entry.contains("other")) {
+    const Json& other = entry.at("other");
+    const std::string kernel = word(other, "kernel");
+    line("against:", tools::text(word(other, "command"), kernel.empty() ? "" : " of ", kernel,
+                                 " at ", frames_text(other.at("where"))));
+  }
   line("fix:", word(entry, "fix"));
   return out.str();
 }
@@ -122,9 +135,12 @@ std::string Report::text(bool findings_shown) const {
                        ". ", word(note, "fix"), "\n    ", object_text(note.at("object")),
                        ", made at ", frames_text(note.at("object").at("created")), '\n');
   }
-  const size_t found = findings_.rows.size();
-  return tools::text(out, left_out(notes_.rows.size()), traffic_text(traffic_.rows),
-                     "zcopy check: ", found, found == 1 ? " finding\n" : " findings\n");
+  return tools::text(
+      out, left_out(notes_.rows.size()), traffic_text(traffic_.rows), "zcopy check: saw ",
+      counted(seen_.at("launches"), "launch", "launches"), " (", seen_.at("rehearsals"),
+      " rehearsed) and ", counted(seen_.at("objects"), "memory object", "memory objects"),
+      "\nzcopy check: ", counted(findings_.rows.size(), "finding", "findings"),
+      suppressed_.empty() ? "" : tools::text(", ", suppressed_.size(), " suppressed"), '\n');
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

@@ -1,8 +1,9 @@
 #include "check/state.hpp"
 
-namespace zcopy::check {
+#include "check/records.hpp"
+#include "check/window.hpp"
 
-cl_icd_dispatch next;
+namespace zcopy::checker {
 
 Rows ImageLayout::rows(const size_t* origin, const size_t* region) const {
   const size_t y_pitch = rows_are_slices ? slice_pitch : row_pitch;
@@ -20,6 +21,19 @@ Spans Family::mapped() const {
   return all;
 }
 
+void* Map::given() const { return window ? window->pointer() : pointer; }
+
+const Spans& Family::unwritten() {
+  if (epoch_ != state().epoch || is_foreign) unwritten_ = {};
+  return unwritten_;
+}
+
+void Family::set_unwritten(Spans spans) {
+  constexpr size_t kMostSpans = 1024;
+  unwritten_ = spans.count() > kMostSpans ? Spans() : std::move(spans);
+  epoch_ = state().epoch;
+}
+
 Spans Object::whole() const {
   constexpr std::array<size_t, 3> kCorner{};
   return image ? image_spans(*this, kCorner.data(), image->size.data())
@@ -35,9 +49,17 @@ std::shared_ptr<Object> State::find(cl_mem mem) const {
   return found == objects.end() ? nullptr : found->second;
 }
 
-bool State::is_svm(const void* pointer) const {
+std::shared_ptr<Object> State::find_svm(const void* pointer) const {
   const auto after = svm.upper_bound(address_of(pointer));
-  return after != svm.begin() && address_of(pointer) < std::prev(after)->second;
+  if (after == svm.begin()) return nullptr;
+  const auto& [begin, object] = *std::prev(after);
+  return address_of(pointer) - begin < object->subject->bytes ? object : nullptr;
+}
+
+bool State::samples(size_t key) {
+  constexpr size_t kMostKeys = 100'000;
+  if (uses_.size() > kMostKeys) uses_.clear();
+  return is_thorough() || is_sampled(uses_[key]++);
 }
 
 Spans State::incoming_to(const Mirror& mirror) const {
@@ -51,8 +73,13 @@ State& state() {
   return *instance;
 }
 
+bool is_thorough() {
+  static const bool thorough = std::getenv(kThoroughVariable) != nullptr;
+  return thorough;
+}
+
 std::shared_ptr<Object> find_object(cl_mem mem) {
-  const std::scoped_lock lock(state().mutex);
+  const Lock lock(state().mutex);
   return state().find(mem);
 }
 
@@ -77,4 +104,4 @@ bool host_may(const Object& object, bool read, bool write) {
   return !object.family->mirror || (object.flags() & forbidding) == 0;
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

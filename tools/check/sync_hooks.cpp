@@ -1,21 +1,41 @@
-// The calls through which a program learns that commands have ended.
-#include "check/pending.hpp"
+// The calls that order commands, and those through which a program learns that they have ended.
+#include <span>
 
-namespace zcopy::check {
+#include "check/command.hpp"
+#include "check/layer.hpp"
+
+namespace zcopy::checker {
 namespace {
 
-using Lock = std::scoped_lock<std::mutex>;
+Clock clock_of_events(cl_uint count, const cl_event* events) {
+  Clock clock;
+  const Lock lock(state().mutex);
+  for (cl_event event : std::span(events, events != nullptr ? count : 0))
+    clock += state().order.clock_of(event);
+  return clock;
+}
 
-struct Disguise {
-  cl_command_type type;
-  size_t references;
-};
+void learn_and_synchronise(const Clock& clock, bool surely) {
+  {
+    const Lock lock(state().mutex);
+    program_learns(clock, surely);
+  }
+  synchronise();
+}
 
-// Guarded by State::mutex.
-auto& disguises = *new std::map<cl_event, Disguise>;
+cl_int finish_queue(cl_command_queue queue) {
+  std::unique_lock lock(state().mutex);
+  const Clock clock = state().order.clock_of(queue);
+  lock.unlock();
+  const cl_int code = next.clFinish(queue);
+  learn_and_synchronise(clock, code == CL_SUCCESS);
+  return code;
+}
 
-cl_int synchronised(cl_int code, bool blocked = true) {
-  if (blocked) synchronise();
+cl_int wait_for_events(cl_uint count, const cl_event* events) {
+  const Clock clock = clock_of_events(count, events);
+  const cl_int code = next.clWaitForEvents(count, events);
+  learn_and_synchronise(clock, code == CL_SUCCESS);
   return code;
 }
 
@@ -23,63 +43,153 @@ cl_int event_info(cl_event event, cl_event_info name, size_t capacity, void* out
                   size_t* out_bytes) {
   if (name == CL_EVENT_COMMAND_TYPE) {
     const Lock lock(state().mutex);
-    if (const auto found = disguises.find(event); found != disguises.end()) {
-      return tools::answer(found->second.type, capacity, out, out_bytes);
-    }
+    const auto& events = state().order.events;
+    if (const auto found = events.find(event); found != events.end() && found->second.disguise)
+      return tools::answer(*found->second.disguise, capacity, out, out_bytes);
   }
   const cl_int code = next.clGetEventInfo(event, name, capacity, out, out_bytes);
+  if (code != CL_SUCCESS || name != CL_EVENT_COMMAND_EXECUTION_STATUS || out == nullptr)
+    return code;
   // Polling is no synchronisation point, but it does tell the program that a source is free.
-  return synchronised(code, code == CL_SUCCESS && name == CL_EVENT_COMMAND_EXECUTION_STATUS &&
-                                out != nullptr && *static_cast<cl_int*>(out) <= CL_COMPLETE);
+  if (const cl_int status = *static_cast<cl_int*>(out); status <= CL_COMPLETE)
+    learn_and_synchronise(clock_of_events(1, &event), status == CL_COMPLETE);
+  return code;
+}
+
+// The times exist only once the command has ended.
+cl_int profiling_info(cl_event event, cl_profiling_info name, size_t capacity, void* out,
+                      size_t* out_bytes) {
+  const cl_int code = next.clGetEventProfilingInfo(event, name, capacity, out, out_bytes);
+  if (code == CL_SUCCESS) learn_and_synchronise(clock_of_events(1, &event), true);
+  return code;
 }
 
 void count_references(cl_event event, bool more) {
   const Lock lock(state().mutex);
-  const auto found = disguises.find(event);
-  if (found == disguises.end()) return;
+  auto& events = state().order.events;
+  const auto found = events.find(event);
+  if (found == events.end()) return;
   if (more) ++found->second.references;
-  if (!more && --found->second.references == 0) disguises.erase(found);
+  if (!more && --found->second.references == 0) events.erase(found);
 }
 
-// A callback may tell the program that anything has ended, and the driver cannot be asked what from
-// inside one. So the checks that depend on knowing are given up.
+// The driver cannot be asked from inside a callback what else has ended, so the sources of all
+// writes are given up.
 template <class... Arguments>
 struct Callback {
   void (*function)(Arguments..., void*);
   void* data;
+  std::function<Clock()> ended;
 
   static void run(Arguments... arguments, void* self) {
     const std::unique_ptr<Callback> callback(static_cast<Callback*>(self));
     {
       const Lock lock(state().mutex);
-      stop_watching_sources({0, SIZE_MAX});
+      program_learns(callback->ended(), false);
+      stop_watching_sources(all_addresses());
     }
+    const bool was_in_callback = std::exchange(in_callback, true);
     callback->function(arguments..., callback->data);
+    in_callback = was_in_callback;
   }
 };
 
-template <class Wrapped, class Function, class Register>
-cl_int wrap_callback(Function function, void* data, Register register_callback) {
-  if (function == nullptr) return register_callback(nullptr, data);
-  auto* callback = new Wrapped{function, data};
+template <class Wrapped, class Register>
+cl_int wrap_callback(Wrapped wrapped, Register register_callback) {
+  if (wrapped.function == nullptr) return register_callback(nullptr, wrapped.data);
+  auto* callback = new Wrapped(std::move(wrapped));
   const cl_int code = register_callback(&Wrapped::run, callback);
   if (code != CL_SUCCESS) delete callback;
   return code;
 }
 
-}  // namespace
-
-void disguise(cl_event event, cl_command_type type) {
-  const Lock lock(state().mutex);
-  disguises[event] = {type, 1};
+cl_int set_event_callback(cl_event event, cl_int status, void (*function)(cl_event, cl_int, void*),
+                          void* data) {
+  return wrap_callback(
+      Callback<cl_event, cl_int>{function, data,
+                                 [clock = clock_of_events(1, &event)] { return clock; }},
+      [&](auto run, void* self) { return next.clSetEventCallback(event, status, run, self); });
 }
 
-void install_sync_hooks(cl_icd_dispatch& table) {
-  table.clFinish = [](cl_command_queue queue) { return synchronised(next.clFinish(queue)); };
-  table.clWaitForEvents = [](cl_uint count, const cl_event* events) {
-    return synchronised(next.clWaitForEvents(count, events));
+cl_int set_destructor_callback(cl_mem mem, void (*function)(cl_mem, void*), void* data) {
+  const auto ended = [object = find_object(mem)] {
+    return object ? object->family->uses : state().order.everything();
   };
+  return wrap_callback(Callback<cl_mem>{function, data, ended}, [&](auto run, void* self) {
+    return next.clSetMemObjectDestructorCallback(mem, run, self);
+  });
+}
+
+cl_command_queue open_queue(cl_command_queue queue) {
+  if (queue == nullptr) return nullptr;
+  const auto properties =
+      info<cl_command_queue_properties>(next.clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
+  const Lock lock(state().mutex);
+  state().order.open_queue(queue, (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0);
+  return queue;
+}
+
+// A command that touches no bytes.
+cl_int place(const std::pair<Enqueue, Submit>& call, Role role = Role::kWork) {
+  return Command("", call.first, role).submit(CL_FALSE, call.second);
+}
+
+void install_ordering_hooks(cl_icd_dispatch& table) {
+  table.clCreateCommandQueue = [](auto... all) {
+    return open_queue(next.clCreateCommandQueue(all...));
+  };
+  table.clCreateCommandQueueWithProperties = [](auto... all) {
+    return open_queue(next.clCreateCommandQueueWithProperties(all...));
+  };
+  table.clCreateUserEvent = [](cl_context context, cl_int* code) {
+    cl_event event = next.clCreateUserEvent(context, code);
+    const Lock lock(state().mutex);
+    if (event != nullptr) state().order.open_gate(event);
+    return event;
+  };
+  table.clSetUserEventStatus = [](cl_event event, cl_int status) {
+    if (status <= CL_COMPLETE) {
+      const Lock lock(state().mutex);
+      state().order.close_gate(event);
+    }
+    return next.clSetUserEventStatus(event, status);
+  };
+  table.clEnqueueMarkerWithWaitList = [](auto... all) {
+    return place(split_call(next.clEnqueueMarkerWithWaitList, all...), Role::kMarker);
+  };
+  table.clEnqueueBarrierWithWaitList = [](auto... all) {
+    return place(split_call(next.clEnqueueBarrierWithWaitList, all...), Role::kBarrier);
+  };
+  table.clEnqueueMarker = [](cl_command_queue queue, cl_event* event) {
+    return place(
+        {{queue, 0, nullptr, event}, [&](cl_event*) { return next.clEnqueueMarker(queue, event); }},
+        Role::kMarker);
+  };
+  table.clEnqueueBarrier = [](cl_command_queue queue) {
+    return place({{queue}, [&](cl_event*) { return next.clEnqueueBarrier(queue); }},
+                 Role::kBarrier);
+  };
+  table.clEnqueueWaitForEvents = [](cl_command_queue queue, cl_uint count, const cl_event* events) {
+    return place({{queue, count, events},
+                  [&](cl_event*) { return next.clEnqueueWaitForEvents(queue, count, events); }},
+                 Role::kBarrier);
+  };
+  table.clEnqueueMigrateMemObjects = [](auto... all) {
+    return place(split_call(next.clEnqueueMigrateMemObjects, all...));
+  };
+  table.clEnqueueSVMMigrateMem = [](auto... all) {
+    return place(split_call(next.clEnqueueSVMMigrateMem, all...));
+  };
+}
+
+}  // namespace
+
+void install_sync_hooks(cl_icd_dispatch& table) {
+  install_ordering_hooks(table);
+  table.clFinish = finish_queue;
+  table.clWaitForEvents = wait_for_events;
   table.clGetEventInfo = event_info;
+  table.clGetEventProfilingInfo = profiling_info;
   table.clRetainEvent = [](cl_event event) {
     count_references(event, true);
     return next.clRetainEvent(event);
@@ -88,24 +198,8 @@ void install_sync_hooks(cl_icd_dispatch& table) {
     count_references(event, false);
     return next.clReleaseEvent(event);
   };
-  table.clSetEventCallback = [](cl_event event, cl_int status,
-                                void (*function)(cl_event, cl_int, void*), void* data) {
-    return wrap_callback<Callback<cl_event, cl_int>>(function, data, [&](auto run, void* self) {
-      return next.clSetEventCallback(event, status, run, self);
-    });
-  };
-  table.clSetMemObjectDestructorCallback = [](cl_mem mem, void (*function)(cl_mem, void*),
-                                              void* data) {
-    return wrap_callback<Callback<cl_mem>>(function, data, [&](auto run, void* self) {
-      return next.clSetMemObjectDestructorCallback(mem, run, self);
-    });
-  };
-  table.clEnqueueSVMMap = [](cl_command_queue queue, cl_bool blocking, auto... rest) {
-    return synchronised(next.clEnqueueSVMMap(queue, blocking, rest...), blocking != CL_FALSE);
-  };
-  table.clEnqueueSVMMemcpy = [](cl_command_queue queue, cl_bool blocking, auto... rest) {
-    return synchronised(next.clEnqueueSVMMemcpy(queue, blocking, rest...), blocking != CL_FALSE);
-  };
+  table.clSetEventCallback = set_event_callback;
+  table.clSetMemObjectDestructorCallback = set_destructor_callback;
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

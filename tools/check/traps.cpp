@@ -6,22 +6,22 @@
 
 #include <csignal>
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "check/records.hpp"
+#include "watch/watch.hpp"
 
-namespace zcopy::check {
+namespace zcopy::checker {
 namespace {
 
 struct Trap {
   size_t end;
-  std::shared_ptr<const Staleness> staleness;
+  std::shared_ptr<const Hazard> hazard;
 };
 
 // No code touches the program's memory while it holds the mutex, so the handler may take it.
 struct Traps {
-  std::mutex mutex;
+  Mutex mutex;
   std::map<size_t, Trap> by_start;
   std::vector<struct sigaction> earlier_handlers;
   uint64_t generation = 0;  // Counts the times that traps were cleared.
@@ -33,18 +33,18 @@ struct Traps {
   }
 
   // Returns the first trap that it removed.
-  std::shared_ptr<const Staleness> clear(Span addresses) {
+  std::shared_ptr<const Hazard> clear(Span addresses) {
     const size_t page = page_size();
     const Span pages{addresses.begin / page * page, (addresses.end + page - 1) / page * page};
-    std::shared_ptr<const Staleness> removed;
+    std::shared_ptr<const Hazard> removed;
     for (auto next = first_after(pages.begin); next != by_start.end() && next->first < pages.end;) {
       const auto [begin, trap] = *next;
       next = by_start.erase(next);
       const Span cut{std::max(begin, pages.begin), std::min(trap.end, pages.end)};
       mprotect(pointer_to(cut.begin), cut.bytes(), PROT_READ | PROT_WRITE);
-      if (begin < cut.begin) by_start[begin] = {cut.begin, trap.staleness};
+      if (begin < cut.begin) by_start[begin] = {cut.begin, trap.hazard};
       if (cut.end < trap.end) by_start[cut.end] = trap;
-      if (!removed) removed = trap.staleness;
+      if (!removed) removed = trap.hazard;
       ++generation;
     }
     return removed;
@@ -56,9 +56,8 @@ Traps& traps() {
   return *instance;
 }
 
-void report_read(const Staleness& staleness, const Stack& where) {
-  report(Kind::kStaleRead, *staleness.subject, staleness.writer,
-         "the host read results that it had not mapped or fetched", where);
+void report_access(const Hazard& hazard, const Stack& where) {
+  report(hazard.kind, *hazard.subject, hazard.cause.at(where), hazard.what, hazard.cause);
 }
 
 struct Fault {
@@ -89,7 +88,7 @@ void pass_on(int signal, siginfo_t* info, void* context) {
   [[gnu::tls_model("initial-exec")]] thread_local Seen last{};
   struct sigaction handler {};
   {
-    const std::scoped_lock lock(traps().mutex);
+    const Lock lock(traps().mutex);
     if (last.address != info->si_addr) last.passes = 0;
     last.address = info->si_addr;
     const bool cleared = std::exchange(last.generation, traps().generation) != traps().generation;
@@ -108,22 +107,22 @@ void pass_on(int signal, siginfo_t* info, void* context) {
 }
 
 // Reporting is not async-signal-safe, but this signal is synchronous: it comes from code that reads
-// results, which holds neither the allocator's locks nor the checker's.
+// results, which does not hold the allocator's locks. The checker's own accesses are not reported.
 void on_fault(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
-  std::shared_ptr<const Staleness> staleness;
+  std::shared_ptr<const Hazard> hazard;
   if (info->si_code == SEGV_ACCERR) {
-    const std::scoped_lock lock(traps().mutex);
+    const Lock lock(traps().mutex);
     const size_t address = address_of(info->si_addr);
     const auto trap = traps().first_after(address);
     if (trap != traps().by_start.end() && trap->first <= address) {
-      staleness = traps().clear({trap->first, trap->second.end});
+      hazard = traps().clear({trap->first, trap->second.end});
     }
   }
-  // A write is judged later, by whether it is published.
   const Fault fault = fault_of(context);
-  if (staleness && !fault.is_write) report_read(*staleness, Stack::at_fault(fault.instruction));
-  if (!staleness) pass_on(signal, info, context);
+  if (hazard && (hazard->bans_writes || !fault.is_write) && !Mutex::any_is_held())
+    report_access(*hazard, Stack::at_fault(fault.instruction));
+  if (!hazard) pass_on(signal, info, context);
   errno = saved_errno;
 }
 
@@ -158,12 +157,11 @@ bool can_trap(const void* address) {
   return wanted && (address_of(address) < stack.begin || address_of(address) >= stack.end);
 }
 
-void set_traps(const Spans& addresses, const Staleness& staleness) {
-  const size_t page = page_size();
-  const auto shared = std::make_shared<const Staleness>(staleness);
-  const std::scoped_lock lock(traps().mutex);
+void set_traps(const Spans& addresses, const Hazard& hazard) {
+  const auto shared = std::make_shared<const Hazard>(hazard);
+  const Lock lock(traps().mutex);
   for (const Span span : addresses) {
-    const Span pages{(span.begin + page - 1) / page * page, span.end / page * page};
+    const Span pages = pages_within(span);
     if (pages.begin >= pages.end) continue;
     install_handler();
     traps().clear(pages);
@@ -174,24 +172,24 @@ void set_traps(const Spans& addresses, const Staleness& staleness) {
 }
 
 void clear_traps(const Spans& addresses) {
-  const std::scoped_lock lock(traps().mutex);
+  const Lock lock(traps().mutex);
   for (const Span span : addresses) traps().clear(span);
 }
 
-void spring_traps(const Spans& addresses) {
-  std::shared_ptr<const Staleness> staleness;
+void spring_traps(const Spans& addresses, const Stack& where) {
+  std::shared_ptr<const Hazard> hazard;
   {
-    const std::scoped_lock lock(traps().mutex);
+    const Lock lock(traps().mutex);
     for (const Span span : addresses) {
-      if (auto removed = traps().clear(span)) staleness = std::move(removed);
+      if (auto removed = traps().clear(span)) hazard = std::move(removed);
     }
   }
-  if (staleness) report_read(*staleness, Stack::here());
+  if (hazard) report_access(*hazard, where);
 }
 
 Spans trapped_within(Span addresses) {
   Spans found;
-  const std::scoped_lock lock(traps().mutex);
+  const Lock lock(traps().mutex);
   for (auto trap = traps().first_after(addresses.begin);
        trap != traps().by_start.end() && trap->first < addresses.end; ++trap) {
     found.add({trap->first, trap->second.end});
@@ -199,4 +197,4 @@ Spans trapped_within(Span addresses) {
   return found;
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::checker

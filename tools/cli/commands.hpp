@@ -24,13 +24,23 @@ struct RunArguments {
   std::string local;
 };
 
-struct CheckArguments {
+struct WatchArguments {
   std::vector<std::string> program;
   std::string device;
   bool json = false;
   std::string json_path;
+  bool no_preload = false;
+};
+
+struct CheckArguments : WatchArguments {
+  std::vector<std::string> suppression_paths;
+  std::string sarif_path;
   bool thorough = false;
   bool no_traps = false;
+};
+
+struct AdviseArguments : WatchArguments {
+  std::string trace_path;
 };
 
 struct SelftestArguments {
@@ -41,6 +51,7 @@ struct SelftestArguments {
 
 int selftest(const std::string& device, const SelftestArguments& arguments);
 int run_check(const CheckArguments& arguments);
+int run_advise(const AdviseArguments& arguments);
 int run_kernel(const std::string& device, const RunArguments& arguments);
 int run_example(const std::string& device);
 int align(const std::string& source, const std::string& target);

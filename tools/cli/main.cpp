@@ -48,15 +48,38 @@ CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   return run;
 }
 
-CLI::App* add_check(CLI::App& app, CheckArguments& arguments) {
-  CLI::App* check = app.add_subcommand(
-      "check", "Run any OpenCL program on a driver made strict: check -- PROGRAM ARGS");
-  check->add_option("program", arguments.program, "After --, the program and its arguments");
-  check
-      ->add_option("--json", arguments.json_path,
-                   "Write the report as JSON to FILE, or with no FILE to standard error")
+void add_watch_options(CLI::App& command, WatchArguments& arguments) {
+  command.add_option("program", arguments.program, "After --, the program and its arguments");
+  command
+      .add_option("--json", arguments.json_path,
+                  "Write the report as JSON to FILE, or with no FILE to standard error")
       ->type_name("[FILE]")
       ->expected(0, 1);
+  command.add_flag("--no-preload", arguments.no_preload,
+                   "Leave LD_PRELOAD alone; the program's loader must then support layers");
+}
+
+CLI::App* add_advise(CLI::App& app, AdviseArguments& arguments) {
+  CLI::App* advise = app.add_subcommand(
+      "advise", "Say which copies any OpenCL program can do without: advise -- PROGRAM ARGS");
+  add_watch_options(*advise, arguments);
+  advise
+      ->add_option("--trace", arguments.trace_path, "Write a trace of every command, for Perfetto")
+      ->type_name("FILE");
+  return advise;
+}
+
+CLI::App* add_check(CLI::App& app, CheckArguments& arguments) {
+  CLI::App* check = app.add_subcommand(
+      "check", "Find the memory faults of any OpenCL program: check -- PROGRAM ARGS");
+  add_watch_options(*check, arguments);
+  check->add_option("--sarif", arguments.sarif_path, "Also write the report to FILE as SARIF")
+      ->type_name("FILE");
+  check
+      ->add_option("--suppress", arguments.suppression_paths,
+                   "A file of findings to leave out, with a kind and a call site on each line")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   check->add_flag("--thorough", arguments.thorough, "Check every use, however long that takes");
   check->add_flag("--no-traps", arguments.no_traps,
                   "Never protect pages; stale results are still made visibly wrong");
@@ -93,6 +116,8 @@ int dispatch(int argc, char** argv) {
 
   CheckArguments check_arguments;
   CLI::App* check_command = add_check(app, check_arguments);
+  AdviseArguments advise_arguments;
+  CLI::App* advise_command = add_advise(app, advise_arguments);
 
   SelftestArguments selftest_arguments;
   CLI::App* selftest_command = add_selftest(app, selftest_arguments);
@@ -110,23 +135,24 @@ int dispatch(int argc, char** argv) {
                         "An index, a type or a part of a name [$ZCOPY_DEVICE, or a GPU if any]");
   }
 
-  // What follows "check --" is the program's, and must not be interpreted at all.
+  // What follows "check --" or "advise --" is the program's, and must not be interpreted at all.
   char** const end = argv + argc;
-  char** const dashes =
-      std::find(std::find(argv, end, std::string_view("check")), end, std::string_view("--"));
+  const auto watches = [](std::string_view word) { return word == "check" || word == "advise"; };
+  char** const dashes = std::find(std::find_if(argv, end, watches), end, std::string_view("--"));
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
     if (argc == 1) std::cerr << app.help();
     return app.exit(error) == 0 ? 0 : kUsage;
   }
-  if (*check_command) {
-    if (dashes != end)
-      check_arguments.program.insert(check_arguments.program.end(), dashes + 1, end);
-    check_arguments.json = check_command->count("--json") > 0;
-    check_arguments.device = device;
-    return run_check(check_arguments);
-  }
+  const auto complete = [&](const CLI::App& command, auto arguments) {
+    if (dashes != end) arguments.program.insert(arguments.program.end(), dashes + 1, end);
+    arguments.json = command.count("--json") > 0;
+    arguments.device = device;
+    return arguments;
+  };
+  if (*check_command) return run_check(complete(*check_command, check_arguments));
+  if (*advise_command) return run_advise(complete(*advise_command, advise_arguments));
   if (*selftest_command) return selftest(device, selftest_arguments);
   if (*align_command) return align(source, target);
   if (*probe_command) return probe(device, json);

@@ -14,6 +14,10 @@ namespace zcopy::tools {
 // A layer defines this. `table` starts as a copy of the next layer's, and it replaces entries.
 void install_layer(cl_icd_dispatch& table);
 
+// Installs the layer over a library's functions, unless a loader has already installed it. Returns
+// the functions that a program's calls should go to.
+const cl_icd_dispatch& interpose_layer(const cl_icd_dispatch& library);
+
 // Answers a clGet...Info query.
 inline cl_int answer_bytes(const void* value, size_t bytes, size_t capacity, void* out,
                            size_t* out_bytes) {

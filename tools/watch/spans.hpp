@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace zcopy::check {
+namespace zcopy::watch {
 
 struct Span {
   size_t begin;
@@ -25,6 +25,9 @@ struct Rows {
   size_t slice_pitch = 0;
 };
 
+// The rows of a rectangular read, write or copy.
+Rows rect_rows(const size_t* origin, const size_t* region, size_t row_pitch, size_t slice_pitch);
+
 class Spans {
  public:
   Spans() = default;
@@ -38,11 +41,14 @@ class Spans {
   bool operator==(const Spans&) const = default;
 
   bool overlaps(const Spans& other) const;
+  bool contains(size_t byte) const;
+  bool covers(const Spans& other) const { return (other - *this).empty(); }
   // Every span moved by `distance`, which may be a negated size.
   Spans shifted(size_t distance) const;
 
   bool empty() const { return spans_.empty(); }
   size_t bytes() const;
+  size_t count() const { return spans_.size(); }
   Span hull() const { return empty() ? Span{} : Span{spans_.front().begin, spans_.back().end}; }
   auto begin() const { return spans_.begin(); }
   auto end() const { return spans_.end(); }
@@ -51,13 +57,20 @@ class Spans {
   std::vector<Span> spans_;
 };
 
+inline Spans all_addresses() { return {0, SIZE_MAX}; }
+
 inline size_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 // NOLINTNEXTLINE(performance-no-int-to-ptr)
 inline char* pointer_to(size_t address) { return reinterpret_cast<char*>(address); }
 
 size_t page_size();
+// The whole pages within the addresses.
+Span pages_within(Span addresses);
+bool is_mapped(Span addresses);
+
+inline size_t mixed(size_t hash, size_t value) { return hash * 1000003 + value; }
 
 // A hash of the memory at those addresses.
 size_t hash_of(const Spans& addresses);
 
-}  // namespace zcopy::check
+}  // namespace zcopy::watch

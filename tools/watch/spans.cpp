@@ -1,11 +1,23 @@
-#include "check/spans.hpp"
+#include "watch/spans.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <string_view>
 
-namespace zcopy::check {
+namespace zcopy::watch {
+
+Rows rect_rows(const size_t* origin, const size_t* region, size_t row_pitch, size_t slice_pitch) {
+  if (row_pitch == 0) row_pitch = region[0];
+  if (slice_pitch == 0) slice_pitch = row_pitch * region[1];
+  return {origin[0] + origin[1] * row_pitch + origin[2] * slice_pitch,
+          region[0],
+          region[1],
+          region[2],
+          row_pitch,
+          slice_pitch};
+}
 
 Spans::Spans(const Rows& rows) {
   for (size_t z = 0; z < rows.slices; ++z) {
@@ -55,6 +67,11 @@ bool Spans::overlaps(const Spans& other) const {
   });
 }
 
+bool Spans::contains(size_t byte) const {
+  const auto after = std::ranges::upper_bound(spans_, byte, {}, &Span::end);
+  return after != end() && after->begin <= byte;
+}
+
 Spans Spans::shifted(size_t distance) const {
   Spans moved = *this;
   for (Span& span : moved.spans_) span = {span.begin + distance, span.end + distance};
@@ -72,12 +89,23 @@ size_t page_size() {
   return size;
 }
 
+Span pages_within(Span addresses) {
+  const size_t page = page_size();
+  const size_t begin = (addresses.begin + page - 1) / page * page;
+  return {begin, std::max(begin, addresses.end / page * page)};
+}
+
+bool is_mapped(Span addresses) {
+  const size_t begin = addresses.begin / page_size() * page_size();
+  return msync(pointer_to(begin), addresses.end - begin, MS_ASYNC) == 0;
+}
+
 size_t hash_of(const Spans& addresses) {
   size_t hash = 0;
   for (const Span span : addresses) {
-    hash = hash * 31 + std::hash<std::string_view>()({pointer_to(span.begin), span.bytes()});
+    hash = mixed(hash, std::hash<std::string_view>()({pointer_to(span.begin), span.bytes()}));
   }
   return hash;
 }
 
-}  // namespace zcopy::check
+}  // namespace zcopy::watch

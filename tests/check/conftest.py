@@ -1,0 +1,17 @@
+import json
+
+import pytest
+
+
+@pytest.fixture
+def cases(build):
+    return build / "bin/check_cases"
+
+
+@pytest.fixture
+def check(zcopy, tmp_path):
+    def check(*program, status=0, options=()):
+        result = zcopy("check", "--json", "report.json", *options, "--", *program, status=status)
+        return result, json.loads((tmp_path / "report.json").read_text())
+
+    return check

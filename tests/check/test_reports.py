@@ -1,0 +1,74 @@
+"""Suppressions and SARIF."""
+
+import json
+
+import pytest
+
+
+@pytest.fixture
+def suppress(zcopy, cases, tmp_path):
+    def suppress(content, status):
+        (tmp_path / "known.txt").write_bytes(content)
+        program = (cases, "stale_read", "faulty")
+        return zcopy("check", "--suppress", "known.txt", "--", *program, status=status).stderr
+
+    return suppress
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"stale-read Cases::stale_read",
+        b"# Known.\n\n  stale-read\tcases.cpp  # Until the next release.\n",
+        b"race *\nstale-* cases.cpp:*\n",
+        b"* add\n",
+        b"\xef\xbb\xbfstale-read\xc2\xa0cases.cpp\r\nrace *\r\n",
+    ],
+)
+def test_suppressed_finding_passes_and_is_counted(suppress, content):
+    assert "0 findings, 1 suppressed" in suppress(content, 0)
+
+
+@pytest.mark.parametrize("content", [b"", b"race *", b"stale-read other.cpp", b"* cases.cpp:1"])
+def test_other_kinds_and_sites_still_fail(suppress, content):
+    assert "1 finding\n" in suppress(content, 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"race *\nstale_read *", "known.txt:2: 'stale_read' is no kind"),
+        (b"stale-read", "known.txt:1: there is no call site"),
+        ("race *".encode("utf-16"), "save it as UTF-8"),
+        (b"#" * (1 << 21), "over 1 MiB"),
+    ],
+    ids=["kind", "site", "utf-16", "size"],
+)
+def test_bad_suppressions_are_refused(suppress, content, message):
+    assert message in suppress(content, 1)
+
+
+def test_bad_paths_are_refused_before_the_program_runs(zcopy, tmp_path):
+    for option in ("--suppress", "--sarif", "--json"):
+        result = zcopy("check", option, "missing/file", "--", "touch", "ran", status=1)
+        assert "missing/file: it cannot be" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+
+def test_sarif_points_at_the_line(check, cases, source, tmp_path):
+    path = source / "tests/check/cases.cpp"
+    lines = path.read_text().splitlines()
+    line = next(i for i, text in enumerate(lines, 1) if "// The stale read." in text)
+    (tmp_path / "known.txt").write_text("race *")
+    script = '"$0" stale_read faulty; "$0" race_of_two_queues faulty'
+    options = ["--sarif", "report.sarif", "--suppress", "known.txt"]
+    check("sh", "-c", script, cases, status=3, options=options)
+    (run,) = json.loads((tmp_path / "report.sarif").read_text())["runs"]
+    results = {result["ruleId"]: result for result in run["results"]}
+    assert results.keys() <= {rule["id"] for rule in run["tool"]["driver"]["rules"]}
+    assert results["race"]["suppressions"] == [{"kind": "external"}]
+    assert results["never-fetched"]["level"] == "note"
+    assert results["stale-read"]["level"] == "error"
+    place = results["stale-read"]["locations"][0]["physicalLocation"]
+    assert place["artifactLocation"]["uri"].endswith("tests/check/cases.cpp")
+    assert place["region"] == {"startLine": line}

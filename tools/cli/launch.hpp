@@ -1,0 +1,30 @@
+// Runs a user's program with the layer in it, for `zcopy check` and `zcopy advise`.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "cli/commands.hpp"
+#include "common/json.hpp"
+
+namespace zcopy::cli {
+
+inline constexpr int kSawNothing = 4;
+inline constexpr int kCannotRun = 127;
+
+using Variables = std::map<std::string, std::string>;
+
+// Gives each of the layer's records to `take`. Returns the exit status as a shell would.
+int run_watched(const char* command, const WatchArguments& arguments, Variables variables,
+                const std::function<void(tools::Json)>& take);
+
+// Refuses a path that cannot be written, before the program has taken its time. It may be empty.
+void require_writable(const std::string& path);
+// Does nothing for an empty path.
+void write_json(const std::string& path, const tools::Json& json);
+
+// Prints the report, as text or JSON. An empty text means that the layer did not load.
+void print_report(const char* command, const WatchArguments& arguments, const tools::Json& json,
+                  const std::string& text);
+
+}  // namespace zcopy::cli

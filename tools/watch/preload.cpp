@@ -1,0 +1,147 @@
+// The library for LD_PRELOAD. It brings OpenCL's calls to the layer where no loader would, and
+// tells the layer of freed memory. It is in every child process, so it needs nothing but the C
+// library.
+#include "watch/preload.hpp"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+
+// A definition under another name escapes the system headers' declarations.
+#define ZCOPY_INTERPOSE(Result, name, ...)                                      \
+  [[gnu::visibility("default")]] Result own_##name(__VA_ARGS__) __asm__(#name); \
+  Result own_##name(__VA_ARGS__)
+
+namespace zcopy::watch {
+namespace {
+
+using Dlsym = void* (*)(void*, const char*);
+
+std::atomic<OnFree> on_free{nullptr};
+std::atomic<void*> opencl{nullptr};  // The library that the program uses.
+std::atomic<const cl_icd_dispatch*> table{nullptr};
+
+Dlsym real_dlsym() {
+  static std::atomic<void*> found{nullptr};
+  for (const char* version :
+       {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.4", "GLIBC_2.0"}) {
+    if (found == nullptr) found = dlvsym(RTLD_NEXT, "dlsym", version);
+  }
+  return reinterpret_cast<Dlsym>(found.load());
+}
+
+template <class Function>
+Function next_of(std::atomic<void*>& found, const char* name) {
+  if (found == nullptr) found = real_dlsym()(RTLD_NEXT, name);
+  return reinterpret_cast<Function>(found.load());
+}
+
+// The library that holds the address, which then stays loaded.
+void* library_at(const void* address) {
+  Dl_info info;
+  if (address == nullptr || dladdr(address, &info) == 0) return nullptr;
+  return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+void* own_function(const char* name);
+
+void* opencl_behind(void* handle) {
+  void* function = real_dlsym()(handle, "clFinish");
+  return function != own_function("clFinish") ? library_at(function) : nullptr;
+}
+
+void* open_layer() {
+  Dl_info self;
+  char path[PATH_MAX + sizeof ZCOPY_LAYER_FILE];
+  if (dladdr(&table, &self) == 0 || realpath(self.dli_fname, path) == nullptr) return nullptr;
+  std::memcpy(std::strrchr(path, '/') + 1, ZCOPY_LAYER_FILE, sizeof ZCOPY_LAYER_FILE);
+  return dlopen(path, RTLD_LAZY);
+}
+
+// By the first call that takes a handle, a loader with layers has installed ours.
+const cl_icd_dispatch* attach(const void* caller) {
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  static cl_icd_dispatch library;
+  pthread_mutex_lock(&mutex);
+  if (opencl == nullptr) opencl = opencl_behind(RTLD_NEXT);
+  // A Python module's libraries are not in the global scope.
+  if (opencl == nullptr) opencl = opencl_behind(library_at(caller));
+  if (opencl != nullptr && table == nullptr) {
+#define ZCOPY_FIND(name) \
+  library.name = reinterpret_cast<decltype(library.name)>(real_dlsym()(opencl, #name));
+    ZCOPY_HOOKED_FUNCTIONS(ZCOPY_FIND)
+    ZCOPY_CALLED_FUNCTIONS(ZCOPY_FIND)
+    void* layer = open_layer();
+    if (layer == nullptr) std::fprintf(stderr, "zcopy: the layer did not load: %s\n", dlerror());
+    table = layer == nullptr ? &library
+                             : reinterpret_cast<decltype(&zcopy_layer_interpose)>(
+                                   real_dlsym()(layer, "zcopy_layer_interpose"))(&library);
+  }
+  pthread_mutex_unlock(&mutex);
+  return table;
+}
+
+}  // namespace
+
+#define ZCOPY_FORWARD(name)                                                                 \
+  ZCOPY_INTERPOSE(uintptr_t, name, ZCOPY_WORDS(uintptr_t)) {                                \
+    const cl_icd_dispatch* to = table;                                                      \
+    if (to == nullptr) to = attach(__builtin_return_address(0));                            \
+    if (to == nullptr) return CL_INVALID_OPERATION;                                         \
+    return reinterpret_cast<AnyFunction>(reinterpret_cast<void*>(to->name))(ZCOPY_WORDS()); \
+  }
+ZCOPY_HOOKED_FUNCTIONS(ZCOPY_FORWARD)
+
+namespace {
+
+void* own_function(const char* name) {
+#define ZCOPY_MATCH(function) \
+  if (std::strcmp(name, #function) == 0) return reinterpret_cast<void*>(own_##function);
+  ZCOPY_HOOKED_FUNCTIONS(ZCOPY_MATCH)
+  return nullptr;
+}
+
+// What to give a program that looks a function up in an OpenCL library, or null for the truth.
+[[gnu::noinline]] void* substitute(void* handle, const char* name) {
+  if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || std::strncmp(name, "cl", 2) != 0)
+    return nullptr;
+  void* own = own_function(name);
+  if (own == nullptr && std::strcmp(name, "clGetPlatformIDs") != 0) return nullptr;
+  void* library = opencl_behind(handle);
+  if (library != nullptr && table == nullptr) opencl = library;
+  return library != nullptr && library == opencl && real_dlsym()(handle, name) != nullptr ? own
+                                                                                          : nullptr;
+}
+
+}  // namespace
+
+// What dlsym finds depends on who calls it, so the last call must be compiled as a jump.
+ZCOPY_INTERPOSE(void*, dlsym, void* handle, const char* name) {
+  if (void* own = substitute(handle, name)) return own;
+  return real_dlsym()(handle, name);
+}
+
+ZCOPY_INTERPOSE(void, free, void* block) {
+  static std::atomic<void*> found{nullptr};
+  // Looking a function up may free an old error message, which is then lost.
+  static std::atomic<bool> looked{false};
+  if (block == nullptr || (found == nullptr && looked.exchange(true))) return;
+  if (const OnFree report = on_free) report(block, malloc_usable_size(block));
+  next_of<void (*)(void*)>(found, "free")(block);
+}
+
+ZCOPY_INTERPOSE(int, munmap, void* block, size_t bytes) {
+  static std::atomic<void*> found{nullptr};
+  if (const OnFree report = on_free) report(block, bytes);
+  return next_of<int (*)(void*, size_t)>(found, "munmap")(block, bytes);
+}
+
+}  // namespace zcopy::watch
+
+void zcopy_preload_on_free(zcopy::watch::OnFree report) { zcopy::watch::on_free = report; }

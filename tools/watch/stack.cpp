@@ -1,0 +1,171 @@
+#include "watch/stack.hpp"
+
+#include <dlfcn.h>
+#include <elfutils/libdwfl.h>
+#include <execinfo.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cxxabi.h>
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "common/text.hpp"
+#include "watch/spans.hpp"
+
+namespace zcopy::watch {
+namespace {
+
+constexpr size_t kFramesShown = 4;
+
+// The addresses of the layer's own code.
+Span own_code() {
+  Span found{address_of(reinterpret_cast<void*>(&own_code)), 0};
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t, void* data) {
+        Span& span = *static_cast<Span*>(data);
+        for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+          const size_t begin = module->dlpi_addr + segment.p_vaddr;
+          if (segment.p_type == PT_LOAD && begin <= span.begin &&
+              span.begin < begin + segment.p_memsz) {
+            span = {begin, begin + segment.p_memsz};
+            return 1;
+          }
+        }
+        return 0;
+      },
+      &found);
+  return found;
+}
+
+std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+// Without its parameters and template arguments, which can run to pages.
+std::string function_name(const char* symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), &std::free);
+  std::string name;
+  int depth = 0;
+  for (const char* c = demangled ? demangled.get() : symbol; *c != '\0'; ++c) {
+    if (*c == '<' || *c == '(') ++depth;
+    if (depth == 0) name += *c;
+    if ((*c == '>' || *c == ')') && depth > 0) --depth;
+  }
+  return name.erase(0, name.find_first_not_of(':'));
+}
+
+Dwfl_Module* module_at(size_t address) {
+  // Only debugging information inside the program's own files is read; none is downloaded.
+  static const Dwfl_Callbacks callbacks{
+      dwfl_linux_proc_find_elf,
+      [](Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, const char*, GElf_Word,
+         char**) { return -1; },
+      nullptr, nullptr};
+  static Dwfl* const session = dwfl_begin(&callbacks);
+  dwfl_report_begin(session);
+  dwfl_linux_proc_report(session, getpid());
+  dwfl_report_end(session, nullptr, nullptr);
+  return dwfl_addrmodule(session, address);
+}
+
+struct NativeFrame {
+  Frame frame;
+  bool is_main;
+  bool is_interpreter;
+};
+
+// Nothing for the frames that a reader does not need.
+std::optional<NativeFrame> look_up(size_t address) {
+  Dwfl_Module* module = module_at(address);
+  if (module == nullptr) return std::nullopt;
+  Dwarf_Addr start = 0;
+  const std::string file = base_name(
+      dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
+  for (const char* hidden : {"libOpenCL", "libzcopy.", "libzcopy_preload", "libasan"}) {
+    if (file.starts_with(hidden)) return std::nullopt;
+  }
+  if (file.starts_with("python") || file.starts_with("libpython") || file.starts_with("libffi"))
+    return NativeFrame{{tools::text("? (", file, ")"), ""}, false, true};
+
+  const char* symbol = dwfl_module_addrname(module, address);
+  const std::string function = symbol != nullptr ? function_name(symbol) : "?";
+  int number = 0;
+  Dwfl_Line* line = dwfl_module_getsrc(module, address);
+  const char* source =
+      line != nullptr ? dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr) : nullptr;
+  Frame frame{tools::text(function, " (", file, "+0x", std::hex, address - start, ")"), ""};
+  if (source != nullptr) {
+    const char* folder = dwfl_line_comp_dir(line);
+    const std::string path =
+        *source != '/' && folder != nullptr ? tools::text(folder, '/', source) : source;
+    const bool is_header = path.starts_with("/usr/include/") || path.ends_with("/CL/opencl.hpp");
+    frame = {tools::text(function, " (", base_name(path), ":", number, ")"), is_header ? "" : path,
+             number};
+  }
+  return NativeFrame{frame, function == "main", false};
+}
+
+}  // namespace
+
+Stack Stack::here() { return at_fault(0); }
+
+Stack Stack::at_fault(size_t instruction) {
+  static const Span own = own_code();
+  std::array<void*, 32> callers{};
+  const int depth = backtrace(callers.data(), callers.size());
+  Stack stack;
+  size_t used = 0;
+  bool started = instruction == 0;
+  for (void* caller : std::span(callers).first(depth)) {
+    const size_t address = address_of(caller);
+    started |= address == instruction;
+    const bool is_own = own.begin <= address && address < own.end;
+    if (!started || is_own || used == stack.callers_.size()) continue;
+    // A return address lies just after the call.
+    stack.callers_[used++] = address == instruction ? address : address - 1;
+  }
+  if (used == 0) stack.callers_[0] = instruction;
+  stack.python_ = python_lines();
+  return stack;
+}
+
+std::vector<Frame> Stack::frames() const {
+  static auto& known = *new std::map<size_t, std::optional<NativeFrame>>;
+  const bool in_python = python_[0].function != nullptr;
+  std::vector<Frame> frames;
+  for (const size_t address : callers_) {
+    if (address == 0 || frames.size() == kFramesShown) break;
+    const auto [place, is_new] = known.try_emplace(address);
+    if (is_new) place->second = look_up(address);
+    const std::optional<NativeFrame>& native = place->second;
+    if (native && in_python && native->is_interpreter) break;
+    // Under Python, frames with no source are the bindings'.
+    if (native && (!in_python || !native->frame.file.empty())) frames.push_back(native->frame);
+    if (native && native->is_main) break;
+  }
+  for (const auto& [function, number] : python_) {
+    if (function == nullptr) break;
+    frames.push_back(
+        {tools::text(function->name, " (", base_name(function->file), ":", number, ")"),
+         function->is_library ? "" : function->file, number});
+  }
+  return frames;
+}
+
+std::vector<std::string> Stack::describe() const {
+  std::vector<std::string> lines;
+  for (const Frame& frame : frames()) lines.push_back(frame.text);
+  return lines;
+}
+
+size_t Stack::hash() const {
+  size_t hash = 0;
+  for (const size_t address : callers_) hash = mixed(hash, address);
+  for (const auto& [function, number] : python_) hash = mixed(hash, address_of(function) + number);
+  return hash;
+}
+
+}  // namespace zcopy::watch

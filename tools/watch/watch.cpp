@@ -1,0 +1,76 @@
+#include "watch/watch.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "watch/spans.hpp"
+
+namespace zcopy::watch {
+namespace {
+
+// How many watched addresses lie in each page, by the low bits of its number. It spares most calls
+// of free() any lock.
+constexpr size_t kPageBits = 12;
+std::array<std::atomic<uint32_t>, 1 << 16> starts_in_page;
+OnFree report_free = nullptr;
+
+void filter_free(const void* block, size_t bytes) {
+  if (Mutex::any_is_held()) return;
+  const size_t first = address_of(block) >> kPageBits;
+  const size_t pages = std::min((bytes >> kPageBits) + 2, starts_in_page.size());
+  for (size_t page = first; page < first + pages; ++page) {
+    if (starts_in_page[page % starts_in_page.size()].load(std::memory_order_relaxed) == 0) continue;
+    const int saved_errno = errno;
+    report_free(block, bytes);
+    errno = saved_errno;
+    return;
+  }
+}
+
+}  // namespace
+
+cl_icd_dispatch next;
+
+double seconds_running() {
+  using Clock = std::chrono::steady_clock;
+  static const Clock::time_point start = Clock::now();
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// It polls, as the command may be waiting for something that the program has yet to do.
+bool await(cl_command_queue queue, cl_event event, double seconds) {
+  next.clFlush(queue);
+  for (const double start = seconds_running();;) {
+    cl_int status = -1;
+    next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    const double waited = seconds_running() - start;
+    if (status <= CL_COMPLETE || waited > seconds) return status == CL_COMPLETE;
+    std::this_thread::sleep_for(std::chrono::duration<double>(1e-6 + waited / 16));
+  }
+}
+
+bool await_turn(cl_command_queue queue, cl_uint waits, const cl_event* wait_list, double seconds) {
+  cl_event marker = nullptr;
+  if (next.clEnqueueMarkerWithWaitList(queue, waits, wait_list, &marker) != CL_SUCCESS)
+    return false;
+  const bool reached = await(queue, marker, seconds);
+  next.clReleaseEvent(marker);
+  return reached;
+}
+
+void on_free(OnFree report) {
+  report_free = report;
+  if (void* set = dlsym(RTLD_DEFAULT, "zcopy_preload_on_free"))
+    reinterpret_cast<decltype(&zcopy_preload_on_free)>(set)(filter_free);
+}
+
+void watch_start(size_t address, bool watched) {
+  starts_in_page[(address >> kPageBits) % starts_in_page.size()] += watched ? 1 : ~0U;
+}
+
+}  // namespace zcopy::watch

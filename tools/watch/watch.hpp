@@ -1,0 +1,96 @@
+// What the checker and the adviser share, as they watch a program's calls from inside it.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "watch/preload.hpp"
+
+namespace zcopy::watch {
+
+// The next layer, or the driver. Never call it while holding a Mutex: drivers hold their own locks
+// while they run callbacks.
+extern cl_icd_dispatch next;
+
+// Lets the handlers of faults and frees tell the layer's own doings from the program's.
+class Mutex {
+ public:
+  void lock() {
+    ++held;
+    mutex_.lock();
+  }
+  void unlock() {
+    mutex_.unlock();
+    --held;
+  }
+  static bool any_is_held() { return held > 0; }
+
+ private:
+  [[gnu::tls_model("initial-exec")]] static inline thread_local int held = 0;
+  std::mutex mutex_;
+};
+using Lock = std::scoped_lock<Mutex>;
+
+double seconds_running();
+
+// Costly checks look at the first uses of something, and then at ever fewer.
+inline bool is_sampled(uint64_t earlier_uses) {
+  return earlier_uses < 4 || (earlier_uses & (earlier_uses - 1)) == 0;
+}
+
+// Waits for the event, unless that takes longer. Returns whether its command succeeded.
+bool await(cl_command_queue queue, cl_event event, double seconds);
+// The same for all that a command with this wait list would wait for.
+bool await_turn(cl_command_queue queue, cl_uint waits, const cl_event* wait_list, double seconds);
+
+// Calls `report` before the program frees a block that may hold an address given to watch_start.
+// It needs the preloaded library.
+void on_free(OnFree report);
+void watch_start(size_t address, bool watched);
+
+// The answer to a clGet...Info call, or zero.
+template <class Value, class Query, class... Keys>
+Value info(Query query, Keys... keys) {
+  Value value{};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
+  query(keys..., sizeof value, &value, nullptr);
+  return value;
+}
+
+template <class Query, class... Keys>
+std::string text_info(Query query, Keys... keys) {
+  size_t bytes = 0;
+  if (query(keys..., 0, nullptr, &bytes) != CL_SUCCESS) return "";
+  std::vector<char> text(bytes + 1);
+  query(keys..., bytes, text.data(), nullptr);
+  return text.data();
+}
+
+// The parameters that every command has.
+struct Enqueue {
+  cl_command_queue queue;
+  cl_uint waits = 0;
+  const cl_event* wait_list = nullptr;
+  cl_event* event = nullptr;
+};
+
+// Enqueues a command, with this place for its event.
+using Submit = std::function<cl_int(cl_event*)>;
+
+// Takes apart a call that starts with a queue, and ends with a wait list and an event.
+template <class Function, class... Rest>
+std::pair<Enqueue, Submit> split_call(Function function, cl_command_queue queue, Rest... rest) {
+  constexpr size_t kLast = sizeof...(Rest);
+  const std::tuple call(queue, rest...);
+  return {{queue, std::get<kLast - 2>(call), std::get<kLast - 1>(call), std::get<kLast>(call)},
+          [function, call](cl_event* event) {
+            auto changed = call;
+            std::get<kLast>(changed) = event;
+            return std::apply(function, changed);
+          }};
+}
+
+}  // namespace zcopy::watch
