@@ -162,16 +162,13 @@ class DeviceCases : CaseSetup {
     return true;
   }
 
-  bool printing_kernel() {
-    program_ = cl::Program(context_, R"(kernel void say(global int* in, global int* out) {
-      out[9] = 1;
-      printf("from the kernel\n");
-    })",
-                           true);
-    const cl::Buffer out = plain();
-    launch("say", filled(0), out, 1);
-    return fetch(out) == 1;
+  bool binary_write_past_end() {
+    reload_as_binary();
+    return write_past_end();
   }
+
+  bool printing_kernel() { return print(false); }
+  bool printing_binary() { return print(true); }
 
   // As runtimes do that must start where there is no OpenCL.
   bool launch_through_dlopen() {
@@ -192,6 +189,24 @@ class DeviceCases : CaseSetup {
 
   bool shifted_write(const cl::Buffer& out, int shift) const {
     launch("shift", filled(faulty_ ? shift : 0), out, out.getInfo<CL_MEM_SIZE>() / sizeof(int));
+    return fetch(out) == 1;
+  }
+
+  void reload_as_binary() {
+    program_ = cl::Program(context_, context_.getInfo<CL_CONTEXT_DEVICES>(),
+                           program_.getInfo<CL_PROGRAM_BINARIES>());
+    program_.build();
+  }
+
+  bool print(bool from_binary) {
+    constexpr const char* kSay = R"(kernel void say(global int* in, global int* out) {
+      out[9] = 1;
+      printf("from the kernel\n");
+    })";
+    program_ = cl::Program(context_, kSay, true);
+    if (from_binary) reload_as_binary();
+    const cl::Buffer out = plain();
+    launch("say", filled(0), out, 1);
     return fetch(out) == 1;
   }
 
@@ -252,6 +267,8 @@ CaseTable device_cases() {
           CASE(DeviceCases, svm_read_without_map),
           CASE(DeviceCases, svm_freed_under_kernel),
           CASE(DeviceCases, svm_write_past_end),
+          CASE(DeviceCases, binary_write_past_end),
+          CASE(DeviceCases, printing_binary),
           CASE(DeviceCases, printing_kernel),
           CASE(DeviceCases, launch_through_dlopen)};
 }

@@ -54,10 +54,12 @@ def kinds(entries):
 
 @pytest.mark.parametrize(("case", "kind"), KINDS.items())
 def test_fault_is_caught_and_its_twin_passes(check, cases, case, kind):
-    result, report = check(cases, case, "faulty", status=FINDINGS)
+    # Without the option, a busy machine could leave out a second launch's checks.
+    options = ["--thorough"]
+    result, report = check(cases, case, "faulty", status=FINDINGS, options=options)
     assert kinds(report["findings"]) == [kind]
     assert result.stderr.count(f"check: {kind}:") == 1
-    result, report = check(cases, case, "fixed")
+    result, report = check(cases, case, "fixed", options=options)
     assert (result.stdout, report["findings"]) == ("right\n", [])
 
 
@@ -125,6 +127,17 @@ def test_crashing_kernel_still_crashes_and_is_named(check, cases, case, kind):
     report = check(cases, case, "faulty", status=128 + signal.SIGSEGV)[1]
     assert kinds(report["findings"]) == [kind]
     assert check(cases, case, "fixed")[0].stdout == "right\n"
+
+
+def test_first_launch_is_rehearsed_by_default(check, cases):
+    (finding,) = check(cases, "write_past_end", "faulty", status=FINDINGS)[1]["findings"]
+    assert finding["what"] == "the kernel writes as far as 4 bytes past the object's end"
+
+
+def test_program_from_a_binary_is_rehearsed(check, cases):
+    report = check(cases, "binary_write_past_end", "faulty", status=FINDINGS)[1]
+    assert kinds(report["findings"]) == ["out-of-bounds-write"]
+    assert check(cases, "printing_binary", "fixed")[0].stdout == "from the kernel\nright\n"
 
 
 def test_race_names_both_commands(check, cases):

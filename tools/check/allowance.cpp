@@ -6,13 +6,13 @@ namespace zcopy::checker {
 namespace {
 
 constexpr size_t kAlwaysChecked = size_t{256} << 10;
-constexpr double kFreeSeconds = 0.25;
+constexpr double kFreeSeconds = 0.1;
 constexpr const char* kToKeepPace = "some uses were not checked, to keep the program's pace";
 
 std::atomic<double> seconds_spent{0};
 
 bool allows(double seconds) {
-  return is_thorough() || seconds_spent + seconds < kFreeSeconds + seconds_running() / 4;
+  return is_thorough() || seconds_spent + seconds < kFreeSeconds + seconds_running() / 5;
 }
 
 }  // namespace

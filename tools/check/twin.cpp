@@ -21,6 +21,16 @@ bool may_print(const std::string& source) {
   return source.find("printf") != std::string::npos || source.find("include") != std::string::npos;
 }
 
+bool names_printf(std::string_view binary) {
+  for (size_t at = binary.find("printf"); at != std::string::npos;
+       at = binary.find("printf", at + 1)) {
+    // PoCL puts these two names into every program.
+    const std::string_view name = binary.substr(at);
+    if (!name.starts_with("printf_buffer") && !name.starts_with("printf_float_libc")) return true;
+  }
+  return binary.empty();
+}
+
 bool binary_may_print(cl_program program) {
   std::vector<size_t> sizes(info<cl_uint>(next.clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES));
   require(next.clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, std::span(sizes).size_bytes(),
@@ -30,9 +40,7 @@ bool binary_may_print(cl_program program) {
   for (size_t i = 0; i < sizes.size(); ++i) places[i] = binaries[i].assign(sizes[i], '\0').data();
   require(next.clGetProgramInfo(program, CL_PROGRAM_BINARIES, std::span(places).size_bytes(),
                                 places.data(), nullptr));
-  return std::ranges::any_of(binaries, [](const std::string& binary) {
-    return binary.empty() || binary.find("printf") != std::string::npos;
-  });
+  return std::ranges::any_of(binaries, names_printf);
 }
 
 cl_program rebuild_silent(Stage& stage, const std::string& source, const std::string& options) {

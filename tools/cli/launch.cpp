@@ -112,12 +112,7 @@ int run_watched(const char* command, const WatchArguments& arguments, Variables 
   }
 
   const int status = run_program(command, arguments.program, variables);
-  std::ifstream file(log.path());
-  // A process that is killed may leave half a line.
-  for (std::string line; std::getline(file, line);) {
-    if (auto record = tools::Json::parse(line, nullptr, false); record.is_object())
-      take(std::move(record));
-  }
+  watch::read_log(log.path(), take);
   return status;
 }
 

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "common/text.hpp"
 
 namespace zcopy::watch {
@@ -24,6 +26,15 @@ bool append_to_log(const Json& record) {
   write_all(fd, tools::json_text(record, -1) + '\n');
   close(fd);
   return true;
+}
+
+void read_log(const std::string& path, const std::function<void(Json)>& take) {
+  std::ifstream file(path);
+  // A process that is killed may leave half a line.
+  for (std::string line; std::getline(file, line);) {
+    if (Json record = Json::parse(line, nullptr, false); record.is_object())
+      take(std::move(record));
+  }
 }
 
 void Table::merge(const Json& key, Json record) {

@@ -1,6 +1,7 @@
 // The records that the layer writes for the command, one JSON object a line.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -18,6 +19,7 @@ inline constexpr const char* kTrace = "trace";
 
 // Returns false if there is no log.
 bool append_to_log(const Json& record);
+void read_log(const std::string& path, const std::function<void(Json)>& take);
 void write_all(int fd, std::string_view text);
 
 // Adds up the records of any number of processes.
