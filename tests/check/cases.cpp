@@ -193,6 +193,28 @@ class Cases : CaseSetup {
     return right;
   }
 
+  // The write's source is not there until the gate opens.
+  bool relay_through_host() {
+    const cl::Buffer first(context_, CL_MEM_READ_WRITE, kBytes), second = wrap(y_);
+    add(wrap(x_), first);
+    cl::UserEvent gate(context_);
+    const std::vector<cl::Event> gates{gate};
+    queue_.enqueueReadBuffer(first, CL_FALSE, 0, kBytes, y_.data(), &gates);
+    queue_.enqueueWriteBuffer(second, CL_FALSE, 0, kBytes, y_.data());
+    gate.setStatus(CL_COMPLETE);
+    return fetch(second) == 1;
+  }
+
+  // The kernel could have written its input, but did not.
+  bool reread_input() {
+    const cl::Buffer in = wrap(x_), out = wrap(y_);
+    int* mapped = map(in, CL_MAP_WRITE);
+    std::fill_n(mapped, kCount, 5);
+    unmap(in, mapped);
+    add(in, out);
+    return x_[kCount / 2] == 5 && fetch(out) == 6;
+  }
+
   // A crash of the program's own must stay a crash while traps are set.
   bool crash() {
     const cl::Buffer in = wrap(x_), out = wrap(y_);
@@ -220,6 +242,8 @@ int main(int argc, char** argv) {
                   CASE(Cases, overlapping_buffers),
                   CASE(Cases, misaligned_pointer),
                   CASE(Cases, write_source_changed),
+                  CASE(Cases, relay_through_host),
+                  CASE(Cases, reread_input),
                   CASE(Cases, threads),
                   CASE(Cases, idioms),
                   CASE(Cases, crash)};

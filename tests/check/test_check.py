@@ -69,6 +69,19 @@ def test_bug_that_pocl_hides_gives_wrong_bytes(check, cases, case):
     assert check(cases, case, "faulty", status=FINDINGS)[0].stdout == "wrong\n"
 
 
+@pytest.mark.parametrize("case", ["stale_read", "kernel_writes_read_map", "write_past_wrapped_end"])
+def test_driver_with_a_copy_of_its_own_hides_nothing(check, cases, mirror, case):
+    report = check(cases, case, "faulty", status=FINDINGS, env=mirror)[1]
+    assert kinds(report["findings"]) == [KINDS[case]]
+
+
+@pytest.mark.parametrize("case", ["reread_input", "relay_through_host"])
+@pytest.mark.parametrize("driver", ["plain", "mirror", "eager"])
+def test_correct_program_stays_right_on_any_driver(check, cases, mirror, case, driver):
+    env = {**mirror, "ZCOPY_TEST_DRIVER": driver, "ZCOPY_DEVICE": "0"}
+    assert check(cases, case, "fixed", env=env)[0].stdout == "right\n"
+
+
 def test_finding_says_what_where_and_how_often(check, cases):
     result, report = check(cases, "map_once", "faulty", status=FINDINGS)
     (finding,) = report["findings"]

@@ -1,7 +1,8 @@
 // A loader layer that makes an in-place driver behave like others. ZCOPY_TEST_DRIVER=mirror starts
 // it with every host-pointer buffer copied; old-and-slow adds OpenCL 1.2 and delayed commands,
-// and vendors adds their extensions. drops-write-backs, crashes and hangs are for the selftest to
-// survive, and any other value names one of personalities.cpp.
+// and vendors adds their extensions. eager is a GPU that reads a write's source at once.
+// drops-write-backs, crashes and hangs are for the selftest to survive, and any other value names
+// one of personalities.cpp.
 #include "layer/layer.hpp"
 
 #include <cstdlib>
@@ -20,6 +21,8 @@ void zcopy::tools::install_layer(cl_icd_dispatch& table) {
   using namespace zcopy::test;
   const char* driver = std::getenv("ZCOPY_TEST_DRIVER");
   if (driver != nullptr && std::string_view(driver) == "mirror") control().copies = Copies::kAll;
+  if (driver != nullptr && std::string_view(driver) == "eager")
+    control().copies = Copies::kAtFirstLaunch;
   if (driver != nullptr && std::string_view(driver) == "old-and-slow") {
     control().copies = Copies::kAll;
     control().only_opencl_1_2 = true;

@@ -351,7 +351,9 @@ void install(cl_icd_dispatch& table) {
   table.clEnqueueWriteBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking,
                                   size_t offset, size_t bytes, const void* from, auto... rest) {
     note_command(queue, mem, from, offset);
-    if (control().copies == Copies::kAtFirstLaunch && !mirror_of(mem) && blocking == CL_FALSE &&
+    const auto mirror = mirror_of(mem);
+    const bool is_pinned = mirror && from == mirror->host + offset;
+    if (control().copies == Copies::kAtFirstLaunch && !is_pinned && blocking == CL_FALSE &&
         bytes <= 65536) {
       return write_eagerly(queue, mem, offset, bytes, from, rest...);
     }

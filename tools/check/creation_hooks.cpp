@@ -1,4 +1,5 @@
 // Creating buffers and images. Those with host memory get a mirror.
+#include "check/copying_drivers.hpp"
 #include "check/layer.hpp"
 #include "check/loans.hpp"
 #include "check/svm.hpp"
@@ -123,6 +124,8 @@ cl_mem create_mirrored(const std::shared_ptr<Object>& object, void* host, size_t
   cl_mem mem = create((object->flags() & kDeviceAccess) | CL_MEM_USE_HOST_PTR,
                       family.mirror->device(), code);
   if (mem == nullptr) return nullptr;
+  family.mirror->shows_device =
+      works_in_place(info<cl_context>(next.clGetMemObjectInfo, mem, CL_MEM_CONTEXT));
   using Keeper = std::shared_ptr<Mirror>;
   next.clSetMemObjectDestructorCallback(
       mem, [](cl_mem, void* keeper) { delete static_cast<Keeper*>(keeper); },

@@ -132,6 +132,11 @@ void record_effects(Command& command, const Launch& launch) {
       if (suspect.is_read && suspect.kind == Kind::kRace)
         command.touches(object, {suspect.spans, false, /*is_exact=*/false});
     }
+    if (const auto& mirror = object.family->mirror;
+        mirror && !mirror->shows_device && !operand.written.empty()) {
+      mirror->device_will_change(operand.written);
+      command.check_maps(operand.object, operand.written, true);
+    }
     const std::optional<Span>& reach = operand.reach;
     object.family->mark_written(reach ? Spans(reach->begin, reach->bytes()) & whole : whole);
     object.family->overran |= operand.overran;

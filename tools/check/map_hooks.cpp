@@ -3,6 +3,7 @@
 
 #include "check/allowance.hpp"
 #include "check/command.hpp"
+#include "check/copying_drivers.hpp"
 #include "check/layer.hpp"
 #include "check/loans.hpp"
 #include "check/window.hpp"
@@ -255,7 +256,12 @@ Submit unmap_mirror(Command& command, const std::shared_ptr<Object>& object,
       !object->subject->ignores(Kind::kUnmappedAccess) && command.is_sampled(0))
     family.mirror->trap_host(after_unmap(command, *object, false));
   return [=](cl_event* event) {
-    return map->writes() ? transfer(enqueue, *map, false, source, event) : mark(enqueue, event);
+    if (!map->writes()) return mark(enqueue, event);
+    return write_in_turn({enqueue.queue, enqueue.waits, enqueue.wait_list, event}, source,
+                         map->layout.shifted(address_of(source)),
+                         [&](const void* from, const Enqueue& at) {
+                           return transfer(at, *map, false, const_cast<void*>(from), at.event);
+                         });
   };
 }
 

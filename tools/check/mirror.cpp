@@ -89,7 +89,10 @@ std::optional<size_t> Mirror::first_host_write(const Spans& wanted) const {
   return std::nullopt;
 }
 
-size_t Mirror::device_hash() const { return hash_of(extent_.shifted(address_of(device()))); }
+std::optional<size_t> Mirror::device_hash() const {
+  if (!shows_device) return std::nullopt;
+  return hash_of(extent_.shifted(address_of(device())));
+}
 
 void Mirror::device_will_write(Hazard cause) {
   staleness = std::move(cause);
@@ -102,6 +105,7 @@ void Mirror::begin_transfer(const Spans& offsets) {
   clear_traps(addresses(offsets));
   transferred_ += offsets;
   stale_ = stale_ - offsets;
+  changed_ = changed_ - offsets;
 }
 
 void Mirror::settle(const Spans& offsets) {
@@ -115,8 +119,7 @@ void Mirror::discard(const Spans& offsets) {
   for (const Span span : offsets) std::memset(host_ + span.begin, kPoison, span.bytes());
 }
 
-void Mirror::reveal(const Spans& offsets) {
-  if (!watched_) return;
+Spans Mirror::poison_stale(const Spans& offsets) {
   const size_t page = page_size();
   Spans found;
   for (const Span span : offsets) {
@@ -127,11 +130,18 @@ void Mirror::reveal(const Spans& offsets) {
   }
   clear_traps(addresses(found));
   for (const auto [at, end] : found) poison(host_ + at, shadow() + at, device() + at, end - at);
+  return found;
+}
+
+void Mirror::reveal(const Spans& offsets) {
+  if (!watched_) return;
+  const Spans found = shows_device ? poison_stale(offsets) : offsets & changed_;
   stale_ += found;
   if (may_trap_ && !found.empty()) set_traps(addresses(found), staleness);
 }
 
 bool Mirror::differs_on_device() const {
+  if (!shows_device) return !changed_.empty();
   return std::ranges::any_of(extent_, [&](Span span) {
     return std::memcmp(device() + span.begin, shadow() + span.begin, span.bytes()) != 0;
   });

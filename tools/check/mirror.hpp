@@ -27,9 +27,10 @@ class Mirror {
 
   // The first of these bytes that the host has changed.
   std::optional<size_t> first_host_write(const Spans& offsets) const;
-  size_t device_hash() const;
+  std::optional<size_t> device_hash() const;
 
   void device_will_write(Hazard staleness);
+  void device_will_change(const Spans& offsets) { changed_ += offsets; }
   // The bytes are about to cross between host and device, in either direction.
   void begin_transfer(const Spans& offsets);
   // The host's bytes are now the truth.
@@ -49,6 +50,8 @@ class Mirror {
   void stop_watching();
   bool watched() const { return watched_; }
 
+  // If not, the driver may keep the bytes elsewhere, and only rehearsals tell what has changed.
+  bool shows_device = false;
   bool ever_written = false;   // By the device.
   bool results_taken = false;  // Since the device last wrote.
   size_t writes_in_flight = 0;
@@ -56,6 +59,7 @@ class Mirror {
 
  private:
   Spans guards() const;
+  Spans poison_stale(const Spans& offsets);
   char* shadow() const { return device() + capacity_ + page_size(); }
 
   size_t bytes_;
@@ -68,6 +72,7 @@ class Mirror {
   bool may_trap_;
   Spans transferred_;  // Since the device last wrote.
   Spans stale_;
+  Spans changed_;  // By rehearsed launches, since those bytes were last transferred.
 };
 
 }  // namespace zcopy::checker

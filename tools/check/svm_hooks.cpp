@@ -3,6 +3,7 @@
 #include <span>
 
 #include "check/command.hpp"
+#include "check/copying_drivers.hpp"
 #include "check/layer.hpp"
 #include "check/loans.hpp"
 #include "check/svm.hpp"
@@ -16,18 +17,6 @@ auto& trapped_svm = *new Spans;
 
 bool is_coarse(const Object& object) {
   return (object.flags() & CL_MEM_SVM_FINE_GRAIN_BUFFER) == 0;
-}
-
-// Other drivers protect these pages themselves.
-bool has_only_cpus(cl_context context) {
-  std::vector<cl_device_id> devices(
-      info<cl_uint>(next.clGetContextInfo, context, CL_CONTEXT_NUM_DEVICES));
-  next.clGetContextInfo(context, CL_CONTEXT_DEVICES, std::span(devices).size_bytes(),
-                        devices.data(), nullptr);
-  return std::ranges::all_of(devices, [](cl_device_id device) {
-    return (info<cl_device_type>(next.clGetDeviceInfo, device, CL_DEVICE_TYPE) &
-            CL_DEVICE_TYPE_CPU) != 0;
-  });
 }
 
 void* svm_allocate(cl_context context, cl_svm_mem_flags flags, size_t bytes, cl_uint alignment) {

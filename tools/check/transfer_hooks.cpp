@@ -1,5 +1,6 @@
 // Reads, writes, copies and fills.
 #include "check/command.hpp"
+#include "check/copying_drivers.hpp"
 #include "check/layer.hpp"
 
 namespace zcopy::checker {
@@ -73,11 +74,11 @@ cl_int read(const char* name, const Part& part, const Spans& addresses, cl_bool 
   return command.submit(blocking, call.second);
 }
 
-cl_int write(const char* name, const Part& part, const Spans& addresses, cl_bool blocking,
-             const Call& call) {
+cl_int write(const char* name, const Part& part, const void* source, const Spans& addresses,
+             cl_bool blocking, const Enqueue& enqueue, const Write& call) {
   const bool is_sound = part && addresses.hull().begin != 0;
   if (is_sound && !host_may(*part.object, false, true)) return CL_INVALID_OPERATION;
-  Command command(name, call.first);
+  Command command(name, enqueue);
   if (is_sound) {
     const Lock lock(state().mutex);
     count(*part.object->subject, Flow::kWrite, part.spans.bytes());
@@ -93,7 +94,10 @@ cl_int write(const char* name, const Part& part, const Spans& addresses, cl_bool
     const Lock lock(state().mutex);
     expect_anything();
   }
-  return command.submit(blocking, call.second);
+  return command.submit(blocking, [&](cl_event* event) {
+    return write_in_turn({enqueue.queue, enqueue.waits, enqueue.wait_list, event}, source,
+                         is_sound ? addresses : Spans(), call);
+  });
 }
 
 // A fill is a copy from nowhere.
@@ -127,9 +131,12 @@ void install_buffer_hooks(cl_icd_dispatch& table) {
   };
   table.clEnqueueWriteBuffer = [](Queue q, cl_mem mem, cl_bool blocking, size_t offset,
                                   size_t bytes, const void* host, auto... events) {
-    return write(
-        "clEnqueueWriteBuffer", of_buffer(mem, offset, bytes), {address_of(host), bytes}, blocking,
-        split_call(next.clEnqueueWriteBuffer, q, mem, blocking, offset, bytes, host, events...));
+    return write("clEnqueueWriteBuffer", of_buffer(mem, offset, bytes), host,
+                 {address_of(host), bytes}, blocking, {q, events...},
+                 [&](const void* from, const Enqueue& at) {
+                   return next.clEnqueueWriteBuffer(q, mem, blocking, offset, bytes, from, at.waits,
+                                                    at.wait_list, at.event);
+                 });
   };
   table.clEnqueueCopyBuffer = [](Queue q, cl_mem from, cl_mem to, size_t from_offset,
                                  size_t to_offset, size_t bytes, auto... events) {
@@ -161,10 +168,13 @@ void install_rect_hooks(cl_icd_dispatch& table) {
                                       size_t host_row, size_t host_slice, const void* host,
                                       auto... events) {
     const Part part = of_rect(mem, origin, region, row, slice);
-    return write("clEnqueueWriteBufferRect", part,
+    return write("clEnqueueWriteBufferRect", part, host,
                  host_rect(part, host, host_origin, region, host_row, host_slice), blocking,
-                 split_call(next.clEnqueueWriteBufferRect, q, mem, blocking, origin, host_origin,
-                            region, row, slice, host_row, host_slice, host, events...));
+                 {q, events...}, [&](const void* from, const Enqueue& at) {
+                   return next.clEnqueueWriteBufferRect(q, mem, blocking, origin, host_origin,
+                                                        region, row, slice, host_row, host_slice,
+                                                        from, at.waits, at.wait_list, at.event);
+                 });
   };
   table.clEnqueueCopyBufferRect = [](Queue q, cl_mem from, cl_mem to, Sizes from_origin,
                                      Sizes to_origin, Sizes region, size_t from_row,
@@ -188,9 +198,11 @@ void install_image_hooks(cl_icd_dispatch& table) {
   table.clEnqueueWriteImage = [](Queue q, cl_mem mem, cl_bool blocking, Sizes origin, Sizes region,
                                  size_t row, size_t slice, const void* host, auto... events) {
     const Part part = of_image(mem, origin, region);
-    return write("clEnqueueWriteImage", part, host_pixels(part, host, region, row, slice), blocking,
-                 split_call(next.clEnqueueWriteImage, q, mem, blocking, origin, region, row, slice,
-                            host, events...));
+    return write("clEnqueueWriteImage", part, host, host_pixels(part, host, region, row, slice),
+                 blocking, {q, events...}, [&](const void* from, const Enqueue& at) {
+                   return next.clEnqueueWriteImage(q, mem, blocking, origin, region, row, slice,
+                                                   from, at.waits, at.wait_list, at.event);
+                 });
   };
   table.clEnqueueCopyImage = [](Queue q, cl_mem from, cl_mem to, Sizes from_origin, Sizes to_origin,
                                 Sizes region, auto... events) {
