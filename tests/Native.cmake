@@ -38,8 +38,10 @@ add_executable(check_cases check/cases.cpp check/device_cases.cpp)
 add_executable(advise_cases check/transfers.cpp)
 foreach(program check_cases advise_cases)
   target_link_libraries(${program} PRIVATE zcopy_tools_common Threads::Threads ${CMAKE_DL_LIBS})
-  target_compile_options(${program} PRIVATE -O0 -g1)
 endforeach()
+target_compile_options(check_cases PRIVATE -O0 -g1)
+# The bindings' functions are then inlined into the loops.
+target_compile_options(advise_cases PRIVATE -O2 -g1)
 
 set(layer OPENCL_LAYERS=$<TARGET_FILE:zcopy_test_layer>)
 set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})

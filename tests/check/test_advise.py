@@ -24,7 +24,12 @@ def advice(report):
     return sorted((row["command"], row["advice"]["kind"]) for row in rows)
 
 
-def test_copies_are_listed_by_call_site(advise):
+def lines_with(source, row):
+    lines = (source / "tests/check/transfers.cpp").read_text().splitlines()
+    return [i for i, text in enumerate(lines, 1) if row["command"].replace("clE", "e") in text]
+
+
+def test_copies_are_listed_by_call_site(advise, source):
     result, report = advise("copies", "before")
     assert advice(report) == [
         ("clEnqueueReadBuffer", "zero-copy"),
@@ -33,7 +38,7 @@ def test_copies_are_listed_by_call_site(advise):
     for row in report["transfers"][:2]:
         assert (row["count"], row["bytes"]) == (STEPS, STEPS * SIZE)
         assert 0 < row["advice"]["saved_seconds"] < row["seconds"]
-        assert any("transfers.cpp:" in frame for frame in row["where"])
+        assert any(f"(transfers.cpp:{line})" in row["where"][0] for line in lines_with(source, row))
         assert row["advice"]["change"] in result.stderr
     assert report["launches"] == STEPS + 1
     assert advice(advise("copies", "after")[1]) == []

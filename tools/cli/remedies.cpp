@@ -13,6 +13,8 @@ namespace {
 using tools::Json;
 using watch::word;
 
+// A smaller transfer's time is the call's own, on any route.
+constexpr double kLeastWorthChanging = 16 << 10;
 constexpr size_t kLargestTrial = 32 << 20;
 constexpr size_t kAnyPage = 64 << 10;
 
@@ -85,6 +87,11 @@ std::optional<Remedy> needless_transfer(const Json& row) {
 
 std::optional<Remedy> Remedies::faster_route(const Json& row) {
   const Json& site = row.at("site");
+  const std::string transfer = word(site, "transfer");
+  const bool is_wrap = transfer == "wrap";
+  const double count = number_in(row, "count");
+  const double mean_bytes = number_in(row, "bytes") / count;
+  if (!is_wrap && mean_bytes < kLeastWorthChanging) return std::nullopt;
   const std::string device = word(site, "device");
   if (!workspaces_.contains(device)) {
     WorkspaceOptions options;
@@ -92,8 +99,6 @@ std::optional<Remedy> Remedies::faster_route(const Json& row) {
     workspaces_.emplace(device, Workspace(options));
   }
   const Workspace& workspace = workspaces_.at(device);
-  const double count = number_in(row, "count");
-  const double mean_bytes = number_in(row, "bytes") / count;
   // Few sizes are tried, as a program may have thousands of call sites.
   const size_t bytes = std::min(std::bit_ceil(static_cast<size_t>(mean_bytes)), kLargestTrial);
   // A GPU keeps its images in a layout of its own.
@@ -102,9 +107,7 @@ std::optional<Remedy> Remedies::faster_route(const Json& row) {
   const bool may_share = is_cpu || site.at("image") == false;
   const bool in_place = may_share && wraps_in_place(workspace, std::max(bytes, kAnyPage), 0);
 
-  const std::string transfer = word(site, "transfer");
   if (transfer == "map" && in_place) return std::nullopt;
-  const bool is_wrap = transfer == "wrap";
   const size_t size = std::min(static_cast<size_t>(mean_bytes), kLargestTrial);
   if (is_wrap && may_share && wraps_in_place(workspace, size, site.at("page_offset")))
     return std::nullopt;

@@ -1,6 +1,7 @@
 #include "watch/stack.hpp"
 
 #include <dlfcn.h>
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <execinfo.h>
 #include <link.h>
@@ -12,6 +13,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "common/text.hpp"
 #include "watch/spans.hpp"
@@ -71,6 +73,45 @@ Dwfl_Module* module_at(size_t address) {
   return dwfl_addrmodule(session, address);
 }
 
+bool is_header(const std::string& path) {
+  return (path.starts_with("/usr/") && path.find("/include/") != std::string::npos) ||
+         path.ends_with("/CL/opencl.hpp");
+}
+
+// Where a library's header was inlined, this is the line that called it.
+std::pair<std::string, int> source_line(Dwfl_Module* module, size_t address) {
+  int number = 0;
+  Dwfl_Line* line = dwfl_module_getsrc(module, address);
+  const char* source =
+      line != nullptr ? dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr) : nullptr;
+  if (source == nullptr) return {};
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* unit = is_header(source) ? dwfl_module_addrdie(module, address, &bias) : nullptr;
+  Dwarf_Files* files = nullptr;
+  Dwarf_Die* scopes = nullptr;
+  if (unit != nullptr && dwarf_getsrcfiles(unit, &files, nullptr) == 0 &&
+      dwarf_getscopes(unit, address - bias, &scopes) > 0) {
+    Dwarf_Die innermost = scopes[0];
+    std::free(std::exchange(scopes, nullptr));
+    const int depth = dwarf_getscopes_die(&innermost, &scopes);
+    for (int i = 0; i < depth && is_header(source); ++i) {
+      Dwarf_Attribute attribute;
+      Dwarf_Word file = 0;
+      Dwarf_Word call_line = 0;
+      if (dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_file, &attribute), &file) != 0 ||
+          dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_line, &attribute), &call_line) != 0)
+        continue;
+      if (const char* caller = dwarf_filesrc(files, file, nullptr, nullptr)) {
+        source = caller;
+        number = static_cast<int>(call_line);
+      }
+    }
+    std::free(scopes);
+  }
+  const char* folder = dwfl_line_comp_dir(line);
+  return {*source != '/' && folder != nullptr ? tools::text(folder, '/', source) : source, number};
+}
+
 struct NativeFrame {
   Frame frame;
   bool is_main;
@@ -92,18 +133,13 @@ std::optional<NativeFrame> look_up(size_t address) {
 
   const char* symbol = dwfl_module_addrname(module, address);
   const std::string function = symbol != nullptr ? function_name(symbol) : "?";
-  int number = 0;
-  Dwfl_Line* line = dwfl_module_getsrc(module, address);
-  const char* source =
-      line != nullptr ? dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr) : nullptr;
   Frame frame{tools::text(function, " (", file, "+0x", std::hex, address - start, ")"), ""};
-  if (source != nullptr) {
-    const char* folder = dwfl_line_comp_dir(line);
-    const std::string path =
-        *source != '/' && folder != nullptr ? tools::text(folder, '/', source) : source;
-    const bool is_header = path.starts_with("/usr/include/") || path.ends_with("/CL/opencl.hpp");
-    frame = {tools::text(function, " (", base_name(path), ":", number, ")"), is_header ? "" : path,
-             number};
+  if (const auto [path, number] = source_line(module, address); !path.empty()) {
+    const bool is_library =
+        function.starts_with("cl::") || function.find("std::") != std::string::npos;
+    if (is_header(path) && is_library) return std::nullopt;
+    frame = {tools::text(function, " (", base_name(path), ":", number, ")"),
+             is_header(path) ? "" : path, number};
   }
   return NativeFrame{frame, function == "main", false};
 }
