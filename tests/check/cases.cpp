@@ -1,5 +1,6 @@
 // Small raw OpenCL programs for the checker. `check_cases NAME faulty` has a bug, and
 // `check_cases NAME fixed` is its corrected twin. Each prints "right" or "wrong" for its result.
+// With no arguments it lists the names.
 #include <iostream>
 #include <numeric>
 #include <thread>
@@ -247,7 +248,10 @@ int main(int argc, char** argv) {
                   CASE(Cases, threads),
                   CASE(Cases, idioms),
                   CASE(Cases, crash)};
-  if (argc != 3) return 2;
   cases.merge(device_cases());
+  if (argc != 3) {
+    for (const auto& [name, run] : cases) std::cout << name << '\n';
+    return argc == 1 ? 0 : 2;
+  }
   std::cout << (cases.at(argv[1])(std::string(argv[2]) == "faulty") ? "right" : "wrong") << '\n';
 }

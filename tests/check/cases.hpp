@@ -20,7 +20,7 @@ kernel void shift(global const int* in, global int* out) {
   out[(int)get_global_id(0) + in[0]] = 1;
 }
 kernel void sum(global const int* in, global int* out) { out[get_global_id(0)] += in[get_global_id(0)] + 1; }
-kernel void gather(global const int* in, global int* out) { out[get_global_id(0)] = out[(long)in[0] << 20]; }
+kernel void gather(global const int* in, global int* out) { out[get_global_id(0)] = in[(long)in[0] << 20]; }
 kernel void paint(write_only image2d_t out) {
   write_imagei(out, (int2)(get_global_id(0), get_global_id(1)), (int4)(1));
 }

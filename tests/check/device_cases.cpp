@@ -131,7 +131,7 @@ class DeviceCases : CaseSetup {
   bool wild_index() {
     const cl::Buffer out = filled(1);
     launch("gather", filled(faulty_ ? 1 << 28 : 0), out, 16);
-    return fetch(out) == 1;
+    return fetch(out) == 0;
   }
 
   bool svm_read_without_map() {

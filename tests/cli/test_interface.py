@@ -42,6 +42,8 @@ def current(build):
     for case in ("map_once", "stale_read"):
         report = run("check", "--json", "--", cases, case, "faulty").stderr
         lines |= {*keys(json.loads(report[report.index("{") :]), "check")}
+    report = run("advise", "--json", "--", build / "bin/advise_cases", "same_weights", "before")
+    lines |= {*keys(json.loads(report.stderr), "advise")}
 
     endings = {
         "success": ["probe"],
