@@ -11,7 +11,9 @@ def cases(build):
 @pytest.fixture
 def check(zcopy, tmp_path):
     def check(*program, status=0, options=(), env=None):
-        result = zcopy("check", "--json", "report.json", *options, "--", *program, status=status, env=env)
+        result = zcopy(
+            "check", "--json", "report.json", *options, "--", *program, status=status, env=env
+        )
         return result, json.loads((tmp_path / "report.json").read_text())
 
     return check

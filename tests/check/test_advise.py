@@ -70,10 +70,13 @@ def keeps_reference_bits():
 
 
 @pytest.mark.parametrize(
-    ("driver", "when", "wraps"), [("intel-integrated", "before", 2), ("intel-integrated", "after", 0), ("plain", "before", 0)]
+    ("driver", "when", "wraps"),
+    [("intel-integrated", "before", 2), ("intel-integrated", "after", 0), ("plain", "before", 0)],
 )
 def test_silent_copies(advise, mirror, driver, when, wraps):
-    report = advise("skewed_wrap", when, env={**mirror, "ZCOPY_TEST_DRIVER": driver, "ZCOPY_DEVICE": "0"})[1]
+    report = advise(
+        "skewed_wrap", when, env={**mirror, "ZCOPY_TEST_DRIVER": driver, "ZCOPY_DEVICE": "0"}
+    )[1]
     assert advice(report) == [("clCreateBuffer", "silent-copy")] * wraps
 
 
@@ -87,7 +90,9 @@ def test_trace_has_each_command_after_its_call(advise, tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     for name, count in [("clEnqueueWriteBuffer", STEPS), ("add", STEPS + 1)]:
         calls, commands = (
-            sorted(event["ts"] for event in events if (event["name"], event.get("cat")) == (name, side))
+            sorted(
+                event["ts"] for event in events if (event["name"], event.get("cat")) == (name, side)
+            )
             for side in ("host", "device")
         )
         assert len(calls) == count

@@ -56,7 +56,9 @@ def test_installation_with_separators_in_its_path(build, cases, tmp_path):
     shutil.copytree(build / "lib", prefix / "lib", ignore=shutil.ignore_patterns("*.a"))
     for words in ((), WITHOUT_LAYERS):
         command = [prefix / "bin/zcopy", "check", "--json", "--", *words, cases]
-        result = subprocess.run([*command, "stale_read", "faulty"], capture_output=True, check=False)
+        result = subprocess.run(
+            [*command, "stale_read", "faulty"], capture_output=True, check=False
+        )
         assert (result.returncode, json.loads(result.stderr)["launches"]) == (3, 1)
 
 
