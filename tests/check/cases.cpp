@@ -1,6 +1,8 @@
 // Small raw OpenCL programs for the checker. `check_cases NAME faulty` has a bug, and
 // `check_cases NAME fixed` is its corrected twin. Each prints "right" or "wrong" for its result.
 // With no arguments it lists the names.
+#include <csignal>
+#include <fstream>
 #include <iostream>
 #include <numeric>
 #include <thread>
@@ -216,6 +218,33 @@ class Cases : CaseSetup {
     return x_[kCount / 2] == 5 && fetch(out) == 6;
   }
 
+  // The results are not wanted, and the next input comes from a file, on a thread with no signals.
+  bool refill_from_file() {
+    const cl::Buffer data = wrap(y_);
+    bool right = true;
+    for (const bool by_system : {true, false}) {
+      add(data, data);
+      std::thread([&] {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, nullptr);
+        auto* bytes = reinterpret_cast<char*>(y_.data());
+        if (by_system) right = !std::ifstream("/dev/zero").read(bytes, kBytes).fail();
+        if (!by_system) std::ranges::fill(y_, 0);
+      }).join();
+      queue_.enqueueWriteBuffer(data, CL_TRUE, 0, kBytes, y_.data());
+    }
+    return right && fetch(data) == 0;
+  }
+
+  bool stale_results_saved() {
+    const cl::Buffer in = wrap(x_), out = wrap(y_);
+    add(in, out);
+    if (!faulty_) queue_.enqueueReadBuffer(out, CL_TRUE, 0, kBytes, y_.data());
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
+    return std::fwrite(y_.data(), 1, kBytes, file.get()) == kBytes;
+  }
+
   // A crash of the program's own must stay a crash while traps are set.
   bool crash() {
     const cl::Buffer in = wrap(x_), out = wrap(y_);
@@ -245,6 +274,8 @@ int main(int argc, char** argv) {
                   CASE(Cases, write_source_changed),
                   CASE(Cases, relay_through_host),
                   CASE(Cases, reread_input),
+                  CASE(Cases, refill_from_file),
+                  CASE(Cases, stale_results_saved),
                   CASE(Cases, threads),
                   CASE(Cases, idioms),
                   CASE(Cases, crash)};

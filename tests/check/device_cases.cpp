@@ -167,6 +167,11 @@ class DeviceCases : CaseSetup {
     return write_past_end();
   }
 
+  bool overrun_after_dropped_event() {
+    clReleaseEvent(clCreateUserEvent(context_(), nullptr));
+    return write_past_end();
+  }
+
   bool printing_kernel() { return print(false); }
   bool printing_binary() { return print(true); }
 
@@ -200,8 +205,9 @@ class DeviceCases : CaseSetup {
 
   bool print(bool from_binary) {
     constexpr const char* kSay = R"(kernel void say(global int* in, global int* out) {
-      out[9] = 1;
-      printf("from the kernel\n");
+      int lines = 0;
+      printf("from the kernel %d\n", ++lines);
+      out[lines == 1 ? 9 : -1] = 1;
     })";
     program_ = cl::Program(context_, kSay, true);
     if (from_binary) reload_as_binary();
@@ -269,6 +275,7 @@ CaseTable device_cases() {
           CASE(DeviceCases, svm_write_past_end),
           CASE(DeviceCases, binary_write_past_end),
           CASE(DeviceCases, printing_binary),
+          CASE(DeviceCases, overrun_after_dropped_event),
           CASE(DeviceCases, printing_kernel),
           CASE(DeviceCases, launch_through_dlopen)};
 }

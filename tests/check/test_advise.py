@@ -60,6 +60,12 @@ def test_unread_downloads(advise):
     assert advice(advise("unread_results", "after")[1]) == []
 
 
+def test_needed_transfers_are_not_called_needless(advise):
+    report = advise("needed_transfers", "before")[1]
+    assert [kind for _, kind in advice(report)] == ["zero-copy"] * 4
+    assert report["launches"] == 2 * STEPS + 1
+
+
 def keeps_reference_bits():
     try:
         with open("/proc/self/clear_refs", "w") as file:

@@ -8,6 +8,14 @@ import pytest
 
 FINDINGS = 3
 
+KEEPS_SVM = """#include <CL/cl.h>
+void* kept;
+int main(void) {
+  cl_context context = clCreateContextFromType(0, CL_DEVICE_TYPE_CPU, 0, 0, 0);
+  kept = clSVMAlloc(context, CL_MEM_READ_WRITE, 1 << 16, 0);
+  return !kept;
+}"""
+
 KINDS = {
     "map_once": "use-while-mapped",
     "kernel_writes_read_map": "use-while-mapped",
@@ -17,6 +25,8 @@ KINDS = {
     "write_after_unmap": "write-outside-map",
     "write_through_read_map": "write-through-read-map",
     "stale_read": "stale-read",
+    "stale_results_saved": "stale-read",
+    "overrun_after_dropped_event": "out-of-bounds-write",
     "stale_image": "stale-read",
     "threads": "stale-read",
     "unmap_without_map": "unmap-without-map",
@@ -80,6 +90,19 @@ def test_driver_with_a_copy_of_its_own_hides_nothing(check, cases, mirror, case)
 def test_correct_program_stays_right_on_any_driver(check, cases, mirror, case, driver):
     env = {**mirror, "ZCOPY_TEST_DRIVER": driver, "ZCOPY_DEVICE": "0"}
     assert check(cases, case, "fixed", env=env)[0].stdout == "right\n"
+
+
+def test_traps_let_the_host_refill_stale_memory(check, cases):
+    assert check(cases, "refill_from_file", "fixed")[0].stdout == "right\n"
+
+
+def test_no_trap_is_left_for_a_leak_checker(check, tmp_path):
+    (tmp_path / "kept.c").write_text(KEEPS_SVM)
+    build = ["cc", "-fsanitize=leak", "-DCL_TARGET_OPENCL_VERSION=300", "kept.c", "-lOpenCL"]
+    subprocess.run(build, cwd=tmp_path, check=True)
+    result, report = check("./a.out", status=4, env={"LSAN_OPTIONS": "exitcode=0:use_tls=0"})
+    assert report["objects"] == 1
+    assert "fatal error" not in result.stderr
 
 
 def test_finding_says_what_where_and_how_often(check, cases):
@@ -150,7 +173,7 @@ def test_first_launch_is_rehearsed_by_default(check, cases):
 def test_program_from_a_binary_is_rehearsed(check, cases):
     report = check(cases, "binary_write_past_end", "faulty", status=FINDINGS)[1]
     assert kinds(report["findings"]) == ["out-of-bounds-write"]
-    assert check(cases, "printing_binary", "fixed")[0].stdout == "from the kernel\nright\n"
+    assert check(cases, "printing_binary", "fixed")[0].stdout == "from the kernel 1\nright\n"
 
 
 def test_race_names_both_commands(check, cases):
@@ -160,7 +183,7 @@ def test_race_names_both_commands(check, cases):
 
 def test_rehearsed_kernel_prints_once(check, cases):
     result, report = check(cases, "printing_kernel", "fixed", options=["--thorough"])
-    assert (result.stdout, report["rehearsals"]) == ("from the kernel\nright\n", 1)
+    assert (result.stdout, report["rehearsals"]) == ("from the kernel 1\nright\n", 1)
 
 
 def test_child_processes_add_up_and_the_programs_failure_wins(check, cases):

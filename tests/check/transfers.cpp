@@ -1,5 +1,7 @@
 // Loops for the adviser. `advise_cases NAME before` makes a needless copy, and `advise_cases NAME
 // after` has the advised change. Each prints its loop's seconds, and exits with 1 if it is wrong.
+#include <sys/mman.h>
+
 #include <chrono>
 #include <iostream>
 
@@ -62,6 +64,22 @@ class Loops : CaseSetup {
     });
   }
 
+  // Each of these looks needless, and is not.
+  bool needed_transfers() {
+    void* shared = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    const bool right = steps([&](int) {
+      const cl::Buffer sums(context_, CL_MEM_COPY_HOST_PTR, kSize, in_.data());
+      add(sums, sums);
+      queue_.enqueueReadBuffer(sums, CL_TRUE, 0, kSize, shared);
+      queue_.enqueueReadBuffer(sums, CL_FALSE, 0, kSize, out_.data());
+      queue_.enqueueWriteBuffer(device_in_, CL_FALSE, 0, kSize, out_.data());
+      add(device_in_, device_in_);
+      return fetch(device_in_) == 2;
+    });
+    // As a worker of a pool ends.
+    std::_Exit(right ? 0 : 1);
+  }
+
   bool skewed_wrap() { return mapped_steps(faulty_ ? 4 : 0); }
 
   // The adviser makes every queue profile, and waits before a blocking transfer.
@@ -120,9 +138,13 @@ class Loops : CaseSetup {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const CaseTable loops{CASE(Loops, copies),       CASE(Loops, pageable),
-                        CASE(Loops, same_weights), CASE(Loops, unread_results),
-                        CASE(Loops, skewed_wrap),  CASE(Loops, unchanged_behaviour)};
+  const CaseTable loops{CASE(Loops, copies),
+                        CASE(Loops, pageable),
+                        CASE(Loops, same_weights),
+                        CASE(Loops, unread_results),
+                        CASE(Loops, needed_transfers),
+                        CASE(Loops, skewed_wrap),
+                        CASE(Loops, unchanged_behaviour)};
   if (argc != 3) return 2;
   return loops.at(argv[1])(std::string(argv[2]) == "before") ? 0 : 1;
 }

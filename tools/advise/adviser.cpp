@@ -79,6 +79,7 @@ cl_int upload(const Move& move, const Call& call, const ReadBack& read_back) {
   {
     const Lock lock(advice_mutex());
     count_as_read(move.addresses());
+    leave_unwatched(move.addresses());
     if (histories[move.mem].uploaded_places.contains(move.place)) {
       account.tally.repeated_bytes += bytes;
       compares = move.host != nullptr && account.takes_sample();
@@ -186,8 +187,11 @@ cl_mem create_object(const char* command, cl_context context, cl_mem_flags flags
   Tally& tally = timed.account->tally;
   ++tally.count;
   tally.bytes += bytes;
-  // An image's size may count padding that the host's memory lacks.
-  if (wraps || is_image || initial_contents.size() == kMostRemembered) return mem;
+  // An image's size may count padding that the host's memory lacks, and an object that kernels
+  // write cannot stand in for a new one.
+  if (wraps || is_image || (flags & CL_MEM_READ_ONLY) == 0 ||
+      initial_contents.size() == kMostRemembered)
+    return mem;
   tally.repeated_bytes += bytes;
   tally.sampled_bytes += bytes;
   if (!initial_contents.emplace(timed.account, hash_of(source)).second) tally.wasted_bytes += bytes;
@@ -383,6 +387,13 @@ void install_device_commands(cl_icd_dispatch& table) {
   table.clEnqueueTask = [](auto queue, auto kernel, auto... rest) {
     return launch_kernel(kernel, split_call(next.clEnqueueTask, queue, kernel, rest...));
   };
+  table.clEnqueueNativeKernel = [](auto... all) {
+    {
+      const Lock lock(advice_mutex());
+      leave_unwatched(all_addresses().hull());
+    }
+    return time_command({"clEnqueueNativeKernel"}, split_call(next.clEnqueueNativeKernel, all...));
+  };
 #define ZCOPY_TRACE(name) \
   table.name = [](auto... all) { return time_command({#name}, split_call(next.name, all...)); }
   ZCOPY_TRACE(clEnqueueCopyBuffer);
@@ -393,7 +404,6 @@ void install_device_commands(cl_icd_dispatch& table) {
   ZCOPY_TRACE(clEnqueueFillBuffer);
   ZCOPY_TRACE(clEnqueueFillImage);
   ZCOPY_TRACE(clEnqueueMigrateMemObjects);
-  ZCOPY_TRACE(clEnqueueNativeKernel);
   ZCOPY_TRACE(clEnqueueSVMMemFill);
   ZCOPY_TRACE(clEnqueueSVMMigrateMem);
 #undef ZCOPY_TRACE

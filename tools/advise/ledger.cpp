@@ -5,6 +5,7 @@
 namespace zcopy::advise {
 namespace {
 
+constexpr uint64_t kEagerWrites = 200;
 constexpr double kSecondsBetweenWrites = 0.1;
 
 struct Ledger {
@@ -13,6 +14,7 @@ struct Ledger {
   Json trace = Json::array();
   uint64_t launches = 0;
   uint64_t objects = 0;
+  uint64_t writes = 0;
   double written_at = 0;
 };
 
@@ -45,7 +47,9 @@ void add_to_trace(Json event) { ledger().trace.push_back(std::move(event)); }
 
 void write_ledger(bool at_once) {
   Ledger& all = ledger();
-  if (!at_once && seconds_running() < all.written_at + kSecondsBetweenWrites) return;
+  if (!at_once && ++all.writes > kEagerWrites &&
+      seconds_running() < all.written_at + kSecondsBetweenWrites)
+    return;
   Json rows = Json::array();
   for (auto& [site, account] : all.accounts) {
     if (account.tally == Tally{}) continue;
@@ -74,7 +78,7 @@ void write_ledger(bool at_once) {
 void clear_ledger() {
   for (auto& [site, account] : ledger().accounts) account = {};
   ledger().trace.clear();
-  ledger().launches = ledger().objects = 0;
+  ledger().launches = ledger().objects = ledger().writes = 0;
 }
 
 }  // namespace zcopy::advise

@@ -33,7 +33,7 @@ struct Touches {
   Spans untouched;
 };
 
-// Of the memory that was set apart and is resident.
+// Of the memory that was set apart, is resident, and that no file or other process may share.
 Touches read_touches() {
   Touches touches;
   std::ifstream smaps("/proc/self/smaps");
@@ -48,7 +48,7 @@ Touches read_touches() {
     } else if (line.starts_with("Referenced:")) {
       referenced = std::stoul(line.substr(11));
     } else if (line.starts_with("VmFlags:") && line.find(" dd") != std::string::npos &&
-               resident > 0) {
+               line.find(" ms") == std::string::npos && resident > 0) {
       (referenced > 0 ? touches.touched : touches.untouched).add(area);
     }
   }

@@ -232,6 +232,13 @@ void time_call(const Timed& timed, const std::function<void()>& call) {
   if (timed.account != nullptr) timed.account->tally.nanoseconds += took;
 }
 
+void leave_unwatched(Span addresses) {
+  for (const auto& [event, running] : timing().running) {
+    Span& target = running->timed.download;
+    if (target.begin < addresses.end && addresses.begin < target.end) target = {};
+  }
+}
+
 void install_timing(cl_icd_dispatch& table) {
   install_queue_disguise(table);
   table.clFinish = [](auto... all) { return timed_wait("clFinish", next.clFinish, all...); };
@@ -249,11 +256,10 @@ void install_timing(cl_icd_dispatch& table) {
       poll_commands();
     return code;
   };
-  // A callback may read any earlier download before its watch begins.
   table.clSetEventCallback = [](auto... all) {
     {
       const Lock lock(advice_mutex());
-      for (const auto& [event, running] : timing().running) running->timed.download = {};
+      leave_unwatched(all_addresses().hull());
     }
     return next.clSetEventCallback(all...);
   };

@@ -25,6 +25,10 @@ cl_int time_command(const Timed& timed, const std::pair<Enqueue, Submit>& call);
 // The same for a call that is no command.
 void time_call(const Timed& timed, const std::function<void()>& call);
 
+// For unfinished downloads to these addresses, which may be read before a watch could begin. Needs
+// advice_mutex.
+void leave_unwatched(Span addresses);
+
 void install_timing(cl_icd_dispatch& table);
 // For the child of a fork. Needs advice_mutex.
 void forget_commands();

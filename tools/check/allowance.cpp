@@ -7,7 +7,8 @@ namespace {
 
 constexpr size_t kAlwaysChecked = size_t{256} << 10;
 constexpr double kFreeSeconds = 0.1;
-constexpr const char* kToKeepPace = "some uses were not checked, to keep the program's pace";
+constexpr const char* kToKeepPace =
+    "some uses were not checked, to keep the program's pace; --thorough takes the time";
 
 std::atomic<double> seconds_spent{0};
 

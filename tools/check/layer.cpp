@@ -8,6 +8,8 @@
 namespace zcopy::checker {
 
 void install(cl_icd_dispatch& table) {
+  // A fork locks their mutexes in the opposite order.
+  start_traps();
   open_journal();
   // The parent's objects are not the child's to report.
   pthread_atfork([] { state().mutex.lock(); }, [] { state().mutex.unlock(); },

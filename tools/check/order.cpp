@@ -39,7 +39,7 @@ Moment Order::place(const Enqueue& enqueue, Role role) {
 void Order::open_gate(cl_event event) {
   const Clock gate(take_ticket(next_gate_), 1);
   gates_ += gate;
-  events[event] = {gate};
+  events[event] = {.clock = gate, .is_gate = true};
 }
 
 void Order::close_gate(cl_event event) {

@@ -32,6 +32,7 @@ class Order {
     Clock clock;
     size_t references = 1;
     std::optional<cl_command_type> disguise{};  // What the program takes its command for.
+    bool is_gate = false;
   };
 
   void open_queue(cl_command_queue queue, bool in_order);

@@ -60,7 +60,7 @@ inline constexpr std::array<KindText, 24> kKinds{{
     {"needless-download",
      "Map with CL_MAP_WRITE_INVALIDATE_REGION if the host rewrites the region."},
     {"needless-upload", "Map with CL_MAP_READ if the host only reads."},
-    {"check-skipped", "With --thorough, none is left out to save time."},
+    {"check-skipped", "A fault there would have gone unseen."},
 }};
 
 // In the order of enum Flow.

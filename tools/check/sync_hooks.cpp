@@ -70,7 +70,10 @@ void count_references(cl_event event, bool more) {
   const auto found = events.find(event);
   if (found == events.end()) return;
   if (more) ++found->second.references;
-  if (!more && --found->second.references == 0) events.erase(found);
+  if (more || --found->second.references > 0) return;
+  // Nobody can set a user event any more.
+  if (found->second.is_gate) state().order.close_gate(event);
+  events.erase(found);
 }
 
 // The driver cannot be asked from inside a callback what else has ended, so the sources of all

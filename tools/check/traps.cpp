@@ -1,5 +1,6 @@
 #include "check/traps.hpp"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -24,6 +25,7 @@ struct Traps {
   Mutex mutex;
   std::map<size_t, Trap> by_start;
   std::vector<struct sigaction> earlier_handlers;
+  bool has_ended = false;
   uint64_t generation = 0;  // Counts the times that traps were cleared.
 
   auto first_after(size_t address) {
@@ -126,6 +128,25 @@ void on_fault(int signal, siginfo_t* info, void* context) {
   errno = saved_errno;
 }
 
+void before_io(const void* block, size_t bytes, bool fills) {
+  if (Mutex::any_is_held() || bytes == 0) return;
+  const int saved_errno = errno;
+  std::shared_ptr<const Hazard> hazard;
+  {
+    const Lock lock(traps().mutex);
+    hazard = traps().clear({address_of(block), address_of(block) + bytes});
+  }
+  if (hazard && (hazard->bans_writes || !fills)) report_access(*hazard, Stack::here());
+  errno = saved_errno;
+}
+
+// A leak checker reads all memory as the program ends.
+void end_traps() {
+  const Lock lock(traps().mutex);
+  traps().has_ended = true;
+  traps().clear({0, SIZE_MAX - page_size()});
+}
+
 // Programs and drivers install handlers at any time, so this is checked whenever traps are set.
 void install_handler() {
   struct sigaction current {};
@@ -150,6 +171,14 @@ Span own_stack() {
 
 }  // namespace
 
+void start_traps() {
+  std::atexit(end_traps);
+  pthread_atfork([] { traps().mutex.lock(); }, [] { traps().mutex.unlock(); },
+                 [] { traps().mutex.unlock(); });
+  if (void* set = dlsym(RTLD_DEFAULT, "zcopy_preload_on_io"))
+    reinterpret_cast<decltype(&zcopy_preload_on_io)>(set)(before_io);
+}
+
 bool can_trap(const void* address) {
   static const bool wanted = kFaultsAreKnown && std::getenv(kNoTrapsVariable) == nullptr;
   // A trap left on a stack would stop the handler itself from running.
@@ -162,7 +191,7 @@ void set_traps(const Spans& addresses, const Hazard& hazard) {
   const Lock lock(traps().mutex);
   for (const Span span : addresses) {
     const Span pages = pages_within(span);
-    if (pages.begin >= pages.end) continue;
+    if (pages.begin >= pages.end || traps().has_ended) continue;
     install_handler();
     traps().clear(pages);
     if (mprotect(pointer_to(pages.begin), pages.bytes(), PROT_NONE) == 0) {

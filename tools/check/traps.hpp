@@ -16,6 +16,8 @@ struct Hazard {
   bool bans_writes = false;  // If not, a write is judged later, by whether it is published.
 };
 
+void start_traps();
+
 // Whether traps may be set on memory at this address, which this thread has just wrapped.
 bool can_trap(const void* address);
 

@@ -6,8 +6,8 @@
 namespace zcopy::checker {
 namespace {
 
-// The call becomes the size of its last argument, times zero.
-constexpr const char* kSilence = "#undef printf\n#define printf 0*(int)sizeof\n#line 1\n";
+// The call becomes a comma expression. Variadic macros are not part of OpenCL C 1.2.
+constexpr const char* kSilence = "#undef printf\n#define printf (void)\n#line 1\n";
 
 cl_program program_of(cl_kernel kernel) {
   return info<cl_program>(next.clGetKernelInfo, kernel, CL_KERNEL_PROGRAM);
@@ -17,8 +17,14 @@ std::string source_of(cl_program program) {
   return text_info(next.clGetProgramInfo, program, CL_PROGRAM_SOURCE);
 }
 
-bool may_print(const std::string& source) {
-  return source.find("printf") != std::string::npos || source.find("include") != std::string::npos;
+// For a source, or its options.
+bool may_print(const std::string& text) {
+  for (size_t at = text.find("include"); at != std::string::npos;
+       at = text.find("include", at + 1)) {
+    const size_t mark = at > 0 ? text.find_last_not_of(" \t", at - 1) : std::string::npos;
+    if (mark != std::string::npos && (text[mark] == '#' || text[mark] == '-')) return true;
+  }
+  return text.find("printf") != std::string::npos;
 }
 
 bool names_printf(std::string_view binary) {

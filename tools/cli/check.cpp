@@ -31,7 +31,9 @@ int run_check(const CheckArguments& arguments) {
   write_json(arguments.sarif_path, sarif_of(json));
   std::string text = report.loaded() ? report.text() : "";
   if (report.loaded() && status == kSawNothing && program_status == 0)
-    text += "zcopy check: that is no pass; run the program so that it uses OpenCL's memory\n";
+    text +=
+        "zcopy check: that is no pass; run the program so that it launches a kernel on some "
+        "memory\n";
   print_report("check", arguments, json, text);
   return status;
 }

@@ -20,16 +20,16 @@ constexpr size_t kAnyPage = 64 << 10;
 
 double number_in(const Json& row, const char* key) { return row.at(key).get<double>(); }
 
+// The best of several tries, as other programs may be busy.
 template <class Step>
-double median_seconds(const Step& step) {
+double best_seconds(const Step& step) {
   std::array<double, 9> times{};
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();
     step();
     time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  return std::ranges::min(times);
 }
 
 // Whether the driver uses ordinary memory in place, at this distance from the start of a page.
@@ -52,10 +52,10 @@ double seconds_left(const Workspace& workspace, bool in_place, size_t bytes) {
   const cl::CommandQueue queue = tools::queue_of(workspace);
   const cl::Buffer host(context, CL_MEM_ALLOC_HOST_PTR, bytes);
   const auto map = [&] { return queue.enqueueMapBuffer(host, CL_TRUE, CL_MAP_WRITE, 0, bytes); };
-  if (in_place) return median_seconds([&] { queue.enqueueUnmapMemObject(host, map()); });
+  if (in_place) return best_seconds([&] { queue.enqueueUnmapMemObject(host, map()); });
   const cl::Buffer device(context, CL_MEM_READ_WRITE, bytes);
   void* pinned = std::memset(map(), 0, bytes);
-  const double both_ways = median_seconds([&] {
+  const double both_ways = best_seconds([&] {
     queue.enqueueWriteBuffer(device, CL_TRUE, 0, bytes, pinned);
     queue.enqueueReadBuffer(device, CL_TRUE, 0, bytes, pinned);
   });

@@ -1,14 +1,17 @@
 // The library for LD_PRELOAD. It brings OpenCL's calls to the layer where no loader would, and
-// tells the layer of freed memory. It is in every child process, so it needs nothing but the C
-// library.
+// tells the layer of memory that is freed or handed to the system. It is in every child process, so
+// it needs nothing but the C library.
 #include "watch/preload.hpp"
 
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/uio.h>
 
 #include <atomic>
+#include <bit>
 #include <climits>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <initializer_list>
@@ -24,6 +27,7 @@ namespace {
 using Dlsym = void* (*)(void*, const char*);
 
 std::atomic<OnFree> on_free{nullptr};
+std::atomic<OnIo> on_io{nullptr};
 std::atomic<void*> opencl{nullptr};  // The library that the program uses.
 std::atomic<const cl_icd_dispatch*> table{nullptr};
 
@@ -142,6 +146,52 @@ ZCOPY_INTERPOSE(int, munmap, void* block, size_t bytes) {
   return next_of<int (*)(void*, size_t)>(found, "munmap")(block, bytes);
 }
 
+// A system call fails on a trapped page, where the program's own code would raise a signal.
+#define ZCOPY_IO(name, block, bytes, fills)                                           \
+  ZCOPY_INTERPOSE(uintptr_t, name, ZCOPY_IO_WORDS(uintptr_t)) {                       \
+    static std::atomic<void*> found{nullptr};                                         \
+    if (const OnIo report = on_io) report(std::bit_cast<void*>(block), bytes, fills); \
+    return next_of<decltype(&own_##name)>(found, #name)(ZCOPY_IO_WORDS());            \
+  }
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define ZCOPY_IO_WORDS(T) T a0, T a1, T a2, T a3, T a4, T a5
+ZCOPY_IO(read, a1, a2, true)
+ZCOPY_IO(__read_chk, a1, a2, true)
+ZCOPY_IO(pread64, a1, a2, true)
+ZCOPY_IO(pread, a1, a2, true)
+ZCOPY_IO(recv, a1, a2, true)
+ZCOPY_IO(fread, a0, (a1 * a2), true)
+ZCOPY_IO(__fread_chk, a0, (a2 * a3), true)
+ZCOPY_IO(write, a1, a2, false)
+ZCOPY_IO(pwrite64, a1, a2, false)
+ZCOPY_IO(pwrite, a1, a2, false)
+ZCOPY_IO(send, a1, a2, false)
+ZCOPY_IO(fwrite, a0, (a1 * a2), false)
+
+ZCOPY_INTERPOSE(ssize_t, writev, int fd, const iovec* parts, int count) {
+  static std::atomic<void*> found{nullptr};
+  const OnIo report = on_io;
+  for (int i = 0; report != nullptr && parts != nullptr && i < count; ++i)
+    report(parts[i].iov_base, parts[i].iov_len, false);
+  return next_of<decltype(&own_writev)>(found, "writev")(fd, parts, count);
+}
+
+// A trap would kill a thread that has blocked its signal.
+#define ZCOPY_KEEP_TRAPS(name)                                                    \
+  ZCOPY_INTERPOSE(int, name, int how, const sigset_t* wanted, sigset_t* before) { \
+    static std::atomic<void*> found{nullptr};                                     \
+    sigset_t signals;                                                             \
+    if (wanted != nullptr && how != SIG_UNBLOCK) {                                \
+      signals = *wanted;                                                          \
+      sigdelset(&signals, SIGSEGV);                                               \
+      wanted = &signals;                                                          \
+    }                                                                             \
+    return next_of<decltype(&own_##name)>(found, #name)(how, wanted, before);     \
+  }
+ZCOPY_KEEP_TRAPS(pthread_sigmask)
+ZCOPY_KEEP_TRAPS(sigprocmask)
+
 }  // namespace zcopy::watch
 
+void zcopy_preload_on_io(zcopy::watch::OnIo report) { zcopy::watch::on_io = report; }
 void zcopy_preload_on_free(zcopy::watch::OnFree report) { zcopy::watch::on_free = report; }

@@ -50,6 +50,7 @@ namespace zcopy::watch {
 
 using AnyFunction = uintptr_t (*)(ZCOPY_WORDS(uintptr_t));
 using OnFree = void (*)(const void* block, size_t bytes);
+using OnIo = void (*)(const void* block, size_t bytes, bool fills);
 
 }  // namespace zcopy::watch
 
@@ -59,3 +60,5 @@ extern "C" [[gnu::visibility("default")]] const cl_icd_dispatch* zcopy_layer_int
 
 // The preloaded library's. From now on it reports the memory that the program frees or unmaps.
 extern "C" [[gnu::visibility("default")]] void zcopy_preload_on_free(zcopy::watch::OnFree report);
+// The same for memory that the program is about to hand to the system, for input or output.
+extern "C" [[gnu::visibility("default")]] void zcopy_preload_on_io(zcopy::watch::OnIo report);
