@@ -18,7 +18,7 @@ class Allowance {
   explicit operator bool() const { return granted_; }
   double spent() const;
   // For time that the program would have spent anyway.
-  void refund(double seconds) { start_ += seconds; }
+  void refund(double seconds);
 
  private:
   double start_;

@@ -117,7 +117,7 @@ class Rehearsal {
                                                       time(CL_PROFILING_COMMAND_START));
     // Some drivers compile at the first launch.
     if (!std::exchange(has_run_, true) && !twin_.is_rebuilt)
-      allowance_.refund(std::max(0.0, seconds_running() - start - running));
+      allowance_.refund(seconds_running() - start - running);
     open_all();
   }
 
