@@ -36,10 +36,10 @@ Moment Order::place(const Enqueue& enqueue, Role role) {
   return moment;
 }
 
-void Order::open_gate(cl_event event) {
+void Order::open_gate(cl_event event, bool closes_on_release) {
   const Clock gate(take_ticket(next_gate_), 1);
   gates_ += gate;
-  events[event] = {.clock = gate, .is_gate = true};
+  events[event] = {.clock = gate, .closes_on_release = closes_on_release};
 }
 
 void Order::close_gate(cl_event event) {

@@ -32,13 +32,13 @@ class Order {
     Clock clock;
     size_t references = 1;
     std::optional<cl_command_type> disguise{};  // What the program takes its command for.
-    bool is_gate = false;
+    bool closes_on_release = false;
   };
 
   void open_queue(cl_command_queue queue, bool in_order);
   Moment place(const Enqueue& enqueue, Role role);
 
-  void open_gate(cl_event event);
+  void open_gate(cl_event event, bool closes_on_release);
   void close_gate(cl_event event);
   const Clock& open_gates() const { return gates_; }
 

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "check/command.hpp"
+#include "check/copying_drivers.hpp"
 #include "check/layer.hpp"
 
 namespace zcopy::checker {
@@ -72,7 +73,7 @@ void count_references(cl_event event, bool more) {
   if (more) ++found->second.references;
   if (more || --found->second.references > 0) return;
   // Nobody can set a user event any more.
-  if (found->second.is_gate) state().order.close_gate(event);
+  if (found->second.closes_on_release) state().order.close_gate(event);
   events.erase(found);
 }
 
@@ -146,8 +147,10 @@ void install_ordering_hooks(cl_icd_dispatch& table) {
   };
   table.clCreateUserEvent = [](cl_context context, cl_int* code) {
     cl_event event = next.clCreateUserEvent(context, code);
+    // NVIDIA can block for good once a user event is released unset.
+    const bool may_be_dropped = event != nullptr && has_only_cpus(context);
     const Lock lock(state().mutex);
-    if (event != nullptr) state().order.open_gate(event);
+    if (event != nullptr) state().order.open_gate(event, may_be_dropped);
     return event;
   };
   table.clSetUserEventStatus = [](cl_event event, cl_int status) {
