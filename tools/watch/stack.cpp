@@ -80,22 +80,25 @@ bool is_header(const std::string& path) {
 
 // Where a library's header was inlined, this is the line that called it.
 std::pair<std::string, int> source_line(Dwfl_Module* module, size_t address) {
-  int number = 0;
-  Dwfl_Line* line = dwfl_module_getsrc(module, address);
-  const char* source =
-      line != nullptr ? dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr) : nullptr;
-  if (source == nullptr) return {};
+  // Clang writes no index of its units' addresses, which libdw's own search needs.
   Dwarf_Addr bias = 0;
-  Dwarf_Die* unit = is_header(source) ? dwfl_module_addrdie(module, address, &bias) : nullptr;
+  Dwarf_Die* unit = dwfl_module_nextcu(module, nullptr, &bias);
+  while (unit != nullptr && dwarf_haspc(unit, address - bias) != 1)
+    unit = dwfl_module_nextcu(module, unit, &bias);
+  Dwarf_Line* line = unit != nullptr ? dwarf_getsrc_die(unit, address - bias) : nullptr;
+  const char* source = line != nullptr ? dwarf_linesrc(line, nullptr, nullptr) : nullptr;
+  if (source == nullptr) return {};
+  int number = 0;
+  dwarf_lineno(line, &number);
+  Dwarf_Attribute attribute;
   Dwarf_Files* files = nullptr;
   Dwarf_Die* scopes = nullptr;
-  if (unit != nullptr && dwarf_getsrcfiles(unit, &files, nullptr) == 0 &&
+  if (is_header(source) && dwarf_getsrcfiles(unit, &files, nullptr) == 0 &&
       dwarf_getscopes(unit, address - bias, &scopes) > 0) {
     Dwarf_Die innermost = scopes[0];
     std::free(std::exchange(scopes, nullptr));
     const int depth = dwarf_getscopes_die(&innermost, &scopes);
     for (int i = 0; i < depth && is_header(source); ++i) {
-      Dwarf_Attribute attribute;
       Dwarf_Word file = 0;
       Dwarf_Word call_line = 0;
       if (dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_file, &attribute), &file) != 0 ||
@@ -108,7 +111,7 @@ std::pair<std::string, int> source_line(Dwfl_Module* module, size_t address) {
     }
     std::free(scopes);
   }
-  const char* folder = dwfl_line_comp_dir(line);
+  const char* folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
   return {*source != '/' && folder != nullptr ? tools::text(folder, '/', source) : source, number};
 }
 
@@ -133,6 +136,7 @@ std::optional<NativeFrame> look_up(size_t address) {
 
   const char* symbol = dwfl_module_addrname(module, address);
   const std::string function = symbol != nullptr ? function_name(symbol) : "?";
+  if (function.ends_with("interceptor_backtrace")) return std::nullopt;
   Frame frame{tools::text(function, " (", file, "+0x", std::hex, address - start, ")"), ""};
   if (const auto [path, number] = source_line(module, address); !path.empty()) {
     const bool is_library =
