@@ -17,3 +17,9 @@ def check(zcopy, tmp_path):
         return result, json.loads((tmp_path / "report.json").read_text())
 
     return check
+
+
+@pytest.fixture
+def stale_line(source):
+    lines = (source / "tests/check/cases.cpp").read_text().splitlines()
+    return next(i for i, text in enumerate(lines, 1) if "// The stale read." in text)

@@ -116,11 +116,9 @@ def test_finding_says_what_where_and_how_often(check, cases):
     assert finding["fix"] in result.stderr
 
 
-def test_stale_read_points_at_its_line(check, cases, source):
-    lines = (source / "tests/check/cases.cpp").read_text().splitlines()
-    line = next(i for i, text in enumerate(lines, 1) if "// The stale read." in text)
+def test_stale_read_points_at_its_line(check, cases, stale_line):
     (finding,) = check(cases, "stale_read", "faulty", status=FINDINGS)[1]["findings"]
-    assert finding["where"][0] == f"Cases::stale_read (cases.cpp:{line})"
+    assert finding["where"][0] == f"Cases::stale_read (cases.cpp:{stale_line})"
 
 
 @pytest.mark.parametrize(

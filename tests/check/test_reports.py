@@ -55,10 +55,7 @@ def test_bad_paths_are_refused_before_the_program_runs(zcopy, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_sarif_points_at_the_line(check, cases, source, tmp_path):
-    path = source / "tests/check/cases.cpp"
-    lines = path.read_text().splitlines()
-    line = next(i for i, text in enumerate(lines, 1) if "// The stale read." in text)
+def test_sarif_points_at_the_line(check, cases, stale_line, tmp_path):
     (tmp_path / "known.txt").write_text("race *")
     script = '"$0" stale_read faulty; "$0" race_of_two_queues faulty'
     options = ["--sarif", "report.sarif", "--suppress", "known.txt"]
@@ -71,4 +68,4 @@ def test_sarif_points_at_the_line(check, cases, source, tmp_path):
     assert results["stale-read"]["level"] == "error"
     place = results["stale-read"]["locations"][0]["physicalLocation"]
     assert place["artifactLocation"]["uri"].endswith("tests/check/cases.cpp")
-    assert place["region"] == {"startLine": line}
+    assert place["region"] == {"startLine": stale_line}

@@ -12,7 +12,6 @@
 namespace zcopy::advise {
 namespace {
 
-using Call = std::pair<Enqueue, Submit>;
 // Reads the device's side of an upload into host memory of the same layout.
 using ReadBack = std::function<cl_int(void* to)>;
 
@@ -119,15 +118,10 @@ Spans rect_layout(const size_t* origin, const size_t* region, size_t pitch, size
 
 Spans image_layout(cl_mem image, const size_t* region, size_t pitch, size_t slice_pitch) {
   if (region == nullptr) return {};
-  const std::array<size_t, 3> origin{};
-  const std::array<size_t, 3> in_bytes{
-      region[0] * info<size_t>(next.clGetImageInfo, image, CL_IMAGE_ELEMENT_SIZE), region[1],
-      region[2]};
-  const bool rows_are_slices = info<cl_mem_object_type>(next.clGetMemObjectInfo, image,
-                                                        CL_MEM_TYPE) == CL_MEM_OBJECT_IMAGE1D_ARRAY;
-  return rows_are_slices && slice_pitch != 0
-             ? rect_layout(origin.data(), in_bytes.data(), slice_pitch, 0)
-             : rect_layout(origin.data(), in_bytes.data(), pitch, slice_pitch);
+  const auto pixel_bytes = info<size_t>(next.clGetImageInfo, image, CL_IMAGE_ELEMENT_SIZE);
+  const auto type = info<cl_mem_object_type>(next.clGetMemObjectInfo, image, CL_MEM_TYPE);
+  return Spans(
+      pixel_rows(region, pixel_bytes, type == CL_MEM_OBJECT_IMAGE1D_ARRAY, pitch, slice_pitch));
 }
 
 void* map_object(const Move& move, const Enqueue& enqueue, cl_int* out_code,
@@ -167,12 +161,10 @@ cl_mem create_object(const char* command, cl_context context, cl_mem_flags flags
   const bool is_image = std::string_view(command).starts_with("clCreateImage");
   Timed timed{command};
   if (wraps || (flags & CL_MEM_COPY_HOST_PTR) != 0) {
-    std::vector<cl_device_id> devices(
-        std::max(1U, info<cl_uint>(next.clGetContextInfo, context, CL_CONTEXT_NUM_DEVICES)));
-    next.clGetContextInfo(context, CL_CONTEXT_DEVICES, devices.size() * sizeof(cl_device_id),
-                          devices.data(), nullptr);
-    timed.account = &account_of({wraps ? "wrap" : "upload", command, Stack::here(), devices[0],
-                                 is_image, wraps ? address_of(host) % page_size() : 0});
+    const std::vector<cl_device_id> devices = devices_of(context);
+    timed.account = &account_of({wraps ? "wrap" : "upload", command, Stack::here(),
+                                 devices.empty() ? nullptr : devices[0], is_image,
+                                 wraps ? address_of(host) % page_size() : 0});
   }
   cl_mem mem = nullptr;
   time_call(timed, [&] { mem = create(); });

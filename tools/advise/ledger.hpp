@@ -1,8 +1,6 @@
 // What the adviser has measured at each call site, and its way into the log.
 #pragma once
 
-#include <optional>
-
 #include "watch/records.hpp"
 #include "watch/stack.hpp"
 #include "watch/watch.hpp"

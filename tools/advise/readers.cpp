@@ -20,8 +20,6 @@ struct Watched {
 auto& watched_targets = *new std::list<Watched>;
 double seconds_watching = 0;
 
-bool meet(Span a, Span b) { return a.begin < b.end && b.begin < a.end; }
-
 // Pages that differ from their neighbours in any flag get their own entry in smaps.
 bool set_apart(Span target, bool apart) {
   const size_t begin = target.begin - target.begin % page_size();
@@ -93,7 +91,7 @@ void end_watches(Span replaced) {
     const Spans target(one.target.begin, one.target.bytes());
     const bool was_read = touches.touched.overlaps(target);
     const bool is_intact = touches.untouched.covers(target);
-    if (is_intact && !meet(one.target, replaced)) return false;
+    if (is_intact && !one.target.overlaps(replaced)) return false;
     const bool unread = is_intact && Spans(replaced.begin, replaced.bytes()).covers(target);
     if (was_read || unread) one.account->tally.sampled_bytes += target.bytes();
     if (unread) one.account->tally.wasted_bytes += target.bytes();
@@ -120,13 +118,13 @@ void watch_for_readers(Account& account, Span target) {
 
 void judge_downloads(Span replaced) {
   if (std::ranges::any_of(watched_targets,
-                          [&](const Watched& one) { return meet(one.target, replaced); }))
+                          [&](const Watched& one) { return one.target.overlaps(replaced); }))
     end_watches(replaced);
 }
 
 void count_as_read(Span source) {
   watched_targets.remove_if([&](const Watched& one) {
-    if (!meet(one.target, source)) return false;
+    if (!one.target.overlaps(source)) return false;
     one.account->tally.sampled_bytes += one.target.bytes();
     set_apart(one.target, false);
     return true;

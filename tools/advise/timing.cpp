@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <atomic>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <set>
 
 #include "advise/readers.hpp"
@@ -193,7 +193,7 @@ bool reach_turn(const Enqueue& enqueue) {
   return false;
 }
 
-cl_int time_command(const Timed& timed, const std::pair<Enqueue, Submit>& call) {
+cl_int time_command(const Timed& timed, const Call& call) {
   const auto& [enqueue, submit] = call;
   if (timed.account == nullptr && !is_tracing()) return submit(enqueue.event);
   const uint64_t called_at = now_nanoseconds();
@@ -235,7 +235,7 @@ void time_call(const Timed& timed, const std::function<void()>& call) {
 void leave_unwatched(Span addresses) {
   for (const auto& [event, running] : timing().running) {
     Span& target = running->timed.download;
-    if (target.begin < addresses.end && addresses.begin < target.end) target = {};
+    if (target.overlaps(addresses)) target = {};
   }
 }
 

@@ -20,7 +20,7 @@ bool is_tracing();
 bool reach_turn(const Enqueue& enqueue);
 
 // Submits the command, and adds its time to its account and the trace.
-cl_int time_command(const Timed& timed, const std::pair<Enqueue, Submit>& call);
+cl_int time_command(const Timed& timed, const Call& call);
 
 // The same for a call that is no command.
 void time_call(const Timed& timed, const std::function<void()>& call);

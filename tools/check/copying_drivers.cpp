@@ -1,21 +1,12 @@
 #include "check/copying_drivers.hpp"
 
 #include <algorithm>
-#include <span>
 
 #include "check/command.hpp"
 #include "check/window.hpp"
 
 namespace zcopy::checker {
 namespace {
-
-std::vector<cl_device_id> devices_of(cl_context context) {
-  std::vector<cl_device_id> devices(
-      info<cl_uint>(next.clGetContextInfo, context, CL_CONTEXT_NUM_DEVICES));
-  next.clGetContextInfo(context, CL_CONTEXT_DEVICES, std::span(devices).size_bytes(),
-                        devices.data(), nullptr);
-  return devices;
-}
 
 bool shows_a_fill(cl_context context, cl_device_id device) {
   const size_t bytes = page_size();

@@ -143,8 +143,8 @@ void record_effects(Command& command, const Launch& launch) {
   }
 }
 
-cl_int launch_kernel(const char* name, cl_kernel handle, size_t shape,
-                     const std::pair<Enqueue, Submit>& call, decltype(Launch::repeat) repeat) {
+cl_int launch_kernel(const char* name, cl_kernel handle, size_t shape, const Call& call,
+                     decltype(Launch::repeat) repeat) {
   Command command(name, call.first);
   count(Seen::kLaunch);
   std::unique_lock lock(state().mutex);

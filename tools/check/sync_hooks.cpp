@@ -134,7 +134,7 @@ cl_command_queue open_queue(cl_command_queue queue) {
 }
 
 // A command that touches no bytes.
-cl_int place(const std::pair<Enqueue, Submit>& call, Role role = Role::kWork) {
+cl_int place(const Call& call, Role role = Role::kWork) {
   return Command("", call.first, role).submit(CL_FALSE, call.second);
 }
 

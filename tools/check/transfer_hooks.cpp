@@ -35,20 +35,16 @@ Spans host_rect(const Part& part, const void* host, const size_t* origin, const 
 
 Spans host_pixels(const Part& part, const void* host, const size_t* region, size_t row_pitch,
                   size_t slice_pitch) {
-  if (!part) return {};
-  constexpr std::array<size_t, 3> kCorner{};
+  if (!part || host == nullptr) return {};
   const ImageLayout& image = *part.object->image;
-  const std::array<size_t, 3> bytes{region[0] * image.pixel_bytes, region[1], region[2]};
-  if (image.rows_are_slices && slice_pitch != 0) row_pitch = slice_pitch;
-  return host_rect(part, host, kCorner.data(), bytes.data(), row_pitch, slice_pitch);
+  return Spans(pixel_rows(region, image.pixel_bytes, image.rows_are_slices, row_pitch, slice_pitch))
+      .shifted(address_of(host));
 }
 
 bool is_own_memory(const Part& part, const Spans& addresses) {
   const auto& mirror = part.object->family->mirror;
   return mirror && mirror->addresses(part.spans) == addresses;
 }
-
-using Call = std::pair<Enqueue, Submit>;
 
 cl_int read(const char* name, const Part& part, const Spans& addresses, cl_bool blocking,
             const Call& call) {

@@ -28,7 +28,7 @@ int run_check(const CheckArguments& arguments) {
   tools::Json json{
       {"program", arguments.program}, {"program_status", program_status}, {"status", status}};
   json.update(report.json());
-  write_json(arguments.sarif_path, sarif_of(json));
+  if (!arguments.sarif_path.empty()) write_json(arguments.sarif_path, sarif_of(json));
   std::string text = report.loaded() ? report.text() : "";
   if (report.loaded() && status == kSawNothing && program_status == 0)
     text +=

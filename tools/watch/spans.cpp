@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 namespace zcopy::watch {
@@ -17,6 +18,14 @@ Rows rect_rows(const size_t* origin, const size_t* region, size_t row_pitch, siz
           region[2],
           row_pitch,
           slice_pitch};
+}
+
+Rows pixel_rows(const size_t* region, size_t pixel_bytes, bool rows_are_slices, size_t row_pitch,
+                size_t slice_pitch) {
+  constexpr std::array<size_t, 3> kCorner{};
+  const std::array<size_t, 3> bytes{region[0] * pixel_bytes, region[1], region[2]};
+  if (rows_are_slices && slice_pitch != 0) row_pitch = slice_pitch;
+  return rect_rows(kCorner.data(), bytes.data(), row_pitch, slice_pitch);
 }
 
 Spans::Spans(const Rows& rows) {

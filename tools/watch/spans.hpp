@@ -12,6 +12,7 @@ struct Span {
   size_t end;
 
   size_t bytes() const { return end - begin; }
+  bool overlaps(Span other) const { return begin < other.end && other.begin < end; }
   bool operator==(const Span&) const = default;
 };
 
@@ -27,6 +28,10 @@ struct Rows {
 
 // The rows of a rectangular read, write or copy.
 Rows rect_rows(const size_t* origin, const size_t* region, size_t row_pitch, size_t slice_pitch);
+
+// The host's rows in a read or write of an image. A 1D array's rows are its slices.
+Rows pixel_rows(const size_t* region, size_t pixel_bytes, bool rows_are_slices, size_t row_pitch,
+                size_t slice_pitch);
 
 class Spans {
  public:

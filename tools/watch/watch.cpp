@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <span>
 #include <thread>
 
 #include "watch/spans.hpp"
@@ -61,6 +62,14 @@ bool await_turn(cl_command_queue queue, cl_uint waits, const cl_event* wait_list
   const bool reached = await(queue, marker, seconds);
   next.clReleaseEvent(marker);
   return reached;
+}
+
+std::vector<cl_device_id> devices_of(cl_context context) {
+  std::vector<cl_device_id> devices(
+      info<cl_uint>(next.clGetContextInfo, context, CL_CONTEXT_NUM_DEVICES));
+  next.clGetContextInfo(context, CL_CONTEXT_DEVICES, std::span(devices).size_bytes(),
+                        devices.data(), nullptr);
+  return devices;
 }
 
 void on_free(OnFree report) {

@@ -69,6 +69,9 @@ std::string text_info(Query query, Keys... keys) {
   return text.data();
 }
 
+// Empty if the context is not valid.
+std::vector<cl_device_id> devices_of(cl_context context);
+
 // The parameters that every command has.
 struct Enqueue {
   cl_command_queue queue;
@@ -79,10 +82,11 @@ struct Enqueue {
 
 // Enqueues a command, with this place for its event.
 using Submit = std::function<cl_int(cl_event*)>;
+using Call = std::pair<Enqueue, Submit>;
 
 // Takes apart a call that starts with a queue, and ends with a wait list and an event.
 template <class Function, class... Rest>
-std::pair<Enqueue, Submit> split_call(Function function, cl_command_queue queue, Rest... rest) {
+Call split_call(Function function, cl_command_queue queue, Rest... rest) {
   constexpr size_t kLast = sizeof...(Rest);
   const std::tuple call(queue, rest...);
   return {{queue, std::get<kLast - 2>(call), std::get<kLast - 1>(call), std::get<kLast>(call)},
