@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/mutex.hpp"
+#include "base/thread.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -79,7 +80,7 @@ struct Copiers {
     if (asleep == 0 && wanted == threads) return;
     const std::scoped_lock lock(mutex);
     for (; started < threads; ++started) {
-      ignoring_failure([&] { std::thread(&Copiers::serve, this, started).detach(); });
+      ignoring_failure([&] { Thread([this, number = started] { serve(number); }).detach(); });
     }
     wanted = threads;
     asleep = 0;

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 
+#include "base/thread.hpp"
 #include "system/system.hpp"
 
 namespace zcopy::core {
@@ -21,7 +22,7 @@ struct Dropper {
 
   // The driver must not be called while the process takes it down, so exit drains and stops this.
   Dropper() {
-    std::thread([this] { serve(); }).detach();
+    Thread([this] { serve(); }).detach();
     before_threads_end([] {
       if (driver_lost_to_fork()) return;
       auto& self = immortal<Dropper>();
@@ -87,7 +88,7 @@ void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept) 
       })) {
     return;
   }
-  std::thread([event, data = std::make_unique<Kept>(1, kept)]() mutable {
+  Thread([event, data = std::make_unique<Kept>(1, kept)]() mutable {
     cl_event raw = event.get();
     clWaitForEvents(1, &raw);
     pass_on(data.release());

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <future>
-#include <thread>
 
 #include "base/error.hpp"
+#include "base/thread.hpp"
 #include "system/system.hpp"
 
 namespace zcopy::core::selftest {
@@ -41,7 +41,7 @@ void Report::step(const std::string& name, std::function<std::string()> work) {
   write(name + ": ");
   std::packaged_task<std::string()> task(std::move(work));
   std::future<std::string> outcome = task.get_future();
-  std::thread thread(std::move(task));
+  Thread thread(std::move(task));
   if (outcome.wait_for(step_limit_) != std::future_status::ready) {
     thread.detach();
     write(concat(kHung, "\n"));

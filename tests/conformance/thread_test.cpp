@@ -24,6 +24,22 @@ TEST_F(Threads, RunOnOneWorkspaceWithSharedWeights) {
   });
 }
 
+// Where the driver has no callbacks, as under Wine, each release starts a thread that ends at once.
+TEST_F(Threads, EveryCallbackComesWhenKernelsEndDuringTheReleases) {
+  on_threads(8, [&](uint32_t) {
+    const Array array(16);
+    for (uint32_t round = 1; round <= 100; ++round) {
+      ReleaseSignal signal;
+      {
+        const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, signal.options());
+        add(buffer.mem(), buffer.mem(), array.size(), 1);
+      }
+      ASSERT_TRUE(signal.comes());
+      ASSERT_EQ(words(array), ramp(array.size(), round));
+    }
+  });
+}
+
 TEST_F(Threads, ReadOneBufferTogether) {
   const Array array(kCount);
   const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);

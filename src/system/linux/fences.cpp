@@ -8,10 +8,10 @@
 #include <map>
 #include <mutex>
 #include <system_error>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/mutex.hpp"
+#include "base/thread.hpp"
 #include "system/system.hpp"
 
 namespace zcopy::core {
@@ -51,7 +51,7 @@ struct FenceWatcher {
 
   // The driver must not be called while the process takes it down.
   FenceWatcher() {
-    std::thread([this] { serve(); }).detach();
+    Thread([this] { serve(); }).detach();
     before_threads_end([] {
       if (driver_lost_to_fork()) return;
       const std::scoped_lock lock(immortal<FenceWatcher>().reporting);
