@@ -9,6 +9,7 @@
 #include <zcopy/zcopy.hpp>
 
 #include "bare/host_driver.hpp"
+#include "support/waiting.hpp"
 
 namespace zcopy::test {
 namespace {
@@ -73,7 +74,7 @@ TEST(Bare, ReleaseCallbackComesOnce) {
   options.release_user_data = &calls;
   options.release_callback = [](void* count) { ++*static_cast<std::atomic<int>*>(count); };
   Buffer::wrap(Workspace(), array, ZCOPY_READ, options);
-  for (int waits = 0; calls == 0 && waits < 2000; ++waits) usleep(10000);
+  eventually([&] { return calls > 0; });
   EXPECT_EQ(calls, 1);
 }
 

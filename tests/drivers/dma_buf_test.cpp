@@ -44,10 +44,10 @@ class DmaBuf : public ::testing::WithParamInterface<bool>, public OnQueue {
   }
 
   static bool ends() {
-    for (int i = 0; i < 5000; ++i, usleep(1000)) {
-      if (const std::scoped_lock lock(cache.mutex); cache.depth == 0) return true;
-    }
-    return false;
+    return eventually([] {
+      const std::scoped_lock lock(cache.mutex);
+      return cache.depth == 0;
+    });
   }
 
   const MemoryFile file{Bytes(kBytes, 0xee)};

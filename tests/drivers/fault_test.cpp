@@ -46,7 +46,7 @@ class Faults : public ::testing::WithParamInterface<std::tuple<bool, Copies, boo
 
       EXPECT_EQ(words(x), ramp(kCount, 100));
       // Memory that was released with work in flight goes a little after that work.
-      for (int i = 0; i < 20000 && layer()->live_handles != handles; ++i) usleep(100);
+      eventually([&] { return layer()->live_handles == handles; });
       EXPECT_EQ(layer()->live_handles, handles);
       if (status == ZCOPY_OK) {
         EXPECT_EQ(words(y), ramp(kCount, 101));

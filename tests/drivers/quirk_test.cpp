@@ -382,8 +382,7 @@ TEST_F(Quirks, KeptPointersHoldABoundedShareOfDeviceMemory) {
         used, [](const cl::Buffer& mem) { return mem.getInfo<CL_MEM_REFERENCE_COUNT>() > 1; });
   };
   // The driver's thread lets go of a command's buffers a moment after the command has ended.
-  for (int tries = 0; held() > 4 && tries < 500; ++tries)
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  eventually([&] { return held() <= 4; });
   EXPECT_EQ(held(), 4);
 }
 

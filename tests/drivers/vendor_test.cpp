@@ -75,7 +75,7 @@ TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
       }
     }
     // The driver may destroy the object, and close its descriptor, a little later.
-    for (int i = 0; i < 1000 && open_descriptors() != descriptors; ++i) usleep(1000);
+    eventually([&] { return open_descriptors() == descriptors; });
     EXPECT_EQ(open_descriptors(), descriptors);
   }
 }
@@ -111,7 +111,7 @@ TEST_F(Vendors, AllocatedHardwareBufferIsSharedOnAdrenoAndFreed) {
     io.run([&](auto&) { bump(queue(), buffer, 1); });
     EXPECT_EQ(read_start(fd, kBytes), bumped(pattern(kBytes, 1), 1));
   }
-  for (int i = 0; i < 1000 && open_descriptors() != descriptors; ++i) usleep(1000);
+  eventually([&] { return open_descriptors() == descriptors; });
   EXPECT_EQ(open_descriptors(), descriptors);
 }
 

@@ -286,12 +286,14 @@ void World::await(Span span, bool runs_too) {
 void World::await(const Borrowed& borrowed) {
   call(text("wait until ", name_of(borrowed.span), " is free"), {}, Blocks::kMaybe, [&] {
     if (borrowed.event) borrowed.event->wait();
-    // The driver lets go only once the test's own queues have been flushed.
-    for (int i = 0; borrowed.callback != nullptr && borrowed.callback->calls == 0; ++i) {
+    if (borrowed.callback == nullptr) return ZCOPY_OK;
+    const bool came = test::eventually([&] {
+      if (borrowed.callback->calls > 0) return true;
+      // The driver lets go only once the test's own queues have been flushed.
       for (const cl::CommandQueue& queue : queues_) queue.flush();
-      if (i > 200000) refuse("a release callback never ran");
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    }
+      return false;
+    });
+    if (!came) refuse("a release callback never ran");
     return ZCOPY_OK;
   });
   Callback* callback = borrowed.callback;

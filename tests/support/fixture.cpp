@@ -87,10 +87,7 @@ BufferOptions ReleaseSignal::options(zcopy_route route) {
 }
 
 bool ReleaseSignal::comes_within(std::chrono::milliseconds time) const {
-  const auto end = std::chrono::steady_clock::now() + time;
-  while (!fired_ && std::chrono::steady_clock::now() < end)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  return fired_;
+  return eventually([this] { return fired_.load(); }, time);
 }
 
 const Workspace& shared_workspace() {

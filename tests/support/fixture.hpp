@@ -11,6 +11,7 @@
 #include "common/opencl.hpp"
 #include "layer/control.hpp"
 #include "support/system.hpp"
+#include "support/waiting.hpp"
 
 namespace zcopy::test {
 
