@@ -88,13 +88,21 @@ void Storage::to_device(Enqueue to, Ranges inputs) {
   if (kept_map_ != nullptr) {
     memory_->unmap({to.queue}, kept_map_, {0, size()}, kept_access());
     kept_map_ = nullptr;
-  } else if (memory_->traits.copies_on_request) {
+  } else if (memory_->traits.copies_on_request && !inputs.empty()) {
+    // The upload writes a cl_mem that the kernels of unbound handles read, on their own queues.
+    const auto for_each_reader = [&](auto order) {
+      for (const auto& holder : holders_) {
+        if (!holder->bound) order(*holder->home);
+      }
+    };
+    for_each_reader([&](const Queue& reader) { to.queue.follow(reader); });
     for (const Range& range : inputs) {
       &range != inputs.data() ? to.queue.barrier() : await_arrival(to.queue);
       const Track::Span span = to.queue.trace("upload", range.bytes);
       memory_->upload(to, range);
       to.queue.counters().moved(choice_.placement, range.bytes, 0);
     }
+    for_each_reader([&](const Queue& reader) { reader.follow(to.queue); });
   }
 }
 

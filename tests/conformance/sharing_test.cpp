@@ -53,6 +53,27 @@ TEST_P(Sharing, NewWrapOfBoundMemoryHasThePresentBytes) {
   EXPECT_EQ(words(y), ramp(kCount, 800));
 }
 
+// Only `zcopy check` can see the race between the first kernel and the upload.
+TEST_P(Sharing, RunsUploadIsOrderedWithTheKernelsOfAnUnboundTwin) {
+  const Array array(kCount);
+  const Buffer unbound = Buffer::wrap(shared_workspace(), array, ZCOPY_READ);
+  const Buffer bound = Buffer::wrap(workspace, array, ZCOPY_READ);
+  const Buffer out = Buffer::allocate(shared_workspace(), kBytes);
+  Io io(workspace);
+  io.set_input("x", bound);
+  test::add(shared_workspace().queue(), unbound.mem(), out.mem(), kCount, 0);
+  io.run([](auto&) {});
+  EXPECT_EQ(words(out.read<uint32_t>()), ramp(kCount, 0));
+
+  array.fill(70);
+  Gate gate(queue());
+  gate.open_soon();
+  auto run = io.begin();
+  test::add(shared_workspace().queue(), unbound.mem(), out.mem(), kCount, 0);
+  EXPECT_EQ(words(out.read<uint32_t>()), ramp(kCount, 70));
+  run.end();
+}
+
 TEST_P(Sharing, WeightsServeTwoContexts) {
   if (workspace.has_route(ZCOPY_ROUTE_ARM_IMPORT)) GTEST_SKIP() << kImportsTakeNoCommands;
   const Workspace far;
