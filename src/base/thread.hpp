@@ -11,11 +11,12 @@ namespace zcopy::core {
 class Thread {
  public:
   template <class Work>
-  explicit Thread(Work work)
-      : thread_([work = std::move(work), may_end = may_end_.get_future()]() mutable {
-          work();
-          may_end.wait();
-        }) {}
+  explicit Thread(Work work) {
+    thread_ = std::thread([work = std::move(work), may_end = may_end_.get_future()]() mutable {
+      work();
+      may_end.wait();
+    });
+  }
 
   void join() {
     may_end_.set_value();
