@@ -71,6 +71,9 @@ endforeach()
 set(vendors ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=vendors ${layer})
 add_test_in(vendors conformance conformance_tests --gtest_brief=1 --gtest_filter=*Routes*:*Descriptor*)
 add_test_in(vendors model model_test --count 200)
+set(polled ${mirrored} ZCOPY_QUIRKS=+callback-deadlock)
+add_test_in(polled conformance conformance_tests --gtest_brief=1 --gtest_filter=*Callback*:*Fence*:*Release*)
+add_test_in(polled model model_test --count 200)
 
 # GPU drivers, as the test layer imitates them. PoCL, which is underneath, keeps its own quirk.
 foreach(driver mali:in_place adreno:mirrored intel-integrated:in_place amd-integrated:in_place

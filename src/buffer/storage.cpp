@@ -185,8 +185,13 @@ void Storage::await_work(const Holder& holder, const std::shared_ptr<void>& kept
   if (holder.gone) return;
   track_kernels(holder);
   if (!kept) return wait_for_work(lock, *holder.home);
+  keep_until_work_ends(kept);
+}
+
+void Storage::keep_until_work_ends(const std::shared_ptr<void>& kept) {
   in_flight_.close_all();
-  for (const Work& work : in_flight_.remaining()) keep_until_complete(work.end, kept);
+  for (const Work& work : in_flight_.remaining())
+    keep_until_complete(work.end, kept, workspace_->device().has(Quirk::kCallbackDeadlock));
 }
 
 // The work of staged copies of this storage's memory, which the driver may take for pinned.
@@ -370,10 +375,8 @@ void Storage::let_go(Lock& lock, const Holder& holder, bool wait, bool fragile,
   bool deferred = !wait && !has_remains && !fragile;
   if (!wait && !deferred) {
     ignoring_failure([&] {
-      const auto kept = counted && !fragile ? std::shared_ptr<void>(left->remains) : left;
       holder.home->flush();
-      in_flight_.close_all();
-      for (const Work& work : in_flight_.remaining()) keep_until_complete(work.end, kept);
+      keep_until_work_ends(counted && !fragile ? std::shared_ptr<void>(left->remains) : left);
       deferred = true;
     });
   }

@@ -176,6 +176,7 @@ class Storage {
   Step begin_step(const Loan& loan) const;
   uint64_t lead(const Queue& queue);
   void track_kernels(const Holder& holder);
+  void keep_until_work_ends(const std::shared_ptr<void>& kept);
   void wait_for_work(Lock& lock, const InFlight::Entries& entries, const Queue* own);
   void wait_for_work(Lock& lock, const Queue& own) {
     wait_for_work(lock, in_flight_.remaining(), &own);

@@ -77,7 +77,10 @@ constexpr std::array kTable{
         "clFinish may not wait for commands that have been flushed, so zcopy waits for a marker"},
     QuirkEntry{"images-ignore-offsets", is_rusticl,
                "an image of a sub-buffer may start at its parent's first byte, so zcopy copies an "
-               "image that starts later"}};
+               "image that starts later"},
+    QuirkEntry{"callback-deadlock", is_nvidia,
+               "the driver can hang if an event's callback, a read into ordinary memory and a free "
+               "coincide, so zcopy sets no callback on an event and polls it instead"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

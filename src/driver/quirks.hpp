@@ -29,6 +29,7 @@ enum class Quirk {
   kSlowWraps,
   kEarlyFinish,
   kImagesIgnoreOffsets,
+  kCallbackDeadlock,
 };
 
 struct QuirkEntry {

@@ -29,7 +29,7 @@ struct MappedDescriptor : std::enable_shared_from_this<MappedDescriptor> {
 
 // Lets the access last until the queue's present work has ended.
 inline void extend(const CpuAccess& access, const Queue& queue) {
-  if (access) keep_until_complete(queue.marker(), access);
+  if (access) keep_until_complete(queue.marker(), access, queue.shuns_callbacks());
 }
 
 }  // namespace zcopy::core

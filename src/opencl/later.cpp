@@ -1,5 +1,6 @@
 #include "opencl/later.hpp"
 
+#include <chrono>
 #include <condition_variable>
 
 #include "base/thread.hpp"
@@ -13,10 +14,28 @@ using Kept = std::list<std::shared_ptr<void>>;
 
 thread_local bool is_releasing = false;
 
+struct Watched {
+  Event event;
+  std::shared_ptr<void> kept;
+
+  // Only the wait, which returns at once, makes the command's effects visible to the host.
+  bool has_ended() const {
+    cl_event raw = event.get();
+    cl_int status = CL_QUEUED;
+    clGetEventInfo(raw, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    if (status == CL_COMPLETE) clWaitForEvents(1, &raw);
+    return status <= CL_COMPLETE;
+  }
+};
+
 struct Dropper {
+  static constexpr std::chrono::microseconds kShortestPause{20};
+  static constexpr std::chrono::microseconds kLongestPause{2000};
+
   Mutex<Rank::kHandOff> mutex;
   std::condition_variable_any changed;
   Kept waiting;
+  std::list<Watched> to_watch;
   std::thread::id busy;
   bool exiting = false;
 
@@ -37,12 +56,19 @@ struct Dropper {
   }
 
   [[noreturn]] void serve() {
+    std::list<Watched> watched;
+    auto pause = kShortestPause;
+    const auto has_news = [&] { return !exiting && !(waiting.empty() && to_watch.empty()); };
     for (std::unique_lock lock(mutex);; changed.notify_all()) {
-      changed.wait(lock, [&] { return !waiting.empty(); });
+      if (!watched.empty()) changed.wait_for(lock, pause, has_news);
+      if (watched.empty() || exiting) changed.wait(lock, has_news);
+      pause = to_watch.empty() ? std::min(pause + pause / 4, kLongestPause) : kShortestPause;
+      watched.splice(watched.end(), to_watch);
       Kept taken = std::exchange(waiting, {});
       busy = std::this_thread::get_id();
       lock.unlock();
       taken.clear();
+      watched.remove_if(std::mem_fn(&Watched::has_ended));
       lock.lock();
       busy = {};
     }
@@ -81,7 +107,14 @@ bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept {
   return registered;
 }
 
-void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept) {
+void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept, bool by_polling) {
+  if (by_polling) {
+    auto& dropper = immortal<Dropper>();
+    std::list<Watched> one{{event, kept}};
+    const std::scoped_lock lock(dropper.mutex);
+    dropper.to_watch.splice(dropper.to_watch.end(), one);
+    return dropper.changed.notify_all();
+  }
   if (register_callback(kept, [&](void* data) {
         return clSetEventCallback(
             event.get(), CL_COMPLETE, [](cl_event, cl_int, void* given) { pass_on(given); }, data);

@@ -14,8 +14,9 @@ namespace zcopy::core {
 // Returns false if the driver refuses to say when it destroys the object.
 bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept;
 
-// The event's queue must have been flushed.
-void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept);
+// The event's queue must have been flushed. With `by_polling` the event gets no callback, and the
+// thread wakes now and then to ask about it.
+void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept, bool by_polling);
 
 // Calls `release`, whose thread is not inside any callback and holds a reference of its own. If
 // the driver calls back at once, its reference then need not cross to another thread.

@@ -58,6 +58,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
     bool events_are_in_order = false;
     bool maps_count_late = false;  // The quirk late-map-records.
     bool finishes_early = false;   // The quirk early-finish.
+    bool shuns_callbacks = false;  // The quirk callback-deadlock.
     std::shared_ptr<Counters> counters = std::make_shared<Counters>();
     // Null for a private queue, which runs no kernel of the user's and is not traced.
     std::shared_ptr<ContextQueues> siblings = nullptr;
@@ -75,6 +76,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   cl_context context() const { return context_; }
   bool in_order() const { return in_order_; }
   bool maps_count_late() const { return traits_.maps_count_late; }
+  bool shuns_callbacks() const { return traits_.shuns_callbacks; }
   bool events_cover_earlier() const { return in_order_ && traits_.events_are_in_order; }
   Counters& counters() const { return *traits_.counters; }
   [[nodiscard]] Track::Span trace(const char* name, size_t bytes) const {

@@ -127,7 +127,7 @@ std::pair<Descriptor, bool> Fences::export_fence(cl_event event) {
   const auto ours = std::make_shared<Descriptor>(Descriptor::duplicate(signal.get()));
   const std::shared_ptr<void> raises(nullptr, [ours](void*) { ours->raise(); });
   if (!has_failed(event) && !has_completed(event))
-    keep_until_complete(Event::retain(event), raises);
+    keep_until_complete(Event::retain(event), raises, device_.has(Quirk::kCallbackDeadlock));
   return {std::move(signal), false};
 }
 

@@ -57,6 +57,7 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
       queue_traits_{.events_are_in_order = !device_.has(Quirk::kEarlyMapEvents),
                     .maps_count_late = device_.has(Quirk::kLateMapRecords),
                     .finishes_early = device_.has(Quirk::kEarlyFinish),
+                    .shuns_callbacks = device_.has(Quirk::kCallbackDeadlock),
                     .siblings = ContextQueues::of(context())},
       queue_(queue_of(QueueHandle::retain(queue), own_queue)),
       probe_(context(), device_),

@@ -25,6 +25,7 @@ TEST_F(Threads, RunOnOneWorkspaceWithSharedWeights) {
 }
 
 // Where the driver has no callbacks, as under Wine, each release starts a thread that ends at once.
+// Staged on NVIDIA, this hangs without the quirk callback-deadlock.
 TEST_F(Threads, EveryCallbackComesWhenKernelsEndDuringTheReleases) {
   on_threads(8, [&](uint32_t) {
     const Array array(16);

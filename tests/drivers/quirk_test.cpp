@@ -256,6 +256,27 @@ TEST_F(Quirks, ReleaseCallbackNeedsNoCallbackOfTheDrivers) {
   EXPECT_EQ(words(array), ramp(kCount, 1));
 }
 
+TEST_F(Quirks, ReleaseSetsNoCallbackOnAnEventWhereThatCanDeadlock) {
+  for (const char* quirks : {"-callback-deadlock", "+callback-deadlock"}) {
+    WorkspaceOptions options;
+    options.quirks = quirks;
+    workspace = Workspace::adopt(queue(), options);
+    const Array array(kCount);
+    ReleaseSignal released;
+    Buffer buffer =
+        Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, released.options(ZCOPY_ROUTE_STAGED));
+    Gate gate(queue());
+    add(buffer.mem(), buffer.mem(), kCount, 1);
+    layer()->event_callbacks = 0;
+    buffer.release();
+    EXPECT_FALSE(released.comes_soon());
+    gate.open();
+    ASSERT_TRUE(released.comes());
+    EXPECT_EQ(words(array), ramp(kCount, 1));
+    EXPECT_EQ(layer()->event_callbacks > 0, *quirks == '-');
+  }
+}
+
 TEST_F(Quirks, EachCanBeSwitchedAndTheBytesStayRight) {
   const size_t count = workspace.quirks().size();
   for (size_t i = 0; i < 2 * count; ++i) {

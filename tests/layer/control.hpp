@@ -56,6 +56,7 @@ struct LayerControl {
   std::atomic<uint64_t> unmaps{0};
   std::atomic<uint64_t> buffers_created{0};
   std::atomic<uint64_t> semaphores{0};
+  std::atomic<uint64_t> event_callbacks{0};
 };
 
 // clGetExtensionFunctionAddressForPlatform gives the LayerControl for this name.

@@ -55,6 +55,7 @@ void install(cl_icd_dispatch& table) {
                                    : next.clSetMemObjectDestructorCallback(arguments...);
   };
   table.clSetEventCallback = [](auto... arguments) {
+    ++control().event_callbacks;
     return lies(Lie::kNoCallbacks) ? CL_INVALID_OPERATION : next.clSetEventCallback(arguments...);
   };
 }
