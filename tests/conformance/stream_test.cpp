@@ -197,8 +197,9 @@ TEST_F(Streams, RunsAndMapsComeAfterACopyIntoABoundBuffer) {
     for (const uint32_t start : {10U, 20U}) {
       const Words source = ramp(kCount, start);
       Gate gate(queue());
-      const Event copied = copy_async(workspace, at(in), at(source.data()), kBytes);
+      // A copy into staged memory waits, under the quirk eager-writes.
       gate.open_soon();
+      const Event copied = copy_async(workspace, at(in), at(source.data()), kBytes);
       if (start == 10)
         io.run([&](auto& run) { test::add(first.queue(), run["x"], run["y"], kCount, 0); });
       EXPECT_EQ(start == 10 ? words(y) : words(in.read<uint32_t>()), source);
