@@ -18,13 +18,10 @@ struct Watched {
   Event event;
   std::shared_ptr<void> kept;
 
-  // Only the wait, which returns at once, makes the command's effects visible to the host.
-  bool has_ended() const {
-    cl_event raw = event.get();
-    cl_int status = CL_QUEUED;
-    clGetEventInfo(raw, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    if (status == CL_COMPLETE) clWaitForEvents(1, &raw);
-    return status <= CL_COMPLETE;
+  bool is_over() const {
+    bool ended = false;
+    ignoring_failure([&] { ended = has_ended(event.get()); });
+    return ended;
   }
 };
 
@@ -68,7 +65,7 @@ struct Dropper {
       busy = std::this_thread::get_id();
       lock.unlock();
       taken.clear();
-      watched.remove_if(std::mem_fn(&Watched::has_ended));
+      watched.remove_if(std::mem_fn(&Watched::is_over));
       lock.lock();
       busy = {};
     }

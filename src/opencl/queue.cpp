@@ -33,6 +33,8 @@ bool has_completed(cl_event event) {
   return status_of(event) == CL_COMPLETE && clWaitForEvents(1, &event) == CL_SUCCESS;
 }
 
+bool has_ended(cl_event event) { return has_failed(event) || has_completed(event); }
+
 void throw_if_failed(Events events) {
   for (cl_event event : events) {
     if (const cl_int status = status_of(event); status < 0) fail_command(status);

@@ -18,6 +18,7 @@ using Events = std::span<const cl_event>;
 
 bool has_failed(cl_event event);
 bool has_completed(cl_event event);
+bool has_ended(cl_event event);  // Failed or completed.
 void throw_if_failed(Events events);
 // So that a wait for the event will end. It leaves `except` alone.
 void flush_queue_of(cl_event event, cl_command_queue except = nullptr);

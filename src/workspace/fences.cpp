@@ -44,9 +44,8 @@ template <class Command>
 Event Fences::alone(Command command) {
   std::list<Work> mine;
   std::unique_lock lock(mutex_);
-  const auto idle = std::ranges::find_if(queues_, [](const Work& work) {
-    return has_failed(work.end.get()) || has_completed(work.end.get());
-  });
+  const auto idle =
+      std::ranges::find_if(queues_, [](const Work& work) { return has_ended(work.end.get()); });
   if (idle != queues_.end()) mine.splice(mine.end(), queues_, idle);
   lock.unlock();
   if (!mine.empty() && has_failed(mine.front().end.get())) mine.clear();
@@ -126,7 +125,7 @@ std::pair<Descriptor, bool> Fences::export_fence(cl_event event) {
   Descriptor signal = Descriptor::signal();
   const auto ours = std::make_shared<Descriptor>(Descriptor::duplicate(signal.get()));
   const std::shared_ptr<void> raises(nullptr, [ours](void*) { ours->raise(); });
-  if (!has_failed(event) && !has_completed(event))
+  if (!has_ended(event))
     keep_until_complete(Event::retain(event), raises, device_.has(Quirk::kCallbackDeadlock));
   return {std::move(signal), false};
 }

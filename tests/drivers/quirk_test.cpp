@@ -277,6 +277,23 @@ TEST_F(Quirks, ReleaseSetsNoCallbackOnAnEventWhereThatCanDeadlock) {
   }
 }
 
+TEST_F(Quirks, PolledReleaseCallbackComesAfterAKernelCrashes) {
+  WorkspaceOptions options;
+  options.quirks = "+callback-deadlock";
+  workspace = Workspace::adopt(queue(), options);
+  const Array array(kCount);
+  ReleaseSignal released;
+  Buffer buffer =
+      Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, released.options(ZCOPY_ROUTE_STAGED));
+  Gate gate(queue());
+  add(buffer.mem(), buffer.mem(), kCount, 1);
+  buffer.release();
+  layer()->lie = Lie::kKernelCrashed;
+  EXPECT_FALSE(released.comes_soon());
+  gate.open();
+  EXPECT_TRUE(released.comes());
+}
+
 TEST_F(Quirks, EachCanBeSwitchedAndTheBytesStayRight) {
   const size_t count = workspace.quirks().size();
   for (size_t i = 0; i < 2 * count; ++i) {

@@ -25,6 +25,7 @@ enum class Lie {
   kNoCallbacks,      // Like Wine: destructor and event callbacks are refused.
   kDropsWriteBacks,  // A map of copied memory does not bring the device's results.
   kLosesReads,       // A read command does nothing, and every wait reports a failure.
+  kKernelCrashed,    // Like NVIDIA: a query about an event that has ended fails with -9999.
   kCrashesInSvm,     // In clSVMAlloc.
   kHangsInSvm,
 };

@@ -10,6 +10,7 @@ namespace {
 cl_icd_dispatch next;
 
 constexpr size_t kElsewhere = 64;
+constexpr cl_int kIllegalAccess = -9999;
 
 bool lies(Lie lie) { return control().lie == lie; }
 
@@ -39,6 +40,15 @@ void install(cl_icd_dispatch& table) {
   table.clWaitForEvents = [](auto... arguments) {
     const cl_int code = lies(Lie::kEarlyWaits) ? CL_SUCCESS : next.clWaitForEvents(arguments...);
     return lies(Lie::kLosesReads) ? CL_OUT_OF_RESOURCES : code;
+  };
+  table.clGetEventInfo = [](cl_event event, cl_event_info name, size_t bytes, void* value,
+                            size_t* size) {
+    if (lies(Lie::kKernelCrashed) && name == CL_EVENT_COMMAND_EXECUTION_STATUS) {
+      cl_int status = CL_QUEUED;
+      next.clGetEventInfo(event, name, sizeof status, &status, nullptr);
+      if (status == CL_COMPLETE) return kIllegalAccess;
+    }
+    return next.clGetEventInfo(event, name, bytes, value, size);
   };
   table.clFinish = [](cl_command_queue queue) {
     const cl_int code = next.clFinish(queue);
