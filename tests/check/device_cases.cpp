@@ -145,13 +145,16 @@ class DeviceCases : CaseSetup {
     return right;
   }
 
+  // The kernel only reads the block, as a write after the free could corrupt the heap.
   bool svm_freed_under_kernel() {
     int* block = svm_block();
-    add_in_svm(block);
+    const cl::Buffer out = plain();
+    const cl::Kernel kernel = bound("add", out, out);
+    clSetKernelArgSVMPointer(kernel(), 0, block);
+    queue_.enqueueNDRangeKernel(kernel, cl::NullRange, kCount);
     if (!faulty_) queue_.finish();
     clSVMFree(context_(), block);
-    queue_.finish();
-    return true;
+    return fetch(out) == 1;
   }
 
   bool svm_write_past_end() {
