@@ -33,7 +33,12 @@ bool has_completed(cl_event event) {
   return status_of(event) == CL_COMPLETE && clWaitForEvents(1, &event) == CL_SUCCESS;
 }
 
-bool has_ended(cl_event event) { return has_failed(event) || has_completed(event); }
+// It waits for the same reason. The command is over even if that wait fails.
+bool has_ended(cl_event event) {
+  const cl_int status = status_of(event);
+  if (status == CL_COMPLETE) clWaitForEvents(1, &event);
+  return status <= CL_COMPLETE;
+}
 
 void throw_if_failed(Events events) {
   for (cl_event event : events) {

@@ -20,6 +20,25 @@ class Quirks : public OnQueue {
     workspace = Workspace::adopt(queue());
   }
 
+  void switch_quirks(const char* quirks) {
+    WorkspaceOptions options;
+    options.quirks = quirks;
+    workspace = Workspace::adopt(queue(), options);
+  }
+
+  // `release` gets a staged wrap of the array, while a kernel that adds 1 to it is held back.
+  void expect_callback_after_kernel(const Array& array, const auto& release) {
+    ReleaseSignal released;
+    Buffer buffer =
+        Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, released.options(ZCOPY_ROUTE_STAGED));
+    Gate gate(queue());
+    add(buffer.mem(), buffer.mem(), kCount, 1);
+    release(buffer);
+    EXPECT_FALSE(released.comes_soon());
+    gate.open();
+    ASSERT_TRUE(released.comes());
+  }
+
   // Checks the bytes of two runs, and returns the placement.
   Placement run_twice(size_t count, size_t offset) {
     // A part of a longer array, as zcopy may round up the size of one that it allocated.
@@ -258,40 +277,28 @@ TEST_F(Quirks, ReleaseCallbackNeedsNoCallbackOfTheDrivers) {
 
 TEST_F(Quirks, ReleaseSetsNoCallbackOnAnEventWhereThatCanDeadlock) {
   for (const char* quirks : {"-callback-deadlock", "+callback-deadlock"}) {
-    WorkspaceOptions options;
-    options.quirks = quirks;
-    workspace = Workspace::adopt(queue(), options);
+    switch_quirks(quirks);
     const Array array(kCount);
-    ReleaseSignal released;
-    Buffer buffer =
-        Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, released.options(ZCOPY_ROUTE_STAGED));
-    Gate gate(queue());
-    add(buffer.mem(), buffer.mem(), kCount, 1);
-    layer()->event_callbacks = 0;
-    buffer.release();
-    EXPECT_FALSE(released.comes_soon());
-    gate.open();
-    ASSERT_TRUE(released.comes());
+    expect_callback_after_kernel(array, [](Buffer& buffer) {
+      layer()->event_callbacks = 0;
+      buffer.release();
+    });
     EXPECT_EQ(words(array), ramp(kCount, 1));
     EXPECT_EQ(layer()->event_callbacks > 0, *quirks == '-');
   }
 }
 
 TEST_F(Quirks, PolledReleaseCallbackComesAfterAKernelCrashes) {
-  WorkspaceOptions options;
-  options.quirks = "+callback-deadlock";
-  workspace = Workspace::adopt(queue(), options);
-  const Array array(kCount);
-  ReleaseSignal released;
-  Buffer buffer =
-      Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, released.options(ZCOPY_ROUTE_STAGED));
-  Gate gate(queue());
-  add(buffer.mem(), buffer.mem(), kCount, 1);
-  buffer.release();
-  layer()->lie = Lie::kKernelCrashed;
-  EXPECT_FALSE(released.comes_soon());
-  gate.open();
-  EXPECT_TRUE(released.comes());
+  switch_quirks("+callback-deadlock");
+  // A driver may report the crash from the query about an event, or from the wait for it.
+  for (const Lie lie : {Lie::kKernelCrashed, Lie::kLosesReads}) {
+    const Array array(kCount);
+    expect_callback_after_kernel(array, [lie](Buffer& buffer) {
+      buffer.release();
+      layer()->lie = lie;
+    });
+    layer()->lie = Lie::kNone;
+  }
 }
 
 TEST_F(Quirks, EachCanBeSwitchedAndTheBytesStayRight) {
@@ -299,9 +306,7 @@ TEST_F(Quirks, EachCanBeSwitchedAndTheBytesStayRight) {
   for (size_t i = 0; i < 2 * count; ++i) {
     const bool on = i % 2 == 0;
     const std::string text = std::string(on ? " +" : "-") + workspace.quirks()[i / 2].name + ",";
-    WorkspaceOptions options;
-    options.quirks = text.c_str();
-    workspace = Workspace::adopt(queue(), options);
+    switch_quirks(text.c_str());
     EXPECT_EQ(workspace.quirks()[i / 2].in_force != 0, on) << text;
     EXPECT_EQ(run_twice(kCount, 0).placement, ZCOPY_IN_PLACE);
   }
@@ -312,9 +317,7 @@ TEST_F(Quirks, EachCanBeSwitchedAndTheBytesStayRight) {
 
 TEST_F(Quirks, SwitchedOffItNoLongerAvoidsMaps) {
   for (const char* quirks : {"", "-free-self-copy"}) {
-    WorkspaceOptions options;
-    options.quirks = quirks;
-    workspace = Workspace::adopt(queue(), options);
+    switch_quirks(quirks);
     layer()->maps = 0;
     run_twice(kCount, 0);
     EXPECT_EQ(layer()->maps, *quirks == '\0' ? 0U : 2U);
@@ -425,9 +428,7 @@ TEST_F(Quirks, KeptPointersHoldABoundedShareOfDeviceMemory) {
 }
 
 TEST_F(Quirks, FailureWhileUnregisteringLeavesNothingKept) {
-  WorkspaceOptions options;
-  options.quirks = "-free-self-copy";
-  workspace = Workspace::adopt(queue(), options);
+  switch_quirks("-free-self-copy");
   const Array arena(2048);
   Io io(workspace);
   std::vector<cl::Buffer> used;
