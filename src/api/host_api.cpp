@@ -10,7 +10,7 @@ zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr) {
     void*& ptr = required(out_ptr, "the place for the result");
     ptr = nullptr;
     ptr = allocate_cuda_block(bytes);
-    // Importing a block costs more than copying it, so it pays only if the import is kept.
+    // Wrapping or importing a block costs more than copying it, so it pays only if that is kept.
     if (ptr != nullptr) ignoring_failure([&] { register_range({address_of(ptr), bytes}); });
     if (ptr == nullptr) ptr = allocate_host_block(bytes).release();
     return ZCOPY_OK;
@@ -22,8 +22,8 @@ zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr) {
 void zcopy_host_free(void* ptr) {
   const auto block = cuda_block_at(ptr);
   if (!block) return FreeBlock()(static_cast<std::byte*>(ptr));
-  if (driver_lost_to_fork()) return;
-  ignoring_failure([&] { unregister_range({address_of(ptr), block->bytes}); });
+  if (!driver_lost_to_fork())
+    ignoring_failure([&] { unregister_range({address_of(ptr), block->bytes}); });
   ignoring_failure([&] { free_cuda_block(ptr); });
 }
 

@@ -1,5 +1,5 @@
-// Host memory from CUDA's driver API. NVIDIA's OpenCL imports it by descriptor, and then works on
-// it in place. libcuda is loaded at run time.
+// Host memory from CUDA's driver API. NVIDIA's OpenCL imports it by descriptor, and can then work
+// on it in place. libcuda is loaded at run time.
 #pragma once
 
 #include <memory>
@@ -13,9 +13,10 @@ namespace zcopy::core {
 constexpr size_t kSmallestCudaBlock = size_t{512} << 10;
 
 struct CudaBlock {
-  size_t bytes;  // As they were asked for.
-  size_t all_bytes;
-  int fd;
+  std::byte* first = nullptr;
+  size_t bytes = 0;  // As they were asked for.
+  size_t all_bytes = 0;
+  int fd = -1;
 };
 
 // Blocks can be allocated for as long as one of these lives.

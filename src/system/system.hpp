@@ -122,4 +122,8 @@ void before_threads_end(void (*last)());
 void note_driver_use();
 bool driver_lost_to_fork() noexcept;
 
+// Makes a shared mapping behave like private memory across fork(): while the result lives, each
+// child gets a copy of the pages in their place. In a child, dropping the result frees that copy.
+std::shared_ptr<void> copy_into_forked_children(std::byte* pages, size_t bytes);
+
 }  // namespace zcopy::core

@@ -1,6 +1,7 @@
 // CUDA's memory, by opaque descriptor. Under the test layer libcuda is a stand-in; with no layer
 // these tests need an NVIDIA GPU.
 #include <dlfcn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -95,6 +96,37 @@ TEST_F(Cuda, OtherMemoryTakesAnotherRoute) {
   EXPECT_NE(route(large.part(0, 1024), ZCOPY_USE_REUSED), ZCOPY_ROUTE_CUDA_HOST);
   EXPECT_NE(route(large.part(1024, 1024), ZCOPY_USE_GENERAL), ZCOPY_ROUTE_CUDA_HOST);
   EXPECT_NE(route(small.part(0, 1024), ZCOPY_USE_GENERAL), ZCOPY_ROUTE_CUDA_HOST);
+}
+
+TEST_F(Cuda, ParentAndForkedChildEachHaveTheirOwnBlock) {
+  std::optional<Array> x(std::in_place, kCount, 1);
+  const Array y(kCount);
+  Io io(workspace);
+  io.set_input("x", *x);
+  io.set_output("y", y);
+  run_add(io, kCount, 1);
+  std::array<int, 2> parent_has_written{};
+  ASSERT_EQ(pipe(parent_has_written.data()), 0);
+
+  const pid_t child = fork();
+  if (child == 0) {
+    char signal = 0;
+    const bool has_old_bytes =
+        read(parent_has_written[0], &signal, 1) == 1 && words(*x) == ramp(kCount, 1);
+    x->fill(900);
+    x.reset();
+    _exit(has_old_bytes ? 0 : 1);
+  }
+  x->fill(50);
+  ASSERT_EQ(write(parent_has_written[1], "", 1), 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  for (const int end : parent_has_written) close(end);
+
+  EXPECT_EQ(status, 0) << "the child saw its parent's later writes";
+  EXPECT_TRUE(words(*x) == ramp(kCount, 50));
+  run_add(io, kCount, 1);
+  EXPECT_TRUE(words(y) == ramp(kCount, 51));
 }
 
 TEST_F(Cuda, FreedBlocksLeaveNoDescriptorOpen) {

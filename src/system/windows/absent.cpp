@@ -1,4 +1,4 @@
-// What Windows lacks: dma-bufs, hardware buffers and sync files.
+// What Windows lacks: dma-bufs, hardware buffers, sync files and fork().
 #include "base/error.hpp"
 #include "system/system.hpp"
 
@@ -24,6 +24,10 @@ void Descriptor::raise() const { lack("sync files", "an event"); }
 // NOLINTNEXTLINE(performance-unnecessary-value-param): other systems keep it.
 void when_signalled(Descriptor /*fence*/, std::function<void(bool)> /*then*/) {
   lack("sync files", "an event");
+}
+
+std::shared_ptr<void> copy_into_forked_children(std::byte* /*pages*/, size_t /*bytes*/) {
+  return nullptr;
 }
 
 }  // namespace zcopy::core
