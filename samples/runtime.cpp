@@ -50,8 +50,7 @@ bool serve(const zcopy::Workspace& shared, const zcopy::Buffer& weights) {
   const auto arena = zcopy::Buffer::allocate(workspace, 4096 + kTensorBytes, ZCOPY_READ_WRITE,
                                              zcopy::BufferOptions(ZCOPY_USE_INTERMEDIATE));
   const zcopy::Buffer hidden = arena.view(4096, kTensorBytes);
-  const auto result = zcopy::Buffer::allocate(workspace, kTensorBytes, ZCOPY_OVERWRITE,
-                                              zcopy::BufferOptions(ZCOPY_USE_READ_BACK));
+  const auto result = zcopy::Buffer::allocate(workspace, kTensorBytes, ZCOPY_OVERWRITE);
   FrameRing ring;
   zcopy::Io io(workspace);
   const std::vector<zcopy::Buffer> frames = ring.wrap_slots(workspace, io);

@@ -1,7 +1,7 @@
 # docs/internals.md describes the folders. Each includes only those before it.
 set(sources)
 foreach(folder base system system/${ZCOPY_SYSTEM} opencl driver memory routes workspace ownership
-               buffer frame stream io pipeline selftest api)
+               buffer frame stream io tune pipeline selftest api)
   file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(APPEND sources ${found})
   # The units of a unity build. The system's headers stay apart from the rest.
@@ -9,7 +9,7 @@ foreach(folder base system system/${ZCOPY_SYSTEM} opencl driver memory routes wo
     set(unit system)
   elseif(folder MATCHES "^(ownership|buffer|frame|stream|io)$")
     set(unit upper)
-  elseif(folder MATCHES "^(pipeline|selftest|api)$")
+  elseif(folder MATCHES "^(tune|pipeline|selftest|api)$")
     set(unit api)
   else()
     set(unit lower)

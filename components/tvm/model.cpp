@@ -95,6 +95,13 @@ std::vector<ffi::Any> Model::run() {
   return results;
 }
 
+Tuning Model::tune(const zcopy_tune_options& options) {
+  state_->function.prepare();
+  return state_->io.tune([&](auto&) { state_->function.call(state_->io.get()); }, options);
+}
+
+void Model::set_placements(const Placements& placements) { state_->io.set_placements(placements); }
+
 Placement Model::input_placement(const Key& key) {
   auto& [function, device, io, loaded] = *state_;
   return io.placement(function.input_name(function.input_index(key), true).c_str());

@@ -20,8 +20,6 @@ Workspace open_workspace(int index) {
   options.device_id = order[index];
   // TVM's kernels take pointers to scalars, and reach vectors through vload and vstore.
   options.kernel_alignment = 8;
-  // A model reads its input several times, which is slow across a discrete GPU's bus.
-  options.quirks = "-cuda-host-memory";
   return Workspace(options);
 }
 

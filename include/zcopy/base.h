@@ -23,7 +23,7 @@
 #include <stdint.h>
 
 #define ZCOPY_VERSION_MAJOR 0
-#define ZCOPY_VERSION_MINOR 2
+#define ZCOPY_VERSION_MINOR 3
 #define ZCOPY_VERSION_PATCH 0
 
 #if !defined(_WIN32)
@@ -108,7 +108,7 @@ ZCOPY_API cl_int zcopy_last_opencl_error(void);
  * `status`. */
 ZCOPY_API zcopy_status zcopy_fail(zcopy_status status, const char* message);
 
-/* Static text, for any thread: "0.2.0", "ZCOPY_ERROR_OVERLAP", "read-write", "in place" and
+/* Static text, for any thread: "0.3.0", "ZCOPY_ERROR_OVERLAP", "read-write", "in place" and
  * "CL_INVALID_VALUE". A value that has no name gives "unknown". */
 ZCOPY_API const char* zcopy_version(void);
 ZCOPY_API const char* zcopy_status_name(zcopy_status status);

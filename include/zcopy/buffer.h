@@ -41,8 +41,7 @@ typedef struct zcopy_buffer_options {
  * work in place. You own it; free it with zcopy_host_free. Any thread may call these.
  *
  * While a workspace on an NVIDIA GPU is open, a block of 512 KiB or more comes from CUDA, so that
- * it is in place there too. Such a block is pinned, and a forked child shares it with its parent.
- */
+ * it can be in place there if you ask or tune. Such a block is pinned, and fork() copies it. */
 ZCOPY_CHECKED_API zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr);
 ZCOPY_API void zcopy_host_free(void* ptr);
 

@@ -7,13 +7,20 @@
 
 #include <zcopy/workspace.h>
 
-/* What a buffer is for. It steers the choice of route, and never changes the bytes. */
+/* What a buffer is for. It steers the choice of route, and never changes the bytes.
+ *
+ * ZCOPY_USE_STREAMED and ZCOPY_USE_READ_BACK promise that kernels go through the bytes once in each
+ * run and in order, with neighbouring work-items on neighbouring bytes. A discrete GPU then uses
+ * host memory across the bus, which saves up to a third of a step. If the promise is false, as for
+ * the input of a convolution or the output of a transpose, the step can take 30 times as long. */
 typedef ZCOPY_ENUM(zcopy_use){
-    ZCOPY_USE_GENERAL = 0,      /* Both sides use it often. */
-    ZCOPY_USE_STREAMED = 1,     /* Kernels read or write each byte once in each run. */
-    ZCOPY_USE_READ_BACK = 2,    /* Kernels write it once for the host to read. */
-    ZCOPY_USE_REUSED = 3,       /* The host fills it once and kernels use it often, like weights. */
-    ZCOPY_USE_INTERMEDIATE = 4, /* Only kernels use it, like an arena. */
+    ZCOPY_USE_GENERAL = 0,   /* No promise: kernels may use any byte, any number of times. */
+    ZCOPY_USE_STREAMED = 1,  /* Kernels read or write each byte once, in order. */
+    ZCOPY_USE_READ_BACK = 2, /* Kernels write each byte once, in order, and never read it. */
+    /* The host fills it once, like weights. If it maps it often, each map can be a slow copy. */
+    ZCOPY_USE_REUSED = 3,
+    /* Only kernels use it, like an arena. A map by the host can be a slow copy. */
+    ZCOPY_USE_INTERMEDIATE = 4,
 } zcopy_use;
 
 typedef ZCOPY_ENUM(zcopy_route){

@@ -69,6 +69,12 @@ class Model {
   // Runs the model, and waits for the bound outputs. Gives all results, with null for those.
   std::vector<::tvm::ffi::Any> run();
 
+  // Runs the model many times, and keeps the fastest placements of its bound arrays, as Io::tune
+  // does. The names are "input 0", "output 0" and so on.
+  Tuning tune(const zcopy_tune_options& options = TuneOptions());
+  // Gives the bound arrays the placements of an earlier Tuning.
+  void set_placements(const Placements& placements);
+
   Placement input_placement(const Key& key);
   // A forecast until the first run.
   Placement output_placement(int index);

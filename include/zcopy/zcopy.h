@@ -18,6 +18,7 @@
 #include <zcopy/selftest.h>
 #include <zcopy/stream.h>
 #include <zcopy/transfer.h>
+#include <zcopy/tune.h>
 #include <zcopy/workspace.h>
 
 #endif

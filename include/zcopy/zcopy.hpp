@@ -13,6 +13,7 @@
 #include <zcopy/cpp/ring.hpp>
 #include <zcopy/cpp/stream.hpp>
 #include <zcopy/cpp/transfer.hpp>
+#include <zcopy/cpp/tune.hpp>
 #include <zcopy/cpp/workspace.hpp>
 
 #endif

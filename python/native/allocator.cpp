@@ -1,10 +1,5 @@
 // An allocator for NumPy's arrays, over zcopy_host_allocate.
-#include "native.hpp"
-
-// After Python's header.
-#define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION
-#define NPY_TARGET_VERSION NPY_1_22_API_VERSION
-#include <numpy/arrayobject.h>
+#include "numpy.hpp"
 
 #include <cstring>
 #include <map>

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "numpy.hpp"
 #include "remembered.hpp"
 
 namespace zcopy::python {
@@ -24,7 +25,7 @@ struct PyIo {
     return all;
   }
   void clear() {
-    if (io) io.alone();
+    if (io) io.unused();
     end_loans(loans);
     io.release([](Io /*io*/) {});
     remembered->clear();
@@ -38,14 +39,33 @@ struct PyIo {
   }
 };
 
-void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle array,
-                nb::handle owner) {
-  const std::span bytes = bytes_of(array);
+void bind_bytes(PyIo& self, const char* name, unsigned direction, std::span<std::byte> bytes) {
   self.io.alone_without_gil([&](Io& io) {
     if (direction == ZCOPY_READ) return io.set_input(name, bytes);
-    direction == ZCOPY_READ_WRITE ? io.set_inout(name, bytes) : io.set_output(name, bytes);
+    if (direction == ZCOPY_READ_WRITE) return io.set_inout(name, bytes);
+    io.set_output(name, bytes);
   });
+}
+
+void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle array,
+                nb::handle owner) {
+  bind_bytes(self, name, direction, bytes_of(array));
   self.keep(name, array, owner);
+}
+
+// The short way for a loop over the same few arrays: a plain, dense array whose memory the io has
+// remembered. For all else it does nothing and gives false, and the checks in Python take over.
+bool bind_known(PyIo& self, const char* name, unsigned direction, nb::handle object) {
+  if (!PyArray_CheckExact(object.ptr())) return false;
+  auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  if (!PyArray_IS_C_CONTIGUOUS(array) || !PyArray_ISNUMBER(array) || !PyArray_ISNOTSWAPPED(array))
+    return false;
+  if (direction != ZCOPY_READ && !PyArray_ISWRITEABLE(array)) return false;
+  if (!self.remembered->has(object) && !self.remembered->has(PyArray_BASE(array))) return false;
+  const auto bytes = static_cast<size_t>(PyArray_NBYTES(array));
+  bind_bytes(self, name, direction, {static_cast<std::byte*>(PyArray_DATA(array)), bytes});
+  self.keep(name, object, nb::none());
+  return true;
 }
 
 void bind_rows(PyIo& self, const char* name, unsigned direction, nb::handle array, nb::handle owner,
@@ -87,6 +107,7 @@ void define_io(nb::module_& module) {
            })
       .def("handle", [](PyIo& self) { return to_int(self.io.get().get()); })
       .def("bind_array", bind_array, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("bind_known", bind_known, nb::arg(), nb::arg(), nb::arg().none())
       .def("bind_rows", bind_rows, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg(), nb::arg())
       .def("bound",

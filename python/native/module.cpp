@@ -87,5 +87,6 @@ NB_MODULE(_native, module) {
   define_map(module);
   define_run(module);
   define_streams(module);
+  define_tune(module);
   define_allocator(module);
 }

@@ -9,6 +9,7 @@
 #include <array>
 #include <list>
 #include <span>
+#include <thread>
 #include <zcopy/zcopy.hpp>
 
 namespace zcopy::python {
@@ -61,12 +62,32 @@ class Shared {
 
   // The same, unless another thread is inside a call on it.
   Object& alone() {
-    if (calls_ > 0) {
+    if (calls_ > 0 && called_back_ != std::this_thread::get_id()) {
       throw Error(ZCOPY_ERROR_WRONG_OWNER,
                   "another thread is using it; wait for that thread, or give each its own");
     }
     return get();
   }
+
+  // The same, unless any thread is.
+  Object& unused() {
+    if (called_back_ == std::this_thread::get_id())
+      throw Error(ZCOPY_ERROR_IN_RUN, "it is calling your function; release it afterwards");
+    return alone();
+  }
+
+  // While it lives, this thread may use the object from inside its own call on it.
+  class CalledBack {
+   public:
+    explicit CalledBack(Shared& shared) : shared_(shared) {
+      shared_.called_back_ = std::this_thread::get_id();
+    }
+    CalledBack(const CalledBack&) = delete;
+    ~CalledBack() { shared_.called_back_ = {}; }
+
+   private:
+    Shared& shared_;
+  };
 
   // Counts as a call on the object for as long as it lives.
   class Use {
@@ -97,7 +118,7 @@ class Shared {
   template <class Call>
   void release(Call call) {
     if (!object_) return;
-    Object last = std::move(alone());
+    Object last = std::move(unused());
     const nb::gil_scoped_release unlocked;
     call(std::move(last));
   }
@@ -105,6 +126,7 @@ class Shared {
  private:
   Object object_;
   int calls_ = 0;
+  std::thread::id called_back_;
 };
 
 // Lets the collector see what T refers to. T has references(), a list of its Python objects, and
@@ -190,5 +212,6 @@ void define_loans(nb::module_& module);
 void define_map(nb::module_& module);
 void define_run(nb::module_& module);
 void define_streams(nb::module_& module);
+void define_tune(nb::module_& module);
 
 }  // namespace zcopy::python

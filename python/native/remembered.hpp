@@ -29,6 +29,8 @@ class Remembered : public std::enable_shared_from_this<Remembered> {
     arrays_.emplace(array.ptr(), Entry{std::move(watch), Registration(bytes)});
   }
 
+  bool has(nb::handle array) const { return arrays_.contains(array.ptr()); }
+
   void remove(nb::handle array) {
     const auto found = arrays_.find(array.ptr());
     if (found != arrays_.end()) forget(found->second.watch.ptr());

@@ -24,6 +24,19 @@ class PyRun {
     is_open_ = true;
   }
 
+  // Calls `step(self)` inside a run that tuning has begun, and will end.
+  void call_in_open_run(nb::handle self, nb::handle step) {
+    const Closing closing(this);
+    is_open_ = true;
+    step(self);
+    const std::vector<cl_event> after = after_;
+    const nb::gil_scoped_release unlocked;
+    for (cl_event event : after) {
+      clRetainEvent(event);
+      Event(event).wait();
+    }
+  }
+
   void require_open() const {
     if (!is_open_)
       throw Error(ZCOPY_ERROR_NOT_IN_RUN, "the run is not open; use `with io.run() as run`");
@@ -114,6 +127,8 @@ void define_run(nb::module_& module) {
                      self.require_open();
                      return nb::borrow(self.references()[0]);
                    })
+      .def("_call_in_open_run", [](nb::pointer_and_handle<PyRun> self,
+                                   nb::handle step) { self.p->call_in_open_run(self.h, step); })
       .def("_lend", &PyRun::lend)
       .def("_wait_for", &PyRun::wait_for)
       .def("_end_async", &PyRun::end_async);

@@ -12,7 +12,17 @@ from zcopy._io import Io, Run, Strided
 from zcopy._pipeline import Chunk, Pipeline
 from zcopy._ring import Ring, Slot
 from zcopy._streams import Pool, Stream
-from zcopy._values import Access, Action, Counters, Ownership, Placement, PoolUsage, Use
+from zcopy._values import (
+    Access,
+    Action,
+    Counters,
+    Ownership,
+    Placement,
+    PoolUsage,
+    Trial,
+    Tuning,
+    Use,
+)
 from zcopy._weights import Weights
 from zcopy._workspace import Workspace, devices
 
@@ -35,6 +45,8 @@ __all__ = [
     "Slot",
     "Stream",
     "Strided",
+    "Trial",
+    "Tuning",
     "Use",
     "Weights",
     "Workspace",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from zcopy._arrays import lasting_owner, memory_of, row_axis, rows_of
 from zcopy._buffer import Buffer
 from zcopy._errors import Error
 from zcopy._opencl import handle_of
-from zcopy._values import Placement, access_code, size
+from zcopy._values import Placement, Trial, Tuning, access_code, placement_code, size
 from zcopy._workspace import Workspace
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ class Io:
     def _bind(self, name: str, direction: int, memory: object, used_bytes: int | None) -> None:
         if self._movable:
             self._follow_moves(but=name)
+        elif used_bytes is None and self._native.bind_known(name, direction, memory):
+            return
         self._bind_now(name, direction, memory, used_bytes)
 
     def _bind_now(self, name: str, direction: int, memory: object, used_bytes: int | None) -> None:
@@ -95,6 +97,33 @@ class Io:
     def run(self) -> Run:
         """A `with` block that lends all bound memory to the device."""
         return Run(self._native, self._follow_moves if self._movable else None, None)
+
+    def tune(self, step: Callable[[Run], object], *, max_seconds: float | None = None) -> Tuning:
+        """Keeps the placements under which `with io.run() as run: step(run)` is fastest.
+
+        It calls `step` many times, and the bound arrays have their present values again afterwards.
+        A mix under which `step` raises is dropped; under the io's present one, the exception is
+        passed on. After `max_seconds` no further mix is tried.
+        """
+        if max_seconds is not None and not 0 < max_seconds <= 1e6:
+            raise Error(f"max_seconds is {max_seconds}; give a number from 0 to a million, or None")
+        self._follow_moves()
+        run = Run(self._native, None, None)
+        milliseconds = math.ceil(1000 * (max_seconds or 0))
+        kept, *trials = _native.tune(
+            self._native, lambda: run._call_in_open_run(step), milliseconds
+        )
+        return Tuning(*kept, trials=tuple(Trial(*trial) for trial in trials))
+
+    def set_placements(self, placements: Mapping[str, str | None]) -> None:
+        """Gives bound names the placements of an earlier `Tuning`, where their memory allows them.
+
+        With None for a placement, zcopy chooses again.
+        """
+        self._follow_moves()
+        codes = {name: placement_code(placement) for name, placement in placements.items()}
+        for name, code in codes.items():
+            _native.set_placement(self._native, name, code)
 
     def wait(self) -> None:
         """Waits for a run that `Run.end_async` left in flight."""

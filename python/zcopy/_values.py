@@ -45,6 +45,12 @@ def use_code(use: Use) -> int:
     return _position(use, get_args(Use))
 
 
+def placement_code(placement: str | None) -> int:
+    if placement is None:
+        return 0
+    return _position(placement, ("in place", "mirrored", "staged", "device only")) + 1
+
+
 def action_code(action: Action) -> int:
     return _position(action, get_args(Action)) + 1
 
@@ -73,6 +79,38 @@ class Placement:
 
     def __str__(self) -> str:
         return self.kind
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A placement for each name, and the median time of the runs that were timed under them.
+
+    `failure` is the cause if the step failed, and otherwise empty.
+    """
+
+    placements: dict[str, str]
+    microseconds: float
+    runs: int
+    failure: str
+
+    def __str__(self) -> str:
+        mix = ", ".join(f"{name!r} {placement}" for name, placement in self.placements.items())
+        if self.failure:
+            return f"{'failed':>13}  {mix}: {self.failure!r}"
+        return f"{self.microseconds:10.1f} us  {mix}"
+
+
+@dataclass(frozen=True)
+class Tuning(Trial):
+    """The trial that `Io.tune` kept, and all trials. The first has the placements from before."""
+
+    trials: tuple[Trial, ...]
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{trial}  (kept)" if trial.placements == self.placements else str(trial)
+            for trial in self.trials
+        )
 
 
 @dataclass(frozen=True)

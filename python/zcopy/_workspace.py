@@ -124,20 +124,21 @@ class Workspace:
         array: object,
         device_access: Access = "read-write",
         *,
+        use: Use = "general",
         kernel_alignment: int = 0,
         require_in_place: bool = False,
     ) -> Buffer:
         """A buffer over an array's own memory. It keeps the array alive.
 
         The memory is now the device's: reach it through `Buffer.map`, or bind the buffer. A
-        read-only array needs `device_access="read"`.
+        read-only array needs `device_access="read"`. `use` is as for `allocate`.
         """
         access = access_code(device_access)
         memory = as_array(array, writable=device_access != "read")
         if _torch.is_tensor(array):
             _torch.pin(array, memory)
         options = _native.BufferOptions(
-            use_code("general"), size(kernel_alignment, "kernel_alignment"), require_in_place
+            use_code(use), size(kernel_alignment, "kernel_alignment"), require_in_place
         )
         native = _native.Buffer.wrap(self._native, memory, access, options)
         return Buffer(native, memory.shape, memory.dtype, read_only=not memory.flags.writeable)
@@ -151,7 +152,11 @@ class Workspace:
         use: Use = "general",
         require_in_place: bool = False,
     ) -> Buffer:
-        """A buffer with memory of its own, by the route that suits `use`."""
+        """A buffer with memory of its own, by the route that suits `use`.
+
+        "streamed" and "read-back" promise that kernels go through the bytes once and in order. On
+        a discrete GPU that saves up to a third of a step, and a false promise can cost 30 steps.
+        """
         extents, element, nbytes = layout(shape, dtype)
         options = _native.BufferOptions(use_code(use), 0, require_in_place)
         native = _native.Buffer.allocate(self._native, nbytes, access_code(device_access), options)

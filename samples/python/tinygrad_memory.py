@@ -9,11 +9,8 @@ from numpy.typing import NDArray
 from tinygrad import Device, Tensor, TinyJit, dtypes
 from tinygrad.runtime.autogen import opencl
 
-# tinygrad's kernels use vectors of up to four elements. A model reads its input several times, so on
-# NVIDIA a device copy is faster than memory in place.
-workspace = zcopy.Workspace(
-    queue=Device["CL"].queue, kernel_alignment=32, quirks="-cuda-host-memory"
-)
+# tinygrad's kernels use vectors of up to four elements.
+workspace = zcopy.Workspace(queue=Device["CL"].queue, kernel_alignment=32)
 
 
 def as_tensor(buffer: zcopy.Buffer) -> Any:

@@ -11,6 +11,7 @@
 
 #include "buffer/copy.hpp"
 #include "io/io.hpp"
+#include "tune/tuning.hpp"
 
 struct zcopy_workspace {
   std::shared_ptr<zcopy::core::Workspace> core;
@@ -25,6 +26,8 @@ struct zcopy_io {
   std::unique_ptr<zcopy::core::Io> core;
   std::map<std::string, zcopy_buffer, std::less<>> run_buffers;  // Emptied when the run ends.
   bool borrowed = false;                                         // It belongs to a ring.
+  bool is_in_step = false;  // The open run is tuning's, and the user's step is being called.
+  std::unique_ptr<zcopy::core::Tuning> tuning;
 };
 
 namespace zcopy::core {
@@ -84,6 +87,8 @@ T& required(T* pointer, const char* name) {
 }
 
 void refuse_borrowed(const zcopy_buffer* buffer);
+// For a call that would end the io's run.
+void refuse_in_step(const zcopy_io& io);
 
 // Frees what is left of a workspace's allocations by pointer.
 void free_pointers_of(const zcopy_workspace* workspace) noexcept;

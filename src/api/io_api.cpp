@@ -18,6 +18,7 @@ zcopy_status set_buffer(const char* function, zcopy_io* io, const char* name,
 template <class End>
 auto end_run(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events, End end) {
   Io& core = io_of(io);
+  refuse_in_step(*io);
   const Events after = checked_events(wait_count, wait_events);
   io->run_buffers.clear();
   return (core.*end)(after);

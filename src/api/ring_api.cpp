@@ -92,7 +92,9 @@ zcopy_status zcopy_ring_submit(zcopy_ring* ring, cl_uint wait_count, const cl_ev
   return guarded(__func__, [&] {
     Ring& core = ring_of(ring);
     const Events after = checked_events(wait_count, wait_events);
-    ring->ios[core.slot_of(core.taken())].run_buffers.clear();
+    zcopy_io& io = ring->ios[core.slot_of(core.taken())];
+    refuse_in_step(io);
+    io.run_buffers.clear();
     core.submit(after, ring->options.callback != nullptr);
   });
 }

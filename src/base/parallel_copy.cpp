@@ -1,5 +1,6 @@
 #include "base/parallel_copy.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
@@ -11,15 +12,17 @@
 
 #include "base/error.hpp"
 #include "base/mutex.hpp"
+#include "base/range.hpp"
 #include "base/thread.hpp"
 
 namespace zcopy::core {
 namespace {
 
-constexpr size_t kPiece = size_t{64} << 10;
-constexpr size_t kSmallestShared = size_t{1} << 20;
-// The copies of a series follow each other sooner than a sleeping thread wakes.
-constexpr std::chrono::microseconds kLinger{300};
+constexpr size_t kSmallestPiece = size_t{16} << 10;
+constexpr size_t kLargestPiece = size_t{128} << 10;
+constexpr size_t kSmallestShared = size_t{256} << 10;
+// The copies of a step, and of a fast loop, follow each other sooner than a sleeping thread wakes.
+constexpr std::chrono::microseconds kLinger{150};
 
 // A system call takes longer than a piece in some sandboxes, so a waiter yields only now and then.
 template <class Done>
@@ -50,6 +53,12 @@ void stream_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   std::memcpy(to + done, from + done, bytes - done);
 }
 
+// Bytes that the host will read are better left in its cache.
+void copy_bytes(std::byte* to, const std::byte* from, size_t bytes, bool for_device) {
+  if (for_device) return stream_bytes(to, from, bytes);
+  std::memcpy(to, from, bytes);
+}
+
 struct Copiers {
   Mutex<Rank::kHandOff> mutex;
   std::condition_variable_any wake;
@@ -57,21 +66,24 @@ struct Copiers {
   size_t calls = 0;
   std::atomic<size_t> wanted{0};  // Threads with a higher number stay asleep.
   std::atomic<size_t> asleep{0};
-  std::atomic<size_t> series{0};
 
-  // The copy under way. Whoever has taken a piece may read the addresses.
+  // The copy under way. Whoever has taken a piece may read what it is.
   std::atomic<bool> busy{false};
   std::byte* to = nullptr;
   const std::byte* from = nullptr;
+  size_t bytes = 0;
+  size_t piece = 0;
+  bool for_device = false;
+  // These count pieces.
   alignas(64) std::atomic<size_t> untaken{0};
   alignas(64) std::atomic<size_t> uncopied{0};
 
   void take_pieces() {
     for (size_t left = untaken; left > 0;) {
-      const size_t offset = (left - 1) / kPiece * kPiece;
-      if (!untaken.compare_exchange_weak(left, offset)) continue;
-      stream_bytes(to + offset, from + offset, left - offset);
-      uncopied -= left - offset;
+      if (!untaken.compare_exchange_weak(left, left - 1)) continue;
+      const size_t offset = (left - 1) * piece;
+      copy_bytes(to + offset, from + offset, std::min(piece, bytes - offset), for_device);
+      --uncopied;
       left = untaken;
     }
   }
@@ -89,7 +101,7 @@ struct Copiers {
   }
 
   [[noreturn]] void serve(size_t number) {
-    const auto is_over = [&] { return series == 0 || number >= wanted; };
+    const auto is_over = [&] { return number >= wanted; };
     for (;;) {
       while (spin_until(std::chrono::steady_clock::now() + kLinger,
                         [&] { return untaken > 0 || is_over(); }) &&
@@ -107,26 +119,22 @@ struct Copiers {
 
 ParallelCopies::ParallelCopies(size_t threads, size_t all_bytes)
     : threads_(all_bytes >= kSmallestShared ? threads : 1) {
-  if (threads_ < 2) return;
-  ++immortal<Copiers>().series;
-  immortal<Copiers>().call(threads_);
-}
-
-ParallelCopies::~ParallelCopies() {
-  if (threads_ > 1) --immortal<Copiers>().series;
+  if (threads_ > 1) immortal<Copiers>().call(threads_);
 }
 
 void ParallelCopies::copy(std::byte* to, const std::byte* from, size_t bytes,
                           bool for_device) const {
   auto& all = immortal<Copiers>();
   // While another thread's copy has the helpers, this one does without.
-  if (threads_ < 2 || bytes < 2 * kPiece || all.busy.exchange(true)) {
-    return for_device && bytes >= kPiece ? stream_bytes(to, from, bytes)
-                                         : void(std::memcpy(to, from, bytes));
-  }
+  if (threads_ < 2 || bytes < 2 * kSmallestPiece || all.busy.exchange(true))
+    return copy_bytes(to, from, bytes, for_device);
   all.to = to;
   all.from = from;
-  all.untaken = all.uncopied = bytes;
+  all.bytes = bytes;
+  all.piece =
+      std::clamp(round_up((bytes + threads_ - 1) / threads_, 4096), kSmallestPiece, kLargestPiece);
+  all.for_device = for_device;
+  all.untaken = all.uncopied = (bytes + all.piece - 1) / all.piece;
   ignoring_failure([&] { all.call(threads_); });
   all.take_pieces();
   spin_until(std::chrono::steady_clock::time_point::max(), [&] { return all.uncopied == 0; });

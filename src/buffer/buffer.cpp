@@ -24,19 +24,26 @@ Buffer::Ptr Buffer::front(const Ptr& parent, size_t bytes, std::shared_ptr<Queue
   return view;
 }
 
-Buffer::Ptr Buffer::span(const Ptr& parent, Range range, bool has_gaps) {
+Buffer::Ptr Buffer::span(const Ptr& parent, Range range, std::vector<Rows> rows) {
   parent->require_lasting();
   if (parent->image() != nullptr) {
     fail(ZCOPY_ERROR_UNSUPPORTED, "an image has no views; wrap each region as an image of its own");
   }
   Ptr view = front(parent, parent->size());
   view->range_ = parent->in_storage(range);
-  view->has_gaps_ = has_gaps;
+  for (Rows& next : rows) next.offset -= range.offset;
+  view->rows_ = std::move(rows);
   return view;
 }
 
+std::vector<Rows> Buffer::own_rows() const {
+  if (has_gaps()) return rows_;
+  if (const HostImage* layout = image()) return {layout->rows()};
+  return {Rows::of({0, size()})};
+}
+
 Buffer::Ptr Buffer::view(const Ptr& parent, Range range) {
-  Ptr view = span(parent, range, false);
+  Ptr view = span(parent, range);
   if (range.bytes < parent->size()) {
     view->mem_ = view->storage_->add_view(view->range_);
     view->has_sub_buffer_ = true;

@@ -30,8 +30,9 @@ class Buffer {
   // since OpenCL forbids using a buffer and its sub-buffer at once. With a queue, it is a run's.
   static Ptr front(const Ptr& parent, size_t bytes, std::shared_ptr<Queue> run_queue = nullptr);
 
-  // A view that has no cl_mem of its own, of which `has_gaps` says that some bytes are not its own.
-  static Ptr span(const Ptr& parent, Range range, bool has_gaps);
+  // A view that has no cl_mem of its own. If some of its bytes are not its own, `rows` has those
+  // that are, at their offsets in the parent.
+  static Ptr span(const Ptr& parent, Range range, std::vector<Rows> rows = {});
   // `offset` is that of the lowest row.
   static Ptr view_image(const Ptr& parent, size_t offset, const HostImage& layout,
                         zcopy_access access, bool bottom_up = false);
@@ -56,7 +57,9 @@ class Buffer {
   bool is_bound() const { return holder_->bound; }
   size_t offset() const { return range_.offset; }
   size_t size() const { return range_.bytes; }
-  bool has_gaps() const { return has_gaps_; }
+  bool has_gaps() const { return !rows_.empty(); }
+  // The bytes that are its own, counted from its first.
+  std::vector<Rows> own_rows() const;
   // Null unless it is a view of that kind.
   ImageView* image_view() const { return image_ ? &image_->view : nullptr; }
   // Null unless its cl_mem is an image.
@@ -130,7 +133,7 @@ class Buffer {
   cl_mem mem_ = nullptr;                  // The storage's, or one of its sub-buffers.
   std::shared_ptr<const Buffer> parent_;  // Set for a view.
   bool has_sub_buffer_ = false;
-  bool has_gaps_ = false;
+  std::vector<Rows> rows_;        // Of a view with gaps, counted from its first byte.
   std::shared_ptr<Image> image_;  // A run's buffer shares its parent's.
   std::shared_ptr<Queue> run_queue_;
   std::function<void()> release_callback_;

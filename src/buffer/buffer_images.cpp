@@ -6,8 +6,8 @@ namespace zcopy::core {
 
 Buffer::Ptr Buffer::view_image(const Ptr& parent, size_t offset, const HostImage& layout,
                                zcopy_access access, bool bottom_up) {
-  Ptr view = span(parent, {offset, layout.bytes()},
-                  layout.height > 1 && layout.row_pitch > layout.row_bytes());
+  const Rows rows = layout.rows().at(offset);
+  Ptr view = span(parent, rows.span(), rows.has_gaps() ? std::vector{rows} : std::vector<Rows>());
   view->image_ = std::make_shared<Image>(layout, view->offset(), bottom_up);
   Image& image = *view->image_;
   view->storage_->add_image({view->image_, &image.view}, access, parent->size() - offset);

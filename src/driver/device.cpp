@@ -20,10 +20,11 @@ Device::Device(cl_device_id device, const char* quirk_switches) : id(device) {
   std::istringstream names(text(CL_DEVICE_EXTENSIONS));
   for (std::string next; names >> next;) extensions.insert(next);
   major_version = std::strtol(text(CL_DRIVER_VERSION).c_str(), nullptr, 10);
-  // Simulators claim every type at once, and are treated as GPUs.
-  is_cpu = (info<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE) &
-            ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU;
-  unified_memory = number(CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+  // Simulators claim every type at once. They are treated as GPUs that have no bus.
+  const auto type = info<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE);
+  is_cpu = (type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT}) == CL_DEVICE_TYPE_CPU;
+  is_across_bus =
+      (type & CL_DEVICE_TYPE_CPU) == 0 && number(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
   base_alignment = std::bit_ceil(number(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8);
   cache_line = std::max<size_t>(host_cache_line(), number(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE));
   max_allocation = static_cast<size_t>(std::min<cl_ulong>(

@@ -41,8 +41,8 @@ struct Device {
   std::set<std::string, std::less<>> extensions;
   long major_version;  // Of the driver.
   bool is_cpu;
-  // Only a hint that the device reaches host memory quickly. It says nothing about copies.
-  bool unified_memory;
+  // Kernels reach host memory over a bus, as on a discrete GPU. It says nothing about copies.
+  bool is_across_bus;
   size_t base_alignment;  // In bytes.
   size_t cache_line;      // The larger of the host's and the device's.
   size_t max_allocation;

@@ -69,9 +69,9 @@ constexpr std::array kTable{
     QuirkEntry{"cuda-host-memory", is_nvidia,
                "the driver copies all wrapped memory but can import CUDA's, so zcopy_host_allocate "
                "takes large blocks from CUDA"},
-    QuirkEntry{"slow-wraps", is_intel_cpu,
-               "releasing wrapped memory takes longer than copying 32 KiB, so zcopy copies small "
-               "arrays whose name is rebound in every step"},
+    QuirkEntry{"slow-wraps", [](const Device&) { return true; },
+               "wrapping and releasing memory takes longer than copying 128 KiB, as measured on "
+               "CPUs, so zcopy copies small arrays whose name is rebound in every step"},
     QuirkEntry{
         "early-finish", [](const Device& d) { return is_rusticl(d) && d.major_version < 25; },
         "clFinish may not wait for commands that have been flushed, so zcopy waits for a marker"},

@@ -95,11 +95,12 @@ void Frame::add_holding(const std::shared_ptr<Workspace>& workspace,
                                                           needed.bytes, access_, options)
                                            : import_request(*workspace, external, access_, options);
     if (request.policy.kernel_alignment == 0) request.policy.kernel_alignment = 1;
-    if (writes(access_) && crop_bytes < request.bytes) request.written_rows = std::move(crops);
+    if (writes(access_) && crop_bytes < request.bytes) request.written_rows = crops;
     holding.memory = Buffer::open(workspace, request, {});
     holding.is_own = true;
   }
-  holding.span = Buffer::span(holding.memory, span, crop_bytes < span.bytes);
+  holding.span =
+      Buffer::span(holding.memory, span, crop_bytes < span.bytes ? crops : std::vector<Rows>());
   if (!has_images_) parts_.push_back(holding.span);
 }
 

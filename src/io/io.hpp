@@ -27,6 +27,19 @@ class Io {
   void set_queue(const std::shared_ptr<Queue>& queue);
   void unbind(std::string_view name);
   const Choice& choice(std::string_view name);
+  // With no placement, zcopy chooses.
+  void prefer(std::string_view name, std::optional<zcopy_placement> placement);
+
+  // What tuning must know of a name.
+  struct Name {
+    std::string text;
+    zcopy_access direction;
+    std::optional<zcopy_placement> preferred;
+    Rows host_rows;                    // For a pointer: its bytes, at their addresses.
+    std::vector<Buffer::Ptr> buffers;  // Otherwise: a buffer, or the parts of a frame.
+  };
+  // Waits until the host may use every pointer's bytes, and treats each as one that stays bound.
+  std::vector<Name> settle();
 
   void begin(Events after = {});
   // These are for use inside a run. The first is the whole of what was bound.
@@ -60,10 +73,12 @@ class Io {
     // A frame's further parts have bindings of their own, whose keys no C string can name.
     size_t further_parts = 0;
 
-    // On some drivers, wrapping pays only over several runs: a mirroring one pins. Once a name has
-    // been rebound sooner than that, its pointers are staged until one stays for as long.
-    size_t runs = 0;
-    bool pinned = false;
+    std::optional<zcopy_placement> preferred;  // It lasts while the name gets other memory.
+
+    // Wrapping often pays only over several runs: a mirroring driver pins. Once a name has been
+    // rebound sooner than that, such pointers are staged until one stays for as long.
+    size_t runs = 0;  // Since the name was last set.
+    bool is_rebound_often = false;
     std::shared_ptr<Scratch> scratch;  // Set while it is staged for that reason.
     // This many more registered pointers are pinned at first sight, and later ones at their second.
     size_t credit = 16;
@@ -92,10 +107,11 @@ class Io {
 
   // io_pointers.cpp
   Request request_for(std::byte* host, size_t bytes, bool written, bool as_rows) const;
-  bool is_costly_to_share(const Storage& storage) const;
+  bool is_costly_to_share(const Request& request) const;
   static bool can_keep(const Binding& binding, Range addresses);
   bool is_worth_keeping(Binding& binding, Range addresses);
   void resolve(std::byte* host);
+  void reopen(Binding& binding);
   void check_outputs();
   void resolve_all();
   void drop_new_pointers();
@@ -107,7 +123,7 @@ class Io {
   bool has_company() const;
   void check_plan(bool in_company) const;
   bool order_after_neighbours(bool in_company) const;
-  void hand_back(Event* last, bool may_block, FirstFailure& failure);
+  void hand_back(Enqueue last, FirstFailure& failure);
   std::vector<cl_event> with_gates(Events after) const;
   void ended(const Event& event);
   void require_no_run(const char* what) const;

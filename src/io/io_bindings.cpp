@@ -113,6 +113,40 @@ const Choice& Io::choice(std::string_view name) {
   return *found;
 }
 
+void Io::prefer(std::string_view name, std::optional<zcopy_placement> placement) {
+  require_no_run("a placement cannot change");
+  Binding& binding = bound(name);
+  if (std::exchange(binding.preferred, placement) != placement && binding.pointer) reopen(binding);
+}
+
+std::vector<Io::Name> Io::settle() {
+  require_no_run("it cannot be tuned");
+  // The run's failure is reported through its event.
+  ignoring_failure([&] { wait(); });
+  check_outputs();
+  std::vector<Name> names;
+  for (auto& [key, binding] : bindings_) {
+    const bool is_further_part = key != binding.name;
+    if (!is_further_part) names.push_back({key, binding.direction, binding.preferred, {}, {}});
+    if (!binding.pointer) {
+      names.back().buffers.push_back(bound(key).buffer);
+      continue;
+    }
+    if (binding.scratch) reopen(binding);
+    binding.is_rebound_often = false;
+    choice(key);
+    // The pointer may stand for a buffer that has been made the device's again.
+    binding.buffer->bind();
+    names.back().host_rows = binding.rows_at(address_of((*binding.pointer)->first));
+    // Another io's run in flight may still be writing the bytes.
+    for (const Claimant& other : claimants_of(names.back().host_rows.span())) {
+      if (other.storage) other.storage->order_before(*queue_, true);
+    }
+  }
+  queue_->wait();
+  return names;
+}
+
 const Buffer& Io::bound_buffer(std::string_view name, const char* call) {
   const Binding& binding = bound(name);
   require_run(call);
@@ -166,8 +200,7 @@ Io::Binding& Io::replace(std::string_view name, zcopy_access direction, size_t b
     let_go(found->second);
   }
   Binding& binding = found->second;
-  if (std::exchange(binding.pinned, false) && binding.runs < kRunsToRepayPinning)
-    binding.scratch = std::make_shared<Scratch>();
+  if (binding.runs > 0) binding.is_rebound_often = binding.runs < kRunsToRepayPinning;
   binding.direction = direction;
   binding.bytes = bytes;
   binding.rows = {};

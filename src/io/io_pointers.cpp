@@ -19,13 +19,14 @@ Request Io::request_for(std::byte* host, size_t bytes, bool written, bool as_row
   return request;
 }
 
-bool Io::is_costly_to_share(const Storage& storage) const {
-  constexpr size_t kSmall = size_t{32} << 10;
-  const Choice& choice = storage.choice();
-  return choice.placement == ZCOPY_MIRRORED ||
-         (choice.route == ZCOPY_ROUTE_CUDA_HOST && !workspace_->policy().require_in_place) ||
-         (choice.placement == ZCOPY_IN_PLACE && storage.size() <= kSmall && storage.size() > 0 &&
-          workspace_->device().has(Quirk::kSlowWraps) && !workspace_->policy().require_in_place);
+// Whether a cl_mem of the pointer's own costs more, for a single run, than a copy through one that
+// is kept.
+bool Io::is_costly_to_share(const Request& request) const {
+  constexpr size_t kSmall = size_t{128} << 10;
+  if (request.policy.require_in_place || request.bytes == 0) return false;
+  if (request.bytes <= kSmall && workspace_->device().has(Quirk::kSlowWraps)) return true;
+  const Choice choice = choose(workspace_->site(), request);
+  return choice.placement != ZCOPY_IN_PLACE || choice.route == ZCOPY_ROUTE_CUDA_HOST;
 }
 
 // Whether the name already has these very bytes, in a cl_mem that nothing else can overlap.
@@ -60,6 +61,7 @@ void Io::resolve(std::byte* host) {
   bool as_rows = true;
   bool has_gaps = false;
   bool is_interleaved = false;
+  std::optional<zcopy_placement> preferred;
   for (Binding* name : names) {
     bytes = std::max(bytes, name->bytes);
     read |= reads(name->direction);
@@ -67,24 +69,40 @@ void Io::resolve(std::byte* host) {
     as_rows &= name->rows.count > 0;
     has_gaps |= writes(name->direction) && name->rows.has_gaps();
     is_interleaved |= name->is_interleaved;
+    if (!preferred) preferred = name->preferred;
     if (const Buffer::Ptr old = std::move(name->buffer)) parking_.park(old);
   }
   Request request = request_for(host, bytes, written, as_rows);
+  if (!request.policy.require_in_place) request.policy.preferred = preferred;
   for (const Binding* name : names) {
     if (has_gaps && writes(name->direction)) request.written_rows.push_back(name->rows_at(0));
   }
   if (is_interleaved) request.unshareable = kInterleavedReason;
   Buffer::Ptr buffer = is_interleaved ? nullptr : parking_.unpark(request);
-  if (buffer || is_worth_keeping(leader, request.addresses())) leader.scratch.reset();
-  if (!buffer) {
-    if (leader.scratch && claimants_of(request.addresses()).empty()) {
-      request.source = HostMemory{leader.scratch};
-      request.unshareable = kUsedOnceReason;
-    }
-    buffer = new_pointers_.emplace_back(Buffer::open_pointer(workspace_, queue_, request));
+  const bool is_used_once = !buffer && !is_worth_keeping(leader, request.addresses()) &&
+                            leader.is_rebound_often && leader.runs < kRunsToRepayPinning;
+  if (is_used_once && claimants_of(request.addresses()).empty() && is_costly_to_share(request)) {
+    if (!leader.scratch) leader.scratch = std::make_shared<Scratch>();
+    request.source = HostMemory{leader.scratch};
+    request.unshareable = kUsedOnceReason;
+  } else {
+    leader.scratch.reset();
   }
+  if (!buffer)
+    buffer = new_pointers_.emplace_back(Buffer::open_pointer(workspace_, queue_, request));
   buffer->require_access(read, written);
   for (Binding* name : names) name->buffer = buffer;
+}
+
+// Drops the buffer of a bound pointer, so that its next use makes another.
+void Io::reopen(Binding& binding) {
+  // The run's failure is reported through its event.
+  ignoring_failure([&] { wait(); });
+  const auto [first, last] = pointers_.equal_range((*binding.pointer)->first);
+  for (auto next = first; next != last; ++next) {
+    next->second->scratch.reset();
+    next->second->buffer.reset();
+  }
 }
 
 void Io::check_outputs() {

@@ -174,10 +174,7 @@ void Io::begin(Events after) {
     throw;
   }
   new_pointers_.clear();
-  for (const auto& [host, binding] : pointers_) {
-    ++binding->runs;
-    binding->pinned = is_costly_to_share(binding->buffer->storage());
-  }
+  for (const auto& [host, binding] : pointers_) ++binding->runs;
 }
 
 std::vector<cl_event> Io::with_gates(Events after) const {
@@ -186,7 +183,8 @@ std::vector<cl_event> Io::with_gates(Events after) const {
   return all;
 }
 
-void Io::hand_back(Event* last, bool may_block, FirstFailure& failure) {
+// `last` is for the final command. The others go to its queue and may block as it may.
+void Io::hand_back(Enqueue last, FirstFailure& failure) {
   in_run_ = false;
   failure.attempt([&] { queue_->barrier(); });
   // An output goes last, so that the final command is likely to give the event to wait for.
@@ -194,14 +192,12 @@ void Io::hand_back(Event* last, bool may_block, FirstFailure& failure) {
   for (Entry& entry : planned_) {
     if (final == nullptr || !entry.loan.outputs.empty()) final = &entry;
   }
-  const auto end = [&](Entry& entry, Event* done) {
+  const auto end = [&](Entry& entry, Enqueue to) {
     entry.work = 0;
-    failure.attempt([&] {
-      entry.storage->end(entry.loan, {*queue_, done, may_block}, entry.work);
-    });
+    failure.attempt([&] { entry.storage->end(entry.loan, to, entry.work); });
   };
   for (Entry& entry : planned_) {
-    if (&entry != final) end(entry, nullptr);
+    if (&entry != final) end(entry, {last.queue, nullptr, last.may_block});
   }
   if (final != nullptr) end(*final, last);
 }
@@ -226,9 +222,11 @@ void Io::end(Events after) {
   // An event costs a microsecond more than clFinish, or a whole marker if nothing is handed back.
   const bool by_event = workspace_->device().has(Quirk::kGreedyFinish) && !queue_->has_one_thread();
   Event last;
-  hand_back(by_event ? &last : nullptr, true, failure);
+  bool has_finished = false;
+  hand_back({*queue_, by_event ? &last : nullptr, true, &has_finished}, failure);
   FirstFailure waiting;
-  waiting.attempt([&] { by_event ? queue_->wait(last.get()) : queue_->finish(); });
+  if (!has_finished)
+    waiting.attempt([&] { by_event ? queue_->wait(last.get()) : queue_->finish(); });
   failure.attempt([&] { throw_if_failed(after); });
   ended({});
   in_flight_ = {};
@@ -247,7 +245,7 @@ Event Io::end_async(Events after) {
   failure.attempt([&] { queue_->barrier(after); });
   Event done;
   // On Intel's CPU runtime a command's event keeps its buffer alive, so the caller gets a marker.
-  hand_back(nullptr, false, failure);
+  hand_back({*queue_}, failure);
   failure.attempt([&] { in_flight_ = done = queue_->marker(after); });
   // With no event to hand out, the memory must be the caller's on return.
   if (failure) ignoring_failure([&] { queue_->wait(); });
@@ -266,7 +264,7 @@ bool Io::end_unmarked() {
     return false;
   unmarked_work_.reserve(unmarked_work_.size() + planned_.size());
   FirstFailure failure;
-  hand_back(nullptr, false, failure);
+  hand_back({*queue_}, failure);
   is_unmarked_ = true;
   auto binding = order_.begin();
   for (const Entry& entry : planned_) {

@@ -26,7 +26,8 @@ Buffer::Ptr Parking::unpark(const Request& request) {
   Buffer::Ptr& buffer = node.mapped();
   bytes_ -= device_bytes(*buffer);
   const bool fits = covers(buffer->storage().device_access(), request.device_access) &&
-                    buffer->storage().request().has_layout_for(request);
+                    buffer->storage().request().has_layout_for(request) &&
+                    buffer->storage().request().policy.preferred == request.policy.preferred;
   return fits && buffer->set_parked(false) ? std::move(buffer) : nullptr;
 }
 

@@ -46,7 +46,10 @@ class FixedMemory final : public Memory {
 
   void upload(Enqueue to, Range range) override {
     if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_WRITE);
-    if (through_pinned(to, range) && pinned_->upload(to.queue, mem(), traits.host, range.bytes))
+    // A driver sends this little along with the command, while a block would need an event.
+    constexpr size_t kSentWithCommand = size_t{32} << 10;
+    if (through_pinned(to, range) && range.bytes > kSentWithCommand &&
+        pinned_->upload(to.queue, mem(), traits.host, range.bytes))
       return;
     if (in_place_) range = {0, range.end()};
     enqueue_copy(to.queue, {mem(), range.offset}, at_host(range), range.bytes, 1, to.event());
@@ -55,8 +58,7 @@ class FixedMemory final : public Memory {
   void download(Enqueue to, Range range) override {
     if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_READ);
     if (!written_rows_.empty()) return download_rows(to.queue, range);
-    if (through_pinned(to, range) && pinned_->download(to.queue, traits.host, mem(), range.bytes))
-      return;
+    if (through_pinned(to, range) && pinned_->download(to, traits.host, mem(), range.bytes)) return;
     if (in_place_) range = {0, range.end()};
     enqueue_copy(to.queue, at_host(range), {mem(), range.offset}, range.bytes, 1, to.event());
   }

@@ -21,7 +21,7 @@ struct ImageView {
   bool is_dropped = false;
 
   bool is_staged() const { return !why_staged.empty(); }
-  Rows rows() const { return {offset, layout.row_bytes(), layout.height, layout.row_pitch}; }
+  Rows rows() const { return layout.rows().at(offset); }
   // Why it could not share a buffer that has `room` bytes from the offset on, or else "". `host` is
   // the address of the storage's first byte, or null.
   std::string obstacle(const Device& device, size_t room, const std::byte* host) const;

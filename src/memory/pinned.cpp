@@ -70,17 +70,16 @@ void PinnedPool::wait_until_free(const Queue& queue, Block& block) {
   if (const Event last_use = std::move(block.last_use)) queue.wait(last_use.get());
 }
 
-// Above a mebibyte, the host's copy of one part overlaps the transfer of another.
+// The host's copy of one part overlaps the transfer of another, but each part costs a command.
 PinnedPool::Ring PinnedPool::ring_for(size_t bytes) {
-  constexpr size_t kSmallest = size_t{64} << 10;
-  constexpr size_t kSmallestPart = size_t{1} << 20;
+  constexpr size_t kSmallestBlock = size_t{64} << 10;
+  constexpr size_t kSmallestPart = size_t{256} << 10;
   Ring ring;
-  const size_t whole =
-      std::bit_ceil(std::clamp(bytes, kSmallest, ring.blocks.size() * kBlockBytes));
-  ring.step = std::max(std::min(whole, kSmallestPart), whole / ring.blocks.size());
-  const size_t wanted = std::min({ring.blocks.size(), (bytes + ring.step - 1) / ring.step,
-                                  std::max<size_t>(1, budget_ / ring.step)});
-  while (ring.count < wanted && (ring.blocks[ring.count] = lease(ring.step))) ++ring.count;
+  const size_t parts = std::clamp<size_t>(bytes / kSmallestPart, 1, ring.blocks.size());
+  ring.step = std::min(round_up((bytes + parts - 1) / parts, 4096), kBlockBytes);
+  const size_t block_bytes = std::bit_ceil(std::max(ring.step, kSmallestBlock));
+  const size_t wanted = std::min(parts, std::max<size_t>(1, budget_ / block_bytes));
+  while (ring.count < wanted && (ring.blocks[ring.count] = lease(block_bytes))) ++ring.count;
   return ring;
 }
 
@@ -98,12 +97,24 @@ bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, si
   return ring.count > 0;
 }
 
-bool PinnedPool::download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes) {
+bool PinnedPool::download(Enqueue enqueue, std::byte* to, cl_mem from, size_t bytes) {
+  const Queue& queue = enqueue.queue;
   const ParallelCopies copies(copy_threads, bytes);
   const Ring ring = ring_for(bytes);
+  if (ring.count == 0) return false;
+  // A single part needs no event, and the caller then needs no wait of its own.
+  if (bytes <= ring.step && enqueue.has_finished != nullptr && enqueue.done == nullptr) {
+    Block& block = ring.at(0);
+    wait_until_free(queue, block);
+    enqueue_copy(queue, {.host = block.host}, {from, 0}, bytes);
+    queue.finish();
+    *enqueue.has_finished = true;
+    copies.copy(to, block.host, bytes);
+    return true;
+  }
   // Each block is read one turn of the ring before it is emptied.
   const size_t lead = ring.count * ring.step;
-  for (size_t offset = 0; offset < bytes + lead && ring.count > 0; offset += ring.step) {
+  for (size_t offset = 0; offset < bytes + lead; offset += ring.step) {
     Block& block = ring.at(offset);
     wait_until_free(queue, block);
     if (offset >= lead)
@@ -113,7 +124,7 @@ bool PinnedPool::download(const Queue& queue, std::byte* to, cl_mem from, size_t
                  1, block.last_use.out());
     queue.flush();
   }
-  return ring.count > 0;
+  return true;
 }
 
 }  // namespace zcopy::core

@@ -43,7 +43,7 @@ class PinnedPool {
   // turn. They return false, having done nothing, if no block can be had. The download blocks; the
   // upload blocks only for a block's earlier use.
   bool upload(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes);
-  bool download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes);
+  bool download(Enqueue enqueue, std::byte* to, cl_mem from, size_t bytes);
 
   const size_t copy_threads;  // For copies into and out of the blocks.
 

@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Policy {
   bool force_staging = false;
   zcopy_use use = ZCOPY_USE_GENERAL;
   zcopy_route route = ZCOPY_ROUTE_AUTO;
+  // What tuning found, or the user set, for a bound pointer. It holds where the memory allows it.
+  std::optional<zcopy_placement> preferred{};
 };
 
 // A device buffer that one staging after another may use.
@@ -47,6 +50,7 @@ struct HostImage {
   bool is_new = false;  // The memory is zcopy's own.
 
   size_t row_bytes() const { return width * pixel_bytes; }
+  Rows rows() const { return {0, row_bytes(), height, row_pitch}; }
   size_t bytes() const { return (height - 1) * row_pitch + row_bytes(); }
   bool is_aligned(const void* host) const {
     return (address_of(host) | row_pitch) % std::bit_ceil(pixel_bytes) == 0;

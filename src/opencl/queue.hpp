@@ -142,6 +142,8 @@ struct Enqueue {
   Event* done = nullptr;
   // The caller is about to wait anyway, or may, so the work may block to go faster.
   bool may_block = false;
+  // If given, it is set when the work has ended by finishing the queue, which saves a second wait.
+  bool* has_finished = nullptr;
 
   cl_event* event() const {
     return done != nullptr && queue.events_cover_earlier() ? done->out() : nullptr;

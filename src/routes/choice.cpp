@@ -7,54 +7,74 @@
 namespace zcopy::core {
 namespace {
 
+constexpr const char* kAcrossBusReason =
+    "in place, kernels would reach it across the bus, which is many times slower unless they go "
+    "through it once and in order; zcopy_io_tune measures whether it pays for yours";
+
 struct Candidate {
   zcopy_route route;
-  bool only_in_place;
+  std::optional<zcopy_placement> only_as{};  // It is passed over if it gives another placement.
 };
+
+bool is_used_once(const Policy& policy) {
+  return policy.use == ZCOPY_USE_STREAMED || policy.use == ZCOPY_USE_READ_BACK;
+}
+
+// A device copy costs one transfer, and in place a kernel pays for the bus at every access. So a
+// copy is never much slower, while in place can be 30 times slower, and must be asked for.
+bool may_use_host_memory(const Device& device, const Policy& policy) {
+  return !device.is_across_bus || is_used_once(policy) || policy.require_in_place ||
+         policy.preferred == ZCOPY_IN_PLACE || policy.route != ZCOPY_ROUTE_AUTO;
+}
+
+// Whether the route gives kernels the host's pages. An import may be of the device's own memory.
+bool is_of_host_memory(zcopy_route route) {
+  return route != ZCOPY_ROUTE_ADOPTED && route != ZCOPY_ROUTE_KHR_DMA_BUF &&
+         route != ZCOPY_ROUTE_KHR_HARDWARE_BUFFER && route != ZCOPY_ROUTE_QCOM_HOST_PTR;
+}
 
 // Routes without a cl_mem are never candidates, since most callers need one.
 std::vector<Candidate> candidates(const Device& device, const Request& request) {
   const Policy& policy = request.policy;
-  if (request.is(kClMem)) return {{ZCOPY_ROUTE_ADOPTED, false}};
+  if (request.is(kClMem)) return {{ZCOPY_ROUTE_ADOPTED}};
   if (policy.route != ZCOPY_ROUTE_AUTO) {
     if (request.unshareable != nullptr && policy.route != ZCOPY_ROUTE_STAGED)
       fail(ZCOPY_ERROR_OVERLAP, request.unshareable);
-    return {{policy.route, false}};
+    return {{policy.route}};
   }
-  if (request.is(kNew) && policy.use == ZCOPY_USE_INTERMEDIATE)
-    return {{ZCOPY_ROUTE_DEVICE, false}};
-  if (request.is(kHardwareBuffer))
-    return {{ZCOPY_ROUTE_QCOM_HOST_PTR, false},
-            {ZCOPY_ROUTE_KHR_HARDWARE_BUFFER, false},
-            {ZCOPY_ROUTE_ARM_IMPORT, false}};
-  if (request.is(kOpaque)) return {{ZCOPY_ROUTE_KHR_OPAQUE_FD, false}};
-  if (policy.force_staging || request.unshareable != nullptr) return {{ZCOPY_ROUTE_STAGED, false}};
+  if (request.is(kNew) && policy.use == ZCOPY_USE_INTERMEDIATE) return {{ZCOPY_ROUTE_DEVICE}};
+  if (request.is(kHardwareBuffer)) {
+    return {
+        {ZCOPY_ROUTE_QCOM_HOST_PTR}, {ZCOPY_ROUTE_KHR_HARDWARE_BUFFER}, {ZCOPY_ROUTE_ARM_IMPORT}};
+  }
+  if (request.is(kOpaque)) return {{ZCOPY_ROUTE_KHR_OPAQUE_FD}};
+  if (policy.force_staging || request.unshareable != nullptr || policy.preferred == ZCOPY_STAGED)
+    return {{ZCOPY_ROUTE_STAGED}};
 
-  // A discrete GPU reaches host memory across the bus, which pays only for bytes that it uses once.
-  const bool used_once = policy.use == ZCOPY_USE_STREAMED || policy.use == ZCOPY_USE_READ_BACK;
-  const bool host_is_near = device.unified_memory || policy.require_in_place || used_once;
+  const bool host_will_do = may_use_host_memory(device, policy);
+  const bool is_reused = policy.use == ZCOPY_USE_REUSED;
+  const bool needs_address = request.is(kNew) && request.as<NewMemory>()->needs_address;
   std::vector<Candidate> list;
   list.reserve(16);
-  const auto add = [&](zcopy_route route, bool only_in_place, bool wanted = true) {
-    if (wanted) list.push_back({route, only_in_place});
-  };
-  const bool is_descriptor = request.is(kDescriptor);
-  const bool may_move =
-      host_is_near && !(request.is(kNew) && request.as<NewMemory>()->needs_address);
-  add(ZCOPY_ROUTE_DEVICE, false, policy.use == ZCOPY_USE_REUSED && !host_is_near && !device.is_cpu);
-  add(ZCOPY_ROUTE_KHR_DMA_BUF, true);
-  add(ZCOPY_ROUTE_QCOM_HOST_PTR, true);
+  const auto add_in_place = [&](zcopy_route route) { list.push_back({route, ZCOPY_IN_PLACE}); };
+  if (policy.preferred == ZCOPY_MIRRORED)
+    list.push_back({ZCOPY_ROUTE_USE_HOST_PTR, ZCOPY_MIRRORED});
+  if (is_reused && !host_will_do) list.push_back({ZCOPY_ROUTE_DEVICE});
+  add_in_place(ZCOPY_ROUTE_KHR_DMA_BUF);
+  add_in_place(ZCOPY_ROUTE_QCOM_HOST_PTR);
   // Its hand-overs are free, but on a GPU coherent memory may slow the kernels.
-  add(ZCOPY_ROUTE_SVM_BUFFER, true, device.is_cpu && used_once);
-  add(ZCOPY_ROUTE_CUDA_HOST, true, policy.use != ZCOPY_USE_REUSED || policy.require_in_place);
-  add(ZCOPY_ROUTE_USE_HOST_PTR, true, !is_descriptor);
-  add(ZCOPY_ROUTE_NV_HOST, true, may_move);
-  add(ZCOPY_ROUTE_ALLOC_HOST_PTR, true, may_move);
-  add(ZCOPY_ROUTE_ARM_IMPORT, true);
-  add(ZCOPY_ROUTE_INTEL_FORCE_HOST, true, host_is_near);
-  add(ZCOPY_ROUTE_DEVICE, false, policy.use == ZCOPY_USE_REUSED);
-  add(ZCOPY_ROUTE_USE_HOST_PTR, false);
-  add(ZCOPY_ROUTE_STAGED, false);
+  if (device.is_cpu && is_used_once(policy)) add_in_place(ZCOPY_ROUTE_SVM_BUFFER);
+  add_in_place(ZCOPY_ROUTE_CUDA_HOST);
+  if (!request.is(kDescriptor)) add_in_place(ZCOPY_ROUTE_USE_HOST_PTR);
+  if (host_will_do && !needs_address) {
+    add_in_place(ZCOPY_ROUTE_NV_HOST);
+    add_in_place(ZCOPY_ROUTE_ALLOC_HOST_PTR);
+  }
+  add_in_place(ZCOPY_ROUTE_ARM_IMPORT);
+  if (host_will_do) add_in_place(ZCOPY_ROUTE_INTEL_FORCE_HOST);
+  if (is_reused) list.push_back({ZCOPY_ROUTE_DEVICE});
+  list.push_back({ZCOPY_ROUTE_USE_HOST_PTR});
+  list.push_back({ZCOPY_ROUTE_STAGED});
   return list;
 }
 
@@ -77,7 +97,9 @@ Choice explained(zcopy_route id, Verdict verdict, const Request& request,
                  const Setbacks& setbacks) {
   Choice choice{id, *verdict.placement, std::move(verdict.reason)};
   if (choice.placement == ZCOPY_IN_PLACE || request.policy.route != ZCOPY_ROUTE_AUTO) return choice;
-  if (id != ZCOPY_ROUTE_STAGED) {
+  if (choice.placement == request.policy.preferred && request.unshareable == nullptr) {
+    choice.reason = "tuning chose this placement, or it was set for the name";
+  } else if (id != ZCOPY_ROUTE_STAGED) {
     if (!setbacks.reasons.empty())
       choice.reason = concat(setbacks.text(), "; instead, ", choice.reason);
   } else if (request.policy.force_staging) {
@@ -91,7 +113,7 @@ Choice explained(zcopy_route id, Verdict verdict, const Request& request,
 
 Choice first_fit(const Site& site, const Request& request, Setbacks& setbacks) {
   const std::vector<Candidate> list = candidates(site.device, request);
-  for (const auto& [id, only_in_place] : list) {
+  for (const auto& [id, only_as] : list) {
     const Route& route = *find_route(id);
     if (setbacks.refused[id] || !request.is(route.sources(site.device))) continue;
     Verdict verdict;
@@ -106,9 +128,13 @@ Choice first_fit(const Site& site, const Request& request, Setbacks& setbacks) {
                  "this driver would keep a copy of such memory, and may write all of it back, with "
                  "the bytes between the rows; for speed, use rows with no gaps"};
     }
+    if (verdict.placement == ZCOPY_IN_PLACE && is_of_host_memory(id) &&
+        !may_use_host_memory(site.device, request.policy)) {
+      verdict = {std::nullopt, kAcrossBusReason};
+    }
     if (!verdict.placement) {
       setbacks.add(std::move(verdict.reason));
-    } else if (!only_in_place || verdict.placement == ZCOPY_IN_PLACE) {
+    } else if (!only_as || verdict.placement == only_as) {
       return explained(id, std::move(verdict), request, setbacks);
     }
   }

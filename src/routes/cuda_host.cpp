@@ -47,7 +47,7 @@ Verdict judge(const Site& /*site*/, const Request& request) {
     return {ZCOPY_IN_PLACE,
             "the driver imports the memory itself, and kernels use it across the bus"};
   return {std::nullopt, concat("only the start of a block of ", kSmallestCudaBlock >> 10,
-                               " KiB or more is in place here, if zcopy_host_allocate gave it "
+                               " KiB or more can be in place here, if zcopy_host_allocate gave it "
                                "while a workspace was open")};
 }
 

@@ -4,7 +4,7 @@ import re
 
 LAYERS = [
     "base", "system", "opencl", "driver", "memory", "routes", "workspace", "ownership", "buffer",
-    "frame", "stream", "io", "pipeline", "selftest", "api", "forward",
+    "frame", "stream", "io", "tune", "pipeline", "selftest", "api", "forward",
 ]  # fmt: skip
 
 

@@ -46,6 +46,19 @@ namespace detail {
 // For destructors, which have nobody to tell of a failure.
 inline void ignore(zcopy_status /*status*/) noexcept {}
 
+// Inside a catch block, for a callback that must return a status.
+inline zcopy_status fail_with_current_exception() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return zcopy_fail(error.status(), error.what());
+  } catch (const std::exception& error) {
+    return zcopy_fail(ZCOPY_ERROR_COMMAND_FAILED, error.what());
+  } catch (...) {
+    return zcopy_fail(ZCOPY_ERROR_COMMAND_FAILED, "the callback threw an exception");
+  }
+}
+
 // The base of every type that owns a C handle.
 template <class T, auto Release>
 class Owner {

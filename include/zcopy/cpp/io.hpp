@@ -2,7 +2,9 @@
 #ifndef ZCOPY_CPP_IO_HPP
 #define ZCOPY_CPP_IO_HPP
 
+#include <exception>
 #include <zcopy/cpp/frame.hpp>
+#include <zcopy/cpp/tune.hpp>
 
 namespace zcopy {
 
@@ -61,7 +63,10 @@ class Run {
   }
 
  private:
+  friend class Io;
   friend class Ring;
+
+  Run() = default;
 
   struct End {
     void operator()(zcopy_io* io) const noexcept { detail::ignore(zcopy_io_end(io)); }
@@ -152,6 +157,40 @@ class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
   }
 
   void wait() { check(zcopy_io_wait(get())); }
+
+  // Keeps the placements under which run(enqueue) is fastest; see zcopy_io_tune. If `enqueue`
+  // throws under those that the io had, that is thrown on. The options' clock gets no data of
+  // yours.
+  template <class Enqueue>
+  Tuning tune(Enqueue enqueue, const zcopy_tune_options& options = TuneOptions()) {
+    std::pair<Enqueue*, std::exception_ptr> call(&enqueue, nullptr);
+    const auto step = [](zcopy_io* io, void* data) {
+      auto& [function, thrown] = *static_cast<decltype(call)*>(data);
+      Run borrowed;
+      borrowed.io_.reset(io);
+      zcopy_status status = ZCOPY_OK;
+      thrown = nullptr;
+      try {
+        (*function)(std::as_const(borrowed));
+      } catch (...) {
+        thrown = std::current_exception();
+        status = detail::fail_with_current_exception();
+      }
+      static_cast<void>(borrowed.io_.release());
+      return status;
+    };
+    const zcopy_tuning* tuning = nullptr;
+    const zcopy_status status = zcopy_io_tune(get(), step, &call, &options, &tuning);
+    if (status != ZCOPY_OK && call.second) std::rethrow_exception(call.second);
+    check(status);
+    return Tuning(*tuning);
+  }
+
+  // For bound names, such as those of an earlier Tuning.
+  void set_placements(const Placements& placements) {
+    for (const auto& [name, placement] : placements)
+      check(zcopy_io_set_placement(get(), name.c_str(), placement));
+  }
 
  private:
   static size_t used(const Buffer& buffer, size_t used_bytes) {

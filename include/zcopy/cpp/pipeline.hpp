@@ -48,7 +48,7 @@ class Pipeline : public detail::Owner<zcopy_pipeline, zcopy_pipeline_release> {
         return ZCOPY_OK;
       } catch (...) {
         thrown = std::current_exception();
-        return zcopy_fail(ZCOPY_ERROR_COMMAND_FAILED, "the callback threw an exception");
+        return detail::fail_with_current_exception();
       }
     };
     const zcopy_status status =

@@ -34,8 +34,7 @@ def _open(index: int) -> Workspace:
             f"there is no opencl:{index} among {len(order)} devices; use a lower index",
             "ZCOPY_ERROR_NO_DEVICE",
         )
-    # A model reads its input several times, which is slow across a discrete GPU's bus.
-    return Workspace(order[index], kernel_alignment=_KERNEL_ALIGNMENT, quirks="-cuda-host-memory")
+    return Workspace(order[index], kernel_alignment=_KERNEL_ALIGNMENT)
 
 
 def workspace(device: Any = None) -> Workspace:

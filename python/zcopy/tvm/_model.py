@@ -3,14 +3,14 @@
 import contextlib
 import ctypes
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tvm
 import tvm_ffi
 from numpy.typing import NDArray
 
-from zcopy import Error, Io, Placement, Weights, _torch
+from zcopy import Error, Io, Placement, Tuning, Weights, _torch
 from zcopy.tvm._devices import opencl_device, workspace
 from zcopy.tvm._tensors import as_tensor, to_device, typed_array
 
@@ -82,6 +82,20 @@ class Model:
         for index, array in self._outputs.items():
             results[index] = array
         return results
+
+    def tune(self, *, max_seconds: float | None = None) -> Tuning:
+        """Runs the model many times, and keeps the fastest placements of its bound arrays.
+
+        See `Io.tune`. The names are "input 0", "output 0" and so on.
+        """
+        self._follow_moves()
+        io = ctypes.c_void_p(self._io.int_ptr)
+        return self._io.tune(lambda _: self._plugin["call"](io), max_seconds=max_seconds)
+
+    def set_placements(self, placements: Mapping[str, str | None]) -> None:
+        """Gives the bound arrays the placements of an earlier `Tuning`."""
+        self._follow_moves()
+        self._io.set_placements(placements)
 
     def input_placement(self, key: int | str) -> Placement:
         """Whether an input's array is copied, and why."""

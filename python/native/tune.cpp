@@ -1,0 +1,65 @@
+// Tuning an io with a step that is written in Python.
+#include "native.hpp"
+
+namespace zcopy::python {
+namespace {
+
+// A step's exception, with a short text for the report in place of the traceback.
+struct StepFailure : std::runtime_error {
+  explicit StepFailure(const nb::python_error& error)
+      : std::runtime_error(nb::repr(error.value()).c_str()), raised(std::current_exception()) {}
+  std::exception_ptr raised;
+};
+
+nb::tuple tuple_of(const Trial& trial) {
+  nb::dict placements;
+  for (const auto& [name, placement] : trial.placements)
+    placements[name.c_str()] = zcopy_placement_name(placement);
+  // The library cuts a long message, perhaps inside a character.
+  const nb::object failure = nb::bytes(trial.failure.c_str()).attr("decode")("utf-8", "replace");
+  return nb::make_tuple(placements, trial.microseconds, trial.runs, failure);
+}
+
+// Gives the trial that was kept, and then all trials.
+nb::list tune(nb::handle python_io, nb::handle step, size_t max_milliseconds) {
+  Shared<Io>& shared = io_of(python_io);
+  // Ctrl-C and sys.exit fail every later step too, which ends the tuning.
+  std::exception_ptr stop;
+  const auto call_step = [&](const Run& /*run*/) {
+    if (stop) std::rethrow_exception(stop);
+    const nb::gil_scoped_acquire locked;
+    const Shared<Io>::CalledBack called_back(shared);
+    try {
+      step();
+    } catch (const nb::python_error& error) {
+      if (error.matches(PyExc_Exception)) throw StepFailure(error);
+      stop = std::current_exception();
+      throw;
+    }
+  };
+  TuneOptions options;
+  options.max_milliseconds = max_milliseconds;
+  try {
+    const Tuning tuning =
+        shared.alone_without_gil([&](Io& io) { return io.tune(call_step, options); });
+    nb::list trials;
+    trials.append(tuple_of(tuning));
+    for (const Trial& trial : tuning.trials) trials.append(tuple_of(trial));
+    return trials;
+  } catch (const StepFailure& failure) {
+    std::rethrow_exception(failure.raised);
+  }
+}
+
+}  // namespace
+
+void define_tune(nb::module_& module) {
+  module.def("tune", tune);
+  module.def("set_placement", [](nb::handle python_io, const char* name, unsigned placement) {
+    io_of(python_io).alone_without_gil([&](const Io& io) {
+      check(zcopy_io_set_placement(io.get(), name, static_cast<zcopy_placement>(placement)));
+    });
+  });
+}
+
+}  // namespace zcopy::python
