@@ -49,6 +49,6 @@ class MappedViews final : public OnArrays {
 
 }  // namespace
 
-Entry boost_entry() { return entry<MappedViews>("Boost mapped_view"); }
+Entry boost_entry() { return pointwise_entry<MappedViews>("Boost mapped_view"); }
 
 }  // namespace zcopy::bench

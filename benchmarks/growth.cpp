@@ -3,7 +3,7 @@
 #include <iomanip>
 #include <iostream>
 
-#include "bench/step.hpp"
+#include "bench/rig.hpp"
 
 namespace zcopy::bench {
 namespace {

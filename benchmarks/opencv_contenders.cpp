@@ -98,8 +98,8 @@ class Mapping final : public OnOpenCv {
 }  // namespace
 
 std::vector<Entry> opencv_entries() {
-  return {entry<Wrapping>("UMat, getUMat"), entry<Copying>("UMat, copyTo"),
-          entry<Mapping>("UMat, getMat")};
+  return {pointwise_entry<Wrapping>("UMat, getUMat"), pointwise_entry<Copying>("UMat, copyTo"),
+          pointwise_entry<Mapping>("UMat, getMat")};
 }
 
 }  // namespace zcopy::bench

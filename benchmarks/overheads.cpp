@@ -4,7 +4,7 @@
 #include <random>
 
 #include "bench/race.hpp"
-#include "bench/step.hpp"
+#include "bench/rig.hpp"
 
 namespace zcopy::bench {
 namespace {

@@ -1,7 +1,7 @@
 // The benchmark's step in other libraries.
 #pragma once
 
-#include "bench/step.hpp"
+#include "bench/contender.hpp"
 
 namespace zcopy::bench {
 

@@ -5,8 +5,8 @@ add_library(zcopy_npy STATIC npy/header.cpp npy/input.cpp os/${ZCOPY_SYSTEM}.cpp
 target_include_directories(zcopy_npy PUBLIC .)
 set_source_files_properties(os/${ZCOPY_SYSTEM}.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(zcopy_bench STATIC bench/comparison.cpp bench/loop_contenders.cpp bench/race.cpp
-                               bench/raw_contenders.cpp bench/step.cpp bench/zcopy_contenders.cpp)
+file(GLOB sources CONFIGURE_DEPENDS bench/*.cpp)
+add_library(zcopy_bench STATIC ${sources})
 target_link_libraries(zcopy_bench PUBLIC zcopy_tools_common nlohmann_json::nlohmann_json)
 
 add_executable(zcopy_command cli/align.cpp cli/main.cpp cli/probe.cpp cli/run_example.cpp

@@ -1,29 +1,11 @@
-// The benchmark's step: input in host memory, out[i] = in[i] + 1, the result in host memory.
+// The ways to do the benchmark's step: input in host memory, a kernel, the result in host memory.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <span>
 
-#include "common/opencl.hpp"
+#include "bench/workloads.hpp"
 
 namespace zcopy::bench {
-
-// What all contenders share: one device, one queue and one kernel.
-class Rig {
- public:
-  // The kernel does `extra_work` further operations on each element.
-  explicit Rig(const std::string& device, int extra_work = 0);
-
-  void add_one(cl_mem in, cl_mem out, size_t count, cl_command_queue on = nullptr) const {
-    tools::launch(on != nullptr ? on : queue(), kernel, count, in, out);
-  }
-
-  Workspace workspace;
-  cl::Context context;
-  cl::CommandQueue queue;
-  cl::Kernel kernel;
-};
 
 // One way to do the step, on memory of its own.
 class Contender {
@@ -47,6 +29,7 @@ class Contender {
 class OnArrays : public Contender {
  public:
   explicit OnArrays(size_t count) : in_(count), out_(count) {}
+  explicit OnArrays(const Workload& work) : in_(work.in_count), out_(work.out_count) {}
 
   void write_input(const std::function<void(std::span<float>)>& write) override { write(in_); }
   void read_output(const std::function<void(std::span<const float>)>& read) override { read(out_); }
@@ -62,24 +45,40 @@ class OnArrays : public Contender {
 struct Entry {
   std::string name;
   // Null if the device lacks this route.
-  std::function<std::unique_ptr<Contender>(const Rig&, size_t count)> make;
+  std::function<std::unique_ptr<Contender>(const Workload&)> make;
+  // Entries of one name are forms of one contender, and only the fastest is reported.
+  std::string form{};
 };
 
 template <class T, class... Arguments>
 Entry entry(std::string name, Arguments... arguments) {
-  return {std::move(name), [=](const Rig& rig, size_t count) {
-            return std::make_unique<T>(rig, count, arguments...);
+  return {std::move(name),
+          [=](const Workload& work) { return std::make_unique<T>(work, arguments...); }};
+}
+
+// For a contender that launches the pointwise kernel itself.
+template <class T, class... Arguments>
+Entry pointwise_entry(std::string name, Arguments... arguments) {
+  return {std::move(name), [=](const Workload& work) {
+            return std::make_unique<T>(work.rig, work.in_count, arguments...);
           }};
 }
 
 inline constexpr const char* kKernelAlone = "kernel alone";
 inline constexpr const char* kWriteAndRead = "write and read";
+inline constexpr const char* kHostVector = "zcopy host vector";
+inline constexpr const char* kTuned = "zcopy tuned";
 
-std::vector<Entry> raw_entries();
-std::vector<Entry> zcopy_entries();
+// These run any kernel.
+std::vector<Entry> plain_entries();    // Write and read, in each form.
+std::vector<Entry> raw_entries();      // The kernel alone, and wrapped memory by hand.
+std::vector<Entry> tuned_entries();    // A host vector, as it is and after tuning.
+std::vector<Entry> default_entries();  // The other ways of getting memory with no promise.
+std::vector<Entry> mix_entries();      // A host vector under each mix of placements.
+
+// These run only the pointwise kernel.
+Entry hand_pipeline_entry();
+std::vector<Entry> pointwise_entries();
 std::vector<Entry> loop_entries();
-
-// Steps on new input, and throws unless the result is right.
-void verify(const std::string& name, Contender& contender, float seed);
 
 }  // namespace zcopy::bench

@@ -1,5 +1,5 @@
 // Loops over several arrays: binding in every step, and frames in flight.
-#include "bench/step.hpp"
+#include "bench/contender.hpp"
 
 namespace zcopy::bench {
 namespace {
@@ -135,9 +135,9 @@ class OnRing final : public InFlight {
 // These need several times the memory of the others, which the largest sizes cannot spare.
 template <class T, class... Arguments>
 Entry loop_entry(std::string name, Arguments... arguments) {
-  return {std::move(name), [=](const Rig& rig, size_t count) -> std::unique_ptr<Contender> {
-            if (count * sizeof(float) > (64 << 20)) return nullptr;
-            return std::make_unique<T>(rig, count, arguments...);
+  return {std::move(name), [=](const Workload& work) -> std::unique_ptr<Contender> {
+            if (work.in_count * sizeof(float) > (64 << 20)) return nullptr;
+            return std::make_unique<T>(work.rig, work.in_count, arguments...);
           }};
 }
 

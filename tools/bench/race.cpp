@@ -11,9 +11,11 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
-constexpr size_t kMinRounds = 7;
+constexpr size_t kMinRounds = 5;
 constexpr size_t kMaxStepsPerTurn = 15;
 constexpr Microseconds kTurn{2000};
+// Cold caches make no difference to a step as long as this.
+constexpr Microseconds kLongStep{50000};
 
 double quantile(std::vector<double>& values, size_t quarters) {
   std::ranges::sort(values);
@@ -21,7 +23,9 @@ double quantile(std::vector<double>& values, size_t quarters) {
 }
 
 double take_turn(const std::function<void()>& step) {
+  const auto cold = Clock::now();
   step();
+  if (const Microseconds time = Clock::now() - cold; time > kLongStep) return time.count();
   std::vector<double> times;
   times.reserve(kMaxStepsPerTurn);
   const auto start = Clock::now();

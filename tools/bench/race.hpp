@@ -13,7 +13,7 @@ struct Timing {
 };
 
 // Contenders take short turns in a shuffled order, so that a change in the machine's speed hits all
-// alike. The first step of each turn warms the caches and is not timed.
+// alike. The first step of each turn warms the caches, and counts only if it is long.
 std::vector<Timing> race(const std::vector<std::function<void()>>& steps, double seconds);
 
 }  // namespace zcopy::bench

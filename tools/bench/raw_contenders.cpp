@@ -1,17 +1,22 @@
 // The step in hand-written OpenCL.
-#include "bench/step.hpp"
+#include "bench/contender.hpp"
 
 namespace zcopy::bench {
 namespace {
 
+// Which of a step's commands block. The fastest differs by driver and by memory.
+enum class Blocking { kNone, kRead, kBoth };
+
 // Write and read commands, to plain device buffers or on the wrapped pointers themselves.
 class Commands : public OnArrays {
  public:
-  Commands(const Rig& rig, size_t count, bool wrapped)
-      : OnArrays(count),
-        rig_(rig),
-        device_in_(buffer(input_flag(rig), wrapped ? in_.data() : nullptr)),
-        device_out_(buffer(CL_MEM_WRITE_ONLY, wrapped ? out_.data() : nullptr)) {}
+  Commands(const Workload& work, bool wrapped, Blocking blocking = Blocking::kNone)
+      : OnArrays(work),
+        work_(work),
+        queue_(work.rig.queue),
+        blocking_(blocking),
+        device_in_(buffer(input_flag(work.rig), in_, wrapped)),
+        device_out_(buffer(CL_MEM_READ_WRITE, out_, wrapped)) {}
 
   void step() override {
     upload();
@@ -26,18 +31,28 @@ class Commands : public OnArrays {
     return (type & CL_DEVICE_TYPE_CPU) != 0 ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY;
   }
 
-  void upload() { rig_.queue.enqueueWriteBuffer(device_in_, CL_FALSE, 0, bytes(), in_.data()); }
-  void compute() { rig_.add_one(device_in_(), device_out_(), count()); }
+  size_t out_bytes() const { return out_.size() * sizeof(float); }
+
+  void upload() {
+    const cl_bool blocks = blocking_ == Blocking::kBoth ? CL_TRUE : CL_FALSE;
+    queue_.enqueueWriteBuffer(device_in_, blocks, 0, bytes(), in_.data());
+  }
+  void compute() { work_.launch(device_in_(), device_out_()); }
   void download() {
-    rig_.queue.enqueueReadBuffer(device_out_, CL_FALSE, 0, bytes(), out_.data());
-    rig_.queue.finish();
+    const cl_bool blocks = blocking_ != Blocking::kNone ? CL_TRUE : CL_FALSE;
+    queue_.enqueueReadBuffer(device_out_, blocks, 0, out_bytes(), out_.data());
+    if (blocks == CL_FALSE) queue_.finish();
   }
 
-  cl::Buffer buffer(cl_mem_flags flags, float* host) const {
-    return {rig_.context, host != nullptr ? flags | CL_MEM_USE_HOST_PTR : flags, bytes(), host};
+  cl::Buffer buffer(cl_mem_flags flags, std::vector<float>& array, bool wrapped) const {
+    const size_t size = array.size() * sizeof(float);
+    if (!wrapped) return {work_.rig.context, flags, size};
+    return {work_.rig.context, flags | CL_MEM_USE_HOST_PTR, size, array.data()};
   }
 
-  const Rig& rig_;
+  const Workload& work_;
+  const cl::CommandQueue& queue_;
+  Blocking blocking_;
   cl::Buffer device_in_;
   cl::Buffer device_out_;
 };
@@ -45,11 +60,11 @@ class Commands : public OnArrays {
 // The floor: the data is on the device already, and stays there.
 class KernelAlone final : public Commands {
  public:
-  KernelAlone(const Rig& rig, size_t count) : Commands(rig, count, true) {}
+  explicit KernelAlone(const Workload& work) : Commands(work, true) {}
 
   void step() override {
     compute();
-    rig_.queue.finish();
+    queue_.finish();
   }
   void write_input(const std::function<void(std::span<float>)>& write) override {
     write(in_);
@@ -65,26 +80,26 @@ class KernelAlone final : public Commands {
 // reading. A real program would have to rewrite all of the input for every step.
 class Maps final : public Commands {
  public:
-  Maps(const Rig& rig, size_t count) : Commands(rig, count, true) { map(); }
+  explicit Maps(const Workload& work) : Commands(work, true) { map(); }
   ~Maps() override {
-    clEnqueueUnmapMemObject(rig_.queue(), device_in_(), mapped_in_, 0, nullptr, nullptr);
-    clEnqueueUnmapMemObject(rig_.queue(), device_out_(), mapped_out_, 0, nullptr, nullptr);
-    clFinish(rig_.queue());
+    clEnqueueUnmapMemObject(queue_(), device_in_(), mapped_in_, 0, nullptr, nullptr);
+    clEnqueueUnmapMemObject(queue_(), device_out_(), mapped_out_, 0, nullptr, nullptr);
+    clFinish(queue_());
   }
 
   void step() override {
-    rig_.queue.enqueueUnmapMemObject(device_in_, mapped_in_);
-    rig_.queue.enqueueUnmapMemObject(device_out_, mapped_out_);
+    queue_.enqueueUnmapMemObject(device_in_, mapped_in_);
+    queue_.enqueueUnmapMemObject(device_out_, mapped_out_);
     compute();
     map();
   }
 
  private:
   void map() {
-    mapped_in_ = rig_.queue.enqueueMapBuffer(device_in_, CL_FALSE, CL_MAP_WRITE_INVALIDATE_REGION,
-                                             0, bytes());
-    mapped_out_ = rig_.queue.enqueueMapBuffer(device_out_, CL_FALSE, CL_MAP_READ, 0, bytes());
-    rig_.queue.finish();
+    mapped_in_ =
+        queue_.enqueueMapBuffer(device_in_, CL_FALSE, CL_MAP_WRITE_INVALIDATE_REGION, 0, bytes());
+    mapped_out_ = queue_.enqueueMapBuffer(device_out_, CL_FALSE, CL_MAP_READ, 0, out_bytes());
+    queue_.finish();
   }
 
   void* mapped_in_ = nullptr;
@@ -150,12 +165,28 @@ class HandPipeline final : public Contender {
   std::array<Lane, 3> lanes_;
 };
 
+std::vector<Entry> command_entries(const char* name, bool wrapped) {
+  std::vector<Entry> forms;
+  for (const auto& [blocking, form] : {std::pair(Blocking::kNone, "read, then clFinish"),
+                                       std::pair(Blocking::kRead, "blocking read"),
+                                       std::pair(Blocking::kBoth, "blocking write and read")}) {
+    forms.push_back(entry<Commands>(name, wrapped, blocking));
+    forms.back().form = form;
+  }
+  return forms;
+}
+
 }  // namespace
 
+std::vector<Entry> plain_entries() { return command_entries(kWriteAndRead, false); }
+
 std::vector<Entry> raw_entries() {
-  return {entry<KernelAlone>(kKernelAlone), entry<Commands>(kWriteAndRead, false),
-          entry<Commands>("raw wrapped, commands", true), entry<Maps>("raw wrapped, maps"),
-          entry<HandPipeline>("raw pipeline, pinned")};
+  std::vector<Entry> entries = command_entries("raw wrapped, commands", true);
+  entries.insert(entries.begin(), entry<KernelAlone>(kKernelAlone));
+  entries.push_back(entry<Maps>("raw wrapped, maps"));
+  return entries;
 }
+
+Entry hand_pipeline_entry() { return pointwise_entry<HandPipeline>("raw pipeline, pinned"); }
 
 }  // namespace zcopy::bench

@@ -1,24 +1,35 @@
 // The step through zcopy.
+#include <array>
 #include <optional>
 
-#include "bench/step.hpp"
+#include "bench/contender.hpp"
 
 namespace zcopy::bench {
 namespace {
 
+std::string placements_of(Io& io) {
+  const std::string in = zcopy_placement_name(io.placement("in").placement);
+  const std::string out = zcopy_placement_name(io.placement("out").placement);
+  return in == out ? in : in + " to " + out;
+}
+
+auto launch_of(const Workload& work) {
+  return [&work](const Run& run) { work.launch(run["in"], run["out"]); };
+}
+
 class Wrapped final : public OnArrays {
  public:
-  Wrapped(const Rig& rig, size_t count, bool rebinds)
-      : OnArrays(count), rig_(rig), io_(rig.workspace), rebinds_(rebinds) {
+  Wrapped(const Workload& work, bool rebinds)
+      : OnArrays(work), work_(work), io_(work.rig.workspace), rebinds_(rebinds) {
     bind();
   }
 
   void step() override {
     // The arrays are not registered, so the same pointer bound again is a fresh one.
     if (rebinds_) bind();
-    io_.run([&](const Run& run) { rig_.add_one(run["in"], run["out"], count()); });
+    io_.run(launch_of(work_));
   }
-  std::string placement() override { return zcopy_placement_name(io_.placement("out").placement); }
+  std::string placement() override { return placements_of(io_); }
 
  private:
   void bind() {
@@ -26,31 +37,44 @@ class Wrapped final : public OnArrays {
     io_.set_output("out", out_);
   }
 
-  const Rig& rig_;
+  const Workload& work_;
   Io io_;
   bool rebinds_;
 };
 
 class HostAllocated final : public Contender {
  public:
-  HostAllocated(const Rig& rig, size_t count)
-      : rig_(rig), in_(count), out_(count), io_(rig.workspace) {
+  HostAllocated(const Workload& work, bool tunes)
+      : work_(work),
+        in_(work.in_count),
+        out_(work.out_count),
+        io_(work.rig.workspace),
+        tunes_(tunes) {
     io_.set_input("in", in_);
     io_.set_output("out", out_);
   }
 
+  // False if the memory does not allow them.
+  bool place(zcopy_placement in, zcopy_placement out) {
+    io_.set_placements({{"in", in}, {"out", out}});
+    return io_.placement("in").placement == in && io_.placement("out").placement == out;
+  }
+
   void step() override {
-    io_.run([&](const Run& run) { rig_.add_one(run["in"], run["out"], in_.size()); });
+    // The first step is not timed, and has real input.
+    if (std::exchange(tunes_, false)) io_.tune(launch_of(work_));
+    io_.run(launch_of(work_));
   }
   void write_input(const std::function<void(std::span<float>)>& write) override { write(in_); }
   void read_output(const std::function<void(std::span<const float>)>& read) override { read(out_); }
-  std::string placement() override { return zcopy_placement_name(io_.placement("out").placement); }
+  std::string placement() override { return placements_of(io_); }
 
  private:
-  const Rig& rig_;
+  const Workload& work_;
   HostVector<float> in_;
   HostVector<float> out_;
   Io io_;
+  bool tunes_;
 };
 
 void run_pipeline(const Rig& rig, Pipeline& pipeline,
@@ -115,28 +139,26 @@ class SystemSvm final : public OnArrays {
   Io io_;
 };
 
-std::unique_ptr<Contender> make_system_svm(const Rig& rig, size_t count) {
-  if (!rig.workspace.has_route(ZCOPY_ROUTE_SVM_SYSTEM)) return nullptr;
-  return std::make_unique<SystemSvm>(rig, count);
+std::unique_ptr<Contender> make_system_svm(const Workload& work) {
+  if (!work.rig.workspace.has_route(ZCOPY_ROUTE_SVM_SYSTEM)) return nullptr;
+  return std::make_unique<SystemSvm>(work.rig, work.in_count);
 }
 
 class Allocated final : public Contender {
  public:
-  Allocated(const Rig& rig, size_t count, bool pipelined)
-      : rig_(rig),
-        count_(count),
-        in_(allocate(ZCOPY_READ, pipelined ? ZCOPY_USE_GENERAL : ZCOPY_USE_STREAMED)),
-        out_(allocate(ZCOPY_OVERWRITE, pipelined ? ZCOPY_USE_GENERAL : ZCOPY_USE_READ_BACK)),
-        io_(rig.workspace) {
+  Allocated(const Workload& work, zcopy_use use, bool pipelined)
+      : work_(work),
+        in_(allocate(work.in_count, ZCOPY_READ, use)),
+        out_(allocate(work.out_count, ZCOPY_OVERWRITE, use)),
+        io_(work.rig.workspace) {
     io_.set_input("in", in_);
     io_.set_output("out", out_);
-    if (pipelined) pipeline_.emplace(rig.workspace);
+    if (pipelined) pipeline_.emplace(work.rig.workspace);
   }
 
   void step() override {
-    if (pipeline_)
-      return run_pipeline(rig_, *pipeline_, {input<float>(in_), output<float>(out_)}, count_);
-    io_.run([&](const Run& run) { rig_.add_one(run["in"], run["out"], count_); });
+    if (!pipeline_) return io_.run(launch_of(work_));
+    run_pipeline(work_.rig, *pipeline_, {input<float>(in_), output<float>(out_)}, work_.in_count);
   }
   void write_input(const std::function<void(std::span<float>)>& write) override {
     const auto view = in_.overwrite<float>();
@@ -149,12 +171,11 @@ class Allocated final : public Contender {
   std::string placement() override { return zcopy_placement_name(out_.placement()); }
 
  private:
-  Buffer allocate(zcopy_access access, zcopy_use use) const {
-    return Buffer::allocate(rig_.workspace, count_ * sizeof(float), access, BufferOptions(use));
+  Buffer allocate(size_t count, zcopy_access access, zcopy_use use) const {
+    return Buffer::allocate(work_.rig.workspace, count * sizeof(float), access, BufferOptions(use));
   }
 
-  const Rig& rig_;
-  size_t count_;
+  const Workload& work_;
   Buffer in_;
   Buffer out_;
   Io io_;
@@ -163,15 +184,37 @@ class Allocated final : public Contender {
 
 }  // namespace
 
-std::vector<Entry> zcopy_entries() {
+std::vector<Entry> tuned_entries() {
+  return {entry<HostAllocated>(kHostVector, false), entry<HostAllocated>(kTuned, true)};
+}
+
+std::vector<Entry> default_entries() {
   return {entry<Wrapped>("zcopy wrapped", false),
-          {"zcopy wrapped, system SVM", make_system_svm},
-          entry<Wrapped>("zcopy fresh pointer", true),
-          entry<HostAllocated>("zcopy host vector"),
-          entry<Allocated>("zcopy allocated", false),
-          entry<Pipelined>("zcopy pipeline, wrapped", true),
-          entry<Pipelined>("zcopy pipeline, ordinary", false),
-          entry<Allocated>("zcopy pipeline, allocated", true)};
+          entry<Allocated>("zcopy general buffer", ZCOPY_USE_GENERAL, false),
+          entry<Wrapped>("zcopy fresh pointer", true)};
+}
+
+std::vector<Entry> mix_entries() {
+  constexpr std::array kPlacements{ZCOPY_IN_PLACE, ZCOPY_MIRRORED, ZCOPY_STAGED};
+  std::vector<Entry> mixes;
+  for (const zcopy_placement in : kPlacements) {
+    for (const zcopy_placement out : kPlacements) {
+      const auto make = [in, out](const Workload& work) {
+        auto contender = std::make_unique<HostAllocated>(work, false);
+        return contender->place(in, out) ? std::move(contender) : nullptr;
+      };
+      mixes.push_back({"zcopy, the best mix", make});
+    }
+  }
+  return mixes;
+}
+
+std::vector<Entry> pointwise_entries() {
+  return {{"zcopy wrapped, system SVM", make_system_svm},
+          entry<Allocated>("zcopy allocated", ZCOPY_USE_STREAMED, false),
+          pointwise_entry<Pipelined>("zcopy pipeline, wrapped", true),
+          pointwise_entry<Pipelined>("zcopy pipeline, ordinary", false),
+          entry<Allocated>("zcopy pipeline, allocated", ZCOPY_USE_GENERAL, true)};
 }
 
 }  // namespace zcopy::bench

@@ -22,6 +22,8 @@ struct RunArguments {
   std::string order;
   std::string global;
   std::string local;
+  bool tune = false;
+  std::vector<std::string> placements;
 };
 
 struct WatchArguments {

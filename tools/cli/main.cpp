@@ -45,6 +45,14 @@ CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   add("-k,--kernel", arguments.kernel, "NAME", "The kernel, if the file has several");
   add("--build-options", arguments.build_options, "TEXT",
       "For the compiler, as in --build-options=\"-DN=4\"");
+  run->add_flag("--tune", arguments.tune,
+                "First time the kernel under each placement of its arrays")
+      ->needs(source);
+  add("--placements", arguments.placements, "P,P,...",
+      "For the inputs, outputs and inouts in turn, as --tune prints them [zcopy's choice]")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"in-place", "mirrored", "staged"}));
   return run;
 }
 

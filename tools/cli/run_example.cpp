@@ -1,8 +1,10 @@
-// `zcopy run` with no arguments: the step that turns a camera frame into a network's input.
+// `zcopy run` with no arguments: the step that turns a camera frame into a network's input, and
+// then a short race on the benchmark's kernels.
 #include <array>
 #include <cmath>
 #include <iomanip>
 
+#include "bench/comparison.hpp"
 #include "bench/race.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
@@ -69,9 +71,11 @@ int run_example(const std::string& device) {
   Io io(workspace);
   io.set_input("frame", hwc);
   io.set_output("tensor", chw);
-  const auto step = [&] {
-    io.run([&](const Run& run) { normalise(run["frame"], run["tensor"]); });
-  };
+  const auto launch = [&](const Run& run) { normalise(run["frame"], run["tensor"]); };
+  const auto step = [&] { io.run(launch); };
+  capture(0, hwc);
+  print_tuning(io.tune(launch), {{"frame", "frame"}, {"tensor", "tensor"}});
+  const zcopy_counters before = workspace.counters();
   for (size_t frame = 0; frame < kFrames; ++frame) {
     capture(frame, hwc);
     step();
@@ -81,23 +85,28 @@ int run_example(const std::string& device) {
             << ", 8-bit HWC to normalised float CHW: all correct\n";
   print_placement("input frame", io.placement("frame"));
   print_placement("output tensor", io.placement("tensor"));
-  print_traffic(workspace.counters());
+  print_traffic(before, workspace.counters());
 
   const cl::CommandQueue queue = tools::queue_of(workspace);
   const cl::Buffer from(tools::context_of(workspace), CL_MEM_READ_ONLY, kValues);
   const cl::Buffer to(tools::context_of(workspace), CL_MEM_WRITE_ONLY, kValues * sizeof(float));
   const HostVector<cl_uchar> plain_hwc = hwc;
   HostVector<float> plain_chw(kValues);
-  const auto plain_step = [&] {
+  // Which of the two forms is faster differs by driver.
+  const auto plain_step = [&](cl_bool read_blocks) {
     queue.enqueueWriteBuffer(from, CL_FALSE, 0, kValues, plain_hwc.data());
     normalise(from(), to());
-    queue.enqueueReadBuffer(to, CL_TRUE, 0, kValues * sizeof(float), plain_chw.data());
+    queue.enqueueReadBuffer(to, read_blocks, 0, kValues * sizeof(float), plain_chw.data());
+    if (read_blocks == CL_FALSE) queue.finish();
   };
-  const std::vector<bench::Timing> times = bench::race({step, plain_step}, 0.3);
+  const std::vector<bench::Timing> times =
+      bench::race({step, [&] { plain_step(CL_TRUE); }, [&] { plain_step(CL_FALSE); }}, 0.3);
   verify(kFrames - 1, plain_chw);
+  const double plain = std::min(times[1].median_us, times[2].median_us);
   std::cout << std::fixed << std::setprecision(0) << "time per frame: " << times[0].median_us
-            << " us with zcopy, " << times[1].median_us << " us with plain write and read ("
-            << std::setprecision(2) << times[1].median_us / times[0].median_us << "x)\n";
+            << " us with zcopy, " << plain << " us with plain write and read ("
+            << std::setprecision(2) << plain / times[0].median_us << "x)\n";
+  bench::compare_briefly(device);
   return 0;
 }
 

@@ -164,24 +164,72 @@ void refuse_empty_arrays(const std::vector<Array>& arrays) {
   }
 }
 
-void execute(const Workspace& workspace, Io& io, cl::Kernel& kernel,
-             const std::vector<Array>& arrays, const std::vector<size_t>& global,
-             const std::vector<size_t>& local) {
-  Run run = io.begin();
-  for (const Array& array : arrays) {
-    cl_mem mem = run[array.name().c_str()];
-    kernel.setArg(array.parameter->index, sizeof(cl_mem), &mem);
+struct Launch {
+  const Workspace& workspace;
+  cl::Kernel& kernel;
+  const std::vector<Array>& arrays;
+  std::vector<size_t> global;
+  std::vector<size_t> local;
+
+  // The event is null if there are no work-items.
+  Event operator()(const Run& run) const {
+    for (const Array& array : arrays) {
+      cl_mem mem = run[array.name().c_str()];
+      kernel.setArg(array.parameter->index, sizeof(cl_mem), &mem);
+    }
+    if (std::ranges::find(global, 0U) != global.end()) return {};
+    cl_event launched = nullptr;
+    const cl_int code = clEnqueueNDRangeKernel(
+        workspace.queue(), kernel(), static_cast<cl_uint>(global.size()), nullptr, global.data(),
+        local.empty() ? nullptr : local.data(), 0, nullptr, &launched);
+    if (code != CL_SUCCESS) {
+      refuse("the device will not launch the kernel (", zcopy_opencl_error_name(code),
+             "); check that --local suits the kernel and divides --global");
+    }
+    return Event(launched);
   }
-  if (std::ranges::find(global, 0U) != global.end()) return run.end();
-  cl_event launched = nullptr;
-  const cl_int code = clEnqueueNDRangeKernel(
-      workspace.queue(), kernel(), static_cast<cl_uint>(global.size()), nullptr, global.data(),
-      local.empty() ? nullptr : local.data(), 0, nullptr, &launched);
-  if (code != CL_SUCCESS) {
-    refuse("the device will not launch the kernel (", zcopy_opencl_error_name(code),
-           "); check that --local suits the kernel and divides --global");
+};
+
+// A placement as one word for the command line.
+std::string word_for(zcopy_placement placement) {
+  std::string word = zcopy_placement_name(placement);
+  std::ranges::replace(word, ' ', '-');
+  return word;
+}
+
+void set_placements(Io& io, const std::vector<Array>& arrays,
+                    const std::vector<std::string>& words) {
+  if (!words.empty() && words.size() != arrays.size()) {
+    refuse("--placements has ", words.size(), " for ", arrays.size(),
+           " arrays; give one for each input, output and inout");
   }
-  run.end(Event(launched));
+  for (size_t i = 0; i < words.size(); ++i) {
+    for (const zcopy_placement placement : {ZCOPY_IN_PLACE, ZCOPY_MIRRORED, ZCOPY_STAGED}) {
+      if (words[i] == word_for(placement)) io.set_placements({{arrays[i].name(), placement}});
+    }
+  }
+}
+
+void tune(Io& io, const Launch& launch) {
+  // A kernel may use an input that is not const as scratch, and tuning restores only what it knows
+  // to be written.
+  std::vector<std::pair<char*, std::string>> scratch_inputs;
+  std::vector<std::pair<std::string, std::string>> labels;
+  for (const Array& array : launch.arrays) {
+    if (!array.is_written && !array.parameter->is_const)
+      scratch_inputs.emplace_back(array.data, std::string(array.data, array.header.data_bytes()));
+    labels.emplace_back(array.name(), text("array ", labels.size()));
+  }
+  const Tuning tuning = io.tune(launch);
+  for (const auto& [data, bytes] : scratch_inputs) std::ranges::copy(bytes, data);
+
+  print_tuning(tuning, labels);
+  std::cout << "to skip the tuning next time: --placements";
+  for (const Array& array : launch.arrays) {
+    std::cout << (&array == launch.arrays.data() ? ' ' : ',')
+              << word_for(tuning.placements.at(array.name()));
+  }
+  std::cout << '\n';
 }
 
 }  // namespace
@@ -260,9 +308,17 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
       bind(array.data, bytes);
     }
   }
+  set_placements(io, arrays, arguments.placements);
+  zcopy_counters before = ZCOPY_COUNTERS_INIT;
   {
     const auto guard = os::guard_against_crashes(unfinished);
-    execute(workspace, io, user.kernel, arrays, global, local);
+    const Launch launch{workspace, user.kernel, arrays, global, local};
+    if (arguments.tune) {
+      tune(io, launch);
+      before = workspace.counters();
+    }
+    Run run = io.begin();
+    run.end(launch(run));
     for (const npy::Output& output : outputs) output.sync();
   }
   std::vector<std::pair<Placement, bool>> outcomes;
@@ -286,7 +342,7 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
                 << array.header.data_bytes() << " bytes)\n";
     }
   }
-  print_traffic(workspace.counters());
+  print_traffic(before, workspace.counters());
   return 0;
 }
 
