@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <nlohmann/json.hpp>
-#include <optional>
 #include <set>
 
 namespace zcopy::weights {
@@ -28,19 +27,12 @@ Contents read_by_kind(Reader& file) {
 
 void check_places(const Reader& file, const std::vector<Entry>& tensors) {
   std::set<std::string_view> names;
-  std::optional<Reader> shard;
   const Entry* last = nullptr;
   for (const Entry& tensor : tensors) {
     if (!names.insert(tensor.name).second)
       file.refuse_damage("it lists the tensor '", tensor.name, "' twice");
     if (last != nullptr && last->shard != tensor.shard) last = nullptr;
-    if (last == nullptr && !tensor.shard.empty()) shard.emplace(tensor.shard);
-    const Reader& holder = shard ? *shard : file;
-    if (tensor.offset > holder.size || tensor.bytes > holder.size - tensor.offset) {
-      holder.refuse("is cut short: it has ", holder.size, " bytes, and the tensor '", tensor.name,
-                    "' needs ", tensor.bytes, " at offset ", tensor.offset,
-                    "; download or save it again");
-    }
+    if (tensor.shard.empty()) require_inside(file, tensor);
     if (last != nullptr && tensor.offset < last->offset + last->bytes)
       file.refuse_damage("the tensors '", last->name, "' and '", tensor.name, "' overlap");
     last = &tensor;
@@ -48,14 +40,6 @@ void check_places(const Reader& file, const std::vector<Entry>& tensors) {
 }
 
 }  // namespace
-
-Reader::Reader(std::string file_path) : path(std::move(file_path)) {
-  std::error_code error;
-  size = std::filesystem::file_size(path_of(path), error);
-  if (error) refuse("cannot be opened as a file (", error.message(), "); check the path");
-  stream_.open(path_of(path), std::ios::binary);
-  if (!stream_) refuse("cannot be opened; check its permissions");
-}
 
 void Reader::require(uint64_t count, uint64_t bytes_each) const {
   if (position_ > size || count > (size - position_) / bytes_each) {
@@ -67,22 +51,16 @@ void Reader::require(uint64_t count, uint64_t bytes_each) const {
 void Reader::seek(uint64_t position) {
   position_ = position;
   require(0, 1);
-  stream_.seekg(static_cast<std::streamoff>(position));
 }
 
 void Reader::skip(uint64_t count, uint64_t bytes_each) {
   require(count, bytes_each);
-  const uint64_t bytes = count * bytes_each;
-  // A seek empties the stream's buffer, and a vocabulary has many short texts.
-  if (bytes > kAlignment) return seek(position_ + bytes);
-  stream_.ignore(static_cast<std::streamsize>(bytes));
-  position_ += bytes;
+  position_ += count * bytes_each;
 }
 
 void Reader::read(char* to, uint64_t bytes) {
   require(bytes, 1);
-  if (!stream_.read(to, static_cast<std::streamsize>(bytes)))
-    refuse("cannot be read; check the disk");
+  read_at(position_, to, bytes);
   position_ += bytes;
 }
 
@@ -105,6 +83,14 @@ uint64_t Reader::count_of(const std::string& tensor, const std::vector<int64_t>&
     count *= static_cast<uint64_t>(extent);
   }
   return count;
+}
+
+void require_inside(const Reader& file, const Entry& tensor) {
+  if (tensor.offset > file.size || tensor.bytes > file.size - tensor.offset) {
+    file.refuse("is cut short: it has ", file.size, " bytes, and the tensor '", tensor.name,
+                "' needs ", tensor.bytes, " at offset ", tensor.offset,
+                "; download or save it again");
+  }
 }
 
 Contents read_contents(Reader& file) {

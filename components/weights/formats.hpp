@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <sstream>
 #include <zcopy/cpp/base.hpp>
 
@@ -26,10 +25,11 @@ std::string little_endian(T value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-// Reads forwards, and refuses to go past the end.
+// Reads the bytes of a file, and refuses to go past the end.
 class Reader {
  public:
-  explicit Reader(std::string file_path);
+  explicit Reader(std::string file_path) : path(std::move(file_path)) {}
+  virtual ~Reader() = default;
 
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
@@ -63,8 +63,9 @@ class Reader {
 
  private:
   void require(uint64_t count, uint64_t bytes_each) const;
+  // The bytes are inside the file.
+  virtual void read_at(uint64_t position, char* to, uint64_t bytes) = 0;
 
-  std::ifstream stream_;
   uint64_t position_ = 0;
 };
 
@@ -92,8 +93,10 @@ struct Contents {
   bool is_aligned = false;  // As far as the format allows.
 };
 
-// The tensors are sorted by their place, lie inside their files, and do not overlap.
+// The tensors are sorted by their place, and do not overlap. Those in `file` itself lie inside it.
 Contents read_contents(Reader& file);
+// For the others, once their shard is open.
+void require_inside(const Reader& file, const Entry& tensor);
 
 // These need not check what read_contents does.
 Contents read_safetensors(Reader& file);

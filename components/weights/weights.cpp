@@ -1,9 +1,10 @@
 // Makes buffers of a file's tensors, with as few mappings as the device allows.
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <zcopy/weights.hpp>
 
-#include "weights/formats.hpp"
+#include "weights/file_reader.hpp"
 
 namespace zcopy {
 namespace weights {
@@ -20,10 +21,10 @@ T device_number(const Workspace& workspace, cl_device_info name) {
 // Opens ranges of a file in place where it can, and keeps count of the rest.
 class Opener {
  public:
-  Opener(const Workspace& workspace, const std::string& path, const Contents& contents,
+  Opener(const Workspace& workspace, const FileReader& file, const Contents& contents,
          const zcopy_buffer_options& options)
       : workspace_(workspace),
-        path_(path),
+        file_(file),
         contents_(contents),
         is_strict_(options.require_in_place != 0),
         view_alignment_(
@@ -33,7 +34,7 @@ class Opener {
     options_.kernel_alignment = options.kernel_alignment;
     options_.force_staging = options.force_staging;
     // A file's first page is aligned, so it shows whether the device shares files at all.
-    const Buffer start = open_file(path, 0, std::min(Reader(path).size, kAlignment), options_);
+    const Buffer start = open_range(file, 0, std::min(file.size, kAlignment), options_);
     if (start.placement() != ZCOPY_IN_PLACE) why_none_ = start.placement_reason();
   }
 
@@ -52,7 +53,8 @@ class Opener {
 
   Buffer open(std::span<const Entry> run) {
     const Entry& first = run.front();
-    const std::string& path = first.shard.empty() ? path_ : first.shard;
+    const FileReader& file = file_of(first);
+    for (const Entry& tensor : run) require_inside(file, tensor);
     const uint64_t bytes = run.back().offset + run.back().bytes - first.offset;
     if (bytes > most_bytes_) {
       throw Error(ZCOPY_ERROR_TOO_LARGE,
@@ -64,10 +66,10 @@ class Opener {
     if (why_none_.empty() || bytes == 0) {
       // Some drivers share only whole cache lines.
       const uint64_t padded =
-          std::min({round_up(bytes, 128), Reader(path).size - first.offset, most_bytes_});
+          std::min({round_up(bytes, 128), file.size - first.offset, most_bytes_});
       options.require_in_place = 1;
       try {
-        return open_file(path, first.offset, padded, options);
+        return open_range(file, first.offset, padded, options);
       } catch (const Error& error) {
         if (error.status() != ZCOPY_ERROR_NOT_IN_PLACE) throw;
       }
@@ -77,7 +79,7 @@ class Opener {
     options = options_;
     options.force_staging = 1;
     try {
-      if (!is_strict_) return open_file(path, first.offset, bytes, options);
+      if (!is_strict_) return open_range(file, first.offset, bytes, options);
     } catch (const Error& error) {
       if (error.status() != ZCOPY_ERROR_NOT_IN_PLACE) throw;
     }
@@ -91,9 +93,17 @@ class Opener {
   }
 
  private:
-  Buffer open_file(const std::string& path, uint64_t offset, uint64_t bytes,
-                   const BufferOptions& options) const {
-    return Buffer::open_file(workspace_, path.c_str(), offset, static_cast<size_t>(bytes), options);
+  // The tensors come shard by shard, so each shard is opened once, and only one is open at a time.
+  const FileReader& file_of(const Entry& tensor) {
+    if (tensor.shard.empty()) return file_;
+    if (!shard_ || shard_->path != tensor.shard) shard_.emplace(tensor.shard);
+    return *shard_;
+  }
+
+  Buffer open_range(const FileReader& file, uint64_t offset, uint64_t bytes,
+                    const BufferOptions& options) const {
+    return Buffer::open_descriptor(workspace_, file.descriptor(), offset,
+                                   static_cast<size_t>(bytes), options);
   }
 
   std::string why_copied() const {
@@ -108,7 +118,8 @@ class Opener {
   }
 
   const Workspace& workspace_;
-  const std::string& path_;
+  const FileReader& file_;
+  std::optional<FileReader> shard_;
   const Contents& contents_;
   BufferOptions options_;
   bool is_strict_;
@@ -126,9 +137,9 @@ const std::string& name_of(const Weight* weight) { return weight->name; }
 
 Weights::Weights(const Workspace& workspace, const std::string& path,
                  const zcopy_buffer_options& options) {
-  weights::Reader file(path);
+  weights::FileReader file(path);
   const weights::Contents contents = weights::read_contents(file);
-  weights::Opener opener(workspace, path, contents, options);
+  weights::Opener opener(workspace, file, contents, options);
   auto state = std::make_shared<State>();
   for (std::span rest(contents.tensors); !rest.empty();) {
     const Buffer& range = state->ranges.emplace_back(opener.open(rest.first(opener.run_of(rest))));

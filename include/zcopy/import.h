@@ -18,6 +18,14 @@ ZCOPY_CHECKED_API zcopy_status zcopy_buffer_open_file(zcopy_workspace* workspace
                                                       const zcopy_buffer_options* options,
                                                       zcopy_buffer** out_buffer);
 
+/* The same, for a file that you have open for reading. If you took the range from the file's
+ * header, use this: by now the path may name another file. You keep your descriptor, and may close
+ * it at once. On Windows it is one of the C runtime's. */
+ZCOPY_CHECKED_API zcopy_status zcopy_buffer_open_descriptor(zcopy_workspace* workspace, int fd,
+                                                            uint64_t offset, size_t bytes,
+                                                            const zcopy_buffer_options* options,
+                                                            zcopy_buffer** out_buffer);
+
 typedef ZCOPY_ENUM(zcopy_external_kind){
     ZCOPY_EXTERNAL_DMA_BUF = 0,
     ZCOPY_EXTERNAL_ION = 1,

@@ -20,7 +20,8 @@ struct Weight {
 //
 // Where the device can work on a file in place, the buffers are views of its mapping, and take no
 // private memory. Elsewhere, and for tensors that are not aligned as kernels need, the bytes are
-// copied to the device once. The file must not change while its weights live.
+// copied to the device once. The file must not change while its weights live, but another may take
+// its name at any time.
 //
 // Copies of this object share the tensors. Any number of threads may use it.
 class Weights {

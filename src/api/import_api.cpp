@@ -12,6 +12,14 @@ zcopy_status zcopy_buffer_open_file(zcopy_workspace* workspace, const char* path
   });
 }
 
+zcopy_status zcopy_buffer_open_descriptor(zcopy_workspace* workspace, int fd, uint64_t offset,
+                                          size_t bytes, const zcopy_buffer_options* options,
+                                          zcopy_buffer** out_buffer) {
+  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+    return file_request(core, Descriptor::duplicate(fd), "the file", offset, bytes, known);
+  });
+}
+
 zcopy_status zcopy_buffer_import(zcopy_workspace* workspace, const zcopy_external_memory* memory,
                                  zcopy_access device_access, const zcopy_buffer_options* options,
                                  zcopy_buffer** out_buffer) {

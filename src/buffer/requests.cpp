@@ -79,9 +79,14 @@ Request image_request(const Workspace& workspace, void* host, const zcopy_image_
 Request file_request(const Workspace& workspace, const char* path, uint64_t offset, size_t bytes,
                      const Options& options) {
   const Descriptor file = Descriptor::open_for_reading(path);
+  return file_request(workspace, file, concat("'", path, "'"), offset, bytes, options);
+}
+
+Request file_request(const Workspace& workspace, const Descriptor& file, const std::string& name,
+                     uint64_t offset, size_t bytes, const Options& options) {
   const uint64_t size = file.size();
   if (offset > size || (bytes != ZCOPY_REST_OF_FILE && bytes > size - offset)) {
-    fail(ZCOPY_ERROR_OUT_OF_RANGE, "'", path, "' has ", size, " bytes, so ",
+    fail(ZCOPY_ERROR_OUT_OF_RANGE, name, " has ", size, " bytes, so ",
          bytes == ZCOPY_REST_OF_FILE ? 0 : bytes, " at offset ", offset,
          " are not inside it; check the range, and that the file is whole");
   }
@@ -90,8 +95,8 @@ Request file_request(const Workspace& workspace, const char* path, uint64_t offs
   workspace.device().check_size(bytes);
   std::shared_ptr<void> mapping = bytes > 0 ? file.map(offset, bytes, false) : nullptr;
   if (bytes > 0 && !mapping) {
-    fail(ZCOPY_ERROR_FILE, "'", path, "' cannot be mapped (",
-         std::generic_category().message(errno), "); read it into memory and wrap that");
+    fail(ZCOPY_ERROR_FILE, name, " cannot be mapped (", std::generic_category().message(errno),
+         "); read it into memory and wrap that");
   }
   Request request = wrap_request(workspace, mapping.get(), bytes, ZCOPY_READ, options);
   request.host_is_read_only = true;

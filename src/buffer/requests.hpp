@@ -21,6 +21,9 @@ Request image_request(const Workspace& workspace, void* host, const zcopy_image_
                       zcopy_access device_access, const Options& options);
 Request file_request(const Workspace& workspace, const char* path, uint64_t offset, size_t bytes,
                      const Options& options);
+// Messages call the file `name`.
+Request file_request(const Workspace& workspace, const Descriptor& file, const std::string& name,
+                     uint64_t offset, size_t bytes, const Options& options);
 Request import_request(const Workspace& workspace, const zcopy_external_memory& memory,
                        zcopy_access device_access, const Options& options);
 Request external_request(const Workspace& workspace, zcopy_external_kind kind, const char* heap,

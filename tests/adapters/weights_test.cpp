@@ -1,6 +1,8 @@
 // zcopy/weights.hpp. The Python tests check it against the formats' own libraries.
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -63,6 +65,46 @@ TEST_F(WeightFiles, KernelsReadEachFormatsTensor) {
       EXPECT_THAT([&] { weights["x"]; }, ::testing::ThrowsMessage<Error>(HasSubstr("like 'w'")));
     }
   }
+}
+
+// Renames one file of a folder over another as soon as this thread has read from any. The signal
+// is handled before that read returns.
+class ReplacementAtFirstRead {
+ public:
+  ReplacementAtFirstRead(const std::string& folder, const char* from, const char* to) {
+    folder_ = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY);
+    from_ = from;
+    to_ = to;
+    earlier_ = std::signal(SIGIO, [](int) { renameat(folder_, from_, folder_, to_); });
+    const f_owner_ex this_thread{F_OWNER_TID, gettid()};
+    EXPECT_EQ(fcntl(folder_, F_NOTIFY, DN_ACCESS), 0);
+    EXPECT_EQ(fcntl(folder_, F_SETOWN_EX, &this_thread), 0);
+  }
+  ~ReplacementAtFirstRead() {
+    close(folder_);
+    std::signal(SIGIO, earlier_);
+  }
+
+ private:
+  static inline int folder_;
+  static inline const char* from_;
+  static inline const char* to_;
+  sighandler_t earlier_;
+};
+
+TEST_F(WeightFiles, FileThatIsReplacedWhileItOpensGivesItsOwnTensors) {
+  const std::string folder = ::testing::TempDir() + "zcopy-replaced-" + std::to_string(getpid());
+  std::filesystem::create_directory(folder);
+  const Bytes expected = pattern(8192, 1);
+  for (const std::string& file : files(expected)) {
+    std::ofstream(folder + "/model", std::ios::binary) << file;
+    std::ofstream(folder + "/next", std::ios::binary) << files(pattern(16384, 2))[0];
+    const ReplacementAtFirstRead replacement(folder, "next", "model");
+    const Weights weights(workspace, folder + "/model");
+    EXPECT_FALSE(std::filesystem::exists(folder + "/next"));
+    EXPECT_TRUE(contents(weights["w"].buffer) == expected);
+  }
+  std::filesystem::remove_all(folder);
 }
 
 TEST_F(WeightFiles, ChangedOrCutHeaderIsRefusedOrStaysInsideTheFile) {

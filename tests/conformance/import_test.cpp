@@ -34,6 +34,18 @@ TEST_P(Imports, RangeOfAFile) {
   EXPECT_FAILS(Buffer::open_file(workspace, "/"), ZCOPY_ERROR_FILE, "not a regular file");
 }
 
+TEST_P(Imports, RangeOfAnOpenFile) {
+  const Bytes bytes = pattern(20000, 3);
+  const int fd = open_for_reading(temporary_file(bytes));
+  const Buffer weights = Buffer::open_descriptor(workspace, fd, 4096, kBytes);
+  EXPECT_FAILS(Buffer::open_descriptor(workspace, fd, 19999, 2), ZCOPY_ERROR_OUT_OF_RANGE,
+               "20000 bytes");
+  close_descriptor(fd);
+  EXPECT_EQ(contents(weights), Bytes(&bytes[4096], &bytes[4096 + kBytes]));
+  EXPECT_FAILS(weights.overwrite<char>(), ZCOPY_ERROR_INVALID_ARGUMENT, "read-only");
+  EXPECT_FAILS(Buffer::open_descriptor(workspace, -1), ZCOPY_ERROR_FILE, "pass an open one");
+}
+
 TEST_P(Imports, RangeOfALargeFile) {
   constexpr uint64_t kOffset = (uint64_t{5} << 30) + 4096;
   const std::string path = temporary_file({});

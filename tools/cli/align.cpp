@@ -5,12 +5,12 @@
 
 #include "cli/commands.hpp"
 #include "os/new_file.hpp"
-#include "weights/formats.hpp"
+#include "weights/file_reader.hpp"
 
 namespace zcopy::cli {
 
 int align(const std::string& source, const std::string& target) {
-  std::optional<weights::Reader> file(source);
+  std::optional<weights::FileReader> file(source);
   const weights::Contents contents = weights::read_contents(*file);
   if (contents.aligned.empty())
     file->refuse("is a tensor cache, whose shards each start aligned; use it as it is");

@@ -109,6 +109,13 @@ class Buffer : public detail::Owner<zcopy_buffer, zcopy_buffer_release> {
                                                    offset, bytes, &options));
   }
 
+  static Buffer open_descriptor(const Workspace& workspace, int fd, uint64_t offset = 0,
+                                size_t bytes = kRest,
+                                const zcopy_buffer_options& options = BufferOptions()) {
+    return Buffer(detail::result_of<zcopy_buffer*>(zcopy_buffer_open_descriptor, workspace.get(),
+                                                   fd, offset, bytes, &options));
+  }
+
   static Buffer import(const Workspace& workspace, const zcopy_external_memory& memory,
                        zcopy_access device_access,
                        const zcopy_buffer_options& options = BufferOptions()) {
