@@ -36,10 +36,12 @@ set_target_properties(kernel_tests PROPERTIES EXCLUDE_FROM_ALL ON)
 
 add_executable(check_cases check/cases.cpp check/device_cases.cpp)
 add_executable(advise_cases check/transfers.cpp)
-foreach(program check_cases advise_cases)
+add_executable(shared_file check/shared_file.cpp)
+foreach(program check_cases advise_cases shared_file)
   target_link_libraries(${program} PRIVATE zcopy_tools_common Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 target_compile_options(check_cases PRIVATE -O0 -g1)
+target_compile_options(shared_file PRIVATE -O0)
 # The bindings' functions are then inlined into the loops.
 target_compile_options(advise_cases PRIVATE -O2 -g1)
 

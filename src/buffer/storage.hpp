@@ -195,7 +195,8 @@ class Storage {
   void to_host(Enqueue to, Ranges results);
   void to_device(Enqueue to, Ranges inputs);
   void drop_kept_map(const Queue& queue);
-  void spoil_outputs(const Loan& loan) const;
+  void spoil_outputs(const Loan& loan);
+  bool host_may_be_shared();
 
   std::string share_image(ImageView& image, cl_mem_flags flags, size_t room);
   void lend_images(const Loan& loan);
@@ -233,9 +234,10 @@ class Storage {
   Maps maps_;
   std::list<std::shared_ptr<Holder>> holders_;
   std::vector<const Loan*> loans_;
-  bool maps_have_overlapped_ = false;  // Or one was enqueued before the last had run.
-  std::byte* kept_map_ = nullptr;      // A map of everything, open while the host has the bytes.
-  MemoryPtr memory_;                   // Null if there are no bytes.
+  bool maps_have_overlapped_ = false;       // Or one was enqueued before the last had run.
+  std::optional<bool> host_may_be_shared_;  // Found when first needed, as that is slow.
+  std::byte* kept_map_ = nullptr;  // A map of everything, open while the host has the bytes.
+  MemoryPtr memory_;               // Null if there are no bytes.
   SubBuffers sub_buffers_;
   std::vector<std::shared_ptr<ImageView>> images_;
   std::shared_ptr<Remains> remains_;

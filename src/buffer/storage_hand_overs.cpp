@@ -247,12 +247,14 @@ void Storage::begin(const Loan& loan, bool host_is_final) {
 
 // In place, a kernel that reads an output before writing it finds the old bytes, and on most GPUs
 // it does not. Under `zcopy check` it finds none on any device.
-void Storage::spoil_outputs(const Loan& loan) const {
+void Storage::spoil_outputs(const Loan& loan) {
   if (!memory_ || !memory_->traits.copies_on_request || choice_.placement == ZCOPY_IN_PLACE) return;
   // The host may have written to outputs and to unused bytes, which no kernel will read.
   if (loan.inputs.empty() || loan.inputs.front().bytes < size()) {
     workspace_->device().tell_checker(mem_, ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
   }
+  // The bytes that no kernel overwrites come back, and must not reach a file or another process.
+  if (loan.outputs.empty() || host_may_be_shared()) return;
   constexpr cl_uchar kSpoilt = 0xff;
   for (const Range& range : memory_->traits.takes_commands ? Ranges(loan.outputs) : Ranges()) {
     core::check(clEnqueueFillBuffer(loan.queue->get(), mem_, &kSpoilt, 1, range.offset, range.bytes,
@@ -260,6 +262,18 @@ void Storage::spoil_outputs(const Loan& loan) const {
                 "clEnqueueFillBuffer");
     loan.queue->barrier();
   }
+}
+
+bool Storage::host_may_be_shared() {
+  if (!host_may_be_shared_) {
+    const auto is_anonymous = [](Pages pages) {
+      return pages.backing == Pages::Backing::kAnonymous;
+    };
+    const bool is_external = request_.is(kDescriptor | kHardwareBuffer | kOpaque);
+    host_may_be_shared_ =
+        is_external || !std::ranges::all_of(pages_in(request_.addresses()), is_anonymous);
+  }
+  return *host_may_be_shared_;
 }
 
 void Storage::end(const Loan& loan, Enqueue to, uint64_t& work) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/pending.hpp"
+#include "check/private_memory.hpp"
 
 namespace zcopy::checker {
 namespace {
@@ -109,7 +110,7 @@ void hide_target(size_t ticket, const Hazard& hazard) {
   if (can_trap(pointer_to(target->addresses.hull().begin))) {
     for (const Span span : target->addresses) target->trapped.add(pages_within(span));
   }
-  for (const Span span : target->addresses - target->trapped) {
+  for (const Span span : private_memory_in(target->addresses - target->trapped)) {
     target->saved.emplace_back(pointer_to(span.begin),
                                std::string(pointer_to(span.begin), span.bytes()));
     std::memset(pointer_to(span.begin), kHidden, span.bytes());

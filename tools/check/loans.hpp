@@ -16,7 +16,7 @@ bool is_lent(const Spans& addresses);
 void forget_loans(const Spans& addresses);
 
 // The target of a non-blocking read is hidden, from when it has arrived until the program knows
-// that. Its whole pages are trapped, and its other bytes are made visibly wrong.
+// that. Its whole pages are trapped, and its other bytes are made visibly wrong if private.
 void plan_to_hide(const Spans& target, size_t ticket);
 void hide_target(size_t ticket, const Hazard& hazard);
 // For a later command that uses those addresses.

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "check/private_memory.hpp"
+
 namespace zcopy::checker {
 namespace {
 
@@ -42,6 +44,7 @@ Mirror::Mirror(char* host, const char* contents, Spans extent, size_t capacity)
       host_(host != nullptr ? host : shadow() + capacity_),
       extent_(std::move(extent)),
       may_trap_(can_trap(host_)) {
+  if (host == nullptr) private_offsets_ = Spans(0, capacity_);
   for (const Span span : guards()) std::memset(pointer_to(span.begin), kMirrorGuard, span.bytes());
   if (contents == nullptr) return;
   for (const Span span : extent_) {
@@ -115,8 +118,14 @@ void Mirror::settle(const Spans& offsets) {
     std::memcpy(shadow() + span.begin, host_ + span.begin, span.bytes());
 }
 
+const Spans& Mirror::private_offsets() {
+  if (!private_offsets_) private_offsets_ = offsets(private_memory_in(addresses(extent_)));
+  return *private_offsets_;
+}
+
 void Mirror::discard(const Spans& offsets) {
-  for (const Span span : offsets) std::memset(host_ + span.begin, kPoison, span.bytes());
+  const Spans writable = offsets & private_offsets();
+  for (const Span span : writable) std::memset(host_ + span.begin, kPoison, span.bytes());
 }
 
 Spans Mirror::poison_stale(const Spans& offsets) {
@@ -128,8 +137,10 @@ Spans Mirror::poison_stale(const Spans& offsets) {
       if (std::memcmp(device() + at, shadow() + at, end - at) != 0) found.add({at, end});
     }
   }
+  if (found.empty()) return found;
   clear_traps(addresses(found));
-  for (const auto [at, end] : found) poison(host_ + at, shadow() + at, device() + at, end - at);
+  const Spans writable = found & private_offsets();
+  for (const auto [at, end] : writable) poison(host_ + at, shadow() + at, device() + at, end - at);
   return found;
 }
 

@@ -35,6 +35,7 @@ class Mirror {
   void begin_transfer(const Spans& offsets);
   // The host's bytes are now the truth.
   void settle(const Spans& offsets);
+  // Makes the bytes visibly wrong. Like reveal, it writes only private memory.
   void discard(const Spans& offsets);
 
   // Makes the stale bytes among `offsets` visibly wrong, and traps reads of them.
@@ -59,6 +60,7 @@ class Mirror {
 
  private:
   Spans guards() const;
+  const Spans& private_offsets();
   Spans poison_stale(const Spans& offsets);
   char* shadow() const { return device() + capacity_ + page_size(); }
 
@@ -68,6 +70,7 @@ class Mirror {
   char* block_;
   char* host_;
   Spans extent_;
+  std::optional<Spans> private_offsets_;  // Found when first needed, as that is slow.
   bool watched_ = true;
   bool may_trap_;
   Spans transferred_;  // Since the device last wrote.
