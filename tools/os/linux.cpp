@@ -1,13 +1,16 @@
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <optional>
 
 #include "common/text.hpp"
 #include "os/os.hpp"
@@ -34,17 +37,54 @@ Mapping map_file(int fd, size_t bytes, int protection, int flags) {
   return {static_cast<char*>(address), Unmap{bytes}};
 }
 
-// Those of the file that is replaced, or else what a new file would get.
-mode_t permissions_for(const std::filesystem::path& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) {
-    const mode_t mask = umask(0);
-    umask(mask);
-    return 0666 & ~mask;
-  }
-  if (!S_ISREG(status.st_mode)) refuse("it is not a regular file; name a file to write");
+// Who may use a file.
+struct Rights {
+  uid_t owner;
+  gid_t group;
+  mode_t mode;
+  std::string access_list;  // Empty if it has none.
+};
+
+// In a file that has this list, the mode's bits for the group are only a limit on its entries.
+constexpr const char* kAccessList = "system.posix_acl_access";
+
+// Nothing if there is no file to replace.
+std::optional<Rights> rights_to_keep(const std::filesystem::path& path) {
+  // These differ for a link, which has an owner of its own but no mode.
+  struct stat name {};
+  struct stat file {};
+  if (lstat(path.c_str(), &name) != 0 || stat(path.c_str(), &file) != 0) return std::nullopt;
+  if (!S_ISREG(file.st_mode)) refuse("it is not a regular file; name a file to write");
   if (access(path.c_str(), W_OK) != 0) refuse("it is write-protected; name another file");
-  return status.st_mode & 0777;
+  std::string list(XATTR_SIZE_MAX, '\0');
+  list.resize(std::max<ssize_t>(getxattr(path.c_str(), kAccessList, list.data(), list.size()), 0));
+  const mode_t kept_bits = S_ISLNK(name.st_mode) ? 0777 : 07777;
+  return Rights{name.st_uid, name.st_gid, file.st_mode & kept_bits, list};
+}
+
+void give_rights(int fd, const Rights& rights) {
+  // A file system with no owners, such as FAT, may refuse even a change to the same one.
+  struct stat now {};
+  fstat(fd, &now);
+  const bool differs = now.st_uid != rights.owner || now.st_gid != rights.group;
+  if (differs && fchown(fd, rights.owner, rights.group) != 0) {
+    refuse("its owner and group cannot be kept (", std::strerror(errno),
+           "); name a new file, or run this as its owner or as root");
+  }
+  const std::string& list = rights.access_list;
+  if (list.empty()) {
+    // The folder may have passed one on.
+    fremovexattr(fd, kAccessList);
+  } else if (fsetxattr(fd, kAccessList, list.data(), list.size(), 0) != 0) {
+    refuse("its access list cannot be kept (", std::strerror(errno), "); name a new file");
+  }
+  fchmod(fd, rights.mode);
+}
+
+mode_t mode_of_new_files() {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return 0666 & ~mask;
 }
 
 std::atomic<const std::vector<const char*>*> guarded_paths;
@@ -93,14 +133,31 @@ Mapping map_zeros(size_t bytes) {
   return map_file(-1, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
 }
 
+// Each such name is a link in /proc, or a chain of links that leads through one.
+bool names_open_stream(const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
+  // This also rules out a circle of links.
+  if (access(path.c_str(), F_OK) != 0) return false;
+  for (fs::path link = fs::absolute(path); fs::is_symlink(link);) {
+    const fs::path folder = fs::canonical(link.parent_path());
+    if (folder.string().starts_with("/proc/")) return true;
+    link = folder / fs::read_symlink(link);
+  }
+  return false;
+}
+
 Mapping create_beside(const std::filesystem::path& path, size_t bytes, std::string& temporary) {
-  const mode_t permissions = permissions_for(path);
+  const std::optional<Rights> rights = rights_to_keep(path);
   std::string name = path.parent_path() / ".zcopy-XXXXXX";
   const Descriptor file(mkstemp(name.data()));
   if (file.fd < 0)
     refuse("it cannot be created (", std::strerror(errno), "); name a file in a writable folder");
   temporary = std::move(name);
-  fchmod(file.fd, permissions);
+  if (rights) {
+    give_rights(file.fd, *rights);
+  } else {
+    fchmod(file.fd, mode_of_new_files());
+  }
   // Reserving the blocks now makes a full disk an error, not a signal in the middle of the kernel.
   if (const int error = posix_fallocate(file.fd, 0, static_cast<off_t>(bytes)))
     refuse("there is no room for ", bytes, " bytes (", std::strerror(error), "); free some space");

@@ -1,6 +1,11 @@
 // A file that is built under a temporary name beside its place, and takes that place only when it
 // is whole.
+//
+// If the place is a link, the link is replaced and its target keeps its bytes. The target may have
+// other users, and a cache such as Hugging Face's names it by its hash.
 #pragma once
+
+#include <iostream>
 
 #include "common/text.hpp"
 #include "os/os.hpp"
@@ -11,7 +16,7 @@ class NewFile {
  public:
   NewFile(const std::filesystem::path& path, size_t bytes) {
     try {
-      path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+      path_ = place_of(path);
       mapping_ = create_beside(path_, bytes, temporary_);
     } catch (const std::runtime_error& error) {
       discard();
@@ -35,11 +40,23 @@ class NewFile {
   }
   void commit() {
     mapping_.reset();
+    const bool was_link = std::filesystem::is_symlink(path_);
     std::filesystem::rename(temporary_, path_);
     temporary_.clear();
+    if (was_link) {
+      std::cerr << "zcopy: " << path_.string()
+                << " was a link, and is now a file of its own; the link's target is unchanged\n";
+    }
   }
 
  private:
+  static std::filesystem::path place_of(const std::filesystem::path& path) {
+    const std::filesystem::path whole = std::filesystem::absolute(path);
+    // A link such as /dev/stdout is the system's, and must stay.
+    if (names_open_stream(whole)) return std::filesystem::weakly_canonical(whole);
+    return std::filesystem::weakly_canonical(whole.parent_path()) / whole.filename();
+  }
+
   void discard() {
     mapping_.reset();
     std::error_code ignored;

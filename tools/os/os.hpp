@@ -20,8 +20,11 @@ Mapping map_privately(const std::filesystem::path& path);
 void allow_writes(const Mapping& mapping);
 Mapping map_zeros(size_t bytes);
 
+// Whether the path stands for something that a process has open, as /dev/stdout does.
+bool names_open_stream(const std::filesystem::path& path);
+
 // A new file of zeros that is to replace `path`, with room reserved. Its name goes to `temporary`
-// as soon as it exists.
+// as soon as it exists. On Linux it has the owner, group and rights of what it replaces.
 Mapping create_beside(const std::filesystem::path& path, size_t bytes, std::string& temporary);
 void write_to_disk(const Mapping& mapping);
 

@@ -91,6 +91,8 @@ Mapping map_zeros(size_t bytes) {
   return map_file(INVALID_HANDLE_VALUE, bytes, PAGE_READWRITE, FILE_MAP_WRITE);
 }
 
+bool names_open_stream(const fs::path& /*path*/) { return false; }
+
 Mapping create_beside(const fs::path& path, size_t bytes, std::string& temporary) {
   if (fs::exists(path) && !fs::is_regular_file(path))
     refuse("it is not a regular file; name a file to write");
