@@ -69,3 +69,45 @@ def test_sarif_points_at_the_line(check, cases, stale_line, tmp_path):
     place = results["stale-read"]["locations"][0]["physicalLocation"]
     assert place["artifactLocation"]["uri"].endswith("tests/check/cases.cpp")
     assert place["region"] == {"startLine": stale_line}
+
+
+REPORTS = [("check", "--json"), ("check", "--sarif"), ("advise", "--json"), ("advise", "--trace")]
+
+
+@pytest.mark.parametrize(("command", "option"), REPORTS)
+def test_program_that_is_taken_for_the_reports_path_is_kept(zcopy, tmp_path, command, option):
+    (tmp_path / "program").write_text("#!/bin/sh\n")
+    result = zcopy(command, option, "./program", "touch", "ran", status=1)
+    assert (tmp_path / "program").read_text() == "#!/bin/sh\n"
+    assert "would be lost" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("command", "option"), REPORTS)
+def test_file_that_the_program_writes_is_kept(zcopy, tmp_path, command, option):
+    zcopy(command, option, "out", "--", "sh", "-c", "echo {} > out", status=1)
+    assert (tmp_path / "out").read_text() == "{}\n"
+
+
+@pytest.mark.parametrize(("command", "option"), REPORTS)
+def test_report_replaces_an_earlier_one(zcopy, cases, tmp_path, command, option):
+    zcopy(command, option, "out", "--", cases, "stale_read", "fixed")
+    earlier = json.loads((tmp_path / "out").read_text())
+    zcopy(command, option, "out", "--", "true", status=4)
+    assert json.loads((tmp_path / "out").read_text()) != earlier
+
+
+@pytest.mark.parametrize(("command", "option"), [("check", "--sarif"), ("advise", "--trace")])
+def test_two_reports_cannot_share_a_file(zcopy, tmp_path, command, option):
+    result = zcopy(command, "--json", "out", option, "./out", "--", "touch", "ran", status=1)
+    assert "name a file for each" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+
+def test_report_to_an_open_stream_follows_what_is_there(zcopy, tmp_path):
+    with (tmp_path / "log").open("w") as log:
+        print("earlier", file=log, flush=True)
+        stream = f"/dev/fd/{log.fileno()}"
+        zcopy("check", "--json", stream, "--", "true", status=4, pass_fds=[log.fileno()])
+    first, rest = (tmp_path / "log").read_text().split("\n", 1)
+    assert (first, json.loads(rest)["program"]) == ("earlier", ["true"])

@@ -46,3 +46,13 @@ def test_it_ends_although_the_driver_hangs(zcopy, mirror):
 
 def test_no_opencl_is_a_failure_that_says_what_to_install(zcopy, no_opencl):
     assert "install ocl-icd-libopencl1" in zcopy("selftest", env=no_opencl, status=1).stdout
+
+
+def test_report_replaces_only_an_earlier_report(zcopy, no_opencl, tmp_path):
+    (tmp_path / "notes").write_text("my notes")
+    result = zcopy("selftest", "--report", "notes", env=no_opencl, status=1)
+    assert (tmp_path / "notes").read_text() == "my notes"
+    assert (result.stdout, "would be lost" in result.stderr) == ("", True)
+    (tmp_path / "report").write_text("zcopy selftest, format 1\nresult: passed\n")
+    result = zcopy("selftest", "--report", "report", env=no_opencl, status=1)
+    assert (tmp_path / "report").read_text() == result.stdout

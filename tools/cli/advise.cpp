@@ -91,14 +91,13 @@ std::string advice_text(const Json& report) {
 }  // namespace
 
 int run_advise(const AdviseArguments& arguments) {
-  require_writable(arguments.trace_path);
   bool loaded = false;
   uint64_t launches = 0;
   uint64_t objects = 0;
   watch::Table table;
   Json events = Json::array();
   const int program_status =
-      run_watched("advise", arguments,
+      run_watched("advise", arguments, arguments.trace_path,
                   {{watch::kAdviseVariable, arguments.trace_path.empty() ? "1" : watch::kTrace}},
                   [&](Json record) {
                     loaded = true;
@@ -107,7 +106,6 @@ int run_advise(const AdviseArguments& arguments) {
                     for (const Json& row : record.at("rows")) table.merge(row.at("site"), row);
                     for (Json& event : record.at("trace")) events.push_back(std::move(event));
                   });
-  write_json(arguments.trace_path, {{"traceEvents", std::move(events)}});
 
   Remedies remedies;
   std::map<std::string, std::string> untried;
@@ -126,6 +124,7 @@ int run_advise(const AdviseArguments& arguments) {
                     {"transfers", transfers},
                     {"untried_devices", untried}};
   print_report("advise", arguments, report, loaded ? advice_text(report) : "");
+  write_json(arguments.trace_path, {{"traceEvents", std::move(events)}});
   return status;
 }
 

@@ -8,9 +8,9 @@
 #include <atomic>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 
+#include "cli/report_file.hpp"
 #include "common/text.hpp"
 #include "watch/records.hpp"
 
@@ -89,11 +89,12 @@ int run_program(const char* command, std::vector<std::string> words, const Varia
 
 }  // namespace
 
-int run_watched(const char* command, const WatchArguments& arguments, Variables variables,
+int run_watched(const char* command, const WatchArguments& arguments,
+                const std::string& other_report, Variables variables,
                 const std::function<void(tools::Json)>& take) {
   if (arguments.program.empty())
     refuse("there is no program; write: zcopy ", command, " -- PROGRAM ARGS...");
-  require_writable(arguments.json_path);
+  reserve_reports({arguments.json_path, other_report});
   const LogFile log;
   variables[watch::kLogVariable] = log.path();
   if (!arguments.device.empty()) variables["ZCOPY_DEVICE"] = arguments.device;
@@ -116,19 +117,12 @@ int run_watched(const char* command, const WatchArguments& arguments, Variables 
   return status;
 }
 
-void require_writable(const std::string& path) {
-  if (!path.empty() && !std::ofstream(path, std::ios::app))
-    refuse(path, ": it cannot be written; name a file in a writable folder");
-}
-
 void write_json(const std::string& path, const tools::Json& json) {
-  if (!path.empty() && !(std::ofstream(path) << tools::json_text(json) << std::endl))
-    refuse(path, ": it could not be written; check the disk");
+  if (!path.empty()) write_report(path, tools::json_text(json) + '\n');
 }
 
 void print_report(const char* command, const WatchArguments& arguments, const tools::Json& json,
                   const std::string& text) {
-  write_json(arguments.json_path, json);
   if (arguments.json && arguments.json_path.empty()) {
     std::cerr << tools::json_text(json) << '\n';
   } else if (!text.empty()) {
@@ -141,6 +135,8 @@ void print_report(const char* command, const WatchArguments& arguments, const to
                                        : "")
               << '\n';
   }
+  // Files come last, so that the findings are shown even if one is refused.
+  write_json(arguments.json_path, json);
 }
 
 }  // namespace zcopy::cli

@@ -15,11 +15,11 @@ inline constexpr int kCannotRun = 127;
 using Variables = std::map<std::string, std::string>;
 
 // Gives each of the layer's records to `take`. Returns the exit status as a shell would.
-int run_watched(const char* command, const WatchArguments& arguments, Variables variables,
+// `other_report` is the path of the report that is wanted besides --json, or is empty.
+int run_watched(const char* command, const WatchArguments& arguments,
+                const std::string& other_report, Variables variables,
                 const std::function<void(tools::Json)>& take);
 
-// Refuses a path that cannot be written, before the program has taken its time. It may be empty.
-void require_writable(const std::string& path);
 // Does nothing for an empty path.
 void write_json(const std::string& path, const tools::Json& json);
 

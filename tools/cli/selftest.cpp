@@ -5,8 +5,9 @@
 #include <zcopy/zcopy.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/report_file.hpp"
 #include "common/text.hpp"
-#include "os/new_file.hpp"
+#include "os/os.hpp"
 
 namespace zcopy::cli {
 namespace {
@@ -37,6 +38,7 @@ std::string contents_of(const fs::path& path) {
 
 int selftest(const std::string& device, const SelftestArguments& arguments) {
   if (!arguments.resume.empty()) run_as_child(device, arguments);
+  reserve_reports({arguments.report});
   const fs::path folder =
       fs::temp_directory_path() / tools::text("zcopy-selftest-", std::random_device()());
   if (!fs::create_directory(folder)) tools::refuse(folder.string(), " exists; run it again");
@@ -51,12 +53,7 @@ int selftest(const std::string& device, const SelftestArguments& arguments) {
     report = longer;
   }
   fs::remove_all(folder);
-  if (!arguments.report.empty() && !report.empty()) {
-    os::NewFile file(arguments.report, report.size());
-    report.copy(file.data(), report.size());
-    file.sync();
-    file.commit();
-  }
+  if (!report.empty()) write_report(arguments.report, report);
   return report.ends_with("\nresult: passed\n") ? 0 : 1;
 }
 
