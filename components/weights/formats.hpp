@@ -15,6 +15,13 @@ inline constexpr uint64_t kMostHeaderBytes = 100'000'000;
 
 inline uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 
+// The largest power of two that divides the size, as far as that matters. In a format with no gaps,
+// the most even sizes go first, so that each tensor is at least as aligned as its own size.
+inline uint64_t evenness(uint64_t size) {
+  const uint64_t bits = size | kAlignment;
+  return bits & (~bits + 1);
+}
+
 // Paths are UTF-8 on every system.
 inline std::filesystem::path path_of(const std::string& text) {
   return std::u8string(text.begin(), text.end());

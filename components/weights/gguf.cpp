@@ -13,11 +13,25 @@ constexpr uint32_t kGgufUint32 = 4;
 constexpr uint32_t kGgufText = 8;
 constexpr uint32_t kGgufArray = 9;
 constexpr std::string_view kAlignmentKey = "general.alignment";
+constexpr uint64_t kDefaultAlignment = 32;
+// Its value is spaces, as many as put the first tensor of the aligned file at a page.
+constexpr std::string_view kPaddingKey = "zcopy.padding";
 
 struct BlockType {
   const char* name;
   uint64_t elements;
   uint64_t bytes;
+};
+
+// Some bytes of the header, which the aligned file has too.
+struct HeaderPart {
+  uint64_t from;
+  uint64_t bytes;
+};
+
+struct ListedTensor {
+  Entry entry;
+  HeaderPart description;  // All but its offset.
 };
 
 void skip_values(Reader& file, uint32_t type, uint64_t count, int depth = 0) {
@@ -67,6 +81,53 @@ Entry gguf_entry(Reader& file) {
   return entry;
 }
 
+uint64_t padded_size(const Entry& tensor) { return round_up(tensor.bytes, kDefaultAlignment); }
+
+// llama.cpp's tools copy general.alignment to the files that they write, yet lay those out with the
+// default. So the aligned file keeps to the default, and ggml then allows no further gaps between
+// tensors. That leaves two things to choose: the length of the header, and the tensors' order.
+std::vector<Piece> aligned_gguf(const std::vector<HeaderPart>& keys,
+                                std::vector<ListedTensor> list) {
+  std::ranges::stable_sort(list, std::greater(), [](const ListedTensor& tensor) {
+    return evenness(padded_size(tensor.entry));
+  });
+  std::vector<Piece> pieces;
+  uint64_t end = 0;
+  const auto add_text = [&](const std::string& text) {
+    pieces.push_back({end, text});
+    end += text.size();
+  };
+  const auto add_copy = [&](uint64_t from, uint64_t bytes) {
+    pieces.push_back({end, "", from, bytes});
+    end += bytes;
+  };
+
+  add_copy(0, 16);  // The magic, the version and the count of tensors.
+  add_text(little_endian<uint64_t>(keys.size() + 1));
+  for (const HeaderPart& key : keys) add_copy(key.from, key.bytes);
+
+  add_text(little_endian<uint64_t>(kPaddingKey.size()) + std::string(kPaddingKey) +
+           little_endian(kGgufText));
+  uint64_t unpadded = end + sizeof(uint64_t);
+  for (const ListedTensor& tensor : list) unpadded += tensor.description.bytes + sizeof(uint64_t);
+  const uint64_t spaces = round_up(unpadded, kAlignment) - unpadded;
+  add_text(little_endian(spaces) + std::string(static_cast<size_t>(spaces), ' '));
+
+  uint64_t offset = 0;
+  for (const ListedTensor& tensor : list) {
+    add_copy(tensor.description.from, tensor.description.bytes);
+    add_text(little_endian(offset));
+    offset += padded_size(tensor.entry);
+  }
+  for (const ListedTensor& tensor : list) {
+    add_copy(tensor.entry.offset, tensor.entry.bytes);
+    end = round_up(end, kDefaultAlignment);
+  }
+  // ggml also reads the padding after the last tensor.
+  add_text("");
+  return pieces;
+}
+
 }  // namespace
 
 Contents read_gguf(Reader& file) {
@@ -80,51 +141,41 @@ Contents read_gguf(Reader& file) {
   if (std::max(tensor_count, key_count) > kMostHeaderBytes / 100)
     file.refuse_damage("it lists over ", kMostHeaderBytes / 100, " tensors or keys");
 
-  // The aligned file states its alignment first, and then has the other keys and the list.
-  Contents contents;
-  std::vector<Piece>& pieces = contents.aligned;
-  uint64_t end = 0;
-  const auto add = [&](std::string text, uint64_t from, uint64_t to) {
-    pieces.push_back({end, std::move(text), from, to - from});
-    end += pieces.back().text.size() + pieces.back().bytes;
-  };
-  add("", 0, 16);
-  add(little_endian(uint64_t{0}) + little_endian<uint64_t>(kAlignmentKey.size()) +
-          std::string(kAlignmentKey) + little_endian(kGgufUint32) +
-          little_endian<uint32_t>(kAlignment),
-      0, 0);
-  uint64_t alignment = 32;
+  uint64_t alignment = kDefaultAlignment;
+  std::vector<HeaderPart> kept_keys;
   for (uint64_t i = 0; i < key_count; ++i) {
     const uint64_t first = file.position();
     const std::string key = file.text(file.value<uint64_t>());
     const auto type = file.value<uint32_t>();
-    if (key != kAlignmentKey) {
+    if (key == kAlignmentKey) {
+      alignment = file.value<uint32_t>();
+      if (type != kGgufUint32 || !std::has_single_bit(alignment))
+        file.refuse_damage("its alignment is not a power of two in 32 bits");
+      if (alignment != kDefaultAlignment) continue;
+    } else {
       skip_values(file, type, 1);
-      add("", first, file.position());
-    } else if (type != kGgufUint32 || !std::has_single_bit(alignment = file.value<uint32_t>())) {
-      file.refuse_damage("its alignment is not a power of two in 32 bits");
     }
+    if (key != kPaddingKey) kept_keys.push_back({first, file.position() - first});
   }
-  pieces[1].text.replace(0, 8, little_endian<uint64_t>(pieces.size() - 1));
 
-  uint64_t data_bytes = 0;
+  std::vector<ListedTensor> list;
   for (uint64_t i = 0; i < tensor_count; ++i) {
     const uint64_t first = file.position();
-    const Entry& tensor = contents.tensors.emplace_back(gguf_entry(file));
+    Entry tensor = gguf_entry(file);
     if (tensor.offset % alignment != 0 || tensor.offset > INT64_MAX)
       file.refuse_damage("the tensor '", tensor.name, "' has the offset ", tensor.offset);
-    add("", first, file.position() - 8);
-    add(little_endian(data_bytes), 0, 0);
-    data_bytes += round_up(tensor.bytes, kAlignment);
+    list.push_back({std::move(tensor), {first, file.position() - sizeof(uint64_t) - first}});
   }
-  for (Entry& tensor : contents.tensors) {
-    tensor.offset += round_up(file.position(), alignment);
-    end = round_up(end, kAlignment);
-    add("", tensor.offset, tensor.offset + tensor.bytes);
+
+  Contents contents;
+  for (ListedTensor& tensor : list) {
+    tensor.entry.offset += round_up(file.position(), alignment);
+    contents.tensors.push_back(tensor.entry);
   }
-  // ggml also reads the padding after the last tensor.
-  pieces.push_back({round_up(end, kAlignment), ""});
-  contents.is_aligned = alignment >= kAlignment;
+  contents.is_aligned = std::ranges::all_of(contents.tensors, [](const Entry& tensor) {
+    return tensor.bytes == 0 || tensor.offset % evenness(padded_size(tensor)) == 0;
+  });
+  contents.aligned = aligned_gguf(kept_keys, std::move(list));
   return contents;
 }
 

@@ -49,12 +49,6 @@ Entry safetensors_entry(const Reader& file, const std::string& name, const Json&
   return entry;
 }
 
-// The largest power of two that divides the size, as far as that matters.
-uint64_t evenness(const Entry& tensor) {
-  const uint64_t bytes = tensor.bytes | kAlignment;
-  return bytes & (~bytes + 1);
-}
-
 }  // namespace
 
 Contents read_safetensors(Reader& file) {
@@ -81,10 +75,10 @@ Contents read_safetensors(Reader& file) {
   if (end < file.size - start)
     file.refuse_damage("it has ", file.size - start - end, " bytes after its last tensor");
 
-  // With the most even sizes first, each tensor is at least as aligned as its own size.
-  std::ranges::stable_sort(tensors, std::greater(), evenness);
+  std::ranges::stable_sort(tensors, std::greater(),
+                           [](const Entry& tensor) { return evenness(tensor.bytes); });
   contents.is_aligned = std::ranges::all_of(tensors, [](const Entry& tensor) {
-    return tensor.bytes == 0 || tensor.offset % evenness(tensor) == 0;
+    return tensor.bytes == 0 || tensor.offset % evenness(tensor.bytes) == 0;
   });
   contents.aligned.push_back({0, ""});
   end = 0;

@@ -112,9 +112,10 @@ class Opener {
                               std::to_string(first_copied_->bytes) + " bytes at offset " +
                               std::to_string(first_copied_->offset) +
                               ", is not aligned as kernels or the driver need; ";
-    return cause + (contents_.is_aligned
-                        ? "this format has no gaps, so to avoid that convert the file to GGUF"
-                        : "write an aligned copy of the file with `zcopy align FILE NEW-FILE`");
+    if (!contents_.is_aligned)
+      return cause + "write an aligned copy of the file with `zcopy align FILE NEW-FILE`";
+    return cause + "this format has no gaps, so to avoid that make each tensor a multiple of " +
+           std::to_string(view_alignment_) + " bytes";
   }
 
   const Workspace& workspace_;

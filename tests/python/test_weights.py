@@ -27,8 +27,10 @@ def tensors():
     }
 
 
-def save_gguf(arrays, path):
+def save_gguf(arrays, path, alignment=None):
     writer = gguf.GGUFWriter(path, "test")
+    if alignment:
+        writer.add_custom_alignment(alignment)
     writer.add_array("words", ["one", "two"])
     for name, array in arrays.items():
         writer.add_tensor(name, array)
@@ -101,11 +103,41 @@ def test_file_works_as_saved_and_in_place_once_aligned(
         shares = placement == "in place"
         assert ("zcopy align" in weights.placement.reason) == (shares and file == path)
         assert "kernel_alignment" not in weights.placement.reason
-        # The last tensor follows one of 192 bytes, and safetensors allows no gap.
-        assert weights.placement.in_place == (shares and file == aligned and kind != "safetensors")
+        # The last tensor follows one of 192 bytes, and only TVM's format has room for a gap.
+        assert weights.placement.in_place == (shares and file == aligned and kind == "params")
         assert weights["b.matrix"].placement.in_place == shares or file == path
     with pytest.raises(zcopy.Error, match="require_in_place"):
         zcopy.Weights(workspace, path, require_in_place=True)
+
+
+@pytest.mark.parametrize("alignment", [None, 32, 4096])
+def test_aligned_gguf_has_the_layout_that_llama_cpp_needs(
+    workspace, placement, build, tmp_path, alignment
+):
+    """Its tools write with an alignment of 32 whatever the key says, and ggml allows no gaps."""
+    arrays = {"half": np.ones(64, np.float16), "page": np.ones(N, np.int32)}
+    arrays |= {"odd": np.ones(3, np.int8), "pages": np.ones(2 * N, np.int32)}
+    path = tmp_path / "m"
+    save_gguf(arrays, path, alignment)
+    assert zcopy.Weights(workspace, path).keys() == arrays.keys()
+    assert align(build, path, path).returncode == 0
+    reader = gguf.GGUFReader(path)
+    assert reader.alignment == 32
+    assert ("general.alignment" in reader.fields) == (alignment == 32)
+    places = [(tensor.name, tensor.data_offset) for tensor in reader.tensors]
+    assert places == [("page", 4096), ("pages", 8192), ("half", 16384), ("odd", 16512)]
+    assert path.stat().st_size == 16512 + 32
+    weights = zcopy.Weights(workspace, path)
+    assert weights.placement.in_place == (placement == "in place")
+    for name, array in arrays.items():
+        assert_array_equal(read(weights[name]), array)
+
+
+def test_tensor_cache_with_a_shard_cut_short_is_refused(workspace, tmp_path):
+    tvmjs.dump_tensor_cache(tensors(), str(tmp_path), "raw", shard_cap_mb=0.005)
+    os.truncate(tmp_path / "params_shard_1.bin", 1)
+    with pytest.raises(zcopy.Error, match="params_shard_1.bin' is cut short"):
+        zcopy.Weights(workspace, tmp_path / "tensor-cache.json")
 
 
 def test_every_type_of_gguf_has_its_librarys_size(workspace, tmp_path):
