@@ -49,20 +49,56 @@ Entry safetensors_entry(const Reader& file, const std::string& name, const Json&
   return entry;
 }
 
+// The JSON string that starts at `first`, with its quotes.
+std::string_view string_at(std::string_view json, size_t first) {
+  size_t last = first + 1;
+  while (json[last] != '"') last += json[last] == '\\' ? 2 : 1;
+  return json.substr(first, last + 1 - first);
+}
+
+// A valid header, with other text for the data_offsets of these tensors and no padding. Writing the
+// parsed header out again would also reorder its fields and round its numbers.
+std::string with_offsets(std::string_view header,
+                         const std::map<std::string, std::string>& offsets) {
+  std::string result;
+  size_t copied = 0;
+  int depth = 0;
+  // The last strings in the header's object and in an entry's. Before a value, that is its key.
+  std::string_view tensor = R"("")";
+  std::string_view field = R"("")";
+  size_t value_start = 0;
+  for (size_t at = 0;; ++at) {
+    const char letter = header[at];
+    if (letter == '"') {
+      const std::string_view quoted = string_at(header, at);
+      if (depth == 1) tensor = quoted;
+      if (depth == 2) field = quoted;
+      at += quoted.size() - 1;
+    } else if (letter == '{' || letter == '[') {
+      if (depth == 2) value_start = at;
+      ++depth;
+    } else if (letter == '}' || letter == ']') {
+      --depth;
+      if (depth == 0) return result.append(header.substr(copied, at + 1 - copied));
+      if (depth != 2 || Json::parse(field) != "data_offsets") continue;
+      const auto replacement = offsets.find(Json::parse(tensor).get<std::string>());
+      if (replacement == offsets.end()) continue;
+      result.append(header.substr(copied, value_start - copied)).append(replacement->second);
+      copied = at + 1;
+    }
+  }
+}
+
 }  // namespace
 
 Contents read_safetensors(Reader& file) {
-  const Json header = Json::parse(file.text(file.value<uint64_t>()));
+  const std::string header_text = file.text(file.value<uint64_t>());
+  const Json header = Json::parse(header_text);
   const uint64_t start = file.position();
   Contents contents;
   std::vector<Entry>& tensors = contents.tensors;
-  Json rewritten = Json::object();
   for (const auto& [name, fields] : header.items()) {
-    if (name != "__metadata__") {
-      tensors.push_back(safetensors_entry(file, name, fields));
-    } else if (!fields.is_null()) {
-      rewritten[name] = fields.get<std::map<std::string, std::string>>();
-    }
+    if (name != "__metadata__") tensors.push_back(safetensors_entry(file, name, fields));
   }
   std::ranges::sort(tensors, {}, [](const Entry& one) { return std::pair(one.offset, one.bytes); });
   uint64_t end = 0;
@@ -81,15 +117,14 @@ Contents read_safetensors(Reader& file) {
     return tensor.bytes == 0 || tensor.offset % evenness(tensor.bytes) == 0;
   });
   contents.aligned.push_back({0, ""});
+  std::map<std::string, std::string> offsets;
   end = 0;
   for (const Entry& tensor : tensors) {
-    rewritten[tensor.name] = {{"dtype", header[tensor.name]["dtype"]},
-                              {"shape", tensor.shape},
-                              {"data_offsets", {end, end + tensor.bytes}}};
+    offsets[tensor.name] = Json::array({end, end + tensor.bytes}).dump();
     contents.aligned.push_back({end, "", tensor.offset, tensor.bytes});
     end += tensor.bytes;
   }
-  std::string text = rewritten.dump();
+  std::string text = with_offsets(header_text, offsets);
   text.resize(round_up(text.size() + 8, kAlignment) - 8, ' ');
   for (Piece& piece : contents.aligned) piece.to += 8 + text.size();
   contents.aligned.front() = {0, little_endian<uint64_t>(text.size()) + text};
