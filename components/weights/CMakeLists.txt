@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
-add_library(zcopy_weights STATIC file_reader.cpp formats.cpp gguf.cpp safetensors.cpp tvm_files.cpp
-                                 weights.cpp)
+add_library(zcopy_weights STATIC aligned_copy.cpp file_reader.cpp formats.cpp gguf.cpp
+                                 safetensors.cpp tvm_files.cpp weights.cpp)
 add_library(zcopy::weights ALIAS zcopy_weights)
 target_include_directories(zcopy_weights PRIVATE ..)
 target_link_libraries(zcopy_weights PUBLIC zcopy::loader

@@ -48,7 +48,9 @@ class Reader {
   }
   template <class... Parts>
   [[noreturn]] void refuse_damage(const Parts&... parts) const {
-    refuse("is damaged: ", parts..., "; download or save it again");
+    std::ostringstream cause;
+    (cause << ... << parts);
+    refuse(damage_message(cause.str()));
   }
 
   uint64_t position() const { return position_; }
@@ -72,6 +74,9 @@ class Reader {
   void require(uint64_t count, uint64_t bytes_each) const;
   // The bytes are inside the file.
   virtual void read_at(uint64_t position, char* to, uint64_t bytes) = 0;
+  virtual std::string damage_message(const std::string& cause) const {
+    return "is damaged: " + cause + "; download or save it again";
+  }
 
   uint64_t position_ = 0;
 };
