@@ -125,6 +125,8 @@ ParallelCopies::ParallelCopies(size_t threads, size_t all_bytes)
 void ParallelCopies::copy(std::byte* to, const std::byte* from, size_t bytes,
                           bool for_device) const {
   auto& all = immortal<Copiers>();
+  // Bypassing the cache ends with a fence, which costs more than it saves on a few pages.
+  for_device &= bytes >= 2 * kSmallestPiece;
   // While another thread's copy has the helpers, this one does without.
   if (threads_ < 2 || bytes < 2 * kSmallestPiece || all.busy.exchange(true))
     return copy_bytes(to, from, bytes, for_device);

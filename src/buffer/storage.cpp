@@ -100,6 +100,35 @@ std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Ori
   return storage;
 }
 
+bool Storage::vacate(const std::shared_ptr<Storage>& storage) {
+  Storage& self = *storage;
+  const Lock lock(self.mutex_);
+  const Ownership at_rest{.side = kHost, .unbound = 0, .bound = 1};
+  if (self.state_ != at_rest || !self.in_flight_.remaining().empty() ||
+      !self.bystanders_.remaining().empty()) {
+    return false;
+  }
+  self.remains_->claim.emplace();
+  // Only through the claim could anybody else find it.
+  const bool is_alone = storage.use_count() == 1;
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return is_alone;
+}
+
+bool Storage::occupy(const std::shared_ptr<Storage>& storage, const Request& request) {
+  Storage& self = *storage;
+  const Lock lock(self.mutex_);
+  if (request.bytes != self.size() || request.device_access != self.device_access() ||
+      !self.request_.has_layout_for(request)) {
+    return false;
+  }
+  self.request_.host = request.host;
+  self.host_ = request.host;
+  self.memory_->traits.host = request.host;
+  self.has_neighbours_ = false;
+  return self.remains_->claim->take({request.addresses(), storage, false}).empty();
+}
+
 bool Storage::is_open() { return state().side != kNobody; }
 
 bool Storage::outwait() {

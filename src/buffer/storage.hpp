@@ -58,7 +58,15 @@ class Storage {
   // Waits for a blocking release that is under way. False if its claim may last beyond that.
   bool outwait();
 
-  // These never change once it is open.
+  // A name that gets a new array in every step reuses its staged storage, which costs a fraction of
+  // closing one and opening another. Vacating drops the claim on the old array. It is false if the
+  // storage is in use or another thread has found it, and it must then be released.
+  static bool vacate(const std::shared_ptr<Storage>& storage);
+  // Claims the request's memory. It is false if that differs in more than its address, or has
+  // another claim, and the storage must then be released.
+  static bool occupy(const std::shared_ptr<Storage>& storage, const Request& request);
+
+  // These never change once it is open, except between those two calls.
   Workspace& workspace() const { return *workspace_; }
   Origin origin() const { return origin_; }
   const Request& request() const { return request_; }

@@ -80,10 +80,15 @@ class Io {
     size_t runs = 0;  // Since the name was last set.
     bool is_rebound_often = false;
     std::shared_ptr<Scratch> scratch;  // Set while it is staged for that reason.
+    Buffer::Ptr vacated;               // The last pointer's buffer, for the next one.
     // This many more registered pointers are pinned at first sight, and later ones at their second.
     size_t credit = 16;
 
     bool is_usable() const { return buffer && !buffer->detached(); }
+    void drop_scratch() {
+      vacated.reset();
+      scratch.reset();
+    }
     Rows rows_at(size_t offset) const {
       return rows.count > 0 ? rows.at(offset) : Rows::of({offset, bytes});
     }
@@ -101,6 +106,7 @@ class Io {
   Binding& bound(std::string_view name);
   void check_settable(std::string_view name, zcopy_access direction) const;
   Binding& replace(std::string_view name, zcopy_access direction, size_t bytes);
+  void put_away(Binding& binding, const Buffer::Ptr& buffer);
   void let_go(Binding& binding);
   void check_bindable(std::string_view name, zcopy_access direction, const Buffer& buffer) const;
   void drop_further_parts(Binding& binding);
@@ -110,6 +116,7 @@ class Io {
   bool is_costly_to_share(const Request& request) const;
   static bool can_keep(const Binding& binding, Range addresses);
   bool is_worth_keeping(Binding& binding, Range addresses);
+  Buffer::Ptr open_pointer(Binding& leader, Request request);
   void resolve(std::byte* host);
   void reopen(Binding& binding);
   void check_outputs();
@@ -136,6 +143,7 @@ class Io {
   Parking parking_{workspace_->device()};
   std::vector<Binding*> order_;
   std::vector<Binding*> open_outputs_;  // For check_outputs().
+  std::vector<Binding*> same_address_;  // For resolve().
   std::vector<Entry> entries_;
   std::span<Entry> planned_;
   bool in_run_ = false;

@@ -53,7 +53,7 @@ void Io::set_buffer(std::string_view name, zcopy_access direction, Buffer::Ptr b
   check_bindable(name, direction, *buffer);
   buffer->bind();
   Binding& binding = replace(name, direction, used_bytes);
-  binding.scratch.reset();
+  binding.drop_scratch();
   binding.buffer = std::move(buffer);
 }
 
@@ -67,7 +67,7 @@ void Io::set_buffers(std::string_view name, zcopy_access direction,
   for (const Buffer::Ptr& part : parts) part->bind();
   for (size_t i = 0; i < parts.size(); ++i) {
     Binding& binding = replace(key_of_part(name, i), direction, parts[i]->size());
-    binding.scratch.reset();
+    binding.drop_scratch();
     binding.buffer = parts[i];
     bindings_.find(name)->second.further_parts = i;
   }
@@ -209,6 +209,20 @@ Io::Binding& Io::replace(std::string_view name, zcopy_access direction, size_t b
   return binding;
 }
 
+// The buffer of a pointer that the name no longer has is kept if it can serve again.
+void Io::put_away(Binding& binding, const Buffer::Ptr& buffer) {
+  bool is_kept = false;
+  ignoring_failure([&] {
+    if (binding.scratch && buffer->storage().request().scratch() == binding.scratch.get()) {
+      is_kept = Storage::vacate(buffer->shared_storage());
+      if (is_kept) binding.vacated = buffer;
+    } else {
+      is_kept = parking_.park(buffer);
+    }
+  });
+  if (!is_kept) ignoring_failure([&] { buffer->release(); });
+}
+
 // Afterwards the binding's memory may be freed, so no other name may keep a cl_mem over it.
 void Io::let_go(Binding& binding) {
   // The run's failure is reported through its event, and does not stop a new binding.
@@ -221,9 +235,7 @@ void Io::let_go(Binding& binding) {
       if (next->second->buffer == buffer) next->second->buffer.reset();
     }
     pointers_.erase(*std::exchange(binding.pointer, std::nullopt));
-    bool parked = false;
-    if (buffer) ignoring_failure([&] { parked = parking_.park(buffer); });
-    if (buffer && !parked) ignoring_failure([&] { buffer->release(); });
+    if (buffer) put_away(binding, buffer);
   }
   binding.buffer.reset();
 }

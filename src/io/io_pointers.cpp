@@ -45,10 +45,36 @@ bool Io::is_worth_keeping(Binding& binding, Range addresses) {
   return true;
 }
 
+// A buffer that was kept, or else a new one. `leader` is the first name with the request's address.
+Buffer::Ptr Io::open_pointer(Binding& leader, Request request) {
+  Buffer::Ptr buffer = request.unshareable == nullptr ? parking_.unpark(request) : nullptr;
+  if (buffer) {
+    leader.drop_scratch();
+    return buffer;
+  }
+  const bool is_used_once = !is_worth_keeping(leader, request.addresses()) &&
+                            leader.is_rebound_often && leader.runs < kRunsToRepayPinning;
+  const bool is_staged_for_once = is_used_once && is_costly_to_share(request);
+  buffer = std::move(leader.vacated);
+  if (is_staged_for_once && buffer && Storage::occupy(buffer->shared_storage(), request))
+    return buffer;
+  buffer.reset();
+
+  if (is_staged_for_once && claimants_of(request.addresses()).empty()) {
+    if (!leader.scratch) leader.scratch = std::make_shared<Scratch>();
+    request.source = HostMemory{leader.scratch};
+    request.unshareable = kUsedOnceReason;
+  } else {
+    leader.drop_scratch();
+  }
+  return new_pointers_.emplace_back(Buffer::open_pointer(workspace_, queue_, std::move(request)));
+}
+
 // Names that start at one address are one array, and share one buffer.
 void Io::resolve(std::byte* host) {
   const auto [first, last] = pointers_.equal_range(host);
-  std::vector<Binding*> names;
+  std::vector<Binding*>& names = same_address_;
+  names.clear();
   for (auto next = first; next != last; ++next) names.push_back(next->second);
   Binding& leader = *first->second;
   if (leader.is_usable() &&
@@ -78,18 +104,7 @@ void Io::resolve(std::byte* host) {
     if (has_gaps && writes(name->direction)) request.written_rows.push_back(name->rows_at(0));
   }
   if (is_interleaved) request.unshareable = kInterleavedReason;
-  Buffer::Ptr buffer = is_interleaved ? nullptr : parking_.unpark(request);
-  const bool is_used_once = !buffer && !is_worth_keeping(leader, request.addresses()) &&
-                            leader.is_rebound_often && leader.runs < kRunsToRepayPinning;
-  if (is_used_once && claimants_of(request.addresses()).empty() && is_costly_to_share(request)) {
-    if (!leader.scratch) leader.scratch = std::make_shared<Scratch>();
-    request.source = HostMemory{leader.scratch};
-    request.unshareable = kUsedOnceReason;
-  } else {
-    leader.scratch.reset();
-  }
-  if (!buffer)
-    buffer = new_pointers_.emplace_back(Buffer::open_pointer(workspace_, queue_, request));
+  const Buffer::Ptr buffer = open_pointer(leader, std::move(request));
   buffer->require_access(read, written);
   for (Binding* name : names) name->buffer = buffer;
 }
@@ -100,7 +115,7 @@ void Io::reopen(Binding& binding) {
   ignoring_failure([&] { wait(); });
   const auto [first, last] = pointers_.equal_range((*binding.pointer)->first);
   for (auto next = first; next != last; ++next) {
-    next->second->scratch.reset();
+    next->second->drop_scratch();
     next->second->buffer.reset();
   }
 }
@@ -140,7 +155,7 @@ void Io::resolve_all() {
     // Changing the buffer would wait for a run in flight.
     if (binding->scratch && binding->runs >= kRunsToRepayPinning &&
         (!in_flight_ || has_completed(in_flight_.get()))) {
-      binding->scratch.reset();
+      binding->drop_scratch();
       binding->buffer.reset();
     }
   }

@@ -8,7 +8,7 @@ namespace {
 class FixedMemory final : public Memory {
  public:
   FixedMemory(const Device& device, Mem mem, const Request& request, zcopy_placement placement,
-              PinnedPool* pinned)
+              Pinned pinned)
       : Memory(std::move(mem), {.host = request.host, .copies_on_request = true}),
         device_writes_(writes(request.device_access)),
         in_place_(placement == ZCOPY_IN_PLACE),
@@ -46,11 +46,7 @@ class FixedMemory final : public Memory {
 
   void upload(Enqueue to, Range range) override {
     if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_WRITE);
-    // A driver sends this little along with the command, while a block would need an event.
-    constexpr size_t kSentWithCommand = size_t{32} << 10;
-    if (through_pinned(to, range) && range.bytes > kSentWithCommand &&
-        pinned_->upload(to.queue, mem(), traits.host, range.bytes))
-      return;
+    if (through_pinned(to, range) && upload_pinned(to.queue, range.bytes)) return;
     if (in_place_) range = {0, range.end()};
     enqueue_copy(to.queue, {mem(), range.offset}, at_host(range), range.bytes, 1, to.event());
   }
@@ -58,7 +54,7 @@ class FixedMemory final : public Memory {
   void download(Enqueue to, Range range) override {
     if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_READ);
     if (!written_rows_.empty()) return download_rows(to.queue, range);
-    if (through_pinned(to, range) && pinned_->download(to, traits.host, mem(), range.bytes)) return;
+    if (through_pinned(to, range) && download_pinned(to, range.bytes)) return;
     if (in_place_) range = {0, range.end()};
     enqueue_copy(to.queue, at_host(range), {mem(), range.offset}, range.bytes, 1, to.event());
   }
@@ -83,14 +79,37 @@ class FixedMemory final : public Memory {
   }
 
   bool through_pinned(Enqueue to, Range range) const {
-    return pinned_ != nullptr && to.may_block && range.offset == 0;
+    return pinned_.pool != nullptr && to.may_block && range.offset == 0;
+  }
+
+  // An upload may block only when no earlier run is in flight, so its own block is free.
+  bool upload_pinned(const Queue& queue, size_t bytes) const {
+    PinnedPool::Block* block = pinned_.own_block;
+    if (block == nullptr) return pinned_.pool->upload(queue, mem(), traits.host, bytes);
+    PinnedPool::wait_until_free(queue, *block);
+    ParallelCopies(pinned_.pool->copy_threads, bytes).copy(block->host, traits.host, bytes, true);
+    enqueue_copy(queue, {mem(), 0}, {.host = block->host}, bytes);
+    return true;
+  }
+
+  bool download_pinned(Enqueue to, size_t bytes) const {
+    PinnedPool::Block* block = pinned_.own_block;
+    if (block == nullptr) return pinned_.pool->download(to.queue, traits.host, mem(), bytes);
+    PinnedPool::wait_until_free(to.queue, *block);
+    enqueue_copy(to.queue, {.host = block->host}, {mem(), 0}, bytes);
+    // The other threads wake while the device works.
+    const ParallelCopies copies(pinned_.pool->copy_threads, bytes);
+    to.queue.finish();
+    if (to.has_finished != nullptr) *to.has_finished = true;
+    copies.copy(traits.host, block->host, bytes);
+    return true;
   }
 
   bool device_writes_;
   bool in_place_;
   bool self_copy_is_free_;  // Only from the first byte on, so commands are made to start there.
   bool driver_maps_;
-  PinnedPool* pinned_;
+  Pinned pinned_;
   std::vector<Rows> written_rows_;
   std::shared_ptr<MappedDescriptor> descriptor_;
   CpuAccess access_;
@@ -99,7 +118,7 @@ class FixedMemory final : public Memory {
 }  // namespace
 
 std::unique_ptr<Memory> make_host_memory(const Device& device, Mem mem, const Request& request,
-                                         zcopy_placement placement, PinnedPool* pinned) {
+                                         zcopy_placement placement, Pinned pinned) {
   return std::make_unique<FixedMemory>(device, std::move(mem), request, placement, pinned);
 }
 

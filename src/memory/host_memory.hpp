@@ -8,9 +8,14 @@
 
 namespace zcopy::core {
 
-// `mem` wraps request.host or, if staged, stands in for it. Large runs pass through `pinned`, if
-// it is given.
+// Pinned memory for a staged run's bytes to pass through: a block of its own, or else the pool's.
+struct Pinned {
+  PinnedPool* pool = nullptr;
+  PinnedPool::Block* own_block = nullptr;
+};
+
+// `mem` wraps request.host or, if staged, stands in for it.
 std::unique_ptr<Memory> make_host_memory(const Device& device, Mem mem, const Request& request,
-                                         zcopy_placement placement, PinnedPool* pinned = nullptr);
+                                         zcopy_placement placement, Pinned pinned = {});
 
 }  // namespace zcopy::core

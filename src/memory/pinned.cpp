@@ -7,6 +7,8 @@
 
 namespace zcopy::core {
 
+constexpr size_t kSmallestBlock = size_t{64} << 10;
+
 void PinnedPool::GiveBack::operator()(Block* block) const noexcept {
   const std::scoped_lock lock(pool->mutex_);
   pool->free_.push_back(block);
@@ -66,13 +68,24 @@ PinnedPool::Lease PinnedPool::lease(size_t bytes) {
   return block;
 }
 
+PinnedPool::Lease PinnedPool::lease_to_keep(size_t bytes) {
+  constexpr size_t kLargestKept = size_t{1} << 20;
+  if (bytes > kLargestKept) return {nullptr, {this}};
+  bytes = std::bit_ceil(std::max(bytes, kSmallestBlock));
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(free_, bytes, &Block::bytes);
+  if (found == free_.end()) return {add_block(bytes), {this}};
+  Lease block(*found, {this});
+  free_.erase(found);
+  return block;
+}
+
 void PinnedPool::wait_until_free(const Queue& queue, Block& block) {
   if (const Event last_use = std::move(block.last_use)) queue.wait(last_use.get());
 }
 
 // The host's copy of one part overlaps the transfer of another, but each part costs a command.
 PinnedPool::Ring PinnedPool::ring_for(size_t bytes) {
-  constexpr size_t kSmallestBlock = size_t{64} << 10;
   constexpr size_t kSmallestPart = size_t{256} << 10;
   Ring ring;
   const size_t parts = std::clamp<size_t>(bytes / kSmallestPart, 1, ring.blocks.size());
@@ -97,21 +110,10 @@ bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, si
   return ring.count > 0;
 }
 
-bool PinnedPool::download(Enqueue enqueue, std::byte* to, cl_mem from, size_t bytes) {
-  const Queue& queue = enqueue.queue;
+bool PinnedPool::download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes) {
   const ParallelCopies copies(copy_threads, bytes);
   const Ring ring = ring_for(bytes);
   if (ring.count == 0) return false;
-  // A single part needs no event, and the caller then needs no wait of its own.
-  if (bytes <= ring.step && enqueue.has_finished != nullptr && enqueue.done == nullptr) {
-    Block& block = ring.at(0);
-    wait_until_free(queue, block);
-    enqueue_copy(queue, {.host = block.host}, {from, 0}, bytes);
-    queue.finish();
-    *enqueue.has_finished = true;
-    copies.copy(to, block.host, bytes);
-    return true;
-  }
   // Each block is read one turn of the ring before it is emptied.
   const size_t lead = ring.count * ring.step;
   for (size_t offset = 0; offset < bytes + lead; offset += ring.step) {

@@ -37,13 +37,16 @@ class PinnedPool {
   // Null, and counted as a fallback, if the budget is spent or the driver refuses. It never waits:
   // call wait_until_free() before touching the block.
   Lease lease() { return lease(kBlockBytes); }
+  // A small block for one user to keep, who then needs no events to know when it is free. Null if
+  // there are too many bytes for that, or no room.
+  Lease lease_to_keep(size_t bytes);
   static void wait_until_free(const Queue& queue, Block& block);
 
   // These move `bytes` between the start of a cl_mem and ordinary memory, through a few blocks in
   // turn. They return false, having done nothing, if no block can be had. The download blocks; the
   // upload blocks only for a block's earlier use.
   bool upload(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes);
-  bool download(Enqueue enqueue, std::byte* to, cl_mem from, size_t bytes);
+  bool download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes);
 
   const size_t copy_threads;  // For copies into and out of the blocks.
 

@@ -11,6 +11,7 @@
 
 #include "base/rows.hpp"
 #include "memory/mapped_descriptor.hpp"
+#include "memory/pinned.hpp"
 #include "system/host_block.hpp"
 
 namespace zcopy::core {
@@ -26,10 +27,11 @@ struct Policy {
   std::optional<zcopy_placement> preferred{};
 };
 
-// A device buffer that one staging after another may use.
+// A device buffer that one staging after another may use, and perhaps pinned memory as large.
 struct Scratch {
   Mem mem;
   size_t bytes = 0;
+  PinnedPool::Lease block{};
 };
 
 struct NewMemory {
@@ -113,6 +115,7 @@ struct Request {
            (!writes(other.device_access) || !writes(device_access) ||
             written_rows == other.written_rows);
   }
+  Scratch* scratch() const { return is(kHostMemory) ? as<HostMemory>()->scratch.get() : nullptr; }
   bool is_new() const { return is(kNew) || (is(kImage) && as<HostImage>()->is_new); }
   CpuAccess cpu_access(bool writing) const {
     return is(kDescriptor) && host != nullptr ? as<DescriptorMemory>()->mapped->cpu_access(writing)

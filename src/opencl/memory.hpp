@@ -51,7 +51,7 @@ class Memory {
   virtual void acquire(Enqueue /*to*/) {}
   virtual void relinquish(Enqueue /*to*/) {}
 
-  const Traits traits{};
+  Traits traits{};  // Only Storage::occupy changes any.
   // What must live for as long as the driver may use the memory.
   std::shared_ptr<void> keep;
 

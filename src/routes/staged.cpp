@@ -27,7 +27,7 @@ MemoryPtr create(const Site& site, const Request& request, zcopy_placement place
   const cl_mem_flags flags =
       mem_flags(request.device_access) | (request.has_contents ? CL_MEM_COPY_HOST_PTR : 0);
   if (request.is(kImage)) return make_image_memory(site.context, flags, request, placement);
-  Scratch* scratch = request.is(kHostMemory) ? request.as<HostMemory>()->scratch.get() : nullptr;
+  Scratch* scratch = request.scratch();
   if (scratch == nullptr) {
     if (Mem mem = streamed(site, request))
       return make_host_memory(site.device, std::move(mem), request, placement);
@@ -35,13 +35,15 @@ MemoryPtr create(const Site& site, const Request& request, zcopy_placement place
                             request.has_contents ? request.host : nullptr);
     return make_host_memory(site.device, std::move(mem), request, placement);
   }
+  // A CPU device copies ordinary memory as fast as pinned.
+  PinnedPool* pinned = site.device.is_cpu ? nullptr : &site.pinned;
   if (scratch->bytes < request.bytes || scratch->bytes / 4 > request.bytes) {
     *scratch = {};
     *scratch = {create_buffer(site.context, CL_MEM_READ_WRITE, request.bytes), request.bytes};
+    if (pinned != nullptr) scratch->block = pinned->lease_to_keep(request.bytes);
   }
-  // A CPU device copies ordinary memory as fast as pinned.
   return make_host_memory(site.device, scratch->mem, request, placement,
-                          site.device.is_cpu ? nullptr : &site.pinned);
+                          {pinned, scratch->block.get()});
 }
 
 }  // namespace staged
