@@ -52,6 +52,17 @@ class Preprocess {
             width, image);
   }
 
+  // The same for an I420 frame of even size, whose planes follow each other with no padding.
+  void operator()(cl_command_queue queue, cl_mem frame, cl_int width, cl_int height,
+                  cl_mem image) const {
+    const cl_int luma_bytes = width * height;
+    const cl_int4 y_form{{0, width, 1, height}};
+    const cl_int4 u_form{{luma_bytes, width / 2, 1, height / 2}};
+    const cl_int4 v_form{{luma_bytes + luma_bytes / 4, width / 2, 1, height / 2}};
+    kernel_(queue, size_t{kSide} * kSide, frame, y_form, frame, u_form, frame, v_form, width,
+            image);
+  }
+
  private:
   struct Channel {
     size_t plane;
