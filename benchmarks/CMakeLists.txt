@@ -16,3 +16,16 @@ target_include_directories(zcopy_video PRIVATE ${PROJECT_SOURCE_DIR}/samples)
 target_link_libraries(zcopy_video PRIVATE zcopy_bench CLI11::CLI11 PkgConfig::avfilter PkgConfig::ffmpeg)
 # Its time goes to the decoder and the driver, and optimising the parser takes a minute.
 target_compile_options(zcopy_video PRIVATE -O0)
+
+find_library(CLBLAST_LIBRARY clblast REQUIRED)
+add_executable(zcopy_real_work real_work/comparison.cpp real_work/contender.cpp real_work/filters.cpp
+                               real_work/gemm.cpp real_work/main.cpp)
+target_link_libraries(zcopy_real_work PRIVATE zcopy_bench CLI11::CLI11 opencv_for_zcopy ${CLBLAST_LIBRARY})
+# Its time goes to the other libraries and the driver.
+target_compile_options(zcopy_real_work PRIVATE -O0)
+if(TARGET zcopy::tvm)
+  target_sources(zcopy_real_work PRIVATE real_work/resnet.cpp)
+  target_include_directories(zcopy_real_work PRIVATE ${PROJECT_SOURCE_DIR}/samples)
+  target_compile_definitions(zcopy_real_work PRIVATE ZCOPY_HAS_TVM)
+  target_link_libraries(zcopy_real_work PRIVATE zcopy::tvm zcopy::weights)
+endif()

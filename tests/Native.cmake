@@ -149,6 +149,8 @@ if(NOT ZCOPY_SANITIZE)
   add_test_in(in_place long_stream adapter_tests --gtest_filter=*LongStream*)
   add_test_program(endurance_tests drivers/endurance_test.cpp)
   add_test_in(in_place peers zcopy_peers --size 8KiB --seconds 0)
+  add_test_in(in_place real_work zcopy_real_work --seconds 0 gemm --side 64
+              filters --width 160 --height 120)
   add_test_in(in_place growth zcopy_growth 100)
   add_pytest(check)
   add_pytest(docs)
