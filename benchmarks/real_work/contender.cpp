@@ -20,6 +20,7 @@ OnIo::OnIo(const Work& work, const Binding& binding, const Workspace& workspace,
     : Contender(work, binding.name, binding.memory), launch_(std::move(launch)), io_(workspace) {
   io_.set_input("input", input().data, bytes_of(input()));
   io_.set_output("output", output().data, bytes_of(output()));
+  if (binding.is_tuned) io_.tune(launch_);
 }
 
 std::string OnIo::placement() { return describe(io_.placement("input"), io_.placement("output")); }

@@ -59,11 +59,14 @@ using Contenders = std::vector<std::unique_ptr<Contender>>;
 struct Binding {
   const char* name;
   Memory memory;
+  // Whether Io::tune chooses the placements, before any step is timed.
+  bool is_tuned;
 };
 
 inline constexpr std::array kBindings{
-    Binding{"zcopy, malloc", Memory::kMalloc},
-    Binding{"zcopy, HostVector", Memory::kHostVector},
+    Binding{"zcopy, malloc", Memory::kMalloc, false},
+    Binding{"zcopy, HostVector", Memory::kHostVector, false},
+    Binding{"zcopy, HostVector, tuned", Memory::kHostVector, true},
 };
 
 // Does the work in a run of an io, whose names are "input" and "output".

@@ -127,6 +127,8 @@ class BoundResNet final : public Contender {
     io_.set_input("frame", input().data, bytes_of(input()));
     model_.set_input("image", tvm::as_tensor(image_, image_shape(), kFloat));
     model_.set_output_zero_copy(0, output().data, {1, kClasses}, kFloat);
+    // Only this kernel reads the frame, so the model has no bearing on the frame's best placement.
+    if (binding.is_tuned) io_.tune([this](const Run& run) { preprocess(run); });
   }
 
   void step() override {

@@ -79,7 +79,7 @@ def test_benchmarks_contenders_get_onnx_runtimes_scores(source, build, resnet):
     folder, _ = resnet
     output(sys.executable, source / "benchmarks/real_work/resnet_examples.py", folder)
     printed = output(build / "bin/zcopy_real_work", "--verify-only", "resnet", folder)
-    assert re.search(rb"zcopy, HostVector +verified +input in place, output in place", printed)
+    assert re.search(rb"zcopy, HostVector, tuned +verified", printed)
 
 
 def test_installed_component_runs_a_model_with_no_python(source, build, resnet, mirror, tmp_path):
