@@ -21,8 +21,9 @@ add_dependencies(driver_tests fake_cuda nativewindow)
 
 # The parts that know nothing of OpenCL, and the parsers.
 add_test_program(unit_tests unit/intervals_test.cpp unit/parser_test.cpp unit/rows_test.cpp
-                 unit/transition_test.cpp
-                 ${PROJECT_SOURCE_DIR}/src/ownership/ownership.cpp)
+                 unit/search_test.cpp unit/transition_test.cpp
+                 ${PROJECT_SOURCE_DIR}/src/ownership/ownership.cpp
+                 ${PROJECT_SOURCE_DIR}/src/tune/search.cpp)
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(unit_tests PRIVATE zcopy_npy)
 
@@ -79,7 +80,7 @@ add_test_in(polled model model_test --count 200)
 
 # GPU drivers, as the test layer imitates them. PoCL, which is underneath, keeps its own quirk.
 foreach(driver mali:in_place adreno:mirrored intel-integrated:in_place amd-integrated:in_place
-               amd-discrete:in_place radeonsi:in_place pocl-cuda:mirrored)
+               amd-discrete:staged radeonsi:in_place pocl-cuda:mirrored)
   string(REGEX MATCH "(.*):(.*)" driver ${driver})
   set(driver ${CMAKE_MATCH_1})
   string(REPLACE _ " " placement ${CMAKE_MATCH_2})

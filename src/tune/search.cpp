@@ -12,7 +12,8 @@ constexpr size_t kFewestRuns = 2;
 constexpr size_t kMostRuns = 25;
 constexpr double kTurnMicroseconds = 10000;
 
-// A mix replaces the one that the io had only if it gains more than noise would give it.
+// A mix replaces the one that the io had only if it gains more than noise would give it: this much,
+// and enough to beat three quarters of that one's runs.
 constexpr double kLeastGain = 1.02;
 
 constexpr double kClose = 1.25;
@@ -25,14 +26,14 @@ bool is_hopeless(const std::vector<double>& times, double best) {
   return std::ranges::min(times) > margin * best;
 }
 
+double quantile(std::vector<double> times, size_t quarters) {
+  std::ranges::sort(times);
+  return times[(times.size() - 1) * quarters / 4];
+}
+
 }  // namespace
 
-double Trial::median() const {
-  if (times.empty()) return 0;
-  std::vector<double> sorted = times;
-  std::ranges::sort(sorted);
-  return sorted[(sorted.size() - 1) / 2];
-}
+double Trial::median() const { return times.empty() ? 0 : quantile(times, 2); }
 
 Search::Search(Subject& subject, const Mix& start) : subject_(subject), trials_{{start}} {
   take_turn(0);
@@ -122,7 +123,7 @@ void Search::time_runs(Trial& trial) {
 
 void Search::choose_best() {
   best_ = 0;
-  double to_beat = trials_[0].median() / kLeastGain;
+  double to_beat = std::min(trials_[0].median() / kLeastGain, quantile(trials_[0].times, 1));
   for (size_t trial = 1; trial < trials_.size(); ++trial) {
     if (trials_[trial].failure.empty() && trials_[trial].median() < to_beat) {
       best_ = trial;

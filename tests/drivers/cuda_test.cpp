@@ -18,13 +18,14 @@ class Cuda : public OnQueue {
   void SetUp() override {
     library = dlopen(layer() != nullptr ? ZCOPY_FAKE_CUDA : "libcuda.so.1", RTLD_NOW);
     ASSERT_NE(library, nullptr);
-    if (layer() != nullptr) layer()->extensions = "cl_khr_external_memory_opaque_fd";
+    if (layer() != nullptr) layer()->personality = "cuda-importer";
     WorkspaceOptions options;
     options.quirks = "+cuda-host-memory";
     workspace = Workspace::adopt(queue(), options);
   }
   void TearDown() override {
-    if (layer() != nullptr) layer()->extensions = "";
+    queue.finish();
+    if (layer() != nullptr) layer()->personality = "";
   }
 
   template <class... Arguments>
@@ -40,7 +41,41 @@ auto open_descriptors() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
-TEST_F(Cuda, LargeBlocksAreInPlaceAndImportedOnce) {
+TEST_F(Cuda, BlocksAreMirroredUntilTuningFindsThemFasterInPlace) {
+  static double now = 0;
+  const Array x(kCount, 1);
+  const Array y(kCount);
+  Io io(workspace);
+  io.set_input("x", x);
+  io.set_output("y", y);
+  EXPECT_EQ(io.placement("x").placement, ZCOPY_MIRRORED);
+  EXPECT_THAT(io.placement("x").reason, HasSubstr("across the bus"));
+
+  TuneOptions options;
+  options.clock = [](void* /*data*/) { return now; };
+  // By placement, as for a convolution.
+  const std::map<zcopy_placement, double> input_time{
+      {ZCOPY_IN_PLACE, 300000}, {ZCOPY_MIRRORED, 5000}, {ZCOPY_STAGED, 15000}};
+  const std::map<zcopy_placement, double> output_time{
+      {ZCOPY_IN_PLACE, 3000}, {ZCOPY_MIRRORED, 5000}, {ZCOPY_STAGED, 15000}};
+  const auto step = [&](const zcopy::Run& run) {
+    add(run["x"], run["y"], kCount, 1);
+    now += input_time.at(io.placement("x").placement) + output_time.at(io.placement("y").placement);
+  };
+  EXPECT_EQ(io.tune(step, options).placements,
+            (Placements{{"x", ZCOPY_MIRRORED}, {"y", ZCOPY_IN_PLACE}}));
+  run_add(io, kCount, 2);
+  EXPECT_TRUE(words(y) == ramp(kCount, 3));
+}
+
+TEST_F(Cuda, FreedBlockServesTheNextAllocation) {
+  const auto descriptors_before = open_descriptors();
+  const uint32_t* first = Array(kCount).data();
+  EXPECT_GT(open_descriptors(), descriptors_before);
+  EXPECT_EQ(Array(kCount - 1).data(), first);
+}
+
+TEST_F(Cuda, BlocksThatAreToBeInPlaceAreImportedOnce) {
   const Array x(kCount);
   const std::array y{Array(kCount), Array(kCount)};
   Io io(workspace);
@@ -49,6 +84,7 @@ TEST_F(Cuda, LargeBlocksAreInPlaceAndImportedOnce) {
     x.fill(step);
     io.set_input("x", x);
     io.set_output("y", y[step % 2]);
+    if (step == 0) io.set_placements({{"x", ZCOPY_IN_PLACE}, {"y", ZCOPY_IN_PLACE}});
     io.run([&](const auto& run) {
       if (step < 2) first[step] = cl::Buffer(run["y"], true);
       EXPECT_EQ(run["y"], first[step % 2]());
@@ -62,7 +98,8 @@ TEST_F(Cuda, LargeBlocksAreInPlaceAndImportedOnce) {
 
 TEST_F(Cuda, WrappedBlockMapsAtItsOwnAddressAndIsWrittenBack) {
   const Array array(kCount, 1);
-  Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
+  Buffer buffer =
+      Buffer::wrap(workspace, array, ZCOPY_READ_WRITE, BufferOptions(ZCOPY_USE_STREAMED));
   ASSERT_EQ(buffer.route(), ZCOPY_ROUTE_CUDA_HOST);
   add(buffer.mem(), buffer.mem(), kCount, 1);
   EXPECT_TRUE(words(buffer.read<uint32_t>()) == ramp(kCount, 2));
@@ -80,8 +117,9 @@ TEST_F(Cuda, ReadOnlyWrapDoesNotWaitForTheQueue) {
   const Array array(kCount);
   Gate gate(queue());
   std::optional<Buffer> buffer;
-  auto wrapping =
-      std::async(std::launch::async, [&] { buffer = Buffer::wrap(workspace, array, ZCOPY_READ); });
+  auto wrapping = std::async(std::launch::async, [&] {
+    buffer = Buffer::wrap(workspace, array, ZCOPY_READ, BufferOptions(ZCOPY_USE_STREAMED));
+  });
   EXPECT_EQ(wrapping.wait_for(std::chrono::seconds(10)), std::future_status::ready);
   gate.open();
 }
@@ -92,10 +130,11 @@ TEST_F(Cuda, OtherMemoryTakesAnotherRoute) {
   const auto route = [&](std::span<uint32_t> part, zcopy_use use) {
     return Buffer::wrap(workspace, part, ZCOPY_READ, BufferOptions(use)).route();
   };
-  EXPECT_EQ(route(large.part(0, 1024), ZCOPY_USE_GENERAL), ZCOPY_ROUTE_CUDA_HOST);
+  EXPECT_EQ(route(large.part(0, 1024), ZCOPY_USE_STREAMED), ZCOPY_ROUTE_CUDA_HOST);
+  EXPECT_NE(route(large.part(0, 1024), ZCOPY_USE_GENERAL), ZCOPY_ROUTE_CUDA_HOST);
   EXPECT_NE(route(large.part(0, 1024), ZCOPY_USE_REUSED), ZCOPY_ROUTE_CUDA_HOST);
-  EXPECT_NE(route(large.part(1024, 1024), ZCOPY_USE_GENERAL), ZCOPY_ROUTE_CUDA_HOST);
-  EXPECT_NE(route(small.part(0, 1024), ZCOPY_USE_GENERAL), ZCOPY_ROUTE_CUDA_HOST);
+  EXPECT_NE(route(large.part(1024, 1024), ZCOPY_USE_STREAMED), ZCOPY_ROUTE_CUDA_HOST);
+  EXPECT_NE(route(small.part(0, 1024), ZCOPY_USE_STREAMED), ZCOPY_ROUTE_CUDA_HOST);
 }
 
 TEST_F(Cuda, ParentAndForkedChildEachHaveTheirOwnBlock) {
@@ -134,6 +173,7 @@ TEST_F(Cuda, FreedBlocksLeaveNoDescriptorOpen) {
   const auto use_a_block = [&] {
     const Array array(kCount);
     io.set_inout("x", array);
+    io.set_placements({{"x", ZCOPY_IN_PLACE}});
     io.run([&](const auto& run) { add(run["x"], run["x"], kCount, 1); });
     io.unbind("x");
   };

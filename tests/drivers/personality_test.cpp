@@ -80,14 +80,14 @@ TEST_F(Personalities, EachKindOfMemoryTakesItsRoute) {
                            "amd-discrete", "radeonsi", "pocl-cuda"};
   // clang-format off
   const std::map<std::string, std::array<std::string, drivers.size()>> table{
-      {"pages",                     {arm,      mirrored, wraps,    wraps,  wraps,  wraps,    mirrored}},
-      {"offset 128",                {arm,      mirrored, wraps,    wraps,  wraps,  mirrored, mirrored}},
-      {"odd size",                  {mirrored, mirrored, mirrored, wraps,  wraps,  wraps,    mirrored}},
-      {"odd size, zcopy's padding", {arm,      mirrored, wraps,    wraps,  wraps,  wraps,    mirrored}},
-      {"shared",                    {arm,      mirrored, wraps,    wraps,  wraps,  staged,   mirrored}},
+      {"pages",                     {arm,      mirrored, wraps,    wraps,  staged, wraps,    mirrored}},
+      {"offset 128",                {arm,      mirrored, wraps,    wraps,  staged, mirrored, mirrored}},
+      {"odd size",                  {mirrored, mirrored, mirrored, wraps,  staged, wraps,    mirrored}},
+      {"odd size, zcopy's padding", {arm,      mirrored, wraps,    wraps,  staged, wraps,    mirrored}},
+      {"shared",                    {arm,      mirrored, wraps,    wraps,  staged, staged,   mirrored}},
       {"file",                      {mirrored, mirrored, staged,   staged, staged, staged,   mirrored}},
-      {"dma-buf",                   {arm,      qcom,     khr,      wraps,  wraps,  khr,      mirrored}},
-      {"new",                       {allocs,   allocs,   wraps,    wraps,  wraps,  wraps,    allocs}},
+      {"dma-buf",                   {arm,      qcom,     khr,      wraps,  staged, khr,      mirrored}},
+      {"new",                       {allocs,   allocs,   wraps,    wraps,  staged, wraps,    allocs}},
       {"new, reused",               {allocs,   allocs,   wraps,    wraps,  device, wraps,    allocs}}};
   // clang-format on
   for (size_t i = 0; i < drivers.size(); ++i) {
@@ -95,6 +95,37 @@ TEST_F(Personalities, EachKindOfMemoryTakesItsRoute) {
     for (const auto& [kind, found] : outcomes())
       EXPECT_EQ(found, table.at(kind)[i]) << drivers[i] << ", " << kind;
   }
+}
+
+TEST_F(Personalities, DiscreteGpuWorksAcrossTheBusOnlyIfAsked) {
+  imitate("amd-discrete");
+  const Array array(kCount, 1);
+  BufferOptions insisting;
+  insisting.require_in_place = 1;
+  const auto placements = [&](const BufferOptions& options) {
+    zcopy_image_layout layout = ZCOPY_IMAGE_LAYOUT_INIT;
+    layout.format = {CL_RGBA, CL_UNSIGNED_INT8};
+    layout.width = 64;
+    layout.height = kCount / 64;
+    std::vector<zcopy_placement> found;
+    found.push_back(Buffer::wrap(workspace, array, ZCOPY_READ, options).placement());
+    found.push_back(
+        Buffer::wrap_image(workspace, array.data(), layout, ZCOPY_READ, options).placement());
+    found.push_back(Buffer::allocate(workspace, kBytes, ZCOPY_READ_WRITE, options).placement());
+    return found;
+  };
+  using ::testing::Each;
+  EXPECT_THAT(placements({}), Each(ZCOPY_STAGED));
+  EXPECT_THAT(placements(BufferOptions(ZCOPY_USE_REUSED)), Each(::testing::Ne(ZCOPY_IN_PLACE)));
+  EXPECT_THAT(placements(BufferOptions(ZCOPY_USE_STREAMED)), Each(ZCOPY_IN_PLACE));
+  EXPECT_THAT(placements(insisting), Each(ZCOPY_IN_PLACE));
+
+  Io io(workspace);
+  io.set_input("x", array);
+  EXPECT_EQ(io.placement("x").placement, ZCOPY_STAGED);
+  EXPECT_THAT(io.placement("x").reason, HasSubstr("zcopy_io_tune"));
+  io.set_placements({{"x", ZCOPY_IN_PLACE}});
+  EXPECT_EQ(io.placement("x").placement, ZCOPY_IN_PLACE);
 }
 
 TEST_F(Personalities, TheSizeIsNamedWhereItIsTheReason) {

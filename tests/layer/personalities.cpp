@@ -109,6 +109,15 @@ const Personality kPoclCuda{.name = "pocl-cuda",
                               return wrap.is_writable ? kCopiesAtEachLaunch : kCopies;
                             }};
 
+// A discrete GPU that copies all wrapped memory and imports CUDA's, as NVIDIA's were measured to.
+const Personality kCudaImporter{.name = "cuda-importer",
+                                .platform = "A platform with no quirks",
+                                .device = "A discrete GPU",
+                                .version = "OpenCL 3.0 ",
+                                .extensions = "cl_khr_external_memory_opaque_fd",
+                                .unified_memory = false,
+                                .treat = [](const Wrap&) -> cl_int { return kCopies; }};
+
 cl_int answer_text(std::string_view text, size_t capacity, void* out, size_t* out_bytes) {
   return tools::answer_bytes(text.data(), text.size() + 1, capacity, out, out_bytes);
 }
@@ -173,7 +182,8 @@ const Personality* personality() {
                                             rocm("amd-integrated", "gfx1035", true),
                                             rocm("amd-discrete", "gfx1030", false),
                                             kRadeonsi,
-                                            kPoclCuda};
+                                            kPoclCuda,
+                                            kCudaImporter};
   const auto found =
       std::ranges::find(all, std::string_view(control().personality), &Personality::name);
   return found != all.end() ? &*found : nullptr;

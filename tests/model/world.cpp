@@ -66,6 +66,8 @@ const std::vector<World::Entry>& World::entries() {
                                        {{"wait_io", 1}, &World::wait_io},
                                        {{"set_stream", 2}, &World::set_stream},
                                        {{"release_io", 1}, &World::release_io},
+                                       {{"place", 3}, &World::place},
+                                       {{"tune", 1}, &World::tune},
                                        {{"promise", 4}, &World::promise},
                                        {{"ring_submit", 4}, &World::ring_submit},
                                        {{"ring_collect", 2}, &World::ring_collect},

@@ -144,6 +144,8 @@ class World {
   Outcome plan(Io& io, std::list<Lent>& plan, std::map<std::string, Lent*>& lent_as,
                std::vector<Root*>& roots);
   void begin(Io& io);
+  void lend(Io& io, std::list<Lent> lent, std::map<std::string, Lent*> lent_as,
+            const std::vector<Root*>& roots);
   void read_inputs(const Io& io);
   void use_name(Io& io, const std::string& name);
   void end(Io& io);
@@ -162,6 +164,11 @@ class World {
   void ring_submit();
   void ring_collect();
   void release_ring();
+
+  // world_tuning.cpp
+  void place();
+  void tuning_step(Io& io);
+  void tune();
 
   static constexpr size_t kOwnIos = 3;
   static constexpr size_t kSlots = 2;

@@ -276,6 +276,11 @@ void World::begin(Io& io) {
       })) {
     return;
   }
+  lend(io, std::move(lent), std::move(lent_as), roots);
+}
+
+void World::lend(Io& io, std::list<Lent> lent, std::map<std::string, Lent*> lent_as,
+                 const std::vector<Root*>& roots) {
   for (Root* root : roots) bound(*root);
   for (Lent& one : lent) {
     one.on_device.expected.assign(one.span.end(), kUndefined);
