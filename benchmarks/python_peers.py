@@ -10,6 +10,7 @@ import random
 import statistics
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ import pyopencl as cl
 import zcopy
 from numpy.typing import NDArray
 
-SIZES = [4 << 10, 64 << 10, 588 << 10, 4 << 20, 24 << 20, 256 << 20]
+SIZES = [4 << 10, 64 << 10, 588 << 10, 4 << 20, 24 << 20]
 SOURCE = """kernel void add_one(global const float* in, global float* out) {
               out[get_global_id(0)] = in[get_global_id(0)] + 1;
             }"""
@@ -33,6 +34,7 @@ IS_CPU = workspace.device.type & cl.device_type.CPU
 INPUT_FLAG = cl.mem_flags.READ_WRITE if IS_CPU else cl.mem_flags.READ_ONLY
 
 HostAccess = Callable[[], AbstractContextManager[NDArray[Any]]]
+Run = Callable[[NDArray[Any], NDArray[Any]], object]
 
 
 class Contender(NamedTuple):
@@ -43,6 +45,17 @@ class Contender(NamedTuple):
 
 def on_arrays(step: Callable[[], object], x: NDArray[Any], y: NDArray[Any]) -> Contender:
     return Contender(step, lambda: nullcontext(x), lambda: nullcontext(y))
+
+
+def on_new_arrays(run: Run, x: NDArray[Any]) -> Contender:
+    """Each step copies the input to a new array, as NumPy's own work would, and makes an output."""
+    results = [x]
+
+    def step() -> None:
+        results[0] = np.empty_like(x)
+        run(x.copy(), results[0])
+
+    return Contender(step, lambda: nullcontext(x), lambda: nullcontext(results[0]))
 
 
 def arrays(count: int) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -56,19 +69,19 @@ def raw_buffer(array: NDArray[Any], flags: int, wrapped: bool) -> cl.Buffer:
 
 
 @contextmanager
-def commands(count: int, wrapped: bool) -> Iterator[Contender]:
+def commands(count: int, wrapped: bool, new_arrays: bool = False) -> Iterator[Contender]:
     x, y = arrays(count)
     source = raw_buffer(x, INPUT_FLAG, wrapped)
     target = raw_buffer(y, cl.mem_flags.WRITE_ONLY, wrapped)
 
-    def step() -> object:
+    def run(x: NDArray[Any], y: NDArray[Any]) -> object:
         # Dropping this event would wait for it.
         written = cl.enqueue_copy(queue, source, x, is_blocking=False)
         kernel(queue, (count,), None, source, target)
         cl.enqueue_copy(queue, y, target)
         return written
 
-    yield on_arrays(step, x, y)
+    yield on_new_arrays(run, x) if new_arrays else on_arrays(lambda: run(x, y), x, y)
 
 
 @contextmanager
@@ -120,18 +133,34 @@ def wrapped(count: int) -> Iterator[Contender]:
     yield on_arrays(bound_step(count, x, y), x, y)
 
 
-@contextmanager
-def rebound(count: int) -> Iterator[Contender]:
-    x, y = arrays(count)
+def binding_run(count: int) -> Run:
     io = zcopy.Io(workspace)
 
-    def step() -> None:
+    def bind_and_run(x: NDArray[Any], y: NDArray[Any]) -> None:
         io.set_input("x", x)
         io.set_output("y", y)
         with io.run() as run:
             kernel(queue, (count,), None, run["x"], run["y"])
 
-    yield on_arrays(step, x, y)
+    return bind_and_run
+
+
+@contextmanager
+def rebound(count: int) -> Iterator[Contender]:
+    """Steps take four pairs of arrays in turn. The host sees the pair of the nearest step."""
+    pairs = deque(arrays(count) for _ in range(4))
+    run = binding_run(count)
+
+    def step() -> None:
+        run(*pairs[0])
+        pairs.rotate(-1)
+
+    yield Contender(step, lambda: nullcontext(pairs[0][0]), lambda: nullcontext(pairs[-1][1]))
+
+
+@contextmanager
+def new_arrays(count: int) -> Iterator[Contender]:
+    yield on_new_arrays(binding_run(count), arrays(count)[0])
 
 
 @contextmanager
@@ -153,6 +182,8 @@ ENTRIES: dict[str, Callable[[int], AbstractContextManager[Contender]]] = {
     "PyOpenCL wrapped, maps": maps,
     "zcopy wrapped": wrapped,
     "zcopy bound in every step": rebound,
+    "PyOpenCL, new arrays": lambda count: commands(count, False, new_arrays=True),
+    "zcopy, new arrays": new_arrays,
     "zcopy.empty": empty,
     "zcopy allocated": allocated,
 }

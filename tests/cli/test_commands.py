@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 
 import pytest
@@ -28,20 +29,46 @@ def test_device_selectors(zcopy, selector):
     assert zcopy("probe", env={"ZCOPY_DEVICE": selector}).stdout.startswith("0: ")
 
 
-def test_example_checks_its_result(zcopy, mirror):
+KERNELS = ["pointwise", "stencil", "transpose", "gather", "histogram", "convolution", "product"]
+
+
+def test_example_checks_its_result(zcopy):
     output = zcopy("run").stdout
     assert "all correct" in output
-    assert "bytes copied by zcopy: 0" in output
-    assert "output tensor: in place" in output
-    assert "output tensor: mirrored" in zcopy("run", env=mirror).stdout
+    assert "frame in place, tensor in place" in output
+    for kernel in KERNELS:
+        assert f"tuning chose, for {kernel}: " in output
 
 
 def test_bench_reports_every_contender(zcopy):
-    report = json.loads(zcopy("bench", "--json", "--size", "4KiB,8196", "--seconds", "0").stdout)
+    arguments = ["--json", "--size", "4KiB,8196", "--seconds", "0", "--every-mix"]
+    report = json.loads(zcopy("bench", *arguments).stdout)
     assert [size["bytes"] for size in report["sizes"]] == [4096, 8196]
-    names = {row["name"] for row in report["sizes"][0]["contenders"]}
+    size = report["sizes"][0]
+    names = {row["name"] for row in size["contenders"]}
     assert {"kernel alone", "write and read", "zcopy wrapped"} <= names
+    assert [kernel["name"] for kernel in size["kernels"]] == KERNELS
+
+    times = [{row["name"]: row["median_us"] for row in k["contenders"]} for k in size["kernels"]]
+    assert "zcopy, the best mix" in times[0]
+    speed_ups = [time["write and read"] / time["zcopy tuned"] for time in times]
+    (summary,) = (row for row in size["speed_ups"] if row["name"] == "zcopy tuned")
+    assert summary["geometric_mean"] == pytest.approx(statistics.geometric_mean(speed_ups))
+    assert summary["worst"] == pytest.approx(min(speed_ups))
+    assert summary["worst_kernel"] == KERNELS[speed_ups.index(min(speed_ups))]
+
+
+def test_bench_refuses_what_it_cannot_run(zcopy):
     assert "multiple of 4" in zcopy("bench", "--size", "3", status=1).stderr
+    assert "stencil" in zcopy("bench", "--kernel", "blur", status=2).stderr
+    assert "only up to 4 MiB" in zcopy("bench", "--kernel", "product", "--size", "8MiB").stderr
+
+
+def test_bench_notices_wrong_results(zcopy, mirror):
+    arguments = ["bench", "--size", "4KiB", "--seconds", "0", "--kernel", "transpose"]
+    assert "mirrored" in zcopy(*arguments, env=mirror).stdout
+    faulty = {**mirror, "ZCOPY_TEST_DRIVER": "drops-write-backs"}
+    assert "instead of" in zcopy(*arguments, env=faulty, status=1).stderr
 
 
 def test_no_driver(zcopy, tmp_path):

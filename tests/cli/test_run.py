@@ -44,6 +44,28 @@ def npy(header, data=b""):
     return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.encode() + data
 
 
+def test_tuning_changes_no_result_and_prints_options_that_work(run, tmp_path):
+    np.save(tmp_path / "sum.npy", X)
+    kernel = """kernel void k(global float* a, global float* b, global float* sum) {
+                  const size_t i = get_global_id(0);
+                  b[i] = ++a[i];
+                  sum[i] += 10;
+                }"""
+    assert_same(run(X, "--inout", "sum.npy", "--tune", kernel=kernel), X + 1)
+    assert_same(np.load(tmp_path / "sum.npy"), X + 10)
+    assert run.stdout.count("(kept)") == 1
+    assert "array 0 staged, array 1 staged, array 2 staged" in run.stdout
+    options = run.stdout.partition("next time: ")[2].splitlines()[0].split()
+    assert_same(run(X, "--inout", "sum.npy", *options, kernel=kernel), X + 1)
+
+
+def test_placements_are_given_back(run):
+    assert_same(run(X, "--placements", "staged,in-place"), X + 1)
+    assert "input a.npy, float32 (2, 3, 4): staged" in run.stdout
+    assert "one for each" in run(X, "--placements", "staged", status=1)
+    assert "in-place" in run(X, "--placements", "fast,staged", status=2)
+
+
 def test_files_are_used_in_place_or_as_the_driver_allows(run):
     assert_same(run(), X + 1)
     placement = os.environ["ZCOPY_TEST_PLACEMENT"]

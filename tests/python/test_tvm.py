@@ -70,6 +70,20 @@ def test_plain_numpy_arrays_are_fresh_and_never_copied(executable, placement, sa
     assert after.bytes_copied - before.bytes_copied == (2 * moved if placement == "staged" else 0)
 
 
+def test_model_is_tuned_and_takes_placements(executable, placement):
+    model = Model(executable)
+    x, y = values(1), np.full(SHAPE, 7, np.float32)
+    model.set_input_zero_copy("x", x)
+    model.set_output_zero_copy(0, y)
+    tuning = model.tune()
+    assert tuning.trials[0].placements == {"input 0": placement, "output 0": placement}
+    assert model.input_placement("x").kind == tuning.placements["input 0"]
+    assert_array_equal(y, 7)
+    model.set_placements({"input 0": "staged", "output 0": None})
+    assert_mlp(model.run()[0], 1)
+    assert (model.input_placement(0).kind, model.output_placement(0).kind) == ("staged", placement)
+
+
 def test_latest_binding_counts_everywhere(executable):
     model = Model(executable)
     first, second = np.zeros(SHAPE, np.float32), np.zeros(SHAPE, np.float32)

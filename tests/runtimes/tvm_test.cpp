@@ -40,6 +40,21 @@ TEST(Tvm, ArraysAreFreshInEveryRun) {
   EXPECT_EQ(static_cast<float*>(tvm::get_native_ptr(result))[kCount - 1], 10);
 }
 
+TEST(Tvm, ModelIsTunedAndTakesPlacements) {
+  HostVector<float> x(kCount, 3);
+  HostVector<float> y(kCount, 7);
+  tvm::Model model = doubling();
+  model.set_input_zero_copy("x", x.data(), {8, 32}, kFloat);
+  model.set_output_zero_copy(0, y.data(), {8, 32}, kFloat);
+  const Tuning tuning = model.tune();
+  EXPECT_EQ(model.input_placement("x").placement, tuning.placements.at("input 0"));
+  EXPECT_THAT(y, Each(7));
+  model.set_placements({{"output 0", ZCOPY_STAGED}});
+  model.run();
+  EXPECT_THAT(y, Each(6));
+  EXPECT_EQ(model.output_placement(0).placement, ZCOPY_STAGED);
+}
+
 TEST(Tvm, NativePointerIsTheHostsAgainAfterARun) {
   HostVector<float> x(kCount, 1);
   HostVector<float> y(kCount);

@@ -149,7 +149,7 @@ class Allocated final : public Contender {
   Allocated(const Workload& work, zcopy_use use, bool pipelined)
       : work_(work),
         in_(allocate(work.in_count, ZCOPY_READ, use)),
-        out_(allocate(work.out_count, ZCOPY_OVERWRITE, use)),
+        out_(allocate(work.out_count, ZCOPY_READ_WRITE, use)),
         io_(work.rig.workspace) {
     io_.set_input("in", in_);
     io_.set_output("out", out_);
