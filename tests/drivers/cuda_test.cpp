@@ -69,10 +69,15 @@ TEST_F(Cuda, BlocksAreMirroredUntilTuningFindsThemFasterInPlace) {
 }
 
 TEST_F(Cuda, FreedBlockServesTheNextAllocation) {
-  const auto descriptors_before = open_descriptors();
-  const uint32_t* first = Array(kCount).data();
-  EXPECT_GT(open_descriptors(), descriptors_before);
-  EXPECT_EQ(Array(kCount - 1).data(), first);
+  const auto allocate = [](size_t bytes) {
+    return static_cast<uint32_t*>(detail::result_of<void*>(zcopy_host_allocate, bytes));
+  };
+  uint32_t* first = allocate(4 * kCount);
+  first[kCount / 2] = 12345;
+  zcopy_host_free(first);
+  uint32_t* second = allocate(4 * kCount - 4);
+  EXPECT_EQ(second[kCount / 2], 12345U);
+  zcopy_host_free(second);
 }
 
 TEST_F(Cuda, BlocksThatAreToBeInPlaceAreImportedOnce) {
