@@ -1,5 +1,4 @@
-// One loop three times: with plain copies, with your arrays bound, and in memory that zcopy
-// chooses.
+// One loop three times: with plain copies, with your arrays bound, and tuned.
 #include <algorithm>
 
 #include "sample.hpp"
@@ -50,20 +49,36 @@ void bound(cl_command_queue queue, const Kernel& twice) {
   std::cout << zcopy_placement_name(where.placement) << ": " << where.reason << '\n';
 }
 
-void allocated(cl_command_queue queue, const Kernel& twice) {
+zcopy::Tuning tuned(cl_command_queue queue, const Kernel& twice) {
   const auto workspace = zcopy::Workspace::adopt(queue);
-  const auto x = zcopy::Buffer::allocate(workspace, kBytes, ZCOPY_READ,
-                                         zcopy::BufferOptions(ZCOPY_USE_STREAMED));
-  const auto y = zcopy::Buffer::allocate(workspace, kBytes, ZCOPY_OVERWRITE,
-                                         zcopy::BufferOptions(ZCOPY_USE_READ_BACK));
+  zcopy::HostVector<float> x(kItems);
+  zcopy::HostVector<float> y(kItems);
   zcopy::Io io(workspace);
   io.set_input("x", x);
   io.set_output("y", y);
+  const auto step = [&](auto& run) { twice(queue, kItems, run["x"], run["y"]); };
+  fill(x.data(), 0);
+  zcopy::Tuning tuning = io.tune(step);
   for (int frame = 0; frame < kFrames; ++frame) {
-    fill(x.overwrite<float>().data(), frame);
-    io.run([&](auto& run) { twice(queue, kItems, run["x"], run["y"]); });
-    use(y.read<float>().data(), frame);
+    fill(x.data(), frame);
+    io.run(step);
+    use(y.data(), frame);
   }
+  return tuning;
+}
+
+// A later start of the program, which has stored what tuning found.
+void started_again(cl_command_queue queue, const Kernel& twice, const zcopy::Tuning& tuning) {
+  const auto workspace = zcopy::Workspace::adopt(queue);
+  zcopy::HostVector<float> x(kItems);
+  zcopy::HostVector<float> y(kItems);
+  zcopy::Io io(workspace);
+  io.set_input("x", x);
+  io.set_output("y", y);
+  io.set_placements(tuning.placements);
+  fill(x.data(), 1);
+  io.run([&](auto& run) { twice(queue, kItems, run["x"], run["y"]); });
+  use(y.data(), 1);
 }
 
 }  // namespace
@@ -77,6 +92,7 @@ bool sample() {
   std::cout << workspace.device_name() << '\n';
   copying(workspace.context(), workspace.queue(), twice);
   bound(workspace.queue(), twice);
-  allocated(workspace.queue(), twice);
+  const zcopy::Tuning tuning = tuned(workspace.queue(), twice);
+  started_again(workspace.queue(), twice, tuning);
   return wrong_frames == 0;
 }

@@ -1,6 +1,6 @@
 """The command against interface.txt, which lists what scripts may already rely on.
 
-A release may add lines to that file, and never changes or removes one.
+A line there changes or goes only with an upgrade step in CHANGELOG.md.
 """
 
 import json

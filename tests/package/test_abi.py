@@ -1,6 +1,6 @@
 """The C headers against abi.txt, which lists what programs may already be built against.
 
-A release may add lines to that file, and never changes or removes one. The layouts are those of
+A line there changes or goes only with an upgrade step in CHANGELOG.md. The layouts are those of
 64-bit Linux. test_package.py checks that the library exports exactly the declared functions.
 """
 

@@ -1,6 +1,6 @@
 """The package against names.txt, which lists what programs may already use.
 
-A release may add lines to that file, and never changes or removes one.
+A line there changes or goes only with an upgrade step in CHANGELOG.md.
 """
 
 import dataclasses
