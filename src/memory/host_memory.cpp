@@ -18,6 +18,7 @@ class FixedMemory final : public Memory {
         driver_maps_(in_place_ ||
                      (placement == ZCOPY_MIRRORED && device_writes_ &&
                       !device.has(Quirk::kTouchingMaps) && !device.has(Quirk::kStaleMapRecords))),
+        ends_with_read_(device.is_cpu && request.scratch() != nullptr),
         pinned_(pinned),
         written_rows_(in_place_ ? std::vector<Rows>() : request.written_rows),
         descriptor_(request.is(kDescriptor) ? request.as<DescriptorMemory>()->mapped : nullptr) {}
@@ -55,6 +56,11 @@ class FixedMemory final : public Memory {
     if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_READ);
     if (!written_rows_.empty()) return download_rows(to.queue, range);
     if (through_pinned(to, range) && download_pinned(to, range.bytes)) return;
+    if (ends_with_read_ && to.has_finished != nullptr && to.queue.events_cover_earlier()) {
+      to.queue.finish_with_read(traits.host, mem(), range.end());
+      *to.has_finished = true;
+      return;
+    }
     if (in_place_) range = {0, range.end()};
     enqueue_copy(to.queue, at_host(range), {mem(), range.offset}, range.bytes, 1, to.event());
   }
@@ -109,6 +115,7 @@ class FixedMemory final : public Memory {
   bool in_place_;
   bool self_copy_is_free_;  // Only from the first byte on, so commands are made to start there.
   bool driver_maps_;
+  bool ends_with_read_;  // A run downloads one range of scratch memory, from its first byte.
   Pinned pinned_;
   std::vector<Rows> written_rows_;
   std::shared_ptr<MappedDescriptor> descriptor_;

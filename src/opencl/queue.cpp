@@ -198,6 +198,14 @@ void Queue::finish() const {
   fail_call(code, "clFinish");
 }
 
+void Queue::finish_with_read(void* to, cl_mem from, size_t bytes) const {
+  assert(events_cover_earlier());
+  const Track::Span span(track_.get(), "wait", 0, true);
+  counters().waits += 1;
+  check(clEnqueueReadBuffer(get(), from, CL_TRUE, 0, bytes, to, 0, nullptr, nullptr),
+        "a copy command");
+}
+
 void Queue::wait_for_foreign(Events events) const {
   FirstFailure failure;
   for (cl_event event : events) {

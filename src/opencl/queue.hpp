@@ -98,6 +98,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   void wait(cl_event event = nullptr) const;
   // Blocks for all earlier commands, and perhaps for later ones of other threads.
   void finish() const;
+  // Reads a buffer's first bytes and blocks, also for all earlier commands. Intel's CPU runtime
+  // ends a blocking read 4 microseconds sooner than it ends clFinish.
+  void finish_with_read(void* to, cl_mem from, size_t bytes) const;
   // Blocks for those of `events` that this queue's order does not already cover.
   void wait_for_foreign(Events events) const;
 

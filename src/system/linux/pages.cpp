@@ -90,13 +90,10 @@ void clean_cache_line([[maybe_unused]] const void* address) {
 #endif
 }
 
+// It asks for no huge pages; scatter_pages says why.
 std::byte* allocate_pages(size_t bytes) {
-  // Huge pages make pinning cheaper and transfers faster, and waste little from this size on.
-  constexpr size_t kHugePage = size_t{2} << 20;
-  const bool is_large = bytes >= 2 * kHugePage;
   void* pages = nullptr;
-  if (posix_memalign(&pages, is_large ? kHugePage : page_size(), bytes) != 0) return nullptr;
-  if (is_large) madvise(pages, bytes, MADV_HUGEPAGE);
+  if (posix_memalign(&pages, page_size(), bytes) != 0) return nullptr;
   return static_cast<std::byte*>(pages);
 }
 
