@@ -48,8 +48,8 @@ auto launcher(const Rig& rig, const char* name, const cl::NDRange& global, const
   cl::Kernel kernel(rig.program, name);
   [[maybe_unused]] cl_uint index = 2;
   (kernel.setArg(index++, rest), ...);
-  // A kernel does not keep its buffers alive.
   return [&rig, kernel, global, local, kept = std::tuple(rest...)](cl_mem in, cl_mem out) mutable {
+    static_cast<void>(kept);  // A kernel does not keep its buffers alive.
     kernel.setArg(0, sizeof(cl_mem), &in);
     kernel.setArg(1, sizeof(cl_mem), &out);
     rig.queue.enqueueNDRangeKernel(kernel, cl::NullRange, global, local);
