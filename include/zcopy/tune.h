@@ -44,7 +44,8 @@ typedef struct zcopy_tuning {
 
 /* Runs `step` many times, with each bound pointer under each placement that its memory allows, and
  * keeps the fastest mix. A buffer or a frame keeps the placement that it was made with. It blocks,
- * and needs host memory for a copy of all that the kernels write.
+ * and needs host memory for a copy of all that the kernels write. Each pointer is timed as one that
+ * stays bound, even if its name has so far got a new one in every step.
  *
  * Every run starts from the arrays' present values, and they have those again on return. Memory
  * that is not bound to the io is not restored. A mix under which the step fails is dropped. If the
@@ -57,8 +58,9 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_tune(zcopy_io* io, zcopy_launch_callback
 
 /* Gives a bound name a placement, such as one that an earlier start of the program found by tuning.
  * It holds for each pointer that the name gets, until it is unbound; zero lets zcopy choose again.
- * Where the memory does not allow it, or the workspace has require_in_place or force_staging, it
- * has no effect, and zcopy_io_placement says what holds. It blocks as a new binding does. */
+ * It has no effect where the memory does not allow it, where the workspace has require_in_place or
+ * force_staging, or while the name is staged because it gets a new pointer in every step.
+ * zcopy_io_placement says what holds. It blocks as a new binding does. */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_set_placement(zcopy_io* io, const char* name,
                                                       zcopy_placement placement);
 

@@ -122,6 +122,8 @@ class Io:
         """
         self._follow_moves()
         codes = {name: placement_code(placement) for name, placement in placements.items()}
+        for name in codes:
+            self.placement(name)  # An unknown name is refused before any other has changed.
         for name, code in codes.items():
             _native.set_placement(self._native, name, code)
 

@@ -126,6 +126,7 @@ bool Storage::occupy(const std::shared_ptr<Storage>& storage, const Request& req
   self.host_ = request.host;
   self.memory_->traits.host = request.host;
   self.has_neighbours_ = false;
+  self.host_may_be_shared_.reset();
   return self.remains_->claim->take({request.addresses(), storage, false}).empty();
 }
 

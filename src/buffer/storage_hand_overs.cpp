@@ -253,8 +253,16 @@ void Storage::spoil_outputs(const Loan& loan) {
   if (loan.inputs.empty() || loan.inputs.front().bytes < size()) {
     workspace_->device().tell_checker(mem_, ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
   }
+  if (loan.outputs.empty()) return;
   // The bytes that no kernel overwrites come back, and must not reach a file or another process.
-  if (loan.outputs.empty() || host_may_be_shared()) return;
+  // Staged memory may still have those of the name's last array, so it gets the host's.
+  if (host_may_be_shared()) {
+    for (const Range& range : choice_.placement == ZCOPY_STAGED ? Ranges(loan.outputs) : Ranges()) {
+      memory_->upload({*loan.queue}, range);
+      loan.queue->barrier();
+    }
+    return;
+  }
   constexpr cl_uchar kSpoilt = 0xff;
   for (const Range& range : memory_->traits.takes_commands ? Ranges(loan.outputs) : Ranges()) {
     core::check(clEnqueueFillBuffer(loan.queue->get(), mem_, &kSpoilt, 1, range.offset, range.bytes,

@@ -180,7 +180,9 @@ bool Pipeline::all_in_place(const std::vector<Array>& arrays, size_t items) cons
     return std::ranges::all_of(std::initializer_list<size_t>{0, step}, [&](size_t offset) {
       Request request = wrap_request(*workspace_, array.host + offset,
                                      std::min(chunk, items) * array.item_bytes, array.access, {});
-      request.policy.require_in_place = false;
+      // As a preference it gives the same choice, but no failure.
+      if (std::exchange(request.policy.require_in_place, false))
+        request.policy.preferred = ZCOPY_IN_PLACE;
       return choose(workspace_->site(), request).placement == ZCOPY_IN_PLACE;
     });
   });

@@ -41,17 +41,23 @@ class Uses : CaseSetup {
     end();
   }
 
-  void bind_it_and_write_half() {
+  void bind_it_and_write_half() { write_half_of_each({shared_}); }
+  // The name keeps its storage from one array to the next.
+  void bind_it_after_private_arrays() { write_half_of_each({y_.data(), y_.data(), shared_}); }
+
+ private:
+  void write_half_of_each(std::initializer_list<void*> outputs) {
     const zcopy::Workspace workspace = zcopy::Workspace::adopt(queue_());
     zcopy::Io io(workspace);
-    io.set_output("y", shared_, kBytes);
-    zcopy::Run run = io.begin();
-    launch("add", wrap(x_), cl::Buffer(run["y"], true), kCount / 2);
-    run.end();
+    for (void* output : outputs) {
+      io.set_output("y", output, kBytes);
+      zcopy::Run run = io.begin();
+      launch("add", wrap(x_), cl::Buffer(run["y"], true), kCount / 2);
+      run.end();
+    }
     end();
   }
 
- private:
   cl::Buffer wrap_file() const { return {context_, CL_MEM_USE_HOST_PTR, kBytes, shared_}; }
   void end() const {
     if (signal_ != 0) std::raise(signal_);
@@ -64,11 +70,10 @@ class Uses : CaseSetup {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, void (Uses::*)()> uses{{"launch", &Uses::launch_on_it},
-                                                     {"stale", &Uses::read_it_stale},
-                                                     {"invalidate", &Uses::invalidate_it},
-                                                     {"read", &Uses::read_into_it},
-                                                     {"output", &Uses::bind_it_and_write_half}};
+  const std::map<std::string, void (Uses::*)()> uses{
+      {"launch", &Uses::launch_on_it},           {"stale", &Uses::read_it_stale},
+      {"invalidate", &Uses::invalidate_it},      {"read", &Uses::read_into_it},
+      {"output", &Uses::bind_it_and_write_half}, {"rebound", &Uses::bind_it_after_private_arrays}};
   if (argc != 4) return 2;
   void* shared =
       mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, open(argv[1], O_RDWR), 0);

@@ -28,6 +28,7 @@ def shared(request, tmp_path):
         ("invalidate", signal.SIGKILL),
         ("read", signal.SIGKILL),
         ("output", 0),
+        ("rebound", 0),
     ],
 )
 def test_shared_mapping_holds_only_the_programs_bytes(check, build, shared, use, ending):

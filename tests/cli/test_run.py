@@ -59,6 +59,25 @@ def test_tuning_changes_no_result_and_prints_options_that_work(run, tmp_path):
     assert_same(run(X, "--inout", "sum.npy", *options, kernel=kernel), X + 1)
 
 
+def test_every_run_of_tuning_gets_the_input_that_the_kernel_used_as_scratch(run):
+    kernel = """kernel void k(global float* a, global float* b) {
+                  const size_t i = get_global_id(0);
+                  if (a[i] < -1000) printf("a spoilt input\\n");
+                  b[i] = a[i] + 1;
+                  a[i] = -2000;
+                }"""
+    assert_same(run(X, "--tune", kernel=kernel), X + 1)
+    assert "spoilt" not in run.stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--tune"], ["--placements", "staged,staged"]])
+def test_output_starts_as_zeros(run, options):
+    kernel = """kernel void k(global const float* a, global float* b) {
+                  b[get_global_id(0)] += a[get_global_id(0)];
+                }"""
+    assert_same(run(X, *options, kernel=kernel), X)
+
+
 def test_placements_are_given_back(run):
     assert_same(run(X, "--placements", "staged,in-place"), X + 1)
     assert "input a.npy, float32 (2, 3, 4): staged" in run.stdout
@@ -77,7 +96,8 @@ def test_mirrored_and_staged_give_the_same_result(run, mirror):
     assert_same(run(env=mirror), X + 1)
     assert ": mirrored" in run.stdout
     assert_same(run(env={"ZCOPY_FORCE_STAGING": "1"}), X + 1)
-    assert "bytes copied by zcopy: 192" in run.stdout
+    # The input and the output's zeros go up, and the output comes down.
+    assert f"bytes copied by zcopy: {3 * X.nbytes}" in run.stdout
 
 
 @pytest.mark.parametrize(

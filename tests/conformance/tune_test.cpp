@@ -180,6 +180,13 @@ TEST_P(Tune, WaitsForAnotherIosRunBeforeItSavesAnArray) {
   EXPECT_EQ(words(producer.y), ramp(kCount, 2));
 }
 
+TEST_P(Tune, PlacementsWithAnUnknownNameChangeNothing) {
+  Bound bound(workspace);
+  const zcopy_placement usual = bound.io.placement("x").placement;
+  EXPECT_THROW(bound.io.set_placements({{"x", ZCOPY_STAGED}, {"z", ZCOPY_STAGED}}), Error);
+  EXPECT_EQ(bound.io.placement("x").placement, usual);
+}
+
 TEST_P(Tune, RefusesWhatItCannotDo) {
   Bound bound(workspace);
   const auto ends_the_run = [](zcopy_io* io, void* /*data*/) { return zcopy_io_end(io); };

@@ -128,6 +128,20 @@ TEST_F(Personalities, DiscreteGpuWorksAcrossTheBusOnlyIfAsked) {
   EXPECT_EQ(io.placement("x").placement, ZCOPY_IN_PLACE);
 }
 
+TEST_F(Personalities, PipelineWorksAcrossTheBusIfThatIsRequired) {
+  imitate("amd-discrete");
+  WorkspaceOptions options;
+  options.require_in_place = 1;
+  const Workspace insisting = Workspace::adopt(queue(), options);
+  const Array in(kCount, 1);
+  const Array out(kCount, 500);
+  Pipeline(insisting).run({input(in.data()), output(out.data())}, kCount,
+                          [&](const zcopy_chunk& chunk) {
+                            test::add(chunk.queue, chunk.mems[0], chunk.mems[1], chunk.items, 1);
+                          });
+  EXPECT_EQ(words(out), ramp(kCount, 2));
+}
+
 TEST_F(Personalities, TheSizeIsNamedWhereItIsTheReason) {
   const Array array(kCount);
   for (const char* driver : {"mali", "intel-integrated"}) {

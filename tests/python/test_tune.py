@@ -37,6 +37,13 @@ def test_arrays_are_as_they_were_and_the_result_can_be_stored(bound, add, placem
     assert_array_equal(y, ramp(2))
 
 
+def test_placements_with_an_unknown_name_change_nothing(bound, placement):
+    io, _ = bound
+    with pytest.raises(zcopy.Error, match="'z'"):
+        io.set_placements({"x": "staged", "z": "staged"})
+    assert io.placement("x").kind == placement
+
+
 def test_mix_under_which_the_step_raises_is_dropped(bound, add, placement):
     if placement == "staged":
         pytest.skip("there is only one mix")

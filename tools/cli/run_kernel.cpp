@@ -211,18 +211,11 @@ void set_placements(Io& io, const std::vector<Array>& arrays,
 }
 
 void tune(Io& io, const Launch& launch) {
-  // A kernel may use an input that is not const as scratch, and tuning restores only what it knows
-  // to be written.
-  std::vector<std::pair<char*, std::string>> scratch_inputs;
   std::vector<std::pair<std::string, std::string>> labels;
-  for (const Array& array : launch.arrays) {
-    if (!array.is_written && !array.parameter->is_const)
-      scratch_inputs.emplace_back(array.data, std::string(array.data, array.header.data_bytes()));
+  labels.reserve(launch.arrays.size());
+  for (const Array& array : launch.arrays)
     labels.emplace_back(array.name(), text("array ", labels.size()));
-  }
   const Tuning tuning = io.tune(launch);
-  for (const auto& [data, bytes] : scratch_inputs) std::ranges::copy(bytes, data);
-
   print_tuning(tuning, labels);
   std::cout << "to skip the tuning next time: --placements";
   for (const Array& array : launch.arrays) {
@@ -295,11 +288,12 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
     } else if (!array.parameter->is_const) {
       array.input->make_writable();
     }
+    // An output is an inout, so that it starts as zeros under every placement. So is an input that
+    // the kernel may use as scratch, if tuning must restore it for each run.
+    const bool is_inout = array.is_written || (arguments.tune && !array.parameter->is_const);
     const auto bind = [&](const auto&... memory) {
       const std::string name = array.name();
-      if (!array.is_written) return io.set_input(name.c_str(), memory...);
-      array.input != nullptr ? io.set_inout(name.c_str(), memory...)
-                             : io.set_output(name.c_str(), memory...);
+      is_inout ? io.set_inout(name.c_str(), memory...) : io.set_input(name.c_str(), memory...);
     };
     if (array.parameter->is_image) {
       const zcopy_access access = array.parameter->is_const ? ZCOPY_READ : ZCOPY_READ_WRITE;

@@ -186,10 +186,11 @@ class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
     return Tuning(*tuning);
   }
 
-  // For bound names, such as those of an earlier Tuning.
+  // For bound names, such as those of an earlier Tuning. If one is not bound, none changes.
   void set_placements(const Placements& placements) {
-    for (const auto& [name, placement] : placements)
-      check(zcopy_io_set_placement(get(), name.c_str(), placement));
+    for (const auto& entry : placements) static_cast<void>(placement(entry.first.c_str()));
+    for (const auto& [name, wanted] : placements)
+      check(zcopy_io_set_placement(get(), name.c_str(), wanted));
   }
 
  private:
