@@ -66,7 +66,7 @@ def test_bench_refuses_what_it_cannot_run(zcopy):
 
 def test_bench_notices_wrong_results(zcopy, mirror):
     arguments = ["bench", "--size", "4KiB", "--seconds", "0", "--kernel", "transpose"]
-    assert "mirrored" in zcopy(*arguments, env=mirror).stdout
+    assert "zcopy tuned" in zcopy(*arguments, env=mirror).stdout
     faulty = {**mirror, "ZCOPY_TEST_DRIVER": "drops-write-backs"}
     assert "instead of" in zcopy(*arguments, env=faulty, status=1).stderr
 
