@@ -255,9 +255,11 @@ void Storage::spoil_outputs(const Loan& loan) {
   }
   if (loan.outputs.empty()) return;
   // The bytes that no kernel overwrites come back, and must not reach a file or another process.
-  // Staged memory may still have those of the name's last array, so it gets the host's.
   if (host_may_be_shared()) {
-    for (const Range& range : choice_.placement == ZCOPY_STAGED ? Ranges(loan.outputs) : Ranges()) {
+    if (choice_.placement != ZCOPY_STAGED) return;
+    // Staged memory may still have the fill from the name's last array, so it gets the host's
+    // bytes.
+    for (const Range& range : loan.outputs) {
       memory_->upload({*loan.queue}, range);
       loan.queue->barrier();
     }

@@ -116,7 +116,9 @@ const Choice& Io::choice(std::string_view name) {
 void Io::prefer(std::string_view name, std::optional<zcopy_placement> placement) {
   require_no_run("a placement cannot change");
   Binding& binding = bound(name);
-  if (std::exchange(binding.preferred, placement) != placement && binding.pointer) reopen(binding);
+  if (binding.preferred == placement) return;
+  binding.preferred = placement;
+  if (binding.pointer) reopen(binding);
 }
 
 std::vector<Io::Name> Io::settle() {
@@ -134,7 +136,7 @@ std::vector<Io::Name> Io::settle() {
     }
     if (binding.scratch) reopen(binding);
     binding.is_rebound_often = false;
-    choice(key);
+    choice(key);  // This makes the pointer's buffer.
     // The pointer may stand for a buffer that has been made the device's again.
     binding.buffer->bind();
     names.back().host_rows = binding.rows_at(address_of((*binding.pointer)->first));

@@ -88,7 +88,8 @@ class FixedMemory final : public Memory {
     return pinned_.pool != nullptr && to.may_block && range.offset == 0;
   }
 
-  // An upload may block only when no earlier run is in flight, so its own block is free.
+  // An upload may block only when no earlier run is in flight, so no run still uses its own block.
+  // The wait is for whoever had the block before it was leased.
   bool upload_pinned(const Queue& queue, size_t bytes) const {
     PinnedPool::Block* block = pinned_.own_block;
     if (block == nullptr) return pinned_.pool->upload(queue, mem(), traits.host, bytes);

@@ -181,8 +181,8 @@ bool Pipeline::all_in_place(const std::vector<Array>& arrays, size_t items) cons
       Request request = wrap_request(*workspace_, array.host + offset,
                                      std::min(chunk, items) * array.item_bytes, array.access, {});
       // As a preference it gives the same choice, but no failure.
-      if (std::exchange(request.policy.require_in_place, false))
-        request.policy.preferred = ZCOPY_IN_PLACE;
+      if (request.policy.require_in_place) request.policy.preferred = ZCOPY_IN_PLACE;
+      request.policy.require_in_place = false;
       return choose(workspace_->site(), request).placement == ZCOPY_IN_PLACE;
     });
   });

@@ -16,6 +16,8 @@ constexpr double kTurnMicroseconds = 10000;
 // and enough to beat three quarters of that one's runs.
 constexpr double kLeastGain = 1.02;
 
+// The first turns of two mixes are too short to rank them if they are close. So the few fastest,
+// among those within this factor of the best, get further turns.
 constexpr double kClose = 1.25;
 constexpr size_t kMostClose = 3;
 constexpr size_t kFurtherTurns = 3;
