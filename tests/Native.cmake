@@ -10,8 +10,9 @@ target_compile_options(zcopy_test_layer PRIVATE -O0)
 add_library(fake_cuda SHARED drivers/fake_cuda.c)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 UNITY_BUILD OFF
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_cuda)
-add_test_program(driver_tests drivers/cuda_test.cpp drivers/dma_buf_test.cpp drivers/fault_test.cpp
-                 drivers/personality_test.cpp drivers/quirk_test.cpp drivers/vendor_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS drivers/*_test.cpp)
+list(FILTER sources EXCLUDE REGEX "(heap|endurance)_test")
+add_test_program(driver_tests ${sources})
 add_library(nativewindow SHARED drivers/fake_native_window.c)
 set_target_properties(nativewindow PROPERTIES UNITY_BUILD OFF
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_android)
@@ -19,13 +20,7 @@ target_compile_definitions(driver_tests PRIVATE ZCOPY_FAKE_CUDA="$<TARGET_FILE:f
                            ZCOPY_FAKE_NATIVE_WINDOW="$<TARGET_FILE:nativewindow>")
 add_dependencies(driver_tests fake_cuda nativewindow)
 
-# The parts that know nothing of OpenCL, and the parsers.
-add_test_program(unit_tests unit/intervals_test.cpp unit/parser_test.cpp unit/rows_test.cpp
-                 unit/search_test.cpp unit/transition_test.cpp
-                 ${PROJECT_SOURCE_DIR}/src/ownership/ownership.cpp
-                 ${PROJECT_SOURCE_DIR}/src/tune/search.cpp)
-target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(unit_tests PRIVATE zcopy_npy)
+add_subdirectory(unit)
 
 add_test_program(adapter_tests adapters/ffmpeg_test.cpp adapters/opencv_test.cpp
                  adapters/weights_test.cpp)

@@ -28,7 +28,7 @@ TEST_F(OpenCv, ComesAfterTheWorkspacesEarlierWork) {
     auto run = io.begin();
     Gate gate(queue());
     add(run["x"], run["y"], kCount, 1);
-    gate.open_soon();
+    gate.open_when_idle();
     bridge.run([&](auto& scope) {
       cv::UMat& both = square(scope, run["y"]);
       cv::add(both, cv::Scalar(10), both);
@@ -48,7 +48,7 @@ TEST_F(OpenCv, ComesBeforeTheWorkspacesLaterWork) {
     cv::add(both, cv::Scalar(10), both);
   });
   add(from.mem(), to.mem(), kCount, 1);
-  gate->open_soon();
+  gate->open_when_idle();
   to.release();
   EXPECT_EQ(words(y), ramp(kCount, 11));
 }

@@ -94,7 +94,7 @@ TEST_P(Buffers, MapWaitsForEarlierWork) {
     const Buffer out = Buffer::allocate(workspace, array.bytes());
     Gate gate(queue());
     add(in.mem(), out.mem(), kCount, 1);
-    gate.open_soon();
+    gate.open_when_idle();
     const auto view = in.map<uint32_t>(access);
     EXPECT_TRUE(gate.is_open());
   }

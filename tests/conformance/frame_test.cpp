@@ -299,7 +299,7 @@ TEST_P(Frames, ReleaseCallbackComesOnceAfterTheRunOfAllPlanes) {
     add_rows(queue(), frame.plane(1), rows_in(result.mem(), 64, 16, 64));
     run.end_async();
     frame.release();
-    EXPECT_FALSE(signal.comes_soon());
+    EXPECT_FALSE(signal.comes_unprompted());
     gate.open();
     EXPECT_TRUE(signal.comes());
   }
@@ -315,7 +315,7 @@ TEST_P(Frames, ReleaseOfAFrameInABufferWaitsForItsRunInFlight) {
   auto run = io.begin();
   Gate gate(queue());
   run.end_async();
-  gate.open_soon();
+  gate.open_when_idle();
   frame.release();
   EXPECT_TRUE(gate.is_open());
 }

@@ -256,7 +256,7 @@ TEST_P(Runs, AsyncEndDoesNotBlockAndRebindingWaitsForIt) {
   Gate gate(queue());
   add(run["x"], run["y"], kCount, 1);
   const Event done = run.end_async();
-  gate.open_soon();
+  gate.open_when_idle();
   io.set_output("y", next);
   EXPECT_TRUE(gate.is_open());
   EXPECT_EQ(words(y), ramp(kCount, 1));
@@ -284,7 +284,7 @@ TEST_P(Runs, NamesServeAsBuffersForCopiesInFlight) {
     Gate gate(queue());
     copy(workspace, zcopy_at_buffer(run.buffer("y"), 0, 0), zcopy_at_buffer(run.buffer("x"), 0, 0),
          x.bytes());
-    gate.open_soon();
+    gate.open_when_idle();
     run.end();
     EXPECT_EQ(words(y), ramp(kCount, first));
     stream.take(io);
@@ -322,7 +322,7 @@ TEST_P(Runs, EndWaitsForAnotherQueuesKernel) {
     queue.finish();
     Gate gate(other());
     const cl::Event added = test::add(other(), run["x"], run["y"], kCount, amount);
-    gate.open_soon();
+    gate.open_when_idle();
     if (amount == 1) run.end({added()});
     if (amount == 2) run.end_async({added()}).wait();
     EXPECT_EQ(words(y), ramp(kCount, amount));

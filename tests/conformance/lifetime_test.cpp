@@ -17,7 +17,7 @@ TEST_P(Lifetime, ReleaseWaitsAndWritesBack) {
   Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
   Gate gate(queue());
   add(buffer.mem(), buffer.mem(), kCount, 6);
-  gate.open_soon();
+  gate.open_when_idle();
   buffer.release();
   EXPECT_TRUE(gate.is_open());
   EXPECT_EQ(words(array), ramp(kCount, 6));
@@ -29,7 +29,7 @@ TEST_P(Lifetime, ReleaseOfSharedWeightsWaitsForEveryWorkspace) {
   const Buffer out = Buffer::allocate(workspace, array.bytes());
   Gate gate(queue());
   add(weights.mem(), out.mem(), kCount, 6);
-  gate.open_soon();
+  gate.open_when_idle();
   weights.release();
   EXPECT_TRUE(gate.is_open());
 }
@@ -47,7 +47,7 @@ TEST_P(Lifetime, ReleaseCallbackFiresOnceAfterTheKernel) {
   Gate gate(queue());
   add(buffer.mem(), buffer.mem(), kCount, 6);
   buffer.release();
-  EXPECT_FALSE(released.comes_soon());
+  EXPECT_FALSE(released.comes_unprompted());
   EXPECT_FAILS(Buffer::wrap(workspace, array, ZCOPY_READ), ZCOPY_ERROR_OVERLAP,
                "still being released");
   gate.open();

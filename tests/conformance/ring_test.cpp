@@ -58,7 +58,7 @@ TEST_F(Rings, CallbackGetsEveryStepAndHoldsTheProducerBackWhileOneIsInFlight) {
   });
   bind(ring);
   Gate gate(ring.take().queue());
-  gate.open_soon();
+  gate.open_when_idle();
   for (int step = 0; step < 2; ++step) submit(ring);
   ring.take();
   EXPECT_TRUE(gate.is_open());

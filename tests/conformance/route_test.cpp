@@ -133,7 +133,7 @@ TEST_P(Routes, PlainCopyIsDoneWithItsSourceAndAsyncCopyBorrowsIt) {
   Bytes source = pattern(kBytes, 20);
   {
     Gate gate(queue());
-    gate.open_soon();
+    gate.open_when_idle();
     copy(workspace, at(buffer), at(source.data()), kBytes);
     std::ranges::fill(source, 0);
   }
@@ -155,7 +155,7 @@ TEST_P(Routes, ReleaseWithWorkInFlightIsSafe) {
   Gate gate(queue());
   bump(queue(), buffer, 1);
   const Event copied = copy_async(workspace, at(result), at(buffer), kBytes);
-  gate.open_soon();
+  gate.open_when_idle();
   buffer.release();
   EXPECT_EQ(contents(result), bumped(first, 1));
 }

@@ -18,7 +18,7 @@ TEST_P(Sharing, ReleaseWaitsForKernelsInFlightThoughATwinWasBound) {
   a.release();
   Gate gate(queue());
   add(b.mem(), out.mem(), kCount, 0);
-  gate.open_soon();
+  gate.open_when_idle();
   b.release();
   array.fill(900);
   EXPECT_EQ(words(out.read<uint32_t>()), ramp(kCount, 5));
@@ -30,7 +30,7 @@ TEST_P(Sharing, BindingWaitsForReadersInFlightOnOtherQueues) {
   const Buffer out = Buffer::allocate(workspace, kBytes);
   Gate gate(queue());
   add(weights.mem(), out.mem(), kCount, 0);
-  gate.open_soon();
+  gate.open_when_idle();
   Io(shared_workspace()).set_input("x", weights);
   array.fill(900);
   EXPECT_EQ(words(out.read<uint32_t>()), ramp(kCount, 5));
@@ -67,7 +67,7 @@ TEST_P(Sharing, RunsUploadIsOrderedWithTheKernelsOfAnUnboundTwin) {
 
   array.fill(70);
   Gate gate(queue());
-  gate.open_soon();
+  gate.open_when_idle();
   auto run = io.begin();
   test::add(shared_workspace().queue(), unbound.mem(), out.mem(), kCount, 0);
   EXPECT_EQ(words(out.read<uint32_t>()), ramp(kCount, 70));
@@ -126,7 +126,7 @@ TEST_P(Sharing, ChainedIosKeepTheirOrderInFlightAfterARebind) {
     Gate gate(queue());
     add(run["x"], run["y"], kCount, 1);
     run.end_async();
-    gate.open_soon();
+    gate.open_when_idle();
     second.run([&](auto& next) { test::add(stream.queue(), next["x"], next["y"], kCount / 2, 1); });
     EXPECT_EQ(words(c.part(0, kCount / 2)), ramp(kCount / 2, 100 * round + 2));
     first.wait();
@@ -244,7 +244,7 @@ TEST_P(Sharing, CallbackOfSharedVirtualMemoryFollowsReadersOnOtherQueues) {
   Gate gate(queue());
   queue.enqueueNDRangeKernel(kernel, cl::NullRange, kCount);
   weights.release();
-  EXPECT_FALSE(released.comes_soon());
+  EXPECT_FALSE(released.comes_unprompted());
   gate.open();
   EXPECT_TRUE(released.comes());
   EXPECT_EQ(words(out.read<uint32_t>()), ramp(kCount, 4));
@@ -269,8 +269,8 @@ TEST_P(Sharing, ReleasingATwinIgnoresOtherStreamsInFlight) {
   ASSERT_NE(a.mem(), nullptr);
   Gate gate(stream.queue());
   auto releasing = std::async(std::launch::async, [&] { b.release(); });
-  EXPECT_EQ(releasing.wait_for(std::chrono::seconds(20)), std::future_status::ready);
-  gate.open_soon();
+  EXPECT_TRUE(ends(releasing));
+  gate.open_when_idle();
   a.release();
   EXPECT_TRUE(gate.is_open());
 }
@@ -298,7 +298,7 @@ TEST_P(Sharing, EveryBinderWaitsForResultsInFlight) {
   const Buffer buffer = Buffer::wrap(workspace, array, ZCOPY_READ_WRITE);
   Gate gate(queue());
   add(buffer.mem(), buffer.mem(), kCount, 1);
-  gate.open_soon();
+  gate.open_when_idle();
   on_threads(2, [&](uint32_t) {
     Io(workspace).set_input("x", buffer);
     EXPECT_EQ(words(array), ramp(kCount, 6));

@@ -27,7 +27,7 @@ TEST_F(Streams, TakenBufferIsOrderedAfterItsLastStream) {
   test::add(first.queue(), buffer.mem(), buffer.mem(), kCount, 1);
   second.take(buffer);
   test::add(second.queue(), buffer.mem(), buffer.mem(), kCount, 10);
-  gate.open_soon();
+  gate.open_when_idle();
   buffer.release();
   EXPECT_EQ(words(array), ramp(kCount, 11));
   EXPECT_FAILS(first.take(Buffer::allocate(Workspace(), 8)), ZCOPY_ERROR_WRONG_OWNER,
@@ -45,7 +45,7 @@ TEST_F(Streams, AdoptedQueuesAreOrderedLikeAnyOther) {
   test::add(theirs(), buffer.mem(), buffer.mem(), kCount, 1);
   own.take(buffer);
   add(buffer.mem(), buffer.mem(), kCount, 10);
-  gate.open_soon();
+  gate.open_when_idle();
   buffer.release();
   EXPECT_EQ(words(array), ramp(kCount, 11));
   EXPECT_FAILS(Stream::adopt(workspace, Workspace().queue()), ZCOPY_ERROR_WRONG_OWNER,
@@ -88,7 +88,7 @@ TEST_F(Streams, OneTokenJoinsMany) {
   const cl::Event added = test::add(first.queue(), a.mem(), a.mem(), kCount, 1);
   const Event downloaded = second.copy_async(at(result.data()), at(a), kBytes, 1, {added()});
   const Event all = Stream(workspace).join({uploaded.get(), downloaded.get()});
-  gate.open_soon();
+  gate.open_when_idle();
   all.wait();
   EXPECT_EQ(result, ramp(kCount, 6));
 }
@@ -129,7 +129,7 @@ TEST_F(Streams, RunsOnTwoStreamsAreInFlightTogether) {
   Gate gate(first.queue());
   start(0, first);
   start(1, second);
-  gate.open_soon();
+  gate.open_when_idle();
   ios[1].wait();
   EXPECT_EQ(words(arrays[3]), ramp(kCount, 12));
   ios[0].wait();
@@ -150,7 +150,7 @@ TEST_F(Streams, PoolReusesABlockOnlyAfterItsLastUse) {
   const Buffer fresh = pool.allocate(second, kBytes - 4);
   EXPECT_EQ(fresh.mem(), block);
   second.copy_async(at(fresh), at(late.data()), kBytes - 4);
-  gate.open_soon();
+  gate.open_when_idle();
   second.wait();
   EXPECT_EQ(seen, ramp(kCount, 1));
   EXPECT_EQ(words(fresh.read<uint32_t>()), ramp(kCount - 1, 5000));
@@ -165,7 +165,7 @@ TEST_F(Streams, WeightsOutliveTheWorkOfAReleasedStream) {
   const cl::CommandQueue kept(stream->queue(), true);
   Gate gate(kept());
   test::add(kept(), weights.mem(), out.mem(), kCount, 1);
-  gate.open_soon();
+  gate.open_when_idle();
   stream.reset();
   weights.release();
   EXPECT_TRUE(gate.is_open());
@@ -180,7 +180,7 @@ TEST_F(Streams, BufferStaysOnItsStreamThroughNewBackingAndBindingByPointer) {
   buffer.set_backing(array.data(), kBytes);
   Gate gate(first.queue());
   test::add(first.queue(), buffer.mem(), buffer.mem(), kCount, 3);
-  gate.open_soon();
+  gate.open_when_idle();
   Io(workspace).set_input("x", array);
   ASSERT_TRUE(gate.is_open());
   EXPECT_EQ(words(array), ramp(kCount, 3));
@@ -198,7 +198,7 @@ TEST_F(Streams, RunsAndMapsComeAfterACopyIntoABoundBuffer) {
       const Words source = ramp(kCount, start);
       Gate gate(queue());
       // A copy into staged memory waits, under the quirk eager-writes.
-      gate.open_soon();
+      gate.open_when_idle();
       const Event copied = copy_async(workspace, at(in), at(source.data()), kBytes);
       if (start == 10)
         io.run([&](auto& run) { test::add(first.queue(), run["x"], run["y"], kCount, 0); });

@@ -64,7 +64,7 @@ TEST_F(Threads, EndDoesNotWaitForWhatAnotherThreadEnqueuesLater) {
   EXPECT_EQ(ending.wait_for(std::chrono::milliseconds(200)), std::future_status::timeout);
   const Gate later(queue());
   earlier.open();
-  EXPECT_EQ(ending.wait_for(std::chrono::seconds(5)), std::future_status::ready);
+  EXPECT_TRUE(ends(ending));
 }
 
 TEST_F(Threads, BlockedBufferDoesNotHoldUpAnother) {

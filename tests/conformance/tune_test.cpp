@@ -172,7 +172,7 @@ TEST_P(Tune, WaitsForAnotherIosRunBeforeItSavesAnArray) {
   io.set_inout("y", producer.y);
   zcopy::Run run = producer.io.begin();
   Gate gate(queue());
-  gate.open_soon();
+  gate.open_when_idle();
   add(run["x"], run["y"], kCount, 1);
   const Event done = run.end_async();
   io.tune([](const zcopy::Run& /*run*/) { now += 10000; }, on_test_clock());

@@ -125,7 +125,7 @@ TEST_F(Cuda, ReadOnlyWrapDoesNotWaitForTheQueue) {
   auto wrapping = std::async(std::launch::async, [&] {
     buffer = Buffer::wrap(workspace, array, ZCOPY_READ, BufferOptions(ZCOPY_USE_STREAMED));
   });
-  EXPECT_EQ(wrapping.wait_for(std::chrono::seconds(10)), std::future_status::ready);
+  EXPECT_TRUE(ends(wrapping));
   gate.open();
 }
 

@@ -226,7 +226,7 @@ TEST_P(Faults, ReleaseOfWeightsWaitsForEachReaderWhateverFails) {
     Buffer weights = Buffer::wrap(own, x, ZCOPY_READ);
     Gate gate(stream.queue());
     test::add(stream.queue(), weights.mem(), out.mem(), kCount, 1);
-    gate.open_soon();
+    gate.open_when_idle();
     layer()->failure = CL_OUT_OF_RESOURCES;
     layer()->calls_until_failure = call;
     zcopy_buffer_release(weights.detach());

@@ -175,7 +175,7 @@ TEST_F(Personalities, IntelReleaseWithACallbackReturnsAtOnce) {
   Gate gate(queue());
   add(buffer.mem(), out.mem(), kCount, 1);
   auto releasing = std::async(std::launch::async, [&] { buffer.release(); });
-  EXPECT_EQ(releasing.wait_for(std::chrono::seconds(5)), std::future_status::ready);
+  EXPECT_TRUE(ends(releasing));
   gate.open();
   EXPECT_TRUE(signal.comes());
 }
@@ -198,7 +198,7 @@ TEST_F(Personalities, RusticlKeepsWritesThatFollowAReadMap) {
   auto reading = buffer.read<uint32_t>();
   Gate gate(queue());
   reading.unmap();
-  gate.open_soon();
+  gate.open_when_idle();
   std::ranges::copy(ramp(kCount, 1), buffer.overwrite<uint32_t>().begin());
   outcome(buffer);
 }

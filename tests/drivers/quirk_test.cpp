@@ -34,7 +34,7 @@ class Quirks : public OnQueue {
     Gate gate(queue());
     add(buffer.mem(), buffer.mem(), kCount, 1);
     release(buffer);
-    EXPECT_FALSE(released.comes_soon());
+    EXPECT_FALSE(released.comes_unprompted());
     gate.open();
     ASSERT_TRUE(released.comes());
   }
@@ -256,7 +256,7 @@ TEST_F(Quirks, WaitThatReturnsEarlyIsAnErrorAndTheWorkStillEnds) {
   Gate gate(queue());
   add(buffer.mem(), buffer.mem(), kCount, 1);
   layer()->lie = Lie::kEarlyWaits;
-  gate.open_soon();
+  gate.open_when_idle();
   EXPECT_FAILS(buffer.release(), ZCOPY_ERROR_OPENCL, "returned before");
   EXPECT_EQ(words(array), ramp(kCount, 1));
 }
@@ -269,7 +269,7 @@ TEST_F(Quirks, ReleaseCallbackNeedsNoCallbackOfTheDrivers) {
   Gate gate(queue());
   add(buffer.mem(), buffer.mem(), kCount, 1);
   buffer.release();
-  EXPECT_FALSE(released.comes_soon());
+  EXPECT_FALSE(released.comes_unprompted());
   gate.open();
   ASSERT_TRUE(released.comes());
   EXPECT_EQ(words(array), ramp(kCount, 1));
@@ -361,7 +361,7 @@ TEST_F(Quirks, StagedResultIsNotUploadedBeforeItHasArrived) {
     Io io(Workspace::adopt(queue(), options));
     io.set_inout("x", array);
     Gate gate(queue());
-    if (worked_round) gate.open_soon();
+    if (worked_round) gate.open_when_idle();
     for (int step = 0; step < 2; ++step) {
       auto run = io.begin();
       add(run["x"], run["x"], kCount, 1);
@@ -384,8 +384,8 @@ TEST_F(Quirks, AReleaseOutlastsCopiesOfItsPinnedBytes) {
   auto copying = std::async(std::launch::async, [&] {
     return copy_async(pinning, at(target), at(array.data()), array.bytes());
   });
-  EXPECT_EQ(copying.wait_for(std::chrono::seconds(20)), std::future_status::ready);
-  gate.open_soon();
+  EXPECT_TRUE(ends(copying));
+  gate.open_when_idle();
   wrapped.release();
   EXPECT_TRUE(gate.is_open());
   EXPECT_EQ(words(target.read<uint32_t>()), ramp(kCount, 5));

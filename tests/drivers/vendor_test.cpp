@@ -172,7 +172,7 @@ TEST_F(Vendors, ReadOnlyImportIsReadyForEveryQueue) {
   const Workspace other = Workspace::adopt(shared_workspace().queue());
   const Buffer out = Buffer::allocate(other, kBytes);
   Gate gate(queue());
-  gate.open_soon();
+  gate.open_when_idle();
   const Buffer frame = Buffer::import(workspace, file.external(kBytes), ZCOPY_READ);
   EXPECT_TRUE(gate.is_open());
   test::add(other.queue(), frame.mem(), out.mem(), kBytes / 4, 0);

@@ -41,6 +41,7 @@ struct LayerControl {
 
   std::atomic<uint64_t> max_allocation{0};       // Zero: the device's own.
   std::atomic<uint64_t> max_pinned{UINT64_MAX};  // Larger host-pointer buffers cannot be made.
+  std::atomic<uint64_t> max_in_all{0};           // For buffers that are made while it is not zero.
   std::atomic<Lie> lie{Lie::kNone};
   std::atomic<bool> only_opencl_1_2{false};
   std::atomic<int> delay_us{0};  // Before each command.

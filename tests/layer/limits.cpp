@@ -1,4 +1,5 @@
 // Makes the device smaller or older than it is.
+#include <memory>
 #include <string_view>
 
 #include "layer/layer.hpp"
@@ -7,6 +8,7 @@ namespace zcopy::test::limits {
 namespace {
 
 cl_icd_dispatch next;
+std::atomic<uint64_t> bytes_in_all{0};
 
 cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out,
                    size_t* out_bytes) {
@@ -35,7 +37,18 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
       bytes > control().max_pinned) {
     return tools::refuse_call(CL_MEM_OBJECT_ALLOCATION_FAILURE, code);
   }
-  return next.clCreateBuffer(context, flags, bytes, host, code);
+  if (control().max_in_all == 0) return next.clCreateBuffer(context, flags, bytes, host, code);
+
+  if (bytes_in_all + bytes > control().max_in_all)
+    return tools::refuse_call(CL_MEM_OBJECT_ALLOCATION_FAILURE, code);
+  cl_mem mem = next.clCreateBuffer(context, flags, bytes, host, code);
+  if (mem == nullptr) return nullptr;
+  bytes_in_all += bytes;
+  const auto give_back = [](cl_mem, void* size) {
+    bytes_in_all -= *std::unique_ptr<size_t>(static_cast<size_t*>(size));
+  };
+  next.clSetMemObjectDestructorCallback(mem, give_back, new size_t(bytes));
+  return mem;
 }
 
 }  // namespace

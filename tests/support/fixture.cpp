@@ -68,9 +68,9 @@ void Gate::open() {
   if (!open_.exchange(true)) clSetUserEventStatus(event_(), CL_COMPLETE);
 }
 
-void Gate::open_soon() {
+void Gate::open_when_idle() {
   opener_ = std::thread([this] {
-    std::this_thread::sleep_for(std::chrono::milliseconds(30));
+    let_other_threads_run();
     open();
   });
 }
@@ -86,8 +86,9 @@ BufferOptions ReleaseSignal::options(zcopy_route route) {
   return options;
 }
 
-bool ReleaseSignal::comes_within(std::chrono::milliseconds time) const {
-  return eventually([this] { return fired_.load(); }, time);
+bool ReleaseSignal::comes_unprompted() const {
+  let_other_threads_run();
+  return fired_;
 }
 
 const Workspace& shared_workspace() {

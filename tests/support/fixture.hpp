@@ -54,8 +54,9 @@ class Gate {
   ~Gate();
 
   void open();
-  // Opens it from another thread, late enough for a call that fails to wait to be caught.
-  void open_soon();
+  // Opens it from another thread, once nothing else can go on. A call that fails to wait returns
+  // before that, and work that fails to follow runs before that.
+  void open_when_idle();
   bool is_open() const { return open_; }
 
  private:
@@ -71,12 +72,13 @@ class ReleaseSignal {
   explicit ReleaseSignal(std::function<void()> then = [] {}) : then_(std::move(then)) {}
 
   BufferOptions options(zcopy_route route = ZCOPY_ROUTE_AUTO);
-  bool comes_soon() const { return comes_within(std::chrono::milliseconds(20)); }
-  bool comes() const { return comes_within(std::chrono::seconds(20)); }
+  // Whether it comes with no further call from the test.
+  bool comes_unprompted() const;
+  bool comes() const {
+    return eventually([this] { return fired_.load(); });
+  }
 
  private:
-  bool comes_within(std::chrono::milliseconds time) const;
-
   std::function<void()> then_;
   std::atomic<bool> fired_{false};
 };

@@ -3,7 +3,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <thread>
 
 #include "common/text.hpp"
 
@@ -27,6 +32,10 @@ void set_writable(void* pages, size_t bytes, bool writable) {
 int open_memory() {
   return open(_tempnam(nullptr, "zcopy"), O_CREAT | O_RDWR | O_BINARY | O_TEMPORARY, 0600);
 }
+
+bool other_threads_sleep() { return false; }
+
+void let_other_threads_run() { Sleep(30); }
 #else
 size_t page_bytes() { return sysconf(_SC_PAGESIZE); }
 
@@ -36,6 +45,28 @@ void set_writable(void* pages, size_t bytes, bool writable) {
 }
 
 int open_memory() { return memfd_create("zcopy-test", 0); }
+
+bool other_threads_sleep() {
+  const std::string self = std::to_string(gettid());
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string line;
+    std::getline(std::ifstream(task.path() / "stat"), line);
+    // The state follows the thread's name, which is in brackets. A thread may have ended since.
+    const bool sleeps = line.empty() || line[line.rfind(')') + 2] == 'S';
+    if (!sleeps && task.path().filename() != self) return false;
+  }
+  return true;
+}
+
+// Some drivers' threads spin. For those the limit is processor time, which load does not use up.
+void let_other_threads_run() {
+  const std::clock_t enough = std::clock() + CLOCKS_PER_SEC / 5;
+  // One thread may wake another just as it is looked at, so once is not enough.
+  for (int quiet_looks = 0; quiet_looks < 3 && std::clock() < enough;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    quiet_looks = other_threads_sleep() ? quiet_looks + 1 : 0;
+  }
+}
 #endif
 
 int open_for_reading(const std::string& path) { return open(path.c_str(), O_RDONLY); }
