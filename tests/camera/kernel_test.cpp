@@ -64,7 +64,7 @@ class RealKernel : public OnQueue {
   }
 
   static bool is_pending(const Event& event) {
-    usleep(50000);
+    let_other_threads_run();
     return cl::Event(event.get(), true).getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE;
   }
 
@@ -98,7 +98,7 @@ TEST_F(RealKernel, RunWaitsForASyncFile) {
   EXPECT_TRUE(is_pending(ready));
   EXPECT_TRUE(is_pending(by_dma_buf));
   const auto writing = std::async(std::launch::async, [&] {
-    usleep(200000);
+    let_other_threads_run();
     std::ranges::copy(pattern(kBytes, 5), pages);
     producer.finish();
   });
@@ -119,7 +119,8 @@ TEST_F(RealKernel, DriverWithSemaphoresWaitsAndSignalsItself) {
   pollfd done{export_fence(imitated, ready.get(), &is_sync_file), POLLIN, 0};
   EXPECT_TRUE(is_sync_file);
   EXPECT_EQ(layer()->semaphores, 2U);
-  EXPECT_EQ(poll(&done, 1, 50), 0);
+  let_other_threads_run();
+  EXPECT_EQ(poll(&done, 1, 0), 0);
   // A later fence does not wait for this one.
   const Buffer other =
       Buffer::allocate_external(workspace, ZCOPY_EXTERNAL_DMA_BUF, "system", kBytes);
@@ -130,7 +131,7 @@ TEST_F(RealKernel, DriverWithSemaphoresWaitsAndSignalsItself) {
   sooner.wait();
   EXPECT_TRUE(is_pending(ready));
   producer.finish();
-  EXPECT_EQ(poll(&done, 1, 20000), 1);
+  EXPECT_TRUE(eventually([&] { return poll(&done, 1, 0) == 1; }));
   close(done.fd);
   close(other_fd);
   layer()->extensions = "";

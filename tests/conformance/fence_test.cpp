@@ -25,7 +25,7 @@ TEST_P(AsyncFences, RunSeesWhatIsWrittenBeforeItsEvent) {
     io.placement("x");  // This makes the cl_mem, which may take the old bytes.
     cl::UserEvent ready(tools::context_of(workspace));
     const auto producer = std::async(std::launch::async, [&] {
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      let_other_threads_run();
       x.fill(round);
       ready.setStatus(CL_COMPLETE);
     });
@@ -50,9 +50,9 @@ TEST_P(AsyncFences, WindowsHasNone) {
   EXPECT_FAILS(import_fence(workspace, file.fd), ZCOPY_ERROR_UNSUPPORTED, "no sync files");
 }
 #else
-bool is_readable(int fd, int milliseconds) {
+bool is_readable(int fd) {
   pollfd query{fd, POLLIN, 0};
-  return poll(&query, 1, milliseconds) == 1;
+  return poll(&query, 1, 0) == 1;
 }
 
 cl_int state_of(const Event& event) {
@@ -71,10 +71,11 @@ TEST_P(AsyncFences, FenceInAndFenceOutNeedNoWaitOfTheHosts) {
   auto run = io.begin_after(import_fence(workspace, fence));
   add(run["x"], run["y"], kCount, 1);
   const int done = export_fence(workspace, run.end_async().get());
-  EXPECT_FALSE(is_readable(done, 20));
+  let_other_threads_run();
+  EXPECT_FALSE(is_readable(done));
   x.fill(7);
   eventfd_write(fence, 1);
-  EXPECT_TRUE(is_readable(done, 20000));
+  EXPECT_TRUE(eventually([&] { return is_readable(done); }));
   io.wait();
   EXPECT_EQ(words(y), ramp(kCount, 8));
   close(fence);
@@ -91,7 +92,7 @@ TEST_P(AsyncFences, FencesSignalInAnyOrder) {
   soon.wait();
   EXPECT_GT(state_of(never), CL_COMPLETE);
   const int ended = export_fence(workspace, soon.get());
-  EXPECT_TRUE(is_readable(ended, 0));
+  EXPECT_TRUE(is_readable(ended));
   eventfd_write(fences[0], 1);
   never.wait();
   for (const int fd : {fences[0], fences[1], fences[2], ended}) close(fd);

@@ -149,7 +149,7 @@ TEST_P(Lifetime, ForkedChildGetsAPromptError) {
   Buffer buffer = Buffer::allocate(workspace, 64);
   const pid_t child = fork();
   if (child == 0) {
-    alarm(20);
+    alarm(kHang.count());
     void* mapped = nullptr;
     zcopy_workspace* created = nullptr;
     const bool refused =

@@ -8,7 +8,20 @@ namespace {
 
 constexpr size_t kCount = 1024;
 
-using Threads = OnQueue;
+class Threads : public OnQueue {
+ protected:
+  // Starts `call` on another thread, and returns once it waits for the device.
+  std::future<void> start_waiting(const std::function<void()>& call) const {
+    const uint64_t before = workspace.counters().waits;
+    auto waiting = std::async(std::launch::async, call);
+    EXPECT_TRUE(
+        eventually([&] { return workspace.counters().waits > before || has_ended(waiting); }));
+    // A wait is counted a moment before the driver hears of it.
+    let_other_threads_run();
+    EXPECT_FALSE(has_ended(waiting));
+    return waiting;
+  }
+};
 
 TEST_F(Threads, RunOnOneWorkspaceWithSharedWeights) {
   const Array weights(kCount, 1000);
@@ -60,8 +73,7 @@ TEST_F(Threads, EndDoesNotWaitForWhatAnotherThreadEnqueuesLater) {
   io.set_output("y", y);
   auto run = io.begin();
   Gate earlier(queue());
-  auto ending = std::async(std::launch::async, [&] { run.end(); });
-  EXPECT_EQ(ending.wait_for(std::chrono::milliseconds(200)), std::future_status::timeout);
+  const auto ending = start_waiting([&] { run.end(); });
   const Gate later(queue());
   earlier.open();
   EXPECT_TRUE(ends(ending));
@@ -73,8 +85,7 @@ TEST_F(Threads, BlockedBufferDoesNotHoldUpAnother) {
   Buffer blocked = Buffer::wrap(workspace, stuck, ZCOPY_READ_WRITE);
   Gate gate(queue());
   add(blocked.mem(), blocked.mem(), kCount, 1);
-  auto releasing = std::async(std::launch::async, [&] { blocked.release(); });
-  EXPECT_EQ(releasing.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  const auto releasing = start_waiting([&] { blocked.release(); });
   const Buffer other = Buffer::wrap(workspace, free, ZCOPY_READ_WRITE);
   auto [view, ready] = other.map_async<uint32_t>(ZCOPY_READ);
   gate.open();

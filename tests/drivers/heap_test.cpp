@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "support/routes.hpp"
 
@@ -132,23 +133,28 @@ TEST_F(Heap, AdoptingOneHandleAgainAndAgainDoesNotGrow) {
   EXPECT_LT(cycles(50000), warm + 100000);
 }
 
-// The helpers are counted as threads of the process, and their time as its time.
+std::set<std::filesystem::path> threads() {
+  const std::filesystem::directory_iterator tasks("/proc/self/task");
+  return {begin(tasks), end(tasks)};
+}
+
 TEST_F(Heap, CopyingThreadsCanBeTurnedOffAndSleepWhenIdle) {
   if (layer() == nullptr) GTEST_SKIP() << "only an imitated GPU copies through pinned memory";
   const Copies before = layer()->copies.exchange(Copies::kAtFirstLaunch);
   const Array array(size_t{8} << 20);
-  const auto threads_after_a_run = [&](size_t limit) {
+  const auto run_with_threads = [&](size_t limit) {
     WorkspaceOptions options;
     options.copy_threads = limit;
     Pipeline(Workspace::adopt(queue(), options))
         .run({input(array.data())}, array.size(), [](auto&) {});
-    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
   };
-  const auto alone = threads_after_a_run(1);
-  EXPECT_EQ(threads_after_a_run(3), alone + 2);
-  const std::clock_t start = std::clock();
-  std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 20);
+  run_with_threads(1);
+  const auto earlier = threads();
+  run_with_threads(3);
+  // A thread that has ended stays in the list for a moment.
+  const auto is_new = [&](const auto& thread) { return !earlier.contains(thread); };
+  EXPECT_TRUE(eventually([&] { return std::ranges::count_if(threads(), is_new) == 2; }));
+  EXPECT_TRUE(eventually(other_threads_sleep));
   layer()->copies = before;
 }
 

@@ -5,13 +5,13 @@ import gc
 import mmap
 import subprocess
 import sys
-import threading
 import weakref
 
 import numpy as np
 import pyopencl as cl
 import pytest
 import zcopy
+from waiting import during_next_wait
 
 N = 1024
 COMPLETE = cl.command_execution_status.COMPLETE
@@ -212,10 +212,9 @@ def test_waiting_lets_other_threads_run_but_not_release(workspace, io, add):
             refusals.append(str(error))
         gate.set_status(COMPLETE)
 
-    other = threading.Timer(0.5, interfere)
     with io.run() as run:
         add(run["x"], run["y"], N, 1, wait_for=[gate])
-        other.start()
+        other = during_next_wait(workspace, interfere)
     other.join()
     assert (y == ramp(1)).all()
     assert "another thread" in refusals[0]

@@ -4,8 +4,6 @@ import gc
 import itertools
 import random
 import signal
-import threading
-import time
 import weakref
 
 import numpy as np
@@ -14,6 +12,7 @@ import pytest
 import zcopy
 from numpy.testing import assert_array_equal
 from test_io import COMPLETE, N, aligned, ramp
+from waiting import during_next_wait
 
 REFUSED = (cl.Error, TypeError)
 
@@ -157,15 +156,20 @@ def interrupt_in():
     signal.signal(signal.SIGALRM, earlier)
 
 
-def test_interrupt_while_a_map_waits_loses_no_later_write(workspace, add, interrupt_in):
+@pytest.mark.usefixtures("interrupt_in")
+def test_interrupt_while_a_map_waits_loses_no_later_write(workspace, add):
     buffer, gate = workspace.wrap(aligned()), cl.UserEvent(workspace.context)
     add(buffer.mem, buffer.mem, N, 1, wait_for=[gate])
-    threading.Timer(0.2, gate.set_status, [COMPLETE]).start()
+
+    def interrupt():
+        signal.raise_signal(signal.SIGALRM)
+        gate.set_status(COMPLETE)
+
+    other = during_next_wait(workspace, interrupt)
     # The traceback is kept, as an interactive session keeps it.
-    with pytest.raises(KeyboardInterrupt) as kept:
-        interrupt_in(0.05)
-        with buffer.map():
-            time.sleep(0.1)
+    with pytest.raises(KeyboardInterrupt) as kept, buffer.map():
+        pass
+    other.join()
     assert buffer.ownership.open_maps == 0, kept
     with buffer.map() as values:
         values[:] = ramp(50)

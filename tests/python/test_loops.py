@@ -2,13 +2,13 @@
 
 import gc
 import mmap
-import time
 import weakref
 
 import numpy as np
 import pyopencl as cl
 import pytest
 import zcopy
+from waiting import eventually
 
 COUNT = 1024
 
@@ -27,10 +27,7 @@ def step(io, add, x, y, value):
 
 def is_last_reference(mem):
     """A driver's thread lets go of a command's buffers a moment after the command has ended."""
-    deadline = time.monotonic() + 5
-    while mem.reference_count > 1 and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return mem.reference_count == 1
+    return eventually(lambda: mem.reference_count == 1)
 
 
 def test_arrays_and_views_that_come_back_keep_their_memory(workspace, add, placement):
