@@ -7,8 +7,8 @@ target_link_libraries(zcopy_overheads PRIVATE zcopy_bench)
 add_executable(zcopy_peers peers.cpp boost_contender.cpp opencv_contenders.cpp)
 target_link_libraries(zcopy_peers PRIVATE zcopy_bench Boost::headers CLI11::CLI11 opencv_for_zcopy)
 
-add_executable(zcopy_growth growth.cpp)
-target_link_libraries(zcopy_growth PRIVATE zcopy_bench)
+add_executable(zcopy_growth growth.cpp growth_cases.cpp)
+target_link_libraries(zcopy_growth PRIVATE zcopy_tools_common)
 
 pkg_check_modules(avfilter REQUIRED IMPORTED_TARGET libavfilter)
 add_executable(zcopy_video video.cpp video_filters.cpp)

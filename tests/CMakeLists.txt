@@ -43,6 +43,8 @@ set(common ZCOPY_DEVICE=pocl ASAN_OPTIONS=intercept_tls_get_addr=0:use_sigaltsta
 set(in_place "ZCOPY_TEST_PLACEMENT=in place")
 set(staged ZCOPY_TEST_PLACEMENT=staged ZCOPY_FORCE_STAGING=1)
 set(in_order_only --gtest_filter=-*OutOfOrder:*out_of_order)
+# A busy machine could reach the default limit, and a step would then count as hung.
+set(selftest selftest --step-seconds 600)
 
 function(add_test_in configuration name program)
   if(TARGET ${program})

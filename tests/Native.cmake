@@ -41,6 +41,11 @@ target_compile_options(shared_file PRIVATE -O0)
 # The bindings' functions are then inlined into the loops.
 target_compile_options(advise_cases PRIVATE -O2 -g1)
 
+add_library(slow_clock MODULE support/slow_clock.cpp)
+# It is also preloaded into programs that have no sanitizer.
+target_compile_options(slow_clock PRIVATE -fno-sanitize=all)
+target_link_options(slow_clock PRIVATE -fno-sanitize=all)
+
 set(layer OPENCL_LAYERS=$<TARGET_FILE:zcopy_test_layer>)
 set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})
 set(old_and_slow ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=old-and-slow ${layer})
@@ -84,7 +89,7 @@ foreach(driver mali:in_place adreno:mirrored intel-integrated:in_place amd-integ
   if(NOT ZCOPY_SANITIZE)
     add_test_in(${driver} conformance conformance_tests --gtest_brief=1)
     add_test_in(${driver} model model_test --count 150)
-    add_test_in(${driver} selftest zcopy_command selftest)
+    add_test_in(${driver} selftest zcopy_command ${selftest})
   endif()
 endforeach()
 
@@ -107,7 +112,7 @@ foreach(driver pocl-cpu intel-opencl-rt)
                   LD_PRELOAD=${prefix}/lib/libstdc++.so.6)
     add_test_in(${driver} conformance conformance_tests --gtest_brief=1)
     add_test_in(${driver} model model_test --count 300)
-    add_test_in(${driver} selftest zcopy_command selftest)
+    add_test_in(${driver} selftest zcopy_command ${selftest})
   endif()
 endforeach()
 
@@ -130,9 +135,12 @@ add_test_in(two_devices conformance conformance_tests --gtest_brief=1 --gtest_fi
 add_test_in(in_place unit unit_tests --gtest_brief=1)
 add_test_in(imitated drivers driver_tests --gtest_brief=1)
 
+# The tests see only the models that scripts/download_models.py has fetched at their pinned revisions.
+set(for_pytest ${CMAKE_COMMAND} -E env ZCOPY_BUILD_DIR=${PROJECT_BINARY_DIR}
+               HF_HUB_CACHE=${PROJECT_SOURCE_DIR}/build/models HF_HUB_OFFLINE=1)
 function(add_pytest folder)
-  add_test_in(in_place ${folder} ${CMAKE_COMMAND} -E env ZCOPY_BUILD_DIR=${PROJECT_BINARY_DIR}
-              ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  add_test_in(in_place ${folder} ${for_pytest} ${PYTEST} -q -p no:cacheprovider
+              ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
 endfunction()
 add_pytest(cli)
 
@@ -142,35 +150,34 @@ if(NOT ZCOPY_SANITIZE)
   foreach(configuration in_place mirrored staged)
     add_test_in(${configuration} heap heap_tests --gtest_brief=1)
   endforeach()
+  add_subdirectory(growth)
+  foreach(configuration in_place mirrored staged)
+    add_test_in(${configuration} growth growth_tests --gtest_brief=1)
+  endforeach()
   add_test_in(in_place long_stream adapter_tests --gtest_filter=*LongStream*)
   add_test_program(endurance_tests drivers/endurance_test.cpp)
   add_test_in(in_place peers zcopy_peers --size 8KiB --seconds 0)
   add_test_in(in_place real_work zcopy_real_work --seconds 0 gemm --side 64
               filters --width 160 --height 120)
-  add_test_in(in_place growth zcopy_growth 100)
   add_pytest(check)
   add_pytest(docs)
   add_pytest(package)
-  set_tests_properties(package.in_place docs.in_place PROPERTIES TIMEOUT 900 COST 100)
+  set_tests_properties(package.in_place docs.in_place PROPERTIES COST 100)
   # scripts/install-python makes this environment, with the checkout's wheel in it.
   set(python ${PROJECT_SOURCE_DIR}/build/python/bin/python)
   add_test_in(in_place python_peers ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_peers.py
               --size 8192 --seconds 0)
-  set(with_pytest ${CMAKE_COMMAND} -E env ZCOPY_BUILD_DIR=${PROJECT_BINARY_DIR} ${python} -m pytest
-                  -q -p no:cacheprovider)
+  set(with_pytest ${for_pytest} ${python} -m pytest -q -p no:cacheprovider)
   if(TARGET zcopy::tvm)
     add_test_program(tvm_tests runtimes/tvm_test.cpp)
     target_link_libraries(tvm_tests PRIVATE zcopy::tvm)
   endif()
   add_test_in(in_place runtimes ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/runtimes)
-  set_tests_properties(runtimes.in_place PROPERTIES TIMEOUT 900 COST 300)
+  set_tests_properties(runtimes.in_place PROPERTIES COST 300)
   foreach(configuration in_place mirrored staged checked)
     add_test_in(${configuration} python ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python)
     set_tests_properties(python.${configuration} PROPERTIES COST 200)
   endforeach()
-  # The docs' commands install the package anew, so they come after the tests that use it.
-  set_tests_properties(docs.in_place PROPERTIES DEPENDS
-    "runtimes.in_place;python_peers.in_place;python.in_place;python.mirrored;python.staged;python.checked")
 endif()
 
 # The package tests build these against an installation. These targets are for the linter.

@@ -1,0 +1,12 @@
+// A library to preload, under which each reading of steady_clock takes a nanosecond and nothing
+// else takes any time. No budget of time then runs out, however busy the machine is. It does not
+// suit a program that repeats work until some time has passed.
+#include <atomic>
+#include <chrono>
+
+std::chrono::steady_clock::time_point std::chrono::steady_clock::now() noexcept {
+  // The kernel compares the deadline of a wait with the real clock, so this one is far ahead of it.
+  constexpr hours kStart{24 * 365 * 10};
+  static atomic<nanoseconds::rep> readings{0};
+  return time_point(kStart + nanoseconds(++readings));
+}
