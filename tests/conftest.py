@@ -46,6 +46,12 @@ def mirror(build):
 
 
 @pytest.fixture(scope="session")
+def slow_clock(build):
+    """The environment in which `zcopy check` and `zcopy advise` decide nothing by the real time."""
+    return {"LD_PRELOAD": str(next(build.glob("lib*/libslow_clock.so")))}
+
+
+@pytest.fixture(scope="session")
 def recorded():
     """Checks that a file lists these lines. With ZCOPY_RECORD=1 it adds those that are missing."""
 

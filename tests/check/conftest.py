@@ -3,6 +3,13 @@ import json
 import pytest
 
 
+@pytest.fixture(autouse=True)
+def under_slow_clock(monkeypatch, slow_clock):
+    """The checker leaves checks out when they take too long, and the adviser compares times."""
+    for name, value in slow_clock.items():
+        monkeypatch.setenv(name, value)
+
+
 @pytest.fixture
 def cases(build):
     return build / "bin/check_cases"

@@ -19,7 +19,7 @@ def advise(zcopy, build, tmp_path):
 
 
 def advice(report):
-    """For the large transfers, as the time of the small ones is mostly chance."""
+    """For the transfers that the steps repeat."""
     rows = [row for row in report["transfers"] if row["advice"] and row["bytes"] > SIZE]
     return sorted((row["command"], row["advice"]["kind"]) for row in rows)
 

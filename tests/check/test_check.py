@@ -64,7 +64,7 @@ def kinds(entries):
 
 @pytest.mark.parametrize(("case", "kind"), KINDS.items())
 def test_fault_is_caught_and_its_twin_passes(check, cases, case, kind):
-    # Without the option, a busy machine could leave out a second launch's checks.
+    # Without the option, a kernel that must be rebuilt is not rehearsed so early in a program.
     options = ["--thorough"]
     result, report = check(cases, case, "faulty", status=FINDINGS, options=options)
     assert kinds(report["findings"]) == [kind]
@@ -198,6 +198,8 @@ def test_arguments_and_streams_pass_through(zcopy, cases):
     assert json.loads(result.stderr)["program"][4:] == words
 
 
-def test_zcopys_own_commands_are_clean(check, build):
+def test_zcopys_own_commands_are_clean(check, build, monkeypatch):
+    # The example races until some time has passed, which needs the real clock.
+    monkeypatch.delenv("LD_PRELOAD")
     for arguments in (["run"], ["probe"], ["bench", "--size", "16KiB", "--seconds", "0"]):
         assert check(build / "bin/zcopy", *arguments)[1]["findings"] == []

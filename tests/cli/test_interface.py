@@ -4,6 +4,7 @@ A line there changes or goes only with an upgrade step in CHANGELOG.md.
 """
 
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -26,9 +27,10 @@ def keys(value, path):
 
 
 @pytest.fixture(scope="module")
-def current(build):
+def current(build, slow_clock):
     def run(*arguments):
-        return subprocess.run([build / "bin/zcopy", *arguments], capture_output=True, text=True)
+        command = [build / "bin/zcopy", *arguments]
+        return subprocess.run(command, env=os.environ | slow_clock, capture_output=True, text=True)
 
     lines = set()
     commands = re.findall(r"^  (\w+)  ", run("--help").stdout.partition("Subcommands:")[2], re.M)
