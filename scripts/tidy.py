@@ -6,7 +6,10 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+
+from tidy_cache import Passes
 
 # For the files of other systems, which this build lacks.
 WINDOWS = ["--target=x86_64-w64-mingw32", "-std=c++20", "-Iinclude", "-Isrc", "-Itools"]
@@ -29,23 +32,51 @@ def parts_of(unit: Path) -> set[Path]:
     return {Path(name) for name in re.findall(r'#include "(.*)"', unit.read_text())}
 
 
-def tidy(arguments: list[str]) -> bool:
-    result = subprocess.run(["clang-tidy", "--quiet", *arguments], capture_output=True, text=True)
+@dataclass
+class Unit:
+    file: Path
+    arguments: list[str]
+    # What the build says of it, if it is in the build.
+    entry: dict[str, str]
+
+
+def units_of(build: str, tracked: list[Path]) -> list[Unit]:
+    left = {file for file in tracked if file.suffix in (".c", ".cpp")}
+    units = []
+    for entry in json.loads(Path(build, "compile_commands.json").read_text()):
+        if parts := parts_of(Path(entry["file"])) & left:
+            units.append(Unit(Path(entry["file"]), ["-p", build], entry))
+            left -= parts
+    return units + [Unit(file, ["--", *windows_flags()], {}) for file in sorted(left)]
+
+
+def is_clean(unit: Unit, tool: str, passes: Passes) -> bool:
+    # With -H the compiler lists each file that it includes, after a dot for each level.
+    command = ["clang-tidy", "--quiet", "--extra-arg=-H", str(unit.file), *unit.arguments]
+    settings = json.dumps([tool, command, unit.entry])
+    if passes.has(settings):
+        return True
+    result = subprocess.run(command, capture_output=True, text=True)
+    inclusion = re.compile(r"^\.+ (.*)\n", re.MULTILINE)
     if result.returncode != 0:
-        print(result.stdout + result.stderr, flush=True)
-    return result.returncode == 0
+        print(result.stdout + inclusion.sub("", result.stderr), flush=True)
+        return False
+    folder = Path(unit.entry.get("directory", "."))
+    included = {(folder / name).resolve() for name in set(inclusion.findall(result.stderr))}
+    passes.add(settings, {unit.file, *included})
+    return True
 
 
 def main(build: str) -> int:
-    left = {Path(name).resolve() for name in output("git", "ls-files", "*.c", "*.cpp").splitlines()}
-    jobs = []
-    for entry in json.loads(Path(build, "compile_commands.json").read_text()):
-        if parts := parts_of(Path(entry["file"])) & left:
-            jobs.append(["-p", build, entry["file"]])
-            left -= parts
-    jobs += [[str(file), "--", *windows_flags()] for file in sorted(left)]
+    tracked = [Path(name).resolve() for name in output("git", "ls-files").splitlines()]
+    configurations = [file.read_text() for file in tracked if file.name == ".clang-tidy"]
+    # The line that names this machine's processor would make each machine start anew.
+    version = re.sub(r"Host CPU.*", "", output("clang-tidy", "--version"))
+    tool = "".join([version, *configurations])
+    passes = Passes(Path(build, "tidy-passes"), tracked)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return 0 if all(list(pool.map(tidy, jobs))) else 1
+        verdicts = pool.map(lambda unit: is_clean(unit, tool, passes), units_of(build, tracked))
+        return 0 if all(list(verdicts)) else 1
 
 
 if __name__ == "__main__":
