@@ -11,6 +11,33 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
+# The starts of the commands that something else runs.
+RUN_ELSEWHERE = (
+    # This test is running inside it.
+    "scripts/test",
+    # scripts/install-python installs this extra.
+    'pip install ".[tvm-sample]" ',
+    # tests/runtimes runs these two, and compares their scores with ONNX Runtime's.
+    "python samples/python/export_resnet.py resnet ",
+    "build/dev/bin/sample_classify resnet video.mp4",
+)
+# How the tests must differ from a user.
+CHANGES = {
+    # They have no GPU, and CTest runs the whole of this suite.
+    "=gpu ZCOPY_TEST_PLACEMENT=mirrored": "=pocl GTEST_FILTER='*Placements*'",
+    # A busy machine could reach the default limit, and a step would then count as hung.
+    "zcopy selftest": "zcopy selftest --step-seconds 600",
+    # The times are not looked at.
+    "tvm_sentences.py": "tvm_sentences.py --runs 1",
+}
+FOR_PIP = {
+    "PIP_CONSTRAINT": "scripts/pins/pip.txt",
+    # Newer versions of pip take an isolated build's constraints from this one.
+    "PIP_BUILD_CONSTRAINT": "scripts/pins/pip.txt",
+    # In the usual folder, an isolated build would make scripts/install-python start anew.
+    "SKBUILD_BUILD_DIR": "build/wheel-isolated",
+}
+
 
 def blocks(*languages):
     for page in PAGES:
@@ -43,6 +70,16 @@ def test_links_and_function_names_exist(page):
     assert set(re.findall(r"`(zcopy_\w+)[`(]", text)) <= set(re.findall(r"zcopy_\w+", headers))
 
 
+def scratch_python(folder):
+    """It sees the packages in build/python, but installs elsewhere, as other tests use those."""
+    subprocess.run(
+        [ROOT / "build/python/bin/python", "-m", "venv", "--without-pip", folder], check=True
+    )
+    (packages,) = ROOT.glob("build/python/lib/*/site-packages")
+    (folder / packages.relative_to(ROOT / "build/python") / "shared.pth").write_text(str(packages))
+    return folder / "bin/python"
+
+
 @pytest.fixture
 def shell(build, tmp_path):
     """Runs a line as a user who has the files that the docs name."""
@@ -55,20 +92,16 @@ def shell(build, tmp_path):
     (tmp_path / "your-program").symlink_to(build / "bin/sample_minimal")
     header = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
     (tmp_path / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + b"1")
-    video = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc2", "-frames", "1", "video.mp4"]
-    subprocess.run(video, cwd=tmp_path, check=True)
     path = f"{build}/bin:{ROOT}/build/python/bin:{os.environ['PATH']}"
 
-    def run(line):
-        # The tests have no GPU and must not install into the home folder.
-        line = line.replace("=gpu ZCOPY_TEST_PLACEMENT=mirrored", "=pocl").replace(
-            "~", str(tmp_path)
-        )
-        # One of the docs' installations shows that an isolated build works.
-        line = line.replace('pip install ".[', 'pip install --no-build-isolation ".[')
+    def run(line, env=None):
+        for old, new in (CHANGES | {"~": str(tmp_path)}).items():
+            line = line.replace(old, new)
         folder = ROOT if line.startswith(("cmake", "pip")) else tmp_path
         line = re.sub(r"(?<!\S)(scripts|samples|build)/", rf"{ROOT}/\1/", line)
-        environment = {**os.environ, "PATH": path, "PWD": str(folder)}
+        if line.startswith("pip"):
+            line = f"{scratch_python(tmp_path / 'venv')} -m {line}"
+        environment = os.environ | FOR_PIP | {"PATH": path, "PWD": str(folder)} | (env or {})
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.run(line, shell=True, cwd=folder, env=environment, **options)
 
@@ -78,15 +111,15 @@ def shell(build, tmp_path):
 @pytest.mark.parametrize("commands", blocks("sh"))
 def test_commands_work(shell, commands):
     for line in commands.splitlines():
-        if not line.startswith("scripts/test"):  # This test is running inside it.
+        if not line.startswith(RUN_ELSEWHERE):
             result = shell(line)
             assert result.returncode == 0, f"{line}\n{result.stdout}"
 
 
 @pytest.mark.parametrize("session", blocks("text"))
-def test_output_is_as_shown(shell, session):
+def test_output_is_as_shown(shell, session, slow_clock):
     command, *shown = session.splitlines()
-    printed = shell(command.removeprefix("$ ")).stdout.splitlines()
+    printed = shell(command.removeprefix("$ "), slow_clock).stdout.splitlines()
     assert [line for line in shown if line not in printed] == []
 
 

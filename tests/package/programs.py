@@ -17,9 +17,9 @@ def call(*command, env=None, cwd=None):
     return result.stdout
 
 
-def cmake(source, binary, *options):
+def cmake(source, binary, *options, env=None):
     call("cmake", "-G", "Ninja", "-S", source, "-B", binary, *options)
-    call("cmake", "--build", binary)
+    call("cmake", "--build", binary, env=env)
 
 
 def compile_with_pkg_config(prefix, program, output):

@@ -132,6 +132,8 @@ def test_fetch_content_needs_none_of_the_tools_dependencies(source, tmp_path):
         f"-DZCOPY_URL={remote.as_uri()}",
         "-DWITH_CXX=1",
         *absent,
+        # A compiler cache then knows the files, although the folder is new each time.
+        env={"CCACHE_BASEDIR": str(tmp_path)},
     )
     assert "= 42" in call(tmp_path / "app/from_c")
     assert "= 42" in call(tmp_path / "app/from_cpp")
