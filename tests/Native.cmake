@@ -166,7 +166,6 @@ if(NOT ZCOPY_SANITIZE)
   add_pytest(check)
   add_pytest(docs)
   add_pytest(package)
-  set_tests_properties(package.in_place docs.in_place PROPERTIES COST 100)
   # scripts/install-python makes this environment, with the checkout's wheel in it.
   set(python ${PROJECT_SOURCE_DIR}/build/python/bin/python)
   add_test_in(in_place python_peers ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_peers.py
@@ -177,11 +176,16 @@ if(NOT ZCOPY_SANITIZE)
     target_link_libraries(tvm_tests PRIVATE zcopy::tvm)
   endif()
   add_test_in(in_place runtimes ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/runtimes)
-  set_tests_properties(runtimes.in_place PROPERTIES COST 300)
-  foreach(configuration in_place mirrored staged checked)
-    add_test_in(${configuration} python ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python)
-    set_tests_properties(python.${configuration} PROPERTIES COST 200)
+  add_test_in(in_place python ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  # An import that fails never reaches a driver, so one configuration is enough for it.
+  foreach(configuration mirrored staged checked)
+    add_test_in(${configuration} python ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python
+                -k "not test_import_says_what_is_missing")
   endforeach()
+  # The longest tests start first, so that none is left to run alone at the end.
+  set_tests_properties(python.in_place python.mirrored python.staged python.checked cli.in_place
+                       check.in_place package.in_place docs.in_place runtimes.in_place
+                       long_stream.in_place PROPERTIES COST 1000)
 endif()
 
 # The package tests build these against an installation. These targets are for the linter.

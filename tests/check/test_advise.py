@@ -11,7 +11,8 @@ STEPS = 24
 @pytest.fixture
 def advise(zcopy, build, tmp_path):
     def advise(*words, options=(), env=None):
-        program = (build / "bin/advise_cases", *words)
+        # Each of the program's calls then takes far longer than what the command tries instead.
+        program = ("env", "ZCOPY_TEST_TICK=1000", build / "bin/advise_cases", *words)
         result = zcopy("advise", "--json", "report.json", *options, "--", *program, env=env)
         return result, json.loads((tmp_path / "report.json").read_text())
 

@@ -36,6 +36,8 @@ FOR_PIP = {
     "PIP_BUILD_CONSTRAINT": "scripts/pins/pip.txt",
     # In the usual folder, an isolated build would make scripts/install-python start anew.
     "SKBUILD_BUILD_DIR": "build/wheel-isolated",
+    # No compiler cache knows an isolated build's paths, and nothing runs what it makes.
+    "SKBUILD_CMAKE_BUILD_TYPE": "None",
 }
 
 
