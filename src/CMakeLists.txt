@@ -1,13 +1,15 @@
 # docs/internals.md describes the folders. Each includes only those before it.
 set(sources)
 foreach(folder base system system/${ZCOPY_SYSTEM} opencl driver memory routes workspace ownership
-               buffer frame stream io tune pipeline selftest api)
+               storage buffer copy frame stream io tune pipeline selftest api)
   file(GLOB found CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(APPEND sources ${found})
   # The units of a unity build. The system's headers stay apart from the rest.
   if(folder MATCHES "^system/")
     set(unit system)
-  elseif(folder MATCHES "^(ownership|buffer|frame|stream|io)$")
+  elseif(folder MATCHES "^(ownership|storage|buffer)$")
+    set(unit storage)
+  elseif(folder MATCHES "^(copy|frame|stream|io)$")
     set(unit upper)
   elseif(folder MATCHES "^(tune|pipeline|selftest|api)$")
     set(unit api)

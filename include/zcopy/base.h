@@ -108,6 +108,15 @@ ZCOPY_API cl_int zcopy_last_opencl_error(void);
  * `status`. */
 ZCOPY_API zcopy_status zcopy_fail(zcopy_status status, const char* message);
 
+/* Gets a failure that zcopy had no caller to report to, such as one during a clean-up or on a
+ * thread of its own. `message` says what zcopy was doing and why that failed, and lasts for the
+ * call. It runs on any thread, one call at a time, and must not call OpenCL or zcopy. */
+typedef void (*zcopy_log_callback)(zcopy_status status, const char* message, void* user_data);
+
+/* Sets the callback for the whole process, or with null removes it. It blocks until a call of the
+ * old one has returned. */
+ZCOPY_API void zcopy_set_log_callback(zcopy_log_callback callback, void* user_data);
+
 /* Static text, for any thread: "0.3.0", "ZCOPY_ERROR_OVERLAP", "read-write", "in place" and
  * "CL_INVALID_VALUE". A value that has no name gives "unknown". */
 ZCOPY_API const char* zcopy_version(void);

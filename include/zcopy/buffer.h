@@ -32,10 +32,14 @@ typedef struct zcopy_buffer_options {
   zcopy_use use;
   /* Forces a route, even over force_staging. If it cannot serve, the call fails and says why. */
   zcopy_route route;
+  /* For new memory. If non-zero, zcopy_buffer_host_pointer gives an address on every device,
+   * which stays the same until the release, even across a move. The buffer is then placed as memory
+   * from zcopy_host_allocate would be, so a route that cannot take your memory is refused. */
+  int fixed_address;
 } zcopy_buffer_options;
 
 #define ZCOPY_BUFFER_OPTIONS_INIT \
-  { sizeof(zcopy_buffer_options), 0, 0, 0, NULL, NULL, ZCOPY_USE_GENERAL, ZCOPY_ROUTE_AUTO }
+  { sizeof(zcopy_buffer_options), 0, 0, 0, NULL, NULL, ZCOPY_USE_GENERAL, ZCOPY_ROUTE_AUTO, 0 }
 
 /* Allocates page-aligned host memory, padded to whole pages, which suits every driver that can
  * work in place. You own it; free it with zcopy_host_free. Any thread may call these.
@@ -54,15 +58,30 @@ ZCOPY_CHECKED_API zcopy_status zcopy_query_placement(zcopy_workspace* workspace,
                                                      zcopy_placement* out_placement,
                                                      const char** out_reason);
 
+typedef ZCOPY_ENUM(zcopy_memory_kind){
+    ZCOPY_MEMORY_ORDINARY = 0,  /* Private memory that you wrap, as from aligned_alloc. */
+    ZCOPY_MEMORY_FILE = 1,      /* A file's pages, as from mmap or zcopy_buffer_open_file. */
+    ZCOPY_MEMORY_SHARED = 2,    /* Shared memory that you wrap, as from shm_open or memfd_create. */
+    ZCOPY_MEMORY_ALLOCATED = 3, /* What zcopy_buffer_allocate gives. */
+} zcopy_memory_kind;
+
+/* The same for memory that you do not have yet: whole pages of that kind. With ZCOPY_READ, a file's
+ * pages count as mapped read-only. */
+ZCOPY_CHECKED_API zcopy_status zcopy_query_placement_of_kind(
+    zcopy_workspace* workspace, zcopy_memory_kind kind, zcopy_access device_access,
+    const zcopy_buffer_options* options, zcopy_placement* out_placement, const char** out_reason);
+
 /* Makes a buffer of your memory, whose present bytes are its first contents. The memory stays
  * yours and must outlive the buffer; touch it only while the buffer is the host's.
  *
  * `device_access` covers kernels and your own commands on the cl_mem. With ZCOPY_READ the memory
  * is never written, so it may be a read-only mapping, and every workspace of the context may use
- * the buffer at once. The very same bytes may be wrapped for reading again: in the same context
- * the buffers share one cl_mem, and in another the later one is staged. Any other overlap is
- * ZCOPY_ERROR_OVERLAP. Zero bytes give an empty buffer. Unless the buffer is in place, its first
- * contents are copied. */
+ * the buffer at once. Zero bytes give an empty buffer. Unless the buffer is in place, its first
+ * contents are copied.
+ *
+ * Buffers may overlap if all have ZCOPY_READ; any other overlap is ZCOPY_ERROR_OVERLAP. Those of
+ * the very same bytes in one context share a cl_mem. Otherwise the later one can be in place only
+ * if it lies in one MAP_SHARED mapping on Linux, and is staged if not. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr,
                                                  size_t bytes, zcopy_access device_access,
                                                  const zcopy_buffer_options* options,

@@ -1,8 +1,9 @@
 /* Copies between any two of ordinary memory and buffers, of any route and any workspace.
  *
  * Threads: any thread may copy. A copy comes after earlier work on the queues of the workspace and
- * of both buffers, and later work on those queues sees it. The bytes must not be mapped, and the
- * two sides must not overlap.
+ * of both buffers, and later work on those queues sees it. It also comes after a run in flight that
+ * has its ordinary memory. The bytes must not be mapped, and the two sides must not overlap.
+ * A run must not have the target only as an input.
  */
 #ifndef ZCOPY_COPY_H
 #define ZCOPY_COPY_H
@@ -37,8 +38,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_copy(zcopy_workspace* workspace, zcopy_loca
                                           zcopy_location from, size_t row_bytes, size_t rows);
 
 /* The same without blocking, and also after `wait_events`. Ordinary memory and bound buffers are
- * borrowed until `out_event` has completed. With a buffer of another context it does block, and
- * so it may with a staged buffer on a GPU: see the quirk eager-writes. */
+ * borrowed until `out_event` has completed. It does block for a buffer or a run of another
+ * context, and so it may for staged memory on a GPU: see the quirk eager-writes. */
 ZCOPY_CHECKED_API zcopy_status zcopy_copy_async(zcopy_workspace* workspace, zcopy_location to,
                                                 zcopy_location from, size_t row_bytes, size_t rows,
                                                 cl_uint wait_count, const cl_event* wait_events,

@@ -13,7 +13,11 @@
  *
  * With cl_khr_external_semaphore_sync_fd the driver waits. Otherwise one thread of zcopy's sleeps
  * for all fences, and fails the event of one that signals an error. That thread takes whatever
- * poll() can wait to read: an eventfd, or a dma-buf, which stands for its writers. */
+ * poll() can wait to read: an eventfd, or a dma-buf, which stands for its writers.
+ *
+ * If you release the event and no work on zcopy's queues is left to wait for it, the thread gives
+ * the fence up: 10 seconds after the import, or once 64 newer ones are pending. The event then
+ * fails, so keep it while a command on a queue that zcopy does not know may still wait for it. */
 ZCOPY_CHECKED_API zcopy_status zcopy_fence_import(zcopy_workspace* workspace, int fd,
                                                   cl_event* out_event);
 

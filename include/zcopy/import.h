@@ -50,7 +50,12 @@ typedef struct zcopy_external_memory {
 /* Imports another device's memory. You keep your descriptor or reference, and may close it at once.
  * If the driver has no extension for a descriptor, it is mapped and wrapped. Bind the buffer if its
  * producer goes on writing: between runs the memory is then the producer's too. A read-only import
- * by a khr- route blocks for the queue's earlier work. */
+ * by a khr- route blocks for the queue's earlier work.
+ *
+ * If two imports of one descriptor's memory are not both in place and either is written, only one
+ * may be the device's at a time. So bind the first before you import again. An import, a run, a
+ * map, a move or an unbind that would break this is ZCOPY_ERROR_OVERLAP. One run may have both,
+ * unless both are outputs. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
                                                    const zcopy_external_memory* memory,
                                                    zcopy_access device_access,
@@ -81,7 +86,10 @@ ZCOPY_CHECKED_API zcopy_status zcopy_buffer_adopt(zcopy_workspace* workspace, cl
 /* Gives a buffer your memory as its new backing, as if it had been wrapped, with the same device
  * access. The old backing is released as by zcopy_buffer_release, which may block; its bytes are
  * not carried over. The cl_mem changes, views are detached, and bindings follow the buffer. The
- * buffer must not be mapped, in a run, or in use by another thread. */
+ * buffer must not be mapped, in a run, or in use by another thread.
+ *
+ * The same pointer and size keep their bytes, and take the new options. The old release callback
+ * then waits for the memory's last use, like the new one. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr,
                                                         size_t bytes,
                                                         const zcopy_buffer_options* options);

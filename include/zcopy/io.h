@@ -32,8 +32,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, v
 /* The same for rows with other bytes between them, such as a crop. zcopy never writes those bytes.
  * `direction` is ZCOPY_READ for an input, ZCOPY_OVERWRITE for an output, or ZCOPY_READ_WRITE. The
  * cl_mem starts at `ptr`, and has the same pitch. Unless the workspace states a kernel_alignment,
- * kernels may assume only the alignment that `ptr` has. Outputs that lie side by side are staged.
- */
+ * kernels may assume only the alignment that `ptr` has. Rows of one array may lie side by side,
+ * in one io or in several that run at once; such outputs may be staged. */
 ZCOPY_CHECKED_API zcopy_status zcopy_set_rows(zcopy_io* io, const char* name,
                                               zcopy_access direction, const void* ptr,
                                               size_t row_bytes, size_t rows, size_t row_pitch);
@@ -60,6 +60,13 @@ ZCOPY_CHECKED_API zcopy_status zcopy_set_output_buffer(zcopy_io* io, const char*
                                                        zcopy_buffer* buffer, size_t used_bytes);
 ZCOPY_CHECKED_API zcopy_status zcopy_set_inout_buffer(zcopy_io* io, const char* name,
                                                       zcopy_buffer* buffer, size_t used_bytes);
+
+/* The same for a range at any byte offset, such as a tensor in an arena. Only the range moves in a
+ * run. `direction` is as for zcopy_set_rows. The name's handles are the buffer's own, so give
+ * kernels the offset. */
+ZCOPY_CHECKED_API zcopy_status zcopy_set_range(zcopy_io* io, const char* name,
+                                               zcopy_access direction, zcopy_buffer* buffer,
+                                               size_t offset, size_t bytes);
 
 /* Makes a buffer that has been bound an ordinary one again, with its parent and views: it is the
  * device's except while it is mapped. Work enqueued afterwards on its queue sees the host's bytes.

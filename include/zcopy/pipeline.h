@@ -48,9 +48,10 @@ ZCOPY_CHECKED_API zcopy_status zcopy_pipeline_create(zcopy_workspace* workspace,
                                                      zcopy_pipeline** out_pipeline);
 
 /* Passes `items` items of every array through the callback, after earlier work on the workspace's
- * queue, and blocks until all outputs are current. Arrays may be larger than the device's memory;
- * they must be the same memory or not overlap, unless both are only read. If every array is in
- * place, nothing is copied. After a failure, pure inputs are whole and outputs undefined. */
+ * queue and runs in flight on the arrays, and blocks until all outputs are current. Arrays may be
+ * larger than the device's memory; they must be the same memory or not overlap, unless both are
+ * only read. If every array is in place, nothing is copied. After a failure, pure inputs are whole
+ * and outputs undefined. */
 ZCOPY_CHECKED_API zcopy_status zcopy_pipeline_run(zcopy_pipeline* pipeline,
                                                   const zcopy_pipeline_array* arrays,
                                                   size_t array_count, size_t items,

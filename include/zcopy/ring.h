@@ -18,7 +18,7 @@ typedef struct zcopy_slot {
   size_t index;  /* From zero to one less than the number of slots. */
   uint64_t step; /* The number of the step for which it was last taken, from zero. */
   zcopy_io* io;
-  cl_command_queue queue;
+  cl_command_queue queue; /* The io's, which zcopy_io_set_stream changes. */
 } zcopy_slot;
 
 /* Gets each step that has ended, with its memory the host's again. If `status` is a failure, the

@@ -83,7 +83,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_pool_create(zcopy_workspace* workspace,
                                                  zcopy_pool** out_pool);
 
 /* Gives a read-write buffer with undefined contents, for use by the stream's later work. If its
- * block was used before, that work comes after the block's last use. */
+ * block was used before, that work comes after the block's last use. If memory runs
+ * out, for this or any buffer of the workspace, its pools give back their free blocks first. */
 ZCOPY_CHECKED_API zcopy_status zcopy_pool_allocate(zcopy_pool* pool, zcopy_stream* stream,
                                                    size_t bytes, zcopy_buffer** out_buffer);
 

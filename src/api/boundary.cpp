@@ -13,28 +13,14 @@ struct LastError {
 };
 thread_local LastError last_error{};
 
-zcopy_status record(const char* function, zcopy_status status, const char* message,
-                    cl_int opencl_code = CL_SUCCESS) {
-  std::snprintf(last_error.message.data(), last_error.message.size(), "%s: %s", function, message);
-  last_error.opencl_code = opencl_code;
-  return status;
-}
-
 }  // namespace
 
 zcopy_status record_failure(const char* function) noexcept {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return record(function, error.status(), error.what(), error.opencl_code());
-  } catch (const std::bad_alloc&) {
-    return record(function, ZCOPY_ERROR_OUT_OF_MEMORY,
-                  "the host is out of memory; free some and try again");
-  } catch (const std::exception& error) {
-    return record(function, ZCOPY_ERROR_INTERNAL, error.what());
-  } catch (...) {
-    return record(function, ZCOPY_ERROR_INTERNAL, "a callback or the driver threw an exception");
-  }
+  const Failure failure = current_failure();
+  std::snprintf(last_error.message.data(), last_error.message.size(), "%s: %s", function,
+                failure.message);
+  last_error.opencl_code = failure.opencl_code;
+  return failure.status;
 }
 
 void fail_forked() {
@@ -91,6 +77,10 @@ zcopy_status zcopy_fail(zcopy_status status, const char* message) {
                 message != nullptr ? message : "");
   zcopy::core::last_error = error;
   return status;
+}
+
+void zcopy_set_log_callback(zcopy_log_callback callback, void* user_data) {
+  zcopy::core::set_log_callback(callback, user_data);
 }
 
 const char* zcopy_last_error(void) { return zcopy::core::last_error.message.data(); }

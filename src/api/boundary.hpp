@@ -9,8 +9,12 @@
 #include <memory>
 #include <set>
 
-#include "buffer/copy.hpp"
+#include "buffer/open.hpp"
+#include "buffer/refusals.hpp"
+#include "buffer/requests.hpp"
+#include "copy/copy.hpp"
 #include "io/io.hpp"
+#include "system/background.hpp"
 #include "tune/tuning.hpp"
 
 struct zcopy_workspace {
@@ -25,7 +29,7 @@ struct zcopy_buffer {
 struct zcopy_io {
   std::unique_ptr<zcopy::core::Io> core;
   std::map<std::string, zcopy_buffer, std::less<>> run_buffers;  // Emptied when the run ends.
-  bool borrowed = false;                                         // It belongs to a ring.
+  zcopy_slot* slot = nullptr;                                    // Set if it belongs to a ring.
   bool is_in_step = false;  // The open run is tuning's, and the user's step is being called.
   std::unique_ptr<zcopy::core::Tuning> tuning;
 };
@@ -40,6 +44,7 @@ zcopy_status record_failure(const char* function) noexcept;
 
 template <class Body>
 zcopy_status guarded(const char* function, Body&& body) noexcept {
+  const ApiCall call;
   try {
     if (driver_lost_to_fork()) fail_forked();
     body();
@@ -72,6 +77,7 @@ zcopy_status create(const char* function, HandleType** out, Body&& body) noexcep
 // After a fork the driver's objects cannot be released, so the child leaves them alone.
 template <class HandleType>
 void destroy(HandleType* handle) noexcept {
+  const ApiCall call;
   if (!driver_lost_to_fork()) delete handle;
 }
 
@@ -135,12 +141,13 @@ Options read_options(const Options* given) {
 
 // Makes a buffer from what `make_request(workspace, options)` returns.
 template <class MakeRequest>
-zcopy_status open_buffer(const char* function, zcopy_workspace* workspace,
-                         const zcopy_buffer_options* options, zcopy_buffer** out,
-                         MakeRequest&& make_request) noexcept {
+zcopy_status create_buffer_handle(const char* function, zcopy_workspace* workspace,
+                                  const zcopy_buffer_options* options, zcopy_buffer** out,
+                                  MakeRequest&& make_request) noexcept {
   return create(function, out, [&] {
     const zcopy_buffer_options known = read_options(options);
-    return Buffer::open(core_of(workspace), make_request(*core_of(workspace), known), known);
+    return open_buffer(core_of(workspace), make_request(*core_of(workspace), known),
+                       callback_of(known));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "api/boundary.hpp"
+#include "buffer/views.hpp"
 
 using namespace zcopy::core;
 
@@ -17,39 +18,60 @@ static const char* keep_in(Reason& reason, const char* text) {
   return reason.data();
 }
 
+static zcopy_placement placement_for(Workspace& workspace, const Request& request,
+                                     const char** out_reason) {
+  const Choice choice = choose(workspace.site(), request);
+  if (out_reason != nullptr) *out_reason = keep_in(placement_reason, choice.reason.c_str());
+  return choice.placement;
+}
+
 zcopy_status zcopy_query_placement(zcopy_workspace* workspace, const void* ptr, size_t bytes,
                                    zcopy_access device_access, const zcopy_buffer_options* options,
                                    zcopy_placement* out_placement, const char** out_reason) {
   if (out_reason != nullptr) *out_reason = nullptr;
   return guarded(__func__, out_placement, [&] {
     Workspace& core = *core_of(workspace);
-    const Choice choice = choose(
-        core.site(),
-        wrap_request(core, ptr, bytes, checked_access(device_access), read_options(options)));
-    if (out_reason != nullptr) *out_reason = keep_in(placement_reason, choice.reason.c_str());
-    return choice.placement;
+    const Request request =
+        wrap_request(core, ptr, bytes, checked_access(device_access), read_options(options));
+    return placement_for(core, request, out_reason);
+  });
+}
+
+zcopy_status zcopy_query_placement_of_kind(zcopy_workspace* workspace, zcopy_memory_kind kind,
+                                           zcopy_access device_access,
+                                           const zcopy_buffer_options* options,
+                                           zcopy_placement* out_placement,
+                                           const char** out_reason) {
+  if (out_reason != nullptr) *out_reason = nullptr;
+  return guarded(__func__, out_placement, [&] {
+    Workspace& core = *core_of(workspace);
+    const Request request =
+        sample_request(core, kind, checked_access(device_access), read_options(options));
+    return placement_for(core, request, out_reason);
   });
 }
 
 zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr, size_t bytes,
                                zcopy_access device_access, const zcopy_buffer_options* options,
                                zcopy_buffer** out_buffer) {
-  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
-    return wrap_request(core, ptr, bytes, checked_access(device_access), known);
-  });
+  return create_buffer_handle(
+      __func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+        return wrap_request(core, ptr, bytes, checked_access(device_access), known);
+      });
 }
 
 zcopy_status zcopy_buffer_allocate(zcopy_workspace* workspace, size_t bytes,
                                    zcopy_access device_access, const zcopy_buffer_options* options,
                                    zcopy_buffer** out_buffer) {
-  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
-    return allocate_request(core, bytes, checked_access(device_access), known);
-  });
+  return create_buffer_handle(
+      __func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+        return allocate_request(core, bytes, checked_access(device_access), known);
+      });
 }
 
 zcopy_status zcopy_buffer_view(zcopy_buffer* parent, size_t offset, size_t bytes,
                                zcopy_buffer** out_view) {
-  return create(__func__, out_view, [&] { return Buffer::view(core_of(parent), {offset, bytes}); });
+  return create(__func__, out_view, [&] { return make_view(core_of(parent), {offset, bytes}); });
 }
 
 zcopy_status zcopy_buffer_mem_offset(const zcopy_buffer* buffer, cl_mem* out_mem,
@@ -73,7 +95,7 @@ void* zcopy_buffer_host_pointer(const zcopy_buffer* buffer) {
 }
 
 zcopy_route zcopy_buffer_route(const zcopy_buffer* buffer) {
-  return buffer != nullptr ? buffer->core->storage().choice().route : ZCOPY_ROUTE_AUTO;
+  return buffer != nullptr ? buffer->core->allocation().choice.route : ZCOPY_ROUTE_AUTO;
 }
 
 cl_mem zcopy_buffer_mem(const zcopy_buffer* buffer) {
@@ -153,7 +175,7 @@ zcopy_status zcopy_query_refusal(const zcopy_buffer* buffer, zcopy_action action
            " is not an action; pass a ZCOPY_ACTION_ constant");
     }
     try {
-      core.check(action);
+      require_allowed(core, action);
       return ZCOPY_OK;
     } catch (const Error& error) {
       if (out_reason != nullptr) *out_reason = keep_in(refusal_reason, error.what());

@@ -1,6 +1,6 @@
 // The entry points that allocate and register host memory. They work in a forked child too.
 #include "api/boundary.hpp"
-#include "buffer/registry.hpp"
+#include "storage/registry.hpp"
 #include "system/cuda_block.hpp"
 
 using namespace zcopy::core;
@@ -11,7 +11,10 @@ zcopy_status zcopy_host_allocate(size_t bytes, void** out_ptr) {
     ptr = nullptr;
     ptr = allocate_cuda_block(bytes);
     // Wrapping or importing a block costs more than copying it, so it pays only if that is kept.
-    if (ptr != nullptr) ignoring_failure([&] { register_range({address_of(ptr), bytes}); });
+    if (ptr != nullptr)
+      logging_failure("registering a host block", [&] {
+        register_range({address_of(ptr), bytes});
+      });
     if (ptr == nullptr) ptr = allocate_host_block(bytes).release();
     return ZCOPY_OK;
   } catch (...) {
@@ -23,8 +26,10 @@ void zcopy_host_free(void* ptr) {
   const auto block = cuda_block_at(ptr);
   if (!block) return FreeBlock()(static_cast<std::byte*>(ptr));
   if (!driver_lost_to_fork())
-    ignoring_failure([&] { unregister_range({address_of(ptr), block->bytes}); });
-  ignoring_failure([&] { free_cuda_block(ptr); });
+    logging_failure("unregistering a host block", [&] {
+      unregister_range({address_of(ptr), block->bytes});
+    });
+  logging_failure("freeing a host block", [&] { free_cuda_block(ptr); });
 }
 
 zcopy_status zcopy_host_register(const void* ptr, size_t bytes) {

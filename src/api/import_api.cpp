@@ -1,32 +1,38 @@
 // The entry points of zcopy/import.h.
 #include "api/boundary.hpp"
-#include "memory/image_memory.hpp"
+#include "buffer/allocated_image.hpp"
+#include "buffer/backing.hpp"
+#include "buffer/views.hpp"
+#include "memory/image_formats.hpp"
 
 using namespace zcopy::core;
 
 zcopy_status zcopy_buffer_open_file(zcopy_workspace* workspace, const char* path, uint64_t offset,
                                     size_t bytes, const zcopy_buffer_options* options,
                                     zcopy_buffer** out_buffer) {
-  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
-    return file_request(core, non_null(path, "the path"), offset, bytes, known);
-  });
+  return create_buffer_handle(
+      __func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+        return file_request(core, non_null(path, "the path"), offset, bytes, known);
+      });
 }
 
 zcopy_status zcopy_buffer_open_descriptor(zcopy_workspace* workspace, int fd, uint64_t offset,
                                           size_t bytes, const zcopy_buffer_options* options,
                                           zcopy_buffer** out_buffer) {
-  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
-    return file_request(core, Descriptor::duplicate(fd), "the file", offset, bytes, known);
-  });
+  return create_buffer_handle(
+      __func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+        return file_request(core, Descriptor::duplicate(fd), "the file", offset, bytes, known);
+      });
 }
 
 zcopy_status zcopy_buffer_import(zcopy_workspace* workspace, const zcopy_external_memory* memory,
                                  zcopy_access device_access, const zcopy_buffer_options* options,
                                  zcopy_buffer** out_buffer) {
-  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
-    return import_request(core, read_options(non_null(memory, "the external memory")),
-                          checked_access(device_access), known);
-  });
+  return create_buffer_handle(
+      __func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+        return import_request(core, read_options(non_null(memory, "the external memory")),
+                              checked_access(device_access), known);
+      });
 }
 
 zcopy_status zcopy_buffer_allocate_external(zcopy_workspace* workspace, zcopy_external_kind kind,
@@ -34,9 +40,10 @@ zcopy_status zcopy_buffer_allocate_external(zcopy_workspace* workspace, zcopy_ex
                                             zcopy_access device_access,
                                             const zcopy_buffer_options* options,
                                             zcopy_buffer** out_buffer) {
-  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
-    return external_request(core, kind, heap, bytes, checked_access(device_access), known);
-  });
+  return create_buffer_handle(
+      __func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+        return external_request(core, kind, heap, bytes, checked_access(device_access), known);
+      });
 }
 
 zcopy_status zcopy_buffer_export(const zcopy_buffer* buffer, zcopy_external_memory* out_memory) {
@@ -44,8 +51,8 @@ zcopy_status zcopy_buffer_export(const zcopy_buffer* buffer, zcopy_external_memo
     zcopy_external_memory memory = ZCOPY_EXTERNAL_MEMORY_INIT;
     write_report(out_memory, memory);
     const Buffer& core = *core_of(buffer);
-    core.require_attached();
-    const Request& request = core.storage().request();
+    require_attached(core);
+    const Request& request = core.allocation().request;
     if (!request.is(kDescriptor | kHardwareBuffer | kOpaque) || core.offset() != 0) {
       fail(ZCOPY_ERROR_UNSUPPORTED,
            "only external memory can be exported, from its first byte; use a buffer from "
@@ -69,9 +76,10 @@ zcopy_status zcopy_buffer_export(const zcopy_buffer* buffer, zcopy_external_memo
 
 zcopy_status zcopy_buffer_adopt(zcopy_workspace* workspace, cl_mem mem,
                                 const zcopy_buffer_options* options, zcopy_buffer** out_buffer) {
-  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
-    return adopt_request(core, non_null(mem, "the cl_mem"), known);
-  });
+  return create_buffer_handle(__func__, workspace, options, out_buffer,
+                              [&](auto& core, auto& known) {
+                                return adopt_request(core, non_null(mem, "the cl_mem"), known);
+                              });
 }
 
 zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr, size_t bytes,
@@ -80,8 +88,9 @@ zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr, size_t by
     Buffer& core = *core_of(buffer);
     refuse_borrowed(buffer);
     const zcopy_buffer_options known = read_options(options);
-    core.set_backing(
-        wrap_request(core.workspace(), ptr, bytes, core.storage().device_access(), known), known);
+    set_backing(
+        core, wrap_request(core.workspace(), ptr, bytes, core.allocation().device_access(), known),
+        callback_of(known));
   });
 }
 
@@ -89,27 +98,25 @@ zcopy_status zcopy_buffer_wrap_image(zcopy_workspace* workspace, void* ptr,
                                      const zcopy_image_layout* layout, zcopy_access device_access,
                                      const zcopy_buffer_options* options,
                                      zcopy_buffer** out_buffer) {
-  return open_buffer(__func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
-    return image_request(core, ptr, read_options(non_null(layout, "the layout")),
-                         checked_access(device_access), known);
-  });
+  return create_buffer_handle(
+      __func__, workspace, options, out_buffer, [&](auto& core, auto& known) {
+        return image_request(core, ptr, read_options(non_null(layout, "the layout")),
+                             checked_access(device_access), known);
+      });
 }
 
-static HostImage image_in(const Workspace& workspace, const zcopy_image_layout* layout,
-                          zcopy_access access) {
-  return checked_layout(workspace.context(), workspace.device(),
-                        read_options(non_null(layout, "the layout")), access);
+static Layout image_in(const Workspace& workspace, const zcopy_image_layout* layout,
+                       zcopy_access access) {
+  return checked_image(workspace.context(), workspace.device(),
+                       read_options(non_null(layout, "the layout")), access);
 }
 
 zcopy_status zcopy_buffer_view_image(zcopy_buffer* parent, size_t offset,
                                      const zcopy_image_layout* layout, zcopy_buffer** out_view) {
   return create(__func__, out_view, [&] {
     const Buffer::Ptr& core = core_of(parent);
-    const zcopy_access access = core->storage().device_access();
-    HostImage image = image_in(core->workspace(), layout, access);
-    image.last_row_is_padded =
-        offset <= core->size() && image.row_pitch * image.height <= core->size() - offset;
-    return Buffer::view_image(core, offset, image, access);
+    const zcopy_access access = core->allocation().device_access();
+    return make_image_view(core, image_in(core->workspace(), layout, access).at(offset), access);
   });
 }
 
@@ -119,19 +126,24 @@ zcopy_status zcopy_buffer_allocate_image(zcopy_workspace* workspace,
                                          const zcopy_buffer_options* options,
                                          zcopy_buffer** out_buffer) {
   return create(__func__, out_buffer, [&] {
-    const HostImage image = image_in(*core_of(workspace), layout, checked_access(device_access));
-    return Buffer::allocate_image(core_of(workspace), image, device_access, read_options(options));
+    const auto& core = core_of(workspace);
+    const Layout image = image_in(*core, layout, checked_access(device_access));
+    const zcopy_buffer_options known = read_options(options);
+    Buffer::Ptr buffer = allocate_image(core, image, device_access, policy_for(*core, known),
+                                        known.fixed_address != 0);
+    buffer->set_release_callback(callback_of(known));
+    return buffer;
   });
 }
 
 zcopy_status zcopy_query_image_layout(const zcopy_buffer* image, zcopy_image_layout* out_layout) {
   return guarded(__func__, [&] {
-    const HostImage* found = core_of(image)->image();
+    const Layout* found = core_of(image)->image();
     if (found == nullptr) {
       fail(ZCOPY_ERROR_INVALID_ARGUMENT,
            "the buffer is not an image; make one of it with zcopy_buffer_view_image");
     }
-    write_report(out_layout, {0, found->format, found->width, found->height, found->row_pitch,
-                              found->last_row_is_padded ? 1 : 0});
+    write_report(out_layout, {0, found->pixels->format(), found->width(), found->rows, found->pitch,
+                              found->pixels->last_row_is_padded ? 1 : 0});
   });
 }

@@ -8,15 +8,24 @@ namespace {
 Io& io_of(const zcopy_io* io) { return *required(io, "the io").core; }
 std::string_view name_of(const char* name) { return &required(name, "the name"); }
 
+zcopy_access checked_direction(zcopy_access direction) {
+  if (checked_access(direction) == ZCOPY_WRITE) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT,
+         "ZCOPY_WRITE is not a direction; use ZCOPY_OVERWRITE or ZCOPY_READ_WRITE");
+  }
+  return direction;
+}
+
 zcopy_status set_buffer(const char* function, zcopy_io* io, const char* name,
                         zcopy_access direction, zcopy_buffer* buffer, size_t used) {
-  return guarded(function,
-                 [&] { io_of(io).set_buffer(name_of(name), direction, core_of(buffer), used); });
+  return guarded(function, [&] {
+    io_of(io).set_buffer(name_of(name), direction, core_of(buffer), {0, used});
+  });
 }
 
 // Runs `end`, which closes the run even if it throws, once the caller's events are known good.
 template <class End>
-auto end_run(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events, End end) {
+auto end_open_run(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events, End end) {
   Io& core = io_of(io);
   refuse_in_step(*io);
   const Events after = checked_events(wait_count, wait_events);
@@ -47,12 +56,16 @@ zcopy_status zcopy_set_inout(zcopy_io* io, const char* name, void* ptr, size_t b
 zcopy_status zcopy_set_rows(zcopy_io* io, const char* name, zcopy_access direction, const void* ptr,
                             size_t row_bytes, size_t rows, size_t row_pitch) {
   return guarded(__func__, [&] {
-    if (checked_access(direction) == ZCOPY_WRITE) {
-      fail(ZCOPY_ERROR_INVALID_ARGUMENT,
-           "ZCOPY_WRITE is not a direction; use ZCOPY_OVERWRITE or ZCOPY_READ_WRITE");
-    }
-    const Rows shape = checked_rows(row_bytes, rows, row_pitch);
-    io_of(io).set_pointer(name_of(name), direction, ptr, shape.span().bytes, shape);
+    io_of(io).set_rows(name_of(name), checked_direction(direction), ptr,
+                       checked_rows(row_bytes, rows, row_pitch));
+  });
+}
+
+zcopy_status zcopy_set_range(zcopy_io* io, const char* name, zcopy_access direction,
+                             zcopy_buffer* buffer, size_t offset, size_t bytes) {
+  return guarded(__func__, [&] {
+    io_of(io).set_buffer(name_of(name), checked_direction(direction), core_of(buffer),
+                         {offset, bytes});
   });
 }
 
@@ -94,8 +107,8 @@ zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name, cl_mem* out_mem)
 
 zcopy_status zcopy_io_buffer(zcopy_io* io, const char* name, zcopy_buffer** out_buffer) {
   return guarded(__func__, out_buffer, [&] {
-    zcopy_buffer lent{io_of(io).run_buffer(name_of(name)), true};
-    return &io->run_buffers.try_emplace(name, std::move(lent)).first->second;
+    zcopy_buffer borrowed{io_of(io).run_buffer(name_of(name)), true};
+    return &io->run_buffers.try_emplace(name, std::move(borrowed)).first->second;
   });
 }
 
@@ -119,17 +132,17 @@ zcopy_status zcopy_io_placement(zcopy_io* io, const char* name, zcopy_placement*
 }
 
 zcopy_status zcopy_io_end(zcopy_io* io) {
-  return guarded(__func__, [&] { end_run(io, 0, nullptr, &Io::end); });
+  return guarded(__func__, [&] { end_open_run(io, 0, nullptr, &Io::end); });
 }
 
 zcopy_status zcopy_io_end_after(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events) {
-  return guarded(__func__, [&] { end_run(io, wait_count, wait_events, &Io::end); });
+  return guarded(__func__, [&] { end_open_run(io, wait_count, wait_events, &Io::end); });
 }
 
 zcopy_status zcopy_io_end_async(zcopy_io* io, cl_uint wait_count, const cl_event* wait_events,
                                 cl_event* out_event) {
   return with_optional_event(__func__, out_event, [&](Event* done) {
-    Event event = end_run(io, wait_count, wait_events, &Io::end_async);
+    Event event = end_open_run(io, wait_count, wait_events, &Io::end_async);
     if (done != nullptr) *done = std::move(event);
   });
 }
@@ -139,5 +152,5 @@ zcopy_status zcopy_io_wait(zcopy_io* io) {
 }
 
 void zcopy_io_release(zcopy_io* io) {
-  if (io != nullptr && !io->borrowed) destroy(io);
+  if (io != nullptr && io->slot == nullptr) destroy(io);
 }

@@ -21,7 +21,7 @@ zcopy_status zcopy_pipeline_run(zcopy_pipeline* pipeline, const zcopy_pipeline_a
                                 void* user_data) {
   return guarded(__func__, [&] {
     if (callback == nullptr) fail_null("the callback");
-    std::vector<Pipeline::Array> list;
+    PipelineArrays list;
     for (const zcopy_pipeline_array& array : std::span(
              array_count > 0 ? non_null(arrays, "the list of arrays") : arrays, array_count)) {
       list.push_back({static_cast<std::byte*>(const_cast<void*>(array.ptr)),

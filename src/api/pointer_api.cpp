@@ -5,7 +5,7 @@ using namespace zcopy::core;
 
 namespace {
 
-struct Allocation {
+struct PointerAllocation {
   size_t bytes;
   const zcopy_workspace* workspace;
   std::shared_ptr<void> reservation;  // For a buffer with no host address of its own.
@@ -14,8 +14,8 @@ struct Allocation {
 
 // One table for the process, so that an error can tell a wrong workspace from a foreign pointer.
 // Runtimes look up on every launch, so the sorted addresses lie together, where they stay in cache.
-struct Table {
-  using Entry = std::pair<size_t, std::unique_ptr<Allocation>>;
+struct PointerTable {
+  using Entry = std::pair<size_t, std::unique_ptr<PointerAllocation>>;
   Mutex<Rank::kTable> mutex;
   std::vector<Entry> entries;
 
@@ -24,9 +24,10 @@ struct Table {
   }
 
   auto containing(const zcopy_workspace* workspace, const void* pointer) {
-    const auto found =
-        after(pointer) - (entries.empty() || address_of(pointer) < entries[0].first ? 0 : 1);
-    if (entries.empty() || address_of(pointer) - found->first >= found->second->bytes) {
+    auto found = after(pointer);
+    if (found != entries.begin()) --found;
+    // For a pointer below the first allocation, the difference wraps round to a large one.
+    if (found == entries.end() || address_of(pointer) - found->first >= found->second->bytes) {
       fail(ZCOPY_ERROR_WRONG_OWNER, pointer,
            " is not inside a live allocation; pass a pointer from zcopy_pointer_allocate, and free "
            "it only once");
@@ -39,7 +40,7 @@ struct Table {
   }
 };
 
-Table& table() { return immortal<Table>(); }
+PointerTable& table() { return immortal<PointerTable>(); }
 
 }  // namespace
 
@@ -53,16 +54,19 @@ void zcopy::core::refuse_borrowed(const zcopy_buffer* buffer) {
 
 void zcopy::core::free_pointers_of(const zcopy_workspace* workspace) noexcept {
   if (driver_lost_to_fork()) return;
-  std::vector<std::unique_ptr<Allocation>> left;
-  ignoring_failure([&] {
+  const ApiCall call;
+  std::vector<std::unique_ptr<PointerAllocation>> left;
+  logging_failure("listing a workspace's allocations", [&] {
     const std::scoped_lock lock(table().mutex);
     left.reserve(table().entries.size());
     for (auto& [start, allocation] : table().entries) {
       if (allocation->workspace == workspace) left.push_back(std::move(allocation));
     }
-    std::erase_if(table().entries, [](const Table::Entry& entry) { return !entry.second; });
+    std::erase_if(table().entries, [](const PointerTable::Entry& entry) { return !entry.second; });
   });
-  for (const auto& allocation : left) ignoring_failure([&] { allocation->handle.core->release(); });
+  for (const auto& allocation : left)
+    logging_failure("freeing a workspace's allocations",
+                    [&] { allocation->handle.core->release(); });
 }
 
 zcopy_status zcopy_pointer_allocate(zcopy_workspace* workspace, size_t bytes,
@@ -71,12 +75,12 @@ zcopy_status zcopy_pointer_allocate(zcopy_workspace* workspace, size_t bytes,
     const zcopy_buffer_options known = read_options(options);
     Request request =
         allocate_request(*core_of(workspace), std::max<size_t>(bytes, 1), ZCOPY_READ_WRITE, known);
-    request.source = NewMemory{.needs_address = true};
-    auto allocation = std::make_unique<Allocation>(
-        Allocation{request.bytes,
-                   workspace,
-                   nullptr,
-                   {Buffer::open(core_of(workspace), request, known), true}});
+    if (request.is(kNew)) request.source = NewMemory{.needs_address = true};
+    auto allocation = std::make_unique<PointerAllocation>(
+        PointerAllocation{request.bytes,
+                          workspace,
+                          nullptr,
+                          {open_buffer(core_of(workspace), request, callback_of(known)), true}});
     void* pointer = allocation->handle.core->host_pointer();
     if (pointer == nullptr) {
       allocation->reservation = reserve_addresses(request.bytes);

@@ -9,7 +9,6 @@ using namespace zcopy::core;
 struct zcopy_ring {
   zcopy_ring_options options{};
   std::deque<zcopy_io> ios;
-  std::vector<std::shared_ptr<Queue>> queues;
   std::vector<zcopy_slot> slots;
   std::optional<Ring> core;
   bool in_callback = false;
@@ -48,12 +47,15 @@ zcopy_status zcopy_ring_create(zcopy_workspace* workspace, const zcopy_ring_opti
     for (size_t index = 0; index < count; ++index) {
       zcopy_io& io = ring->ios.emplace_back();
       io.core = std::make_unique<Io>(core_of(workspace));
-      io.borrowed = true;
-      io.core->set_queue(ring->queues.emplace_back(core_of(workspace)->make_queue()));
-      ring->slots.push_back({index, 0, &io, ring->queues.back()->get()});
       ios.push_back(io.core.get());
     }
-    ring->core.emplace(std::move(ios));
+    ring->core.emplace(*core_of(workspace), std::move(ios));
+    ring->slots.resize(count);
+    for (size_t index = 0; index < count; ++index) {
+      zcopy_io& io = ring->ios[index];
+      ring->slots[index] = {index, 0, &io, io.core->queue()->get()};
+      io.slot = &ring->slots[index];
+    }
     return ring.release();
   });
 }
@@ -114,8 +116,11 @@ zcopy_status zcopy_ring_wait(zcopy_ring* ring) {
     Ring& core = ring_of(ring);
     FirstFailure failure;
     while (core.pending() > 0) {
-      ring->options.callback != nullptr ? pass_on_oldest(function, *ring)
-                                        : failure.attempt([&] { core.collect(); });
+      if (ring->options.callback != nullptr) {
+        pass_on_oldest(function, *ring);
+      } else {
+        failure.attempt([&] { core.collect(); });
+      }
     }
     failure.rethrow();
   });

@@ -81,6 +81,7 @@ void zcopy_stream_release(zcopy_stream* stream) { destroy(stream); }
 zcopy_status zcopy_io_set_stream(zcopy_io* io, zcopy_stream* stream) {
   return guarded(__func__, [&] {
     required(io, "the io").core->set_queue(stream != nullptr ? stream->core->queue() : nullptr);
+    if (io->slot != nullptr) io->slot->queue = io->core->queue()->get();
   });
 }
 
@@ -90,7 +91,7 @@ zcopy_status zcopy_pool_create(zcopy_workspace* workspace, const zcopy_pool_opti
     const zcopy_pool_options known = read_options(options);
     zcopy_buffer_options for_blocks = read_options(known.buffer_options);
     if (known.buffer_options == nullptr) for_blocks.use = ZCOPY_USE_INTERMEDIATE;
-    return std::make_shared<Pool>(core_of(workspace), known.limit_bytes, for_blocks);
+    return Pool::create(core_of(workspace), known.limit_bytes, for_blocks);
   });
 }
 

@@ -1,6 +1,6 @@
 // The entry points of zcopy/transfer.h.
 #include "api/boundary.hpp"
-#include "stream/transfer.hpp"
+#include "copy/transfer.hpp"
 
 using namespace zcopy::core;
 

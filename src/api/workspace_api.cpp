@@ -77,7 +77,8 @@ int zcopy_workspace_has_route(const zcopy_workspace* workspace, zcopy_route rout
   const Route* found = find_route(route);
   unsigned sources = 0;
   if (workspace != nullptr && found != nullptr)
-    ignoring_failure([&] { sources = found->sources(workspace->core->device()); });
+    logging_failure("asking whether the device has a route",
+                    [&] { sources = found->sources(workspace->core->device()); });
   return sources != 0 ? 1 : 0;
 }
 

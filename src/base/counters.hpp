@@ -17,10 +17,14 @@ class Counter {
 };
 
 struct Counters {
-  void moved(zcopy_placement placement, size_t up, size_t down) {
-    if (placement == ZCOPY_IN_PLACE) return;
-    (up > 0 ? bytes_uploaded : bytes_downloaded) += up + down;
-    if (placement == ZCOPY_STAGED) bytes_copied += up + down;
+  // These count a hand-over by what it costs under that placement.
+  void uploaded(zcopy_placement placement, size_t bytes) {
+    if (placement != ZCOPY_IN_PLACE) bytes_uploaded += bytes;
+    if (placement == ZCOPY_STAGED) bytes_copied += bytes;
+  }
+  void downloaded(zcopy_placement placement, size_t bytes) {
+    if (placement != ZCOPY_IN_PLACE) bytes_downloaded += bytes;
+    if (placement == ZCOPY_STAGED) bytes_copied += bytes;
   }
 
   Counter bytes_copied;

@@ -43,6 +43,20 @@ const char* opencl_error_name(cl_int code) {
   return code == kNvidiaKernelCrashed ? "NVIDIA's code for an illegal memory access" : "unknown";
 }
 
+Failure current_failure() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return {error.status(), error.what(), error.opencl_code()};
+  } catch (const std::bad_alloc&) {
+    return {ZCOPY_ERROR_OUT_OF_MEMORY, "the host is out of memory; free some and try again"};
+  } catch (const std::exception& error) {
+    return {ZCOPY_ERROR_INTERNAL, error.what()};
+  } catch (...) {
+    return {ZCOPY_ERROR_INTERNAL, "a callback or the driver threw an exception"};
+  }
+}
+
 void fail_promise(std::string_view what) {
   fail(ZCOPY_ERROR_OPENCL, "the driver broke a promise of OpenCL's: ", what,
        "; report that to its maker, and try ZCOPY_FORCE_STAGING=1");

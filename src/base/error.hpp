@@ -56,7 +56,30 @@ inline void check(cl_int code, const char* call) {
   if (code != CL_SUCCESS) fail_call(code, call);
 }
 
-// For clean-up that must go on after a step fails: runs each step, and keeps the first failure.
+// The exception in flight, as a caller would hear of it. The message lasts while that is handled.
+struct Failure {
+  zcopy_status status;
+  const char* message;
+  cl_int opencl_code = CL_SUCCESS;
+};
+Failure current_failure() noexcept;
+
+void set_log_callback(zcopy_log_callback callback, void* user_data) noexcept;
+// Gives the exception in flight to the user's log callback. `doing` completes "while ...".
+void log_failure(const char* doing) noexcept;
+
+// For a step whose failure no caller can be told of: in a destructor, on a thread of zcopy's, under
+// another failure, or where there is a slower way to go on.
+template <class Step>
+void logging_failure(const char* doing, Step&& step) noexcept {
+  try {
+    step();
+  } catch (...) {
+    log_failure(doing);
+  }
+}
+
+// For work that must go on after a step fails. It keeps the first failure, and logs the others.
 class FirstFailure {
  public:
   template <class Step>
@@ -64,7 +87,8 @@ class FirstFailure {
     try {
       step();
     } catch (...) {
-      if (!failure_) failure_ = std::current_exception();
+      if (failure_) return log_failure("going on after an earlier failure");
+      failure_ = std::current_exception();
     }
   }
   explicit operator bool() const { return failure_ != nullptr; }
@@ -75,11 +99,5 @@ class FirstFailure {
  private:
   std::exception_ptr failure_;
 };
-
-// For destructors, and for clean-up under a failure that is already on its way to the caller.
-template <class Step>
-void ignoring_failure(Step&& step) noexcept {
-  FirstFailure().attempt(step);
-}
 
 }  // namespace zcopy::core

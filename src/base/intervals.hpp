@@ -42,6 +42,13 @@ class Intervals {
   T* find(Range range) {
     return find(range, [](const T&) { return true; });
   }
+  template <class Visit>
+  void for_each(Range range, Visit visit) {
+    find(range, [&](T& value) {
+      visit(value);
+      return false;
+    });
+  }
 
  private:
   Entries entries_;

@@ -15,17 +15,25 @@ enum class Rank {
   kHandOff,    // The way to another thread, which a driver's callback may take at any moment.
 };
 
-inline thread_local unsigned held_ranks = 0;
+#ifdef NDEBUG
+constexpr bool kChecksRanks = false;
+#else
+constexpr bool kChecksRanks = true;
+#endif
+inline thread_local unsigned held_ranks = 0;  // One bit for each.
 
 template <Rank kRank>
 class Mutex {
  public:
   void lock() {
-    assert(held_ranks < kBit && (held_ranks |= kBit) != 0);
+    if constexpr (kChecksRanks) {
+      assert(held_ranks < kBit);
+      held_ranks |= kBit;
+    }
     mutex_.lock();
   }
   void unlock() {
-    assert(((held_ranks &= ~kBit) & kBit) == 0);
+    if constexpr (kChecksRanks) held_ranks &= ~kBit;
     mutex_.unlock();
   }
 

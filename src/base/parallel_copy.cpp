@@ -92,7 +92,8 @@ struct Copiers {
     if (asleep == 0 && wanted == threads) return;
     const std::scoped_lock lock(mutex);
     for (; started < threads; ++started) {
-      ignoring_failure([&] { Thread([this, number = started] { serve(number); }).detach(); });
+      logging_failure("starting a thread for copies",
+                      [&] { Thread([this, number = started] { serve(number); }).detach(); });
     }
     wanted = threads;
     asleep = 0;
@@ -136,8 +137,10 @@ void ParallelCopies::copy(std::byte* to, const std::byte* from, size_t bytes,
   all.piece =
       std::clamp(round_up((bytes + threads_ - 1) / threads_, 4096), kSmallestPiece, kLargestPiece);
   all.for_device = for_device;
-  all.untaken = all.uncopied = (bytes + all.piece - 1) / all.piece;
-  ignoring_failure([&] { all.call(threads_); });
+  const size_t pieces = (bytes + all.piece - 1) / all.piece;
+  all.uncopied = pieces;
+  all.untaken = pieces;  // Last, since this lets the other threads start.
+  logging_failure("waking the threads for copies", [&] { all.call(threads_); });
   all.take_pieces();
   spin_until(std::chrono::steady_clock::time_point::max(), [&] { return all.uncopied == 0; });
   all.busy = false;

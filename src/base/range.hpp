@@ -3,6 +3,8 @@
 
 #include <zcopy/base.h>
 
+#include <algorithm>
+
 namespace zcopy::core {
 
 struct Range {
@@ -15,6 +17,17 @@ struct Range {
   bool contains(Range other) const { return offset <= other.offset && other.end() <= end(); }
   bool overlaps(Range other) const {
     return !empty() && !other.empty() && offset < other.end() && other.offset < end();
+  }
+  // For a range that overlaps this one.
+  Range intersection(Range other) const {
+    const size_t first = std::max(offset, other.offset);
+    return {first, std::min(end(), other.end()) - first};
+  }
+  // The smallest range that has both.
+  Range hull(Range other) const {
+    if (empty()) return other;
+    const size_t first = std::min(offset, other.offset);
+    return {first, std::max(end(), other.end()) - first};
   }
 };
 

@@ -2,10 +2,22 @@
 
 #include <system_error>
 
-#include "memory/image_memory.hpp"
+#include "memory/image_formats.hpp"
 
 namespace zcopy::core {
 namespace {
+
+// What every request has. Its source is new memory.
+Request sized_request(const Workspace& workspace, size_t bytes, zcopy_access device_access,
+                      const Options& options) {
+  workspace.device().check_size(bytes);
+  return {.source = NewMemory(),
+          .bytes = bytes,
+          .device_access = device_access,
+          .policy = policy_for(workspace, options)};
+}
+
+}  // namespace
 
 Policy policy_for(const Workspace& workspace, const Options& options) {
   if (options.use > ZCOPY_USE_INTERMEDIATE) {
@@ -22,8 +34,6 @@ Policy policy_for(const Workspace& workspace, const Options& options) {
   return policy;
 }
 
-}  // namespace
-
 Range host_addresses(const void* pointer, size_t bytes) {
   if (pointer == nullptr && bytes > 0) {
     fail(ZCOPY_ERROR_NULL_POINTER, "the pointer to ", bytes,
@@ -36,7 +46,7 @@ Range host_addresses(const void* pointer, size_t bytes) {
   return {address_of(pointer), bytes};
 }
 
-Rows checked_rows(size_t row_bytes, size_t rows, size_t pitch) {
+Layout checked_rows(size_t row_bytes, size_t rows, size_t pitch) {
   if (pitch == 0 || rows <= 1) pitch = row_bytes;
   if (pitch < row_bytes) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, "a row pitch of ", pitch, " is less than the ", row_bytes,
@@ -48,18 +58,31 @@ Rows checked_rows(size_t row_bytes, size_t rows, size_t pitch) {
   return {0, row_bytes, rows, pitch};
 }
 
+Request in_own_block(Request request) {
+  request.source = HostMemory();
+  request.keep = allocate_host_block(request.bytes);
+  request.host = static_cast<std::byte*>(request.keep.get());
+  request.host_is_own = true;
+  return request;
+}
+
+Request as_image(Request request, const Layout& image) {
+  request.source = HostImage();
+  request.bytes = image.span().bytes;
+  request.layouts = {image};
+  return request;
+}
+
 Request allocate_request(const Workspace& workspace, size_t bytes, zcopy_access device_access,
                          const Options& options) {
-  workspace.device().check_size(bytes);
-  return {.source = NewMemory(),
-          .bytes = bytes,
-          .device_access = device_access,
-          .policy = policy_for(workspace, options)};
+  Request request = sized_request(workspace, bytes, device_access, options);
+  if (options.fixed_address != 0) return in_own_block(std::move(request));
+  return request;
 }
 
 Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
                      zcopy_access device_access, const Options& options) {
-  Request request = allocate_request(workspace, bytes, device_access, options);
+  Request request = sized_request(workspace, bytes, device_access, options);
   host_addresses(host, bytes);
   request.source = HostMemory();
   request.host = static_cast<std::byte*>(const_cast<void*>(host));
@@ -67,13 +90,35 @@ Request wrap_request(const Workspace& workspace, const void* host, size_t bytes,
   return request;
 }
 
+Request sample_request(const Workspace& workspace, zcopy_memory_kind kind,
+                       zcopy_access device_access, const Options& options) {
+  if (kind > ZCOPY_MEMORY_ALLOCATED) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, static_cast<unsigned>(kind),
+         " is not a kind of memory; pass a ZCOPY_MEMORY_ constant");
+  }
+  if (kind == ZCOPY_MEMORY_ALLOCATED)
+    return allocate_request(workspace, page_size(), device_access, options);
+
+  Pages pages;
+  if (kind == ZCOPY_MEMORY_FILE) pages = {Pages::Backing::kFile, writes(device_access)};
+  if (kind == ZCOPY_MEMORY_SHARED) pages = {Pages::Backing::kShared, true};
+  const std::shared_ptr<SamplePage> page = SamplePage::make(pages, true);
+  if (!page) {
+    fail(ZCOPY_ERROR_FILE,
+         "the system gave no page of that kind to try; map the memory, and ask "
+         "zcopy_query_placement");
+  }
+  Request request = wrap_request(workspace, page->address(), page_size(), device_access, options);
+  request.host_is_read_only = !pages.writable;
+  request.keep = page;
+  return request;
+}
+
 Request image_request(const Workspace& workspace, void* host, const zcopy_image_layout& layout,
                       zcopy_access device_access, const Options& options) {
-  const HostImage image =
-      checked_layout(workspace.context(), workspace.device(), layout, device_access);
-  Request request = wrap_request(workspace, host, image.bytes(), device_access, options);
-  request.source = image;
-  return request;
+  const Layout image =
+      checked_image(workspace.context(), workspace.device(), layout, device_access);
+  return as_image(wrap_request(workspace, host, image.span().bytes, device_access, options), image);
 }
 
 Request file_request(const Workspace& workspace, const char* path, uint64_t offset, size_t bytes,
@@ -110,7 +155,7 @@ Request import_request(const Workspace& workspace, const zcopy_external_memory& 
     fail(ZCOPY_ERROR_INVALID_ARGUMENT,
          "the external memory has no size or an unknown kind; set its bytes and kind");
   }
-  Request request = allocate_request(workspace, memory.bytes, device_access, options);
+  Request request = sized_request(workspace, memory.bytes, device_access, options);
   request.has_contents = keeps_bytes(device_access);
   if (memory.kind == ZCOPY_EXTERNAL_HARDWARE_BUFFER) {
     host_addresses(memory.hardware_buffer, 1);
@@ -185,11 +230,11 @@ Request adopt_request(const Workspace& workspace, cl_mem mem, const Options& opt
          "the cl_mem is in host memory, but forbids the hand-overs that the host needs; make it "
          "without a CL_MEM_HOST_ flag");
   }
-  const zcopy_access access = (flags & CL_MEM_READ_ONLY) != 0    ? ZCOPY_READ
-                              : (flags & CL_MEM_WRITE_ONLY) != 0 ? ZCOPY_WRITE
-                                                                 : ZCOPY_READ_WRITE;
-  Request request = allocate_request(workspace, info<size_t>(clGetMemObjectInfo, mem, CL_MEM_SIZE),
-                                     access, options);
+  zcopy_access access = ZCOPY_READ_WRITE;
+  if ((flags & CL_MEM_READ_ONLY) != 0) access = ZCOPY_READ;
+  if ((flags & CL_MEM_WRITE_ONLY) != 0) access = ZCOPY_WRITE;
+  Request request =
+      sized_request(workspace, info<size_t>(clGetMemObjectInfo, mem, CL_MEM_SIZE), access, options);
   request.source = AdoptedMem{mem};
   // Qualcomm's extended host pointer is the address of a descriptor, not of the bytes.
   const bool is_extended = workspace.device().has_extension("cl_qcom_ext_host_ptr") &&

@@ -38,7 +38,7 @@ Device::Device(cl_device_id device, const char* quirk_switches) : id(device) {
   }
   if (has_extension("cl_khr_external_memory") &&
       opencl_function("clCreateBufferWithProperties") != nullptr) {
-    ignoring_failure([&] {
+    logging_failure("asking what the device can import", [&] {
       import_types = info_list<cl_uint>(clGetDeviceInfo, id,
                                         CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR);
     });

@@ -80,7 +80,11 @@ constexpr std::array kTable{
                "image that starts later"},
     QuirkEntry{"callback-deadlock", is_nvidia,
                "the driver can hang if an event's callback, a read into ordinary memory and a free "
-               "coincide, so zcopy sets no callback on an event and polls it instead"}};
+               "coincide, so zcopy sets no callback on an event and polls it instead"},
+    QuirkEntry{"fatal-user-events",
+               [](const Device& d) { return is_pocl(d) && d.major_version < 7; },
+               "the driver may abort if a user event fails while commands wait for it, so zcopy's "
+               "commands wait for a proxy that always completes, and zcopy reports the failure"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

@@ -30,6 +30,7 @@ enum class Quirk {
   kEarlyFinish,
   kImagesIgnoreOffsets,
   kCallbackDeadlock,
+  kFatalUserEvents,
 };
 
 struct QuirkEntry {

@@ -30,38 +30,29 @@ class Frame {
   void release();
 
  private:
-  // Runs the release callback when its last reference goes.
-  struct Farewell {
-    std::function<void()> callback;
-    ~Farewell() {
-      if (callback) ignoring_failure(callback);
-    }
-  };
-  // One allocation, with all the crop's rows that are in it.
-  struct Holding {
+  // One allocation, which may have several of the planes.
+  struct Source {
     Buffer::Ptr memory;
-    bool is_own;
-    Buffer::Ptr span;
+    bool is_own;       // False if it is the user's buffer.
+    Buffer::Ptr crop;  // A view of all the crop's rows that are in it.
   };
   struct Plane {
-    size_t holding;
-    Rows rows;  // In the holding's memory.
-    bool bottom_up;
-
-    size_t top() const { return rows.row(bottom_up ? rows.count - 1 : 0).offset; }
+    size_t source;
+    Layout layout;  // In the source's memory.
   };
 
-  void add_holding(const std::shared_ptr<Workspace>& workspace, const zcopy_frame_layout& layout,
-                   std::span<const PlaneGeometry> geometry, size_t source, Buffer::Ptr given,
-                   const zcopy_buffer_options& options);
+  // `first` is the plane that names the memory.
+  void add_source(const std::shared_ptr<Workspace>& workspace, const zcopy_frame_layout& layout,
+                  std::span<const PlaneGeometry> geometry, size_t first, Buffer::Ptr given,
+                  const zcopy_buffer_options& options);
   void add_images(const zcopy_frame_layout& layout, std::span<const PlaneGeometry> geometry);
 
   zcopy_pixel_format format_;
   zcopy_access access_;
-  std::shared_ptr<Farewell> farewell_;
-  std::vector<Holding> holdings_;
+  std::shared_ptr<Finally> release_callback_;  // Each source keeps it until its memory is free.
+  std::vector<Source> sources_;
   std::vector<Plane> planes_;
-  std::vector<Buffer::Ptr> parts_;  // Each plane's image, or else each holding's span.
+  std::vector<Buffer::Ptr> parts_;  // Each plane's image, or else each source's crop.
   bool has_images_;
 };
 

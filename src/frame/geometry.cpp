@@ -135,7 +135,7 @@ size_t source_of(const zcopy_frame_layout& layout, size_t index) {
 }
 
 // `top` is the offset of the top row.
-Rows placed(size_t index, uint64_t top, uint64_t row_bytes, uint64_t count, int64_t pitch) {
+Layout placed(size_t index, uint64_t top, uint64_t row_bytes, uint64_t count, int64_t pitch) {
   const uint64_t distance = pitch < 0 ? 0 - static_cast<uint64_t>(pitch) : pitch;
   if (count - 1 >= kMostPixels || distance > kMostPitch || distance < row_bytes) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, "plane ", index, " cannot have ", count, " rows of ",
@@ -154,7 +154,8 @@ Rows placed(size_t index, uint64_t top, uint64_t row_bytes, uint64_t count, int6
 
 size_t divided_up(size_t value, size_t by) { return (value + by - 1) / by; }
 
-Rows cropped(const zcopy_frame_layout& layout, const PlaneKind& kind, const PlaneGeometry& plane) {
+Layout cropped(const zcopy_frame_layout& layout, const PlaneKind& kind,
+               const PlaneGeometry& plane) {
   if (layout.crop_x % kind.across != 0 || layout.crop_y % kind.down != 0) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, "a crop at ", layout.crop_x, ", ", layout.crop_y,
          " would split pixels that share their chroma in ", name_of_pixels(layout.format),
@@ -166,9 +167,10 @@ Rows cropped(const zcopy_frame_layout& layout, const PlaneKind& kind, const Plan
   const size_t count = divided_up(height, kind.down);
   const size_t skipped = layout.crop_y / kind.down;
   const Range lowest =
-      plane.whole.row(plane.bottom_up ? plane.whole.count - skipped - count : skipped);
+      plane.whole.row(plane.whole.bottom_up ? plane.whole.rows - skipped - count : skipped);
   return {lowest.offset + layout.crop_x / kind.across * kind.element_bytes,
-          divided_up(width, kind.across) * kind.element_bytes, count, plane.whole.pitch};
+          divided_up(width, kind.across) * kind.element_bytes, count, plane.whole.pitch,
+          plane.whole.bottom_up};
 }
 
 PlaneGeometry next_plane(const zcopy_frame_layout& layout, const PlaneKind& kind,
@@ -184,20 +186,21 @@ PlaneGeometry next_plane(const zcopy_frame_layout& layout, const PlaneKind& kind
     size_t inherited = index == 0 || is_other ? 0 : earlier[0].whole.pitch;
     if (layout.format == ZCOPY_PIXELS_I420) inherited /= 2;
     pitch = static_cast<int64_t>(std::min<uint64_t>(std::max(inherited, row_bytes), INT64_MAX));
-    if (index > 0 && !is_other && earlier[0].bottom_up) pitch = -pitch;
+    if (index > 0 && !is_other && earlier[0].whole.bottom_up) pitch = -pitch;
   }
   const size_t source = source_of(layout, index);
   const uint64_t base = address_of(layout.planes[source].ptr);
-  Rows whole;
+  Layout whole;
   if (!names_memory(given) && given.offset == 0) {
-    const Rows& last = earlier.back().whole;
-    whole = placed(index, last.offset + last.count * last.pitch, row_bytes, count,
+    const Layout& last = earlier.back().whole;
+    whole = placed(index, last.padded_span().end(), row_bytes, count,
                    pitch < -static_cast<int64_t>(kMostPitch) ? pitch : std::abs(pitch));
   } else {
     whole = placed(index, given.offset <= UINT64_MAX - base ? base + given.offset : UINT64_MAX,
                    row_bytes, count, pitch);
   }
-  PlaneGeometry plane{source, whole, whole, pitch < 0, kind.format, kind.element_bytes};
+  whole.bottom_up = pitch < 0;
+  PlaneGeometry plane{source, whole, whole, kind.format, kind.element_bytes};
   if (!is_other) plane.crop = cropped(layout, kind, plane);
   return plane;
 }

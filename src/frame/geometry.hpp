@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "base/rows.hpp"
+#include "base/layout.hpp"
 
 namespace zcopy::core {
 
@@ -13,9 +13,8 @@ struct PlaneGeometry {
   // The plane that names its memory. Offsets count from that memory's first byte, and for a
   // pointer from address zero.
   size_t source;
-  Rows whole;
-  Rows crop;
-  bool bottom_up;
+  Layout whole;
+  Layout crop;
   cl_image_format format;  // Zero if it has none.
   size_t element_bytes;
 };

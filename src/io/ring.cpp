@@ -2,6 +2,14 @@
 
 namespace zcopy::core {
 
+Ring::Ring(const Workspace& workspace, std::vector<Io*> ios)
+    : ios_(std::move(ios)), steps_(ios_.size()) {
+  for (Io* io : ios_) {
+    own_queues_.push_back(workspace.make_queue());
+    io->set_queue(own_queues_.back());
+  }
+}
+
 uint64_t Ring::take() {
   if (is_full()) {
     fail(ZCOPY_ERROR_IN_RUN, "all ", ios_.size(),
@@ -29,9 +37,15 @@ void Ring::submit(Events after, bool polled) {
   // An event lets a step be passed on before its slot is needed, which matters only in a slow loop.
   constexpr std::chrono::microseconds kSlow{200};
   const auto now = std::chrono::steady_clock::now();
-  polled &= now - std::exchange(last_submission_, now) > kSlow;
+  const bool is_slow = now - last_submission_ > kSlow;
+  last_submission_ = now;
+  // Without an event, collecting finishes the queue, and others may have work on a stream's.
+  const bool is_on_stream = io.queue() != own_queues_[slot_of(taken())];
+  const bool needs_event = (polled && is_slow) || is_on_stream || !after.empty();
   try {
-    if (polled || !after.empty() || !io.end_unmarked()) step.events.push_back(io.end_async(after));
+    bool has_ended = false;
+    if (!needs_event) has_ended = io.end_without_event();
+    if (!has_ended) step.events.push_back(io.end_async(after));
     for (cl_event event : after) step.events.push_back(Event::retain(event));
   } catch (...) {
     step.failure = std::current_exception();

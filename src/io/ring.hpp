@@ -9,7 +9,8 @@ namespace zcopy::core {
 
 class Ring {
  public:
-  explicit Ring(std::vector<Io*> ios) : ios_(std::move(ios)), steps_(ios_.size()) {}
+  // Gives each io a queue of its own.
+  Ring(const Workspace& workspace, std::vector<Io*> ios);
 
   size_t pending() const { return static_cast<size_t>(submitted_ - collected_); }
   bool is_taken() const { return is_taken_; }
@@ -36,6 +37,8 @@ class Ring {
   };
 
   std::vector<Io*> ios_;
+  // These last while an io is on another stream, since the user may still have their handles.
+  std::vector<std::shared_ptr<Queue>> own_queues_;
   std::vector<Step> steps_;
   uint64_t submitted_ = 0;
   uint64_t collected_ = 0;

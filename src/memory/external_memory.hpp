@@ -35,8 +35,8 @@ class ExternalMemory : public Memory {
  public:
   ExternalMemory(const Device& device, Mem mem, Traits given)
       : Memory(std::move(mem), given),
-        acquire_(device.function<Function>("clEnqueueAcquireExternalMemObjectsKHR")),
-        release_(device.function<Function>("clEnqueueReleaseExternalMemObjectsKHR")) {}
+        acquire_(device.function<Function>(kAcquire)),
+        release_(device.function<Function>(kRelease)) {}
 
  protected:
   bool is_acquired() const { return acquired_; }
@@ -45,9 +45,9 @@ class ExternalMemory : public Memory {
     if (wanted != acquired_) {
       cl_mem object = mem();
       to.queue.barrier();
-      check((wanted ? acquire_ : release_)(to.queue.get(), 1, &object, 0, nullptr, to.event()),
-            wanted ? "clEnqueueAcquireExternalMemObjectsKHR"
-                   : "clEnqueueReleaseExternalMemObjectsKHR");
+      const Function enqueue = wanted ? acquire_ : release_;
+      check(enqueue(to.queue.get(), 1, &object, 0, nullptr, to.event()),
+            wanted ? kAcquire : kRelease);
       acquired_ = wanted;
     }
     to.queue.barrier();
@@ -55,6 +55,8 @@ class ExternalMemory : public Memory {
 
  private:
   using Function = clEnqueueAcquireExternalMemObjectsKHR_fn;
+  static constexpr const char* kAcquire = "clEnqueueAcquireExternalMemObjectsKHR";
+  static constexpr const char* kRelease = "clEnqueueReleaseExternalMemObjectsKHR";
 
   Function acquire_;
   Function release_;

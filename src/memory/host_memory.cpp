@@ -20,7 +20,7 @@ class FixedMemory final : public Memory {
                       !device.has(Quirk::kTouchingMaps) && !device.has(Quirk::kStaleMapRecords))),
         ends_with_read_(device.is_cpu && request.scratch() != nullptr),
         pinned_(pinned),
-        written_rows_(in_place_ ? std::vector<Rows>() : request.written_rows),
+        layouts_(in_place_ ? Layouts() : request.layouts),
         descriptor_(request.is(kDescriptor) ? request.as<DescriptorMemory>()->mapped : nullptr) {}
 
   // To a dma-buf, the driver's use of its mapping is use by the CPU.
@@ -31,7 +31,12 @@ class FixedMemory final : public Memory {
   // then.
   void relinquish(Enqueue to) override {
     const CpuAccess access = std::move(access_);
-    if (access) device_writes_ ? to.queue.wait() : extend(access, to.queue);
+    if (!access) return;
+    if (device_writes_) {
+      to.queue.wait();
+    } else {
+      extend(access, to.queue);
+    }
   }
 
   void* map(Enqueue to, Range range, zcopy_access host_access) override {
@@ -54,7 +59,7 @@ class FixedMemory final : public Memory {
 
   void download(Enqueue to, Range range) override {
     if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_READ);
-    if (!written_rows_.empty()) return download_rows(to.queue, range);
+    if (!layouts_.empty()) return download_rows(to.queue, range);
     if (through_pinned(to, range) && download_pinned(to, range.bytes)) return;
     if (ends_with_read_ && to.has_finished != nullptr && to.queue.events_cover_earlier()) {
       to.queue.finish_with_read(traits.host, mem(), range.end());
@@ -69,10 +74,10 @@ class FixedMemory final : public Memory {
   Place at_host(Range range) const { return {.host = traits.host + range.offset}; }
 
   void download_rows(const Queue& queue, Range range) const {
-    for (const Rows& all : written_rows_) {
-      all.clip(range, [&](const Rows& rows) {
-        enqueue_copy(queue, {nullptr, 0, traits.host + rows.offset, rows.pitch},
-                     {mem(), rows.offset, nullptr, rows.pitch}, rows.bytes, rows.count);
+    for (const Layout& layout : layouts_) {
+      layout.clip(range, [&](const Layout& part) {
+        enqueue_copy(queue, {nullptr, 0, traits.host + part.offset, part.pitch},
+                     {mem(), part.offset, nullptr, part.pitch}, part.row_bytes, part.rows);
       });
     }
   }
@@ -88,27 +93,26 @@ class FixedMemory final : public Memory {
     return pinned_.pool != nullptr && to.may_block && range.offset == 0;
   }
 
-  // An upload may block only when no earlier run is in flight, so no run still uses its own block.
-  // The wait is for whoever had the block before it was leased.
+  // An upload may block only when no earlier run is in flight, so no run still uses its own block,
+  // and that needs no events.
   bool upload_pinned(const Queue& queue, size_t bytes) const {
-    PinnedPool::Block* block = pinned_.own_block;
+    PinnedBlock* block = pinned_.own_block;
     if (block == nullptr) return pinned_.pool->upload(queue, mem(), traits.host, bytes);
-    PinnedPool::wait_until_free(queue, *block);
-    ParallelCopies(pinned_.pool->copy_threads, bytes).copy(block->host, traits.host, bytes, true);
-    enqueue_copy(queue, {mem(), 0}, {.host = block->host}, bytes);
+    const ParallelCopies copies(pinned_.pool->copy_threads, bytes);
+    block->upload(queue, {mem(), 0}, traits.host, bytes, copies, PinnedBlock::kUntracked);
     return true;
   }
 
   bool download_pinned(Enqueue to, size_t bytes) const {
-    PinnedPool::Block* block = pinned_.own_block;
+    PinnedBlock* block = pinned_.own_block;
     if (block == nullptr) return pinned_.pool->download(to.queue, traits.host, mem(), bytes);
-    PinnedPool::wait_until_free(to.queue, *block);
-    enqueue_copy(to.queue, {.host = block->host}, {mem(), 0}, bytes);
+    block->wait(to.queue);
+    block->download(to.queue, {mem(), 0}, bytes, PinnedBlock::kUntracked);
     // The other threads wake while the device works.
     const ParallelCopies copies(pinned_.pool->copy_threads, bytes);
     to.queue.finish();
     if (to.has_finished != nullptr) *to.has_finished = true;
-    copies.copy(traits.host, block->host, bytes);
+    block->copy_out(to.queue, traits.host, bytes, copies);
     return true;
   }
 
@@ -118,7 +122,7 @@ class FixedMemory final : public Memory {
   bool driver_maps_;
   bool ends_with_read_;  // A run downloads one range of scratch memory, from its first byte.
   Pinned pinned_;
-  std::vector<Rows> written_rows_;
+  Layouts layouts_;  // If there are any, only these are downloaded.
   std::shared_ptr<MappedDescriptor> descriptor_;
   CpuAccess access_;
 };

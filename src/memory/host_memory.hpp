@@ -11,7 +11,7 @@ namespace zcopy::core {
 // Pinned memory for a staged run's bytes to pass through: a block of its own, or else the pool's.
 struct Pinned {
   PinnedPool* pool = nullptr;
-  PinnedPool::Block* own_block = nullptr;
+  PinnedBlock* own_block = nullptr;
 };
 
 // `mem` wraps request.host or, if staged, stands in for it.

@@ -55,8 +55,6 @@ auto format_distance(const cl_image_format& wanted, const cl_image_format& other
       find_part(other.image_channel_order), find_part(other.image_channel_data_type));
 }
 
-}  // namespace
-
 size_t pixel_bytes_of(cl_context context, const cl_image_format& format, cl_mem_flags flags) {
   const auto list = [&](cl_uint room, cl_image_format* formats) {
     cl_uint count = 0;
@@ -89,6 +87,39 @@ size_t pixel_bytes_of(cl_context context, const cl_image_format& format, cl_mem_
   }
   if (bytes == 0) fail_promise("an image's pixels have no size");
   return bytes;
+}
+
+}  // namespace
+
+Layout checked_image(cl_context context, const Device& device, const zcopy_image_layout& given,
+                     zcopy_access device_access) {
+  if (info<cl_bool>(clGetDeviceInfo, device.id, CL_DEVICE_IMAGE_SUPPORT) == CL_FALSE) {
+    fail(ZCOPY_ERROR_UNSUPPORTED, device.name, " has no images; use a plain buffer");
+  }
+  if (given.width == 0 || given.height == 0) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "an image cannot be empty; give its width and height");
+  }
+  const auto widest = info<size_t>(clGetDeviceInfo, device.id, CL_DEVICE_IMAGE2D_MAX_WIDTH);
+  const auto tallest = info<size_t>(clGetDeviceInfo, device.id, CL_DEVICE_IMAGE2D_MAX_HEIGHT);
+  if (given.width > widest || given.height > tallest ||
+      given.row_pitch > device.max_allocation / given.height) {
+    fail(ZCOPY_ERROR_TOO_LARGE, "an image of ", given.width, " by ", given.height,
+         " with a pitch of ", given.row_pitch, " is past the limit of ", widest, " by ", tallest,
+         " or ", device.max_allocation, " bytes; split it");
+  }
+
+  const size_t pixel_bytes = pixel_bytes_of(context, given.format, mem_flags(device_access));
+  const size_t row_bytes = given.width * pixel_bytes;
+  const size_t pitch = given.row_pitch != 0 ? given.row_pitch : row_bytes;
+  if (pitch < row_bytes) {
+    fail(ZCOPY_ERROR_INVALID_ARGUMENT, "row_pitch is ", pitch, " and a row has ", row_bytes,
+         " bytes; give the pitch in bytes");
+  }
+  return {.row_bytes = row_bytes,
+          .rows = given.height,
+          .pitch = pitch,
+          .pixels = Pixels{given.format.image_channel_order, given.format.image_channel_data_type,
+                           pixel_bytes, given.last_row_is_padded != 0}};
 }
 
 }  // namespace zcopy::core

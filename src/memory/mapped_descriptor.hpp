@@ -15,8 +15,8 @@ struct MappedDescriptor : std::enable_shared_from_this<MappedDescriptor> {
 
   // Null if it is no dma-buf. It blocks until the devices that have fences on it are done.
   CpuAccess cpu_access(bool writing) {
-    if (!is_dma_buf || !(is_dma_buf = sync_dma_buf(descriptor.get(), true, writing)))
-      return nullptr;
+    if (is_dma_buf) is_dma_buf = sync_dma_buf(descriptor.get(), true, writing);
+    if (!is_dma_buf) return nullptr;
     return {this, [self = shared_from_this(), writing](void*) {
               sync_dma_buf(self->descriptor.get(), false, writing);
             }};
@@ -24,7 +24,7 @@ struct MappedDescriptor : std::enable_shared_from_this<MappedDescriptor> {
 
   Descriptor descriptor;
   std::shared_ptr<void> mapping;
-  std::atomic<bool> is_dma_buf{true};
+  std::atomic<bool> is_dma_buf{true};  // Until the system says otherwise.
 };
 
 // Lets the access last until the queue's present work has ended.

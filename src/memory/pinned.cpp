@@ -16,7 +16,7 @@ void PinnedPool::GiveBack::operator()(Block* block) const noexcept {
 
 PinnedPool::~PinnedPool() {
   for (const auto& block : blocks_) {
-    ignoring_failure([&] { wait_until_free(*queue_, *block); });
+    logging_failure("waiting for a pinned block", [&] { block->wait(*queue_); });
     clEnqueueUnmapMemObject(queue_->get(), block->mem.get(), block->host, 0, nullptr, nullptr);
   }
   if (queue_) clFinish(queue_->get());
@@ -27,7 +27,7 @@ PinnedPool::Block* PinnedPool::add_block(size_t bytes) {
   const size_t small = bytes < kBlockBytes ? bytes : 0;
   if (bytes_ + bytes > budget_ || bytes_in_small_blocks_ + small > budget_ / 4) return nullptr;
   Block* added = nullptr;
-  ignoring_failure([&] {
+  logging_failure("pinning memory", [&] {
     if (!queue_) queue_ = Queue::make_private(context_, device_);
     blocks_.reserve(blocks_.size() + 1);
     free_.reserve(blocks_.size() + 1);
@@ -50,8 +50,7 @@ PinnedPool::Lease PinnedPool::lease(size_t bytes) {
   const std::scoped_lock lock(mutex_);
   // A new small block costs less than waiting in every run for one that an upload still reads.
   auto found = std::ranges::find_if(free_, [&](const Block* block) {
-    return block->bytes == bytes &&
-           (bytes == kBlockBytes || !block->last_use || has_completed(block->last_use.get()));
+    return block->bytes == bytes && (bytes == kBlockBytes || block->is_idle());
   });
   if (found == free_.end()) {
     if (Block* block = add_block(bytes)) return {block, {this}};
@@ -80,10 +79,6 @@ PinnedPool::Lease PinnedPool::lease_to_keep(size_t bytes) {
   return block;
 }
 
-void PinnedPool::wait_until_free(const Queue& queue, Block& block) {
-  if (const Event last_use = std::move(block.last_use)) queue.wait(last_use.get());
-}
-
 // The host's copy of one part overlaps the transfer of another, but each part costs a command.
 PinnedPool::Ring PinnedPool::ring_for(size_t bytes) {
   constexpr size_t kSmallestPart = size_t{256} << 10;
@@ -92,38 +87,38 @@ PinnedPool::Ring PinnedPool::ring_for(size_t bytes) {
   ring.step = std::min(round_up((bytes + parts - 1) / parts, 4096), kBlockBytes);
   const size_t block_bytes = std::bit_ceil(std::max(ring.step, kSmallestBlock));
   const size_t wanted = std::min(parts, std::max<size_t>(1, budget_ / block_bytes));
-  while (ring.count < wanted && (ring.blocks[ring.count] = lease(block_bytes))) ++ring.count;
+  for (; ring.count < wanted; ++ring.count) {
+    ring.blocks[ring.count] = lease(block_bytes);
+    if (!ring.blocks[ring.count]) break;
+  }
   return ring;
 }
 
 bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes) {
   const ParallelCopies copies(copy_threads, bytes);
   const Ring ring = ring_for(bytes);
-  for (size_t offset = 0; offset < bytes && ring.count > 0; offset += ring.step) {
-    Block& block = ring.at(offset);
+  if (ring.count == 0) return false;
+  for (size_t offset = 0; offset < bytes; offset += ring.step) {
     const size_t part = std::min(ring.step, bytes - offset);
-    wait_until_free(queue, block);
-    copies.copy(block.host, from + offset, part, true);
-    enqueue_copy(queue, {to, offset}, {.host = block.host}, part, 1, block.last_use.out());
+    ring.at(offset).upload(queue, {to, offset}, from + offset, part, copies);
     queue.flush();
   }
-  return ring.count > 0;
+  return true;
 }
 
 bool PinnedPool::download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes) {
   const ParallelCopies copies(copy_threads, bytes);
   const Ring ring = ring_for(bytes);
   if (ring.count == 0) return false;
-  // Each block is read one turn of the ring before it is emptied.
-  const size_t lead = ring.count * ring.step;
-  for (size_t offset = 0; offset < bytes + lead; offset += ring.step) {
+  const auto part_at = [&](size_t offset) { return std::min(ring.step, bytes - offset); };
+  // Each block is filled one turn of the ring before it is emptied.
+  const size_t turn = ring.count * ring.step;
+  for (size_t offset = 0; offset < bytes + turn; offset += ring.step) {
     Block& block = ring.at(offset);
-    wait_until_free(queue, block);
-    if (offset >= lead)
-      copies.copy(to + offset - lead, block.host, std::min(ring.step, bytes + lead - offset));
+    block.wait(queue);
+    if (offset >= turn) block.copy_out(queue, to + (offset - turn), part_at(offset - turn), copies);
     if (offset >= bytes) continue;
-    enqueue_copy(queue, {.host = block.host}, {from, offset}, std::min(ring.step, bytes - offset),
-                 1, block.last_use.out());
+    block.download(queue, {from, offset}, part_at(offset));
     queue.flush();
   }
   return true;

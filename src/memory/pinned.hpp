@@ -3,8 +3,7 @@
 
 #include <array>
 
-#include "base/parallel_copy.hpp"
-#include "opencl/queue.hpp"
+#include "memory/pinned_block.hpp"
 
 namespace zcopy::core {
 
@@ -12,12 +11,7 @@ class PinnedPool {
  public:
   static constexpr size_t kBlockBytes = size_t{4} << 20;
 
-  struct Block {
-    Mem mem;
-    std::byte* host;
-    size_t bytes;
-    Event last_use;
-  };
+  using Block = PinnedBlock;
   struct GiveBack {
     PinnedPool* pool;
     void operator()(Block* block) const noexcept;
@@ -34,13 +28,12 @@ class PinnedPool {
   PinnedPool(const PinnedPool&) = delete;
   ~PinnedPool();
 
-  // Null, and counted as a fallback, if the budget is spent or the driver refuses. It never waits:
-  // call wait_until_free() before touching the block.
+  // Null, and counted as a fallback, if the budget is spent or the driver refuses. It never waits,
+  // so the block may still be in use.
   Lease lease() { return lease(kBlockBytes); }
   // A small block for one user to keep, who then needs no events to know when it is free. Null if
   // there are too many bytes for that, or no room.
   Lease lease_to_keep(size_t bytes);
-  static void wait_until_free(const Queue& queue, Block& block);
 
   // These move `bytes` between the start of a cl_mem and ordinary memory, through a few blocks in
   // turn. They return false, having done nothing, if no block can be had. The download blocks; the

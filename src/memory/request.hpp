@@ -3,13 +3,12 @@
 
 #include <zcopy/import.h>
 
-#include <bit>
 #include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
 
-#include "base/rows.hpp"
+#include "base/layout.hpp"
 #include "memory/mapped_descriptor.hpp"
 #include "memory/pinned.hpp"
 #include "system/host_block.hpp"
@@ -25,6 +24,8 @@ struct Policy {
   zcopy_route route = ZCOPY_ROUTE_AUTO;
   // What tuning found, or the user set, for a bound pointer. It holds where the memory allows it.
   std::optional<zcopy_placement> preferred{};
+
+  bool operator==(const Policy&) const = default;
 };
 
 // A device buffer that one staging after another may use, and perhaps pinned memory as large.
@@ -42,22 +43,8 @@ struct HostMemory {
   std::shared_ptr<Scratch> scratch;  // Set for memory that is likely to be used only once.
 };
 
-struct HostImage {
-  cl_image_format format;
-  size_t width;
-  size_t height;
-  size_t pixel_bytes;
-  size_t row_pitch;
-  bool last_row_is_padded;
-  bool is_new = false;  // The memory is zcopy's own.
-
-  size_t row_bytes() const { return width * pixel_bytes; }
-  Rows rows() const { return {0, row_bytes(), height, row_pitch}; }
-  size_t bytes() const { return (height - 1) * row_pitch + row_bytes(); }
-  bool is_aligned(const void* host) const {
-    return (address_of(host) | row_pitch) % std::bit_ceil(pixel_bytes) == 0;
-  }
-};
+// Host memory whose cl_mem is to be an image. The request's one layout describes it.
+struct HostImage {};
 
 struct DescriptorMemory {
   std::shared_ptr<MappedDescriptor> mapped;
@@ -97,26 +84,33 @@ struct Request {
   // False if the bytes now at `host` need not reach the device.
   bool has_contents = false;
   bool host_is_read_only = false;
+  bool host_is_own = false;  // zcopy has allocated `host`, for this buffer alone.
   // If set, the driver must not be given `host`, for this reason.
   const char* unshareable = nullptr;
+  // Another address of the same bytes, which the driver may be given instead.
+  std::shared_ptr<void> alias{};
   // What must live until the driver has let go: the memory at `host`, if it is zcopy's.
   std::shared_ptr<void> keep{};
-  // If there are any, the bytes at `host` outside these rows must never be written.
-  std::vector<Rows> written_rows{};
+  // If there are any, the bytes outside them are somebody else's, and must never be written.
+  Layouts layouts{};
 
   bool is(unsigned sources) const { return (sources >> source.index() & 1U) != 0; }
   template <class Kind>
   const Kind* as() const {
     return std::get_if<Kind>(&source);
   }
+  // Whether what the device writes comes back row by row, and not in one piece.
+  bool skips_gaps() const { return writes(device_access) && !layouts.empty(); }
+  // Null unless the cl_mem is to be an image.
+  const Layout* image() const { return is(kImage) ? &layouts.front() : nullptr; }
   // Whether memory made for this request, at the same addresses, is laid out as the other needs.
   bool has_layout_for(const Request& other) const {
-    return policy.kernel_alignment == other.policy.kernel_alignment &&
-           (!writes(other.device_access) || !writes(device_access) ||
-            written_rows == other.written_rows);
+    if (policy.kernel_alignment != other.policy.kernel_alignment) return false;
+    // Reading the bytes between rows does no harm.
+    return !writes(other.device_access) || !writes(device_access) || layouts == other.layouts;
   }
   Scratch* scratch() const { return is(kHostMemory) ? as<HostMemory>()->scratch.get() : nullptr; }
-  bool is_new() const { return is(kNew) || (is(kImage) && as<HostImage>()->is_new); }
+  bool is_new() const { return is(kNew) || host_is_own; }
   CpuAccess cpu_access(bool writing) const {
     return is(kDescriptor) && host != nullptr ? as<DescriptorMemory>()->mapped->cpu_access(writing)
                                               : nullptr;
@@ -125,8 +119,8 @@ struct Request {
   // padding.
   size_t padded_to(size_t multiple) const {
     const size_t padded = round_up(bytes, multiple);
-    return padded == bytes || is(kNew) || padded - bytes <= spare_bytes_after(addresses()) ? padded
-                                                                                           : bytes;
+    if (padded == bytes || is(kNew)) return padded;
+    return padded - bytes <= spare_bytes_after(addresses()) ? padded : bytes;
   }
   Range addresses() const { return {address_of(host), host != nullptr ? bytes : 0}; }
 };

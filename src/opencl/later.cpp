@@ -3,7 +3,9 @@
 #include <chrono>
 #include <condition_variable>
 
+#include "base/finally.hpp"
 #include "base/thread.hpp"
+#include "system/background.hpp"
 #include "system/system.hpp"
 
 namespace zcopy::core {
@@ -14,77 +16,119 @@ using Kept = std::list<std::shared_ptr<void>>;
 
 thread_local bool is_releasing = false;
 
-struct Watched {
-  Event event;
-  std::shared_ptr<void> kept;
-
-  bool is_over() const {
-    bool ended = false;
-    ignoring_failure([&] { ended = has_ended(event.get()); });
-    return ended;
+// A thread that drops references: those that it is given, and those whose event has ended.
+class Dropper {
+ public:
+  Dropper() {
+    start_background_thread([this] { serve(); });
   }
-};
 
-struct Dropper {
+  // Any thread may call these, also inside a driver's callback.
+  void drop_soon(Kept& kept) {
+    const std::scoped_lock lock(mutex_);
+    if (!is_closed_) to_drop_.splice(to_drop_.end(), kept);
+    changed_.notify_all();
+  }
+  void look_soon() {
+    const std::scoped_lock lock(mutex_);
+    should_look_ = true;
+    changed_.notify_all();
+  }
+
+  void watch(const Event& event, const std::shared_ptr<void>& kept) {
+    std::list<Watched> one{{event, kept}};
+    const std::scoped_lock lock(mutex_);
+    to_watch_.splice(to_watch_.end(), one);
+    should_look_ = true;
+    changed_.notify_all();
+  }
+
+  // For the exit, when the thread pauses. From then on drop_soon() leaves references to its caller.
+  void close() {
+    Kept last;
+    const std::scoped_lock lock(mutex_);
+    is_closed_ = true;
+    last.swap(to_drop_);
+  }
+
+ private:
   static constexpr std::chrono::microseconds kShortestPause{20};
   static constexpr std::chrono::microseconds kLongestPause{2000};
 
-  Mutex<Rank::kHandOff> mutex;
-  std::condition_variable_any changed;
-  Kept waiting;
-  std::list<Watched> to_watch;
-  std::thread::id busy;
-  bool exiting = false;
+  struct Watched {
+    Event event;
+    std::shared_ptr<void> kept;
 
-  // The driver must not be called while the process takes it down, so exit drains and stops this.
-  Dropper() {
-    Thread([this] { serve(); }).detach();
-    before_threads_end([] {
-      if (driver_lost_to_fork()) return;
-      auto& self = immortal<Dropper>();
-      Kept last;
-      std::unique_lock lock(self.mutex);
-      self.exiting = true;
-      last.swap(self.waiting);
-      self.changed.wait(lock, [&] {
-        return self.busy == std::thread::id() || self.busy == std::this_thread::get_id();
-      });
-    });
-  }
+    bool is_over() const {
+      bool ended = false;
+      logging_failure("asking whether work has ended", [&] { ended = has_ended(event.get()); });
+      return ended;
+    }
+  };
 
   [[noreturn]] void serve() {
     std::list<Watched> watched;
-    auto pause = kShortestPause;
-    const auto has_news = [&] { return !exiting && !(waiting.empty() && to_watch.empty()); };
-    for (std::unique_lock lock(mutex);; changed.notify_all()) {
-      if (!watched.empty()) changed.wait_for(lock, pause, has_news);
-      if (watched.empty() || exiting) changed.wait(lock, has_news);
-      pause = to_watch.empty() ? std::min(pause + pause / 4, kLongestPause) : kShortestPause;
-      watched.splice(watched.end(), to_watch);
-      Kept taken = std::exchange(waiting, {});
-      busy = std::this_thread::get_id();
+    for (auto pause = kShortestPause;;) {
+      std::unique_lock lock(mutex_);
+      const auto has_news = [&] { return should_look_ || !to_drop_.empty(); };
+      if (watched.empty()) {
+        changed_.wait(lock, has_news);
+      } else {
+        changed_.wait_for(lock, pause, has_news);
+      }
+      lock.unlock();
+
+      const BackgroundWork work;
+      lock.lock();
+      pause = should_look_ ? kShortestPause : std::min(pause + pause / 4, kLongestPause);
+      should_look_ = false;
+      watched.splice(watched.end(), to_watch_);
+      Kept taken = std::exchange(to_drop_, {});
       lock.unlock();
       taken.clear();
       watched.remove_if(std::mem_fn(&Watched::is_over));
-      lock.lock();
-      busy = {};
     }
   }
+
+  Mutex<Rank::kHandOff> mutex_;
+  std::condition_variable_any changed_;
+  Kept to_drop_;
+  std::list<Watched> to_watch_;
+  bool should_look_ = false;
+  bool is_closed_ = false;
 };
+
+// What this one drops runs the user's release callbacks, which may block.
+struct Releases : Dropper {
+  Releases() {
+    before_threads_end([] {
+      if (!driver_lost_to_fork()) immortal<Releases>().close();
+    });
+  }
+};
+
+// So what other work waits for has a thread of its own.
+struct Reactions : Dropper {};
+
+// Polls, but a callback saves the pause if it does come.
+void watch_closely(Dropper& dropper, const Event& event, const std::shared_ptr<void>& kept) {
+  dropper.watch(event, kept);
+  const auto wake = [](cl_event, cl_int, void* given) {
+    static_cast<Dropper*>(given)->look_soon();
+  };
+  clSetEventCallback(event.get(), CL_COMPLETE, wake, &dropper);
+}
 
 void CL_CALLBACK pass_on(void* data) {
   const std::unique_ptr<Kept> kept(static_cast<Kept*>(data));
   if (is_releasing && kept->front().use_count() > 1) return;
-  auto& dropper = immortal<Dropper>();
-  const std::scoped_lock lock(dropper.mutex);
-  if (!dropper.exiting) dropper.waiting.splice(dropper.waiting.end(), *kept);
-  dropper.changed.notify_all();
+  immortal<Releases>().drop_soon(*kept);
 }
 
 // Hands `set` what a callback must give to pass_on(), and returns whether the driver took it.
 template <class Set>
 bool register_callback(const std::shared_ptr<void>& kept, Set set) {
-  immortal<Dropper>();
+  immortal<Releases>();
   auto* data = new Kept{kept};
   if (set(data) == CL_SUCCESS) return true;
   delete data;
@@ -95,7 +139,7 @@ bool register_callback(const std::shared_ptr<void>& kept, Set set) {
 
 bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept {
   bool registered = false;
-  ignoring_failure([&] {
+  logging_failure("asking to hear of a buffer's destruction", [&] {
     registered = register_callback(kept, [&](void* data) {
       return clSetMemObjectDestructorCallback(
           mem, [](cl_mem, void* given) { pass_on(given); }, data);
@@ -105,13 +149,9 @@ bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept {
 }
 
 void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept, bool by_polling) {
-  if (by_polling) {
-    auto& dropper = immortal<Dropper>();
-    std::list<Watched> one{{event, kept}};
-    const std::scoped_lock lock(dropper.mutex);
-    dropper.to_watch.splice(dropper.to_watch.end(), one);
-    return dropper.changed.notify_all();
-  }
+  if (by_polling) return immortal<Releases>().watch(event, kept);
+  // PoCL runs no callback for a user event that fails.
+  if (is_user_event(event.get())) return watch_closely(immortal<Releases>(), event, kept);
   if (register_callback(kept, [&](void* data) {
         return clSetEventCallback(
             event.get(), CL_COMPLETE, [](cl_event, cl_int, void* given) { pass_on(given); }, data);
@@ -125,9 +165,13 @@ void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept, 
   }).detach();
 }
 
+void when_ended(const Event& event, std::function<void()> then) {
+  watch_closely(immortal<Reactions>(), event, std::make_shared<Finally>(std::move(then)));
+}
+
 void releasing_here(const std::function<void()>& release) {
   is_releasing = true;
-  ignoring_failure(release);
+  logging_failure("releasing a buffer", release);
   is_releasing = false;
 }
 

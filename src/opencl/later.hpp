@@ -18,6 +18,10 @@ bool keep_until_destroyed(cl_mem mem, std::shared_ptr<void> kept) noexcept;
 // thread wakes now and then to ask about it.
 void keep_until_complete(const Event& event, const std::shared_ptr<void>& kept, bool by_polling);
 
+// Calls `then`, which must not block, on a thread of zcopy's once the event has completed or
+// failed.
+void when_ended(const Event& event, std::function<void()> then);
+
 // Calls `release`, whose thread is not inside any callback and holds a reference of its own. If
 // the driver calls back at once, its reference then need not cross to another thread.
 void releasing_here(const std::function<void()>& release);

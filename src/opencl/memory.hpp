@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/range.hpp"
-#include "opencl/queue.hpp"
+#include "opencl/copy_command.hpp"
 
 namespace zcopy::core {
 
@@ -41,8 +41,6 @@ class Memory {
   // Returns the address of the range's first byte, usable once the commands have ended.
   virtual void* map(Enqueue to, Range range, zcopy_access host_access);
   virtual void unmap(Enqueue to, void* mapped, Range range, zcopy_access host_access);
-  // The smallest range around this one that can be handed over.
-  virtual Range widen(Range range) const { return range; }
 
   virtual void upload(Enqueue /*to*/, Range /*range*/) {}
   virtual void download(Enqueue /*to*/, Range /*range*/) {}
@@ -51,7 +49,7 @@ class Memory {
   virtual void acquire(Enqueue /*to*/) {}
   virtual void relinquish(Enqueue /*to*/) {}
 
-  Traits traits{};  // Only Storage::occupy changes any.
+  Traits traits{};  // Only Storage::retarget changes any.
   // What must live for as long as the driver may use the memory.
   std::shared_ptr<void> keep;
 

@@ -1,56 +1,14 @@
 #include "opencl/queue.hpp"
 
-#include <array>
-#include <bit>
-
-#include "opencl/memory.hpp"
+#include "opencl/proxy_events.hpp"
 
 namespace zcopy::core {
 namespace {
-
-cl_int status_of(cl_event event) {
-  cl_int status = CL_COMPLETE;
-  const cl_int code =
-      clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-  if (code == kNvidiaKernelCrashed) return code;
-  check(code, "clGetEventInfo");
-  return status;
-}
-
-cl_command_queue queue_of(cl_event event) {
-  return info<cl_command_queue>(clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE);
-}
 
 cl_uint count(Events events) { return static_cast<cl_uint>(events.size()); }
 const cl_event* list(Events events) { return events.empty() ? nullptr : events.data(); }
 
 }  // namespace
-
-bool has_failed(cl_event event) { return status_of(event) < 0; }
-
-// Only the wait, which returns at once, makes the command's effects visible to the host.
-bool has_completed(cl_event event) {
-  return status_of(event) == CL_COMPLETE && clWaitForEvents(1, &event) == CL_SUCCESS;
-}
-
-// It waits for the same reason. The command is over even if that wait fails.
-bool has_ended(cl_event event) {
-  const cl_int status = status_of(event);
-  if (status == CL_COMPLETE) clWaitForEvents(1, &event);
-  return status <= CL_COMPLETE;
-}
-
-void throw_if_failed(Events events) {
-  for (cl_event event : events) {
-    if (const cl_int status = status_of(event); status < 0) fail_command(status);
-  }
-}
-
-void flush_queue_of(cl_event event, cl_command_queue except) {
-  // The queue of a command that has been submitted may be gone.
-  cl_command_queue queue = status_of(event) == CL_QUEUED ? queue_of(event) : nullptr;
-  if (queue != nullptr && queue != except) check(clFlush(queue), "clFlush");
-}
 
 QueueHandle create_queue(cl_context context, cl_device_id device,
                          cl_command_queue_properties properties) {
@@ -67,7 +25,10 @@ std::shared_ptr<ContextQueues> ContextQueues::of(cl_context context) {
   const std::scoped_lock lock(mutex);
   std::erase_if(contexts, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<ContextQueues> found = contexts[context].lock();
-  if (!found) contexts[context] = found = std::make_shared<ContextQueues>();
+  if (!found) {
+    found = std::make_shared<ContextQueues>();
+    contexts[context] = found;
+  }
   return found;
 }
 
@@ -86,10 +47,10 @@ std::vector<Work> ContextQueues::all_work() {
 
 std::shared_ptr<Queue> Queue::make(QueueHandle handle, Traits traits) {
   auto queue = std::make_shared<Queue>(std::move(handle), std::move(traits));
-  if (ContextQueues* siblings = queue->traits_.siblings.get()) {
+  if (ContextQueues* known = queue->traits_.context_queues.get()) {
     if (tracing()) queue->track_ = std::make_unique<Track>(queue->get());
-    const std::scoped_lock lock(siblings->mutex_);
-    queue->listed_ = siblings->queues_.insert(siblings->queues_.end(), queue.get());
+    const std::scoped_lock lock(known->mutex_);
+    queue->listed_ = known->queues_.insert(known->queues_.end(), queue.get());
   }
   return queue;
 }
@@ -105,12 +66,12 @@ Queue::Queue(QueueHandle handle, Traits traits)
 
 Queue::~Queue() {
   if (listed_ == decltype(listed_)()) return;
-  ContextQueues& siblings = *traits_.siblings;
-  const std::scoped_lock lock(siblings.mutex_);
-  siblings.queues_.erase(listed_);
-  ignoring_failure([&] {
-    std::list<Event>& left = siblings.left_behind_;
-    if (siblings.read_only_buffers > 0) left.push_back(marker());
+  ContextQueues& known = *traits_.context_queues;
+  const std::scoped_lock lock(known.mutex_);
+  known.queues_.erase(listed_);
+  logging_failure("marking the end of a released queue", [&] {
+    std::list<Event>& left = known.left_behind_;
+    if (known.read_only_buffers > 0) left.push_back(marker());
     // Looking at two for each that is added keeps the list short, at a constant cost.
     for (int i = 0; i < 2 && !left.empty(); ++i) {
       if (status_of(left.front().get()) > CL_COMPLETE) left.push_back(left.front());
@@ -133,16 +94,24 @@ void Queue::barrier(Events events) const {
   // Some drivers never start a command that waits for an event which has already failed.
   throw_if_failed(events);
   for (cl_event event : events) flush_queue_of(event, get());
-  const auto enqueue = [&](Events after) {
-    check(clEnqueueBarrierWithWaitList(get(), count(after), list(after), nullptr),
-          "clEnqueueBarrierWithWaitList");
-  };
-  if (!events.empty()) enqueue(events);
-  if (!in_order_) enqueue({});
+  if (!events.empty()) {
+    if (traits_.needs_proxy_events) {
+      enqueue_barrier(ProxyEvents(context_, events).get());
+    } else {
+      enqueue_barrier(events);
+    }
+  }
+  if (!in_order_) enqueue_barrier({});
+}
+
+void Queue::enqueue_barrier(Events events) const {
+  check(clEnqueueBarrierWithWaitList(get(), count(events), list(events), nullptr),
+        "clEnqueueBarrierWithWaitList");
 }
 
 void Queue::follow(const Queue& other) const {
-  other.get() == get() ? barrier() : follow(other.marker().get());
+  if (other.get() == get()) return barrier();
+  follow(other.marker().get());
 }
 
 void Queue::follow(cl_event event) const {
@@ -151,6 +120,12 @@ void Queue::follow(cl_event event) const {
 
 Event Queue::marker(Events events) const {
   throw_if_failed(events);
+  if (events.empty() || !traits_.needs_proxy_events) return enqueue_marker(events);
+  const ProxyEvents proxies(context_, events);
+  return proxies.with_failures(enqueue_marker(proxies.get()));
+}
+
+Event Queue::enqueue_marker(Events events) const {
   // With a wait list, a marker on an out-of-order queue waits for that list alone.
   const Event earlier = events.empty() || in_order_ ? Event() : marker();
   std::vector<cl_event> all;
@@ -192,7 +167,7 @@ void Queue::finish() const {
   counters().waits += 1;
   const cl_int code = clFinish(get());
   if (code == CL_SUCCESS) return;
-  ignoring_failure([&] { wait(); });
+  logging_failure("waiting after clFinish had failed", [&] { wait(); });
   // These are how drivers report a kernel that crashed.
   if (code == CL_INVALID_COMMAND_QUEUE || code == CL_OUT_OF_RESOURCES) fail_command(code);
   fail_call(code, "clFinish");
@@ -214,63 +189,6 @@ void Queue::wait_for_foreign(Events events) const {
     });
   }
   failure.rethrow();
-}
-
-constexpr size_t kLargestSpare = size_t{16} << 20;
-
-Temporary::Temporary(const Queue& queue, size_t bytes) : queue_(queue), bytes_(bytes) {
-  std::unique_lock lock(queue.spare_mutex_);
-  if (const auto found = queue.spare_.lower_bound(bytes); found != queue.spare_.end()) {
-    bytes_ = found->first;
-    mem_ = std::move(queue.spare_.extract(found).mapped());
-  }
-  lock.unlock();
-  if (mem_) {
-    queue.barrier();
-    return;
-  }
-  if (bytes <= kLargestSpare) bytes_ = std::bit_ceil(bytes);
-  mem_ = create_buffer(queue.context(), CL_MEM_READ_WRITE, bytes_);
-}
-
-Temporary::~Temporary() {
-  const std::scoped_lock lock(queue_.spare_mutex_);
-  if (bytes_ <= kLargestSpare)
-    ignoring_failure([&] { queue_.spare_.emplace(bytes_, std::move(mem_)); });
-}
-
-void enqueue_copy(const Queue& queue, const Place& to, const Place& from, size_t row_bytes,
-                  size_t rows, cl_event* done) {
-  cl_command_queue q = queue.get();
-  if (rows == 1 || (to.pitch == row_bytes && from.pitch == row_bytes)) {
-    const size_t bytes = row_bytes * rows;
-    return check(from.mem == nullptr ? clEnqueueWriteBuffer(q, to.mem, CL_FALSE, to.offset, bytes,
-                                                            from.host, 0, nullptr, done)
-                 : to.mem == nullptr ? clEnqueueReadBuffer(q, from.mem, CL_FALSE, from.offset,
-                                                           bytes, to.host, 0, nullptr, done)
-                                     : clEnqueueCopyBuffer(q, from.mem, to.mem, from.offset,
-                                                           to.offset, bytes, 0, nullptr, done),
-                 "a copy command");
-  }
-  using Triple = std::array<size_t, 3>;
-  const Triple target{to.offset % to.pitch, to.offset / to.pitch, 0};
-  const Triple source{from.offset % from.pitch, from.offset / from.pitch, 0};
-  const Triple region{row_bytes, rows, 1};
-  const cl_int code =
-      from.mem == nullptr ? clEnqueueWriteBufferRect(q, to.mem, CL_FALSE, target.data(),
-                                                     source.data(), region.data(), to.pitch, 0,
-                                                     from.pitch, 0, from.host, 0, nullptr, done)
-      : to.mem == nullptr
-          ? clEnqueueReadBufferRect(q, from.mem, CL_FALSE, source.data(), target.data(),
-                                    region.data(), from.pitch, 0, to.pitch, 0, to.host, 0, nullptr,
-                                    done)
-          : clEnqueueCopyBufferRect(q, from.mem, to.mem, source.data(), target.data(),
-                                    region.data(), from.pitch, 0, to.pitch, 0, 0, nullptr, done);
-  if (code != CL_INVALID_VALUE) return check(code, "a copy command for rows");
-  // NVIDIA refuses rows whose last lacks its padding, or whose host memory is pinned only in part.
-  for (size_t row = 0; row < rows; ++row) {
-    enqueue_copy(queue, to.row(row), from.row(row), row_bytes, 1, row + 1 == rows ? done : nullptr);
-  }
 }
 
 }  // namespace zcopy::core

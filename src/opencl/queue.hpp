@@ -5,23 +5,14 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <span>
 #include <thread>
 
 #include "base/counters.hpp"
 #include "base/mutex.hpp"
+#include "opencl/event.hpp"
 #include "opencl/trace.hpp"
 
 namespace zcopy::core {
-
-using Events = std::span<const cl_event>;
-
-bool has_failed(cl_event event);
-bool has_completed(cl_event event);
-bool has_ended(cl_event event);  // Failed or completed.
-void throw_if_failed(Events events);
-// So that a wait for the event will end. It leaves `except` alone.
-void flush_queue_of(cl_event event, cl_command_queue except = nullptr);
 
 QueueHandle create_queue(cl_context context, cl_device_id device,
                          cl_command_queue_properties properties = 0);
@@ -57,12 +48,13 @@ class Queue : public std::enable_shared_from_this<Queue> {
     bool is_own = false;
     // A command's event also stands for all earlier commands, if the queue is in order.
     bool events_are_in_order = false;
-    bool maps_count_late = false;  // The quirk late-map-records.
-    bool finishes_early = false;   // The quirk early-finish.
-    bool shuns_callbacks = false;  // The quirk callback-deadlock.
+    bool maps_count_late = false;     // The quirk late-map-records.
+    bool finishes_early = false;      // The quirk early-finish.
+    bool shuns_callbacks = false;     // The quirk callback-deadlock.
+    bool needs_proxy_events = false;  // The quirk fatal-user-events.
     std::shared_ptr<Counters> counters = std::make_shared<Counters>();
     // Null for a private queue, which runs no kernel of the user's and is not traced.
-    std::shared_ptr<ContextQueues> siblings = nullptr;
+    std::shared_ptr<ContextQueues> context_queues = nullptr;
   };
 
   static std::shared_ptr<Queue> make(QueueHandle handle, Traits traits);
@@ -109,6 +101,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   void note_thread() const;
 
  private:
+  void enqueue_barrier(Events events) const;
+  Event enqueue_marker(Events events) const;
+
   QueueHandle handle_;
   Traits traits_;
   cl_context context_;
@@ -120,22 +115,6 @@ class Queue : public std::enable_shared_from_this<Queue> {
   mutable Mutex<Rank::kTable> spare_mutex_;
   mutable std::multimap<size_t, Mem> spare_;
   std::unique_ptr<Track> track_;  // Null unless tracing.
-};
-
-// A device buffer for commands that are enqueued on one queue while this lives. The queue keeps
-// small ones for reuse, as NVIDIA's driver can hang if one is freed during a copy to the host.
-class Temporary {
- public:
-  Temporary(const Queue& queue, size_t bytes);
-  Temporary(const Temporary&) = delete;
-  ~Temporary();
-
-  cl_mem get() const { return mem_.get(); }
-
- private:
-  const Queue& queue_;
-  size_t bytes_;
-  Mem mem_;
 };
 
 // Where to enqueue a non-blocking command. If `done` is set and the work ends with a command, it
@@ -152,22 +131,5 @@ struct Enqueue {
     return done != nullptr && queue.events_cover_earlier() ? done->out() : nullptr;
   }
 };
-
-// One side of a copy command: an offset in a cl_mem, or else a host address.
-struct Place {
-  cl_mem mem = nullptr;
-  size_t offset = 0;
-  std::byte* host = nullptr;
-  size_t pitch = 0;
-
-  Place row(size_t index) const {
-    return mem != nullptr ? Place{mem, offset + index * pitch}
-                          : Place{.host = host + index * pitch};
-  }
-};
-
-// Non-blocking. At least one side is a cl_mem, and the pitches matter only for several rows.
-void enqueue_copy(const Queue& queue, const Place& to, const Place& from, size_t row_bytes,
-                  size_t rows = 1, cl_event* done = nullptr);
 
 }  // namespace zcopy::core

@@ -79,7 +79,7 @@ Event Track::mark() const {
 }
 
 void Track::write_ended() noexcept {
-  ignoring_failure([&] {
+  logging_failure("tracing", [&] {
     const std::scoped_lock lock(mutex);
     while (!pending_.empty()) {
       const auto status = info<cl_int>(clGetEventInfo, pending_.front().last.get(),

@@ -27,7 +27,7 @@ class Track {
     Span(const Span&) = delete;
     Span& operator=(const Span&) = delete;
     ~Span() {
-      if (track_ != nullptr) ignoring_failure([&] { end(); });
+      if (track_ != nullptr) logging_failure("tracing", [&] { end(); });
     }
 
    private:

@@ -7,11 +7,14 @@ namespace zcopy::core {
 uint64_t InFlight::add(const Queue& queue) {
   const auto known =
       std::ranges::find(entries_, &queue, [](const Entry& e) { return e.queue.get(); });
-  Entry& entry = known != entries_.end()
-                     ? *known
-                     : entries_.emplace_back(Entry{{queue.shared_from_this(), {}}, 0});
-  entry.end = {};
-  return entry.number = ++numbers_;
+  ++numbers_;
+  if (known == entries_.end()) {
+    entries_.push_back({{queue.shared_from_this(), {}}, numbers_});
+  } else {
+    known->end = {};
+    known->number = numbers_;
+  }
+  return numbers_;
 }
 
 void InFlight::add(std::span<const Work> work) {
@@ -51,30 +54,42 @@ void InFlight::order_before(const Queue& queue) const {
   }
 }
 
-uint64_t InFlight::lead(const Queue& queue) {
+uint64_t InFlight::continue_on(const Queue& queue) {
   order_before(queue);
   std::erase_if(entries_, [&](const Entry& entry) { return entry.queue.get() != &queue; });
   entries_.resize(std::min<size_t>(entries_.size(), 1));
   return add(queue);
 }
 
-const InFlight::Entries& InFlight::remaining() {
+void InFlight::drop_ended() {
   std::erase_if(entries_, [](const Entry& entry) {
     bool ended = false;
-    if (entry.end) ignoring_failure([&] { ended = has_completed(entry.end.get()); });
+    if (entry.end)
+      logging_failure("asking whether work has ended",
+                      [&] { ended = has_completed(entry.end.get()); });
     return ended;
   });
+}
+
+const InFlight::Entries& InFlight::remaining() {
+  drop_ended();
   return entries_;
 }
 
 void InFlight::wait(const Entries& entries, const Queue* own) {
   FirstFailure failure;
   for (const Entry& entry : entries) {
-    const auto wait = [&, end = entry.end.get()] {
-      entry.queue ? entry.queue->wait(end) : static_cast<void>(clWaitForEvents(1, &end));
+    const auto wait = [&] {
+      cl_event end = entry.end.get();
+      if (entry.queue) return entry.queue->wait(end);
+      clWaitForEvents(1, &end);
     };
-    own == nullptr || (entry.queue.get() == own && !entry.end) ? failure.attempt(wait)
-                                                               : ignoring_failure(wait);
+    const bool is_callers = own == nullptr || (entry.queue.get() == own && !entry.end);
+    if (is_callers) {
+      failure.attempt(wait);
+    } else {
+      logging_failure("waiting for other work on a buffer", wait);
+    }
   }
   failure.rethrow();
 }

@@ -23,12 +23,14 @@ class InFlight {
 
   // Makes the queue's later commands come after all the work.
   void order_before(const Queue& queue) const;
-  // The same for a queue that is about to use the allocation, and that then stands for all.
-  uint64_t lead(const Queue& queue);
+  // The same for a queue that is about to use the allocation, and whose entry then stands for
+  // all the others. Returns that entry's number.
+  uint64_t continue_on(const Queue& queue);
 
   const Entries& entries() const { return entries_; }
   // What is not known to have ended.
   const Entries& remaining();
+  void drop_ended();
 
   // Waits for a copy of remaining(), which needs no lock. It reports the failure of any work if
   // `own` is null, and otherwise only that of the open work on `own`. forget() should follow.
@@ -36,7 +38,7 @@ class InFlight {
   void forget(const Entries& ended);
 
   // The end of the last work that writes the host's bytes and that nobody had to wait for.
-  Event arriving;
+  Event last_host_write;
 
  private:
   Entries entries_;

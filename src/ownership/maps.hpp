@@ -30,7 +30,7 @@ class Maps {
     zcopy_access access;
     Region* region;
     size_t depth = 1;
-    bool written = true;  // False if the host never got the address.
+    bool host_has_address = true;  // False if the call that made it has failed.
   };
 
   Map* of(const void* handle) {
@@ -58,7 +58,7 @@ class Maps {
   }
 
   // Whether the driver has given another read map the same address.
-  bool has_twin(const Region& region) {
+  bool shares_address(const Region& region) {
     return read_.find({region.from_driver.offset, 1}, [&](const Region& other) {
       return &other != &region && other.from_driver.offset == region.from_driver.offset &&
              !other.from_driver.empty() && other.address == region.address;
@@ -67,12 +67,16 @@ class Maps {
 
   // The range, less what read maps cover at either end.
   Range not_yet_read(Range range) {
-    while (const Region* open = range.empty() ? nullptr : read_.find({range.offset, 1})) {
-      const size_t covered = std::min(open->range.end(), range.end()) - range.offset;
+    while (!range.empty()) {
+      const Region* at_start = read_.find({range.offset, 1});
+      if (at_start == nullptr) break;
+      const size_t covered = at_start->range.intersection(range).bytes;
       range = {range.offset + covered, range.bytes - covered};
     }
-    while (const Region* open = range.empty() ? nullptr : read_.find({range.end() - 1, 1})) {
-      range.bytes = open->range.offset - range.offset;
+    while (!range.empty()) {
+      const Region* at_end = read_.find({range.end() - 1, 1});
+      if (at_end == nullptr) break;
+      range.bytes = at_end->range.offset - range.offset;
     }
     return range;
   }
@@ -99,7 +103,7 @@ class Maps {
   }
 
   Region* add_region(const Region& region) {
-    const auto position = (writes(region.access) ? written_ : read_).insert(region);
+    const auto position = regions_like(region).insert(region);
     position->second.position = position;
     return &position->second;
   }
@@ -111,20 +115,26 @@ class Maps {
     Region& region = *maps_.extract(handle).mapped().region;
     std::erase(orphans_, handle);
     if (region.opener == handle) region.opener = nullptr;
-    if (--region.users == 0) (writes(region.access) ? written_ : read_).erase(region.position);
+    --region.users;
+    if (region.users == 0) regions_like(region).erase(region.position);
   }
   // For the map of a handle that is going, if the driver refuses its unmap.
-  void orphan(const void* handle, bool written) {
+  void orphan(const void* handle) {
     auto node = maps_.extract(handle);
     if (node.empty()) return;
-    node.mapped().written = written;
-    const void* key = node.key() = &node.mapped();
+    // Another handle may get the old address, so the map's own becomes its key.
+    const void* key = &node.mapped();
+    node.key() = key;
     maps_.insert(std::move(node));
     orphans_.push_back(key);
   }
   std::vector<const void*> orphans() const { return orphans_; }
 
  private:
+  Intervals<Region>& regions_like(const Region& region) {
+    return writes(region.access) ? written_ : read_;
+  }
+
   std::unordered_map<const void*, Map> maps_;
   std::vector<const void*> orphans_;
   Intervals<Region> read_;

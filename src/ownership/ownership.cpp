@@ -1,117 +1,194 @@
 #include "ownership/ownership.hpp"
 
+#include <optional>
+
 namespace zcopy::core {
+namespace {
 
 using enum Ownership::Side;
 using enum Step;
 
-bool Ownership::is_sound() const {
-  if (side == kNobody) return *this == Ownership{.side = kNobody, .unbound = 0};
-  return unbound + bound > 0 && (maps == 0 || runs == 0) && (!run_writes || runs == 1) &&
-         (side != kHost || unbound == 0) &&
-         (side != kDevice || (runs == 0 && (unbound == 0 || bound == 0)));
+constexpr Ownership kReleased{.side = kNobody, .unbound = 0};
+
+struct Refusal {
+  zcopy_status status;
+  const char* reason;
+};
+
+bool begins_run(Step step) {
+  return step == kBeginReading || step == kBeginReadingMore || step == kBeginWriting;
 }
 
-static Transition refusal(const Ownership& state, Step step) {
-  const auto refuse = [&](zcopy_status status, const char* reason) {
-    return Transition{state, HandOver::kNone, status, reason};
-  };
-  const bool begins = step == kBeginReading || step == kBeginReadingMore || step == kBeginWriting;
-  const bool needs_rest = step == kUnbind || step == kMove || step == kEvict;
+// Whether the handle or the run that takes the step exists. Only a race between the user's threads
+// can make that false.
+bool has_subject(const Ownership& state, Step step) {
+  if (step == kBind || step == kDropUnbound) return state.unbound > 0;
+  if (step == kUnbind || step == kDropBound || step == kAddBound || begins_run(step))
+    return state.bound > 0;
+  if (step == kEnd) return state.runs > 0;
+  // Only read-only memory gets further unbound handles.
+  if (step == kAddUnbound) return !state.run_writes;
+  return true;
+}
+
+std::optional<Refusal> refusal_of(const Ownership& state, Step step) {
   if (state.side == kNobody) {
-    return refuse(ZCOPY_ERROR_RELEASED,
-                  "the buffer behind this handle has been released; keep a buffer until its views "
-                  "and bindings are no longer used");
+    return Refusal{ZCOPY_ERROR_RELEASED,
+                   "the buffer behind this handle has been released; keep a buffer until its views "
+                   "and bindings are no longer used"};
   }
-  if (state.runs > 0 && (step == kMap || needs_rest)) {
-    return refuse(ZCOPY_ERROR_IN_RUN, "the buffer is lent to a run; call zcopy_io_end first");
+  const bool needs_all_bytes = step == kUnbind || step == kMove || step == kEvict;
+  if (state.runs > 0) {
+    if (step == kMap || needs_all_bytes)
+      return Refusal{ZCOPY_ERROR_IN_RUN, "the buffer is in a run; call zcopy_io_end first"};
+    // A second run can upload nothing, as the first one's kernels may be reading the cl_mem.
+    const bool can_join = step == kBeginReading && !state.run_writes;
+    if (begins_run(step) && !can_join) {
+      return Refusal{ZCOPY_ERROR_IN_RUN,
+                     "its memory is in another zcopy_io's run; end that run first, since runs can "
+                     "share memory only to read the same bytes"};
+    }
   }
-  if (state.runs > 0 && begins && (state.run_writes || step != kBeginReading)) {
-    return refuse(ZCOPY_ERROR_IN_RUN,
-                  "its memory is lent to another zcopy_io's run; end that run first, since runs "
-                  "can share memory only to read the same bytes");
+  if (state.maps > 0 && (step == kBind || begins_run(step) || needs_all_bytes))
+    return Refusal{ZCOPY_ERROR_MAPPED,
+                   "the buffer, its parent or a view is mapped; unmap it first"};
+  if (step == kUnmap && state.maps == 0)
+    return Refusal{ZCOPY_ERROR_NOT_MAPPED,
+                   "the buffer is not mapped; call unmap once for each map"};
+  if (!has_subject(state, step)) {
+    return Refusal{ZCOPY_ERROR_INTERNAL,
+                   "the buffer changed in another thread; use it in one at a time"};
   }
-  if (state.maps > 0 && (step == kBind || begins || needs_rest)) {
-    return refuse(ZCOPY_ERROR_MAPPED, "the buffer, its parent or a view is mapped; unmap it first");
-  }
-  if (step == kUnmap && state.maps == 0) {
-    return refuse(ZCOPY_ERROR_NOT_MAPPED, "the buffer is not mapped; call unmap once for each map");
-  }
-  const bool lacks_handle = step == kBind || step == kDropUnbound
-                                ? state.unbound == 0
-                                : state.bound == 0 && (step == kUnbind || step == kDropBound ||
-                                                       step == kAddBound || begins);
-  if (lacks_handle || (step == kEnd && state.runs == 0) ||
-      (step == kAddUnbound && state.run_writes)) {
-    return refuse(ZCOPY_ERROR_INTERNAL,
-                  "the buffer changed in another thread; use it in one at a time");
-  }
-  return {state};
+  return std::nullopt;
 }
 
-Transition transition(const Ownership& state, Step step) {
-  Transition result = refusal(state, step);
-  if (result.refusal != ZCOPY_OK) return result;
-  Ownership& next = result.next;
-  const auto move = [&](Ownership::Side side, bool needed, HandOver hand_over) {
-    next.side = side;
-    if (needed) result.hand_over = hand_over;
-  };
-  const bool on_device = state.side == kDevice;
+// Each of these changes the state, and returns the hand-over that the change needs.
+
+HandOver take_map(Ownership& state) {
+  ++state.maps;
+  return state.side == kDevice ? HandOver::kMap : HandOver::kNone;
+}
+
+HandOver take_unmap(Ownership& state) {
+  --state.maps;
+  if (state.side == kDevice) return HandOver::kUnmap;
+  // The kernels of unbound handles must see what the host wrote.
+  return state.side == kBoth ? HandOver::kToDevice : HandOver::kNone;
+}
+
+HandOver take_bind(Ownership& state) {
+  --state.unbound;
+  ++state.bound;
+  if (state.unbound > 0) {
+    state.side = kBoth;
+    return HandOver::kNone;
+  }
+  state.side = kHost;
+  // An open run hands the bytes over when it ends.
+  return state.runs == 0 ? HandOver::kToHost : HandOver::kNone;
+}
+
+HandOver take_unbind(Ownership& state) {
+  --state.bound;
+  ++state.unbound;
+  state.side = state.bound == 0 ? kDevice : kBoth;
+  return HandOver::kToDevice;
+}
+
+HandOver take_start_on_host(Ownership& state) {
+  if (state.side != kDevice || state.unbound > 0 || state.maps > 0) return HandOver::kNone;
+  state.side = kHost;
+  return HandOver::kToHost;
+}
+
+HandOver take_add_unbound(Ownership& state) {
+  ++state.unbound;
+  if (state.side == kDevice && state.bound == 0) return HandOver::kNone;
+  state.side = kBoth;
+  return HandOver::kToDevice;
+}
+
+HandOver take_release(Ownership& state) {
+  const bool device_has_results = state.side == kDevice || state.run_writes;
+  state = kReleased;
+  return device_has_results ? HandOver::kWriteBack : HandOver::kNone;
+}
+
+HandOver take_drop(Ownership& state, unsigned& handles) {
+  --handles;
+  return state.bound + state.unbound == 0 ? take_release(state) : HandOver::kNone;
+}
+
+HandOver take_begin(Ownership& state, bool writing) {
+  // A cl_mem that was made for this run has the bytes already, as has one that is in another run.
+  const bool device_has_bytes = state.side == kDevice || state.runs > 0;
+  if (state.side == kDevice) state.side = kHost;
+  ++state.runs;
+  state.run_writes = writing;
+  return device_has_bytes ? HandOver::kNone : HandOver::kToDevice;
+}
+
+HandOver take_end(Ownership& state) {
+  --state.runs;
+  state.run_writes = false;
+  if (state.unbound > 0) return HandOver::kNone;
+  state.side = kHost;
+  return state.runs == 0 ? HandOver::kToHost : HandOver::kNone;
+}
+
+HandOver take_step(Ownership& state, Step step) {
   switch (step) {
     case kMap:
-      ++next.maps;
-      move(state.side, on_device, HandOver::kMap);
-      break;
+      return take_map(state);
     case kUnmap:
-      --next.maps;
-      move(state.side, state.side != kHost, on_device ? HandOver::kUnmap : HandOver::kToDevice);
-      break;
+      return take_unmap(state);
     case kBind:
-      --next.unbound;
-      ++next.bound;
-      move(next.unbound == 0 ? kHost : kBoth, next.unbound == 0 && state.runs == 0,
-           HandOver::kToHost);
-      break;
+      return take_bind(state);
     case kUnbind:
-      --next.bound;
-      ++next.unbound;
-      move(next.bound == 0 ? kDevice : kBoth, true, HandOver::kToDevice);
-      break;
-    case kRest:
-      if (on_device && state.unbound == 0 && state.maps == 0) move(kHost, true, HandOver::kToHost);
-      break;
+      return take_unbind(state);
+    case kStartOnHost:
+      return take_start_on_host(state);
     case kAddUnbound:
-      ++next.unbound;
-      if (!on_device || state.bound > 0) move(kBoth, true, HandOver::kToDevice);
-      break;
+      return take_add_unbound(state);
     case kAddBound:
-      ++next.bound;
-      break;
+      ++state.bound;
+      return HandOver::kNone;
     case kDropUnbound:
+      return take_drop(state, state.unbound);
     case kDropBound:
-    case kEvict:
-      if (step != kEvict) --(step == kDropBound ? next.bound : next.unbound);
-      if (step != kEvict && next.bound + next.unbound > 0) break;
-      next = {.unbound = 0};
-      move(kNobody, on_device || state.run_writes, HandOver::kWriteBack);
-      break;
+      return take_drop(state, state.bound);
     case kBeginReading:
     case kBeginReadingMore:
     case kBeginWriting:
-      ++next.runs;
-      next.run_writes = step == kBeginWriting;
-      move(on_device ? kHost : state.side, !on_device && state.runs == 0, HandOver::kToDevice);
-      break;
+      return take_begin(state, step == kBeginWriting);
     case kEnd:
-      --next.runs;
-      next.run_writes = false;
-      if (state.unbound == 0) move(kHost, next.runs == 0, HandOver::kToHost);
-      break;
+      return take_end(state);
+    case kEvict:
+      return take_release(state);
     case kMove:
       break;
   }
-  return result;
+  return HandOver::kNone;
+}
+
+}  // namespace
+
+bool Ownership::is_sound() const {
+  if (side == kNobody) return *this == kReleased;
+  if (unbound + bound == 0) return false;
+  if (maps > 0 && runs > 0) return false;
+  if (run_writes && runs != 1) return false;
+  if (side == kHost) return unbound == 0;
+  if (side == kDevice) return runs == 0 && (unbound == 0 || bound == 0);
+  return true;
+}
+
+Transition transition(const Ownership& state, Step step) {
+  if (const auto refusal = refusal_of(state, step))
+    return {state, HandOver::kNone, refusal->status, refusal->reason};
+  Transition change{state};
+  change.hand_over = take_step(change.next, step);
+  return change;
 }
 
 }  // namespace zcopy::core

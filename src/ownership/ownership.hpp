@@ -1,7 +1,7 @@
 // Who owns an allocation's bytes, as a value, and the one function that changes it.
 //
-// This knows nothing of OpenCL. Storage asks it before each step, carries out the hand-over that it
-// names, and then keeps the next state. docs/internals.md has the diagram.
+// This knows nothing of OpenCL. The code in src/storage asks it before each step, carries out the
+// hand-over that it names, and then keeps the next state. docs/internals.md has the diagram.
 #pragma once
 
 #include <zcopy/base.h>
@@ -22,7 +22,7 @@ struct Ownership {
   };
 
   Side side = Side::kDevice;
-  unsigned unbound = 1;  // Handles, not counting views.
+  unsigned unbound = 1;  // These two count roots: buffers that are not views.
   unsigned bound = 0;
   unsigned maps = 0;
   unsigned runs = 0;
@@ -37,9 +37,10 @@ struct Ownership {
 enum class Step {
   kMap,
   kUnmap,
-  kBind,    // An unbound handle becomes a bound one.
-  kUnbind,  // The reverse.
-  kRest,    // New memory of a binding, which started on the device, goes to the host without a run.
+  kBind,         // An unbound handle becomes a bound one.
+  kUnbind,       // The reverse.
+  kStartOnHost,  // New memory of a binding, which started on the device, goes to the host without a
+                 // run.
   kAddUnbound,
   kAddBound,
   kDropUnbound,

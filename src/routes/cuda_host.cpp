@@ -19,21 +19,21 @@ class BlockMemory final : public ExternalMemory {
   // Kernels may go on reading beside a read map, so for that it is released only for a moment.
   void* map(Enqueue to, Range range, zcopy_access host_access) override {
     set_acquired({to.queue}, false);
-    hold({to.queue}, lent_, write_maps_ + (writes(host_access) ? 1 : 0));
+    hold({to.queue}, is_devices_, write_maps_ + (writes(host_access) ? 1 : 0));
     return traits.host + range.offset;
   }
   void unmap(Enqueue to, void* /*mapped*/, Range /*range*/, zcopy_access host_access) override {
-    hold({to.queue}, lent_, write_maps_ - (writes(host_access) && write_maps_ > 0 ? 1 : 0));
+    hold({to.queue}, is_devices_, write_maps_ - (writes(host_access) && write_maps_ > 0 ? 1 : 0));
   }
 
  private:
-  void hold(Enqueue to, bool lent, size_t write_maps) {
-    set_acquired(to, lent && write_maps == 0);
-    lent_ = lent;
+  void hold(Enqueue to, bool is_devices, size_t write_maps) {
+    set_acquired(to, is_devices && write_maps == 0);
+    is_devices_ = is_devices;
     write_maps_ = write_maps;
   }
 
-  bool lent_ = false;
+  bool is_devices_ = false;  // Between acquire() and relinquish().
   size_t write_maps_ = 0;
 };
 

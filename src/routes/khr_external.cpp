@@ -18,30 +18,31 @@ class ImportedMemory final : public ExternalMemory {
   void relinquish(Enqueue to) override { hold(to, false, maps_); }
 
   void* map(Enqueue to, Range range, zcopy_access host_access) override {
-    hold({to.queue}, lent_, maps_ + 1);
+    hold({to.queue}, is_devices_, maps_ + 1);
     try {
       return Memory::map(to, range, host_access);
     } catch (...) {
-      ignoring_failure([&] { hold({to.queue}, lent_, maps_ - 1); });
+      logging_failure("giving an import back after a failed map",
+                      [&] { hold({to.queue}, is_devices_, maps_ - 1); });
       throw;
     }
   }
 
   void unmap(Enqueue to, void* mapped, Range range, zcopy_access host_access) override {
     Memory::unmap({to.queue}, mapped, range, host_access);
-    hold({to.queue}, lent_, maps_ - 1);
+    hold({to.queue}, is_devices_, maps_ - 1);
     // The producer may look as soon as the unmap has returned.
     if (!is_acquired()) to.queue.wait();
   }
 
  private:
-  void hold(Enqueue to, bool lent, size_t maps) {
-    set_acquired(to, lent || maps > 0);
-    lent_ = lent;
+  void hold(Enqueue to, bool is_devices, size_t maps) {
+    set_acquired(to, is_devices || maps > 0);
+    is_devices_ = is_devices;
     maps_ = maps;
   }
 
-  bool lent_ = false;
+  bool is_devices_ = false;  // Between acquire() and relinquish().
   size_t maps_ = 0;
 };
 

@@ -24,6 +24,13 @@ struct Verdict {
   std::string reason;
 };
 
+// What a request gets.
+struct Choice {
+  zcopy_route route = ZCOPY_ROUTE_AUTO;
+  zcopy_placement placement = ZCOPY_IN_PLACE;
+  std::string reason;
+};
+
 using MemoryPtr = std::unique_ptr<Memory>;
 
 struct Route {

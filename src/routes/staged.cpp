@@ -1,6 +1,6 @@
 // A device buffer that zcopy copies to and from. It serves any memory that the host can reach.
 #include "memory/image_memory.hpp"
-#include "routes/route.hpp"
+#include "routes/policy.hpp"
 
 namespace zcopy::core {
 namespace staged {
@@ -13,8 +13,8 @@ Verdict judge(const Site& /*site*/, const Request& request) {
 // A large file goes through the pinned blocks. Given all of it at once, a driver may keep a copy of
 // its own in host memory until the first launch.
 Mem streamed(const Site& site, const Request& request) {
-  if (!request.host_is_read_only || !request.is(kHostMemory) || site.device.is_cpu ||
-      request.bytes < PinnedPool::kBlockBytes)
+  if (!request.host_is_read_only || !request.is(kHostMemory) ||
+      !policy::stages_through_pinned(site.device) || request.bytes < PinnedPool::kBlockBytes)
     return {};
   Mem mem = create_buffer(site.context, mem_flags(request.device_access), request.bytes);
   const auto queue = Queue::make_private(site.context, site.device.id);
@@ -35,8 +35,7 @@ MemoryPtr create(const Site& site, const Request& request, zcopy_placement place
                             request.has_contents ? request.host : nullptr);
     return make_host_memory(site.device, std::move(mem), request, placement);
   }
-  // A CPU device copies ordinary memory as fast as pinned.
-  PinnedPool* pinned = site.device.is_cpu ? nullptr : &site.pinned;
+  PinnedPool* pinned = policy::stages_through_pinned(site.device) ? &site.pinned : nullptr;
   if (scratch->bytes < request.bytes || scratch->bytes / 4 > request.bytes) {
     *scratch = {};
     *scratch = {create_buffer(site.context, CL_MEM_READ_WRITE, request.bytes), request.bytes};

@@ -5,17 +5,17 @@
 namespace zcopy::core {
 namespace use_host_ptr {
 
-Verdict judge_image(const Site& site, const Request& request, const HostImage& image) {
-  if (!image.is_aligned(request.host) || image.row_pitch % image.pixel_bytes != 0) {
+Verdict judge_image(const Site& site, const Request& request, const Layout& image) {
+  if (!is_aligned_to_pixels(request.host, image) || image.pitch % image.pixels->bytes != 0) {
     return {std::nullopt, concat("the pointer or the row pitch is not a multiple of the pixel's ",
-                                 image.pixel_bytes, " bytes; align both")};
+                                 image.pixels->bytes, " bytes; align both")};
   }
-  if (image.row_pitch > image.row_bytes() && !image.last_row_is_padded) {
+  if (image.pitch > image.row_bytes && !image.pixels->last_row_is_padded) {
     return {std::nullopt,
             "OpenCL may use the padding after the last row; set last_row_is_padded if the memory "
             "has it"};
   }
-  if (site.probe.wraps_image_in_place(alignment_of(request.host), image.row_pitch)) {
+  if (site.probe.wraps_image_in_place(alignment_of(request.host), image.pitch)) {
     return in_place_if_shared(site, request, plain_wrapping(site, mem_flags(request.device_access)),
                               kMeasuredInPlace);
   }
@@ -44,7 +44,7 @@ std::optional<Form> form_for_in_place(const Site& site, const Request& request) 
 
 Verdict judge(const Site& site, const Request& request) {
   if (request.is(kDescriptor) && request.host == nullptr) return {std::nullopt, kNoMapping};
-  if (const auto* image = request.as<HostImage>()) return judge_image(site, request, *image);
+  if (const Layout* image = request.image()) return judge_image(site, request, *image);
   if (const auto form = form_for_in_place(site, request))
     return in_place_if_shared(site, request, plain_wrapping(site, form->access), kMeasuredInPlace);
   if (!site.probe.wraps_pages_in_place()) {

@@ -3,7 +3,9 @@
 #include <chrono>
 #include <cstring>
 
-#include "buffer/copy.hpp"
+#include "buffer/open.hpp"
+#include "buffer/requests.hpp"
+#include "copy/copy.hpp"
 
 namespace zcopy::core::selftest {
 
@@ -80,8 +82,7 @@ void Bench::advance(const Buffer& to, const Buffer& from, size_t bytes) const {
 Buffer::Ptr Bench::device_buffer(size_t bytes) const {
   Options options{};
   options.route = ZCOPY_ROUTE_DEVICE;
-  return Buffer::open(workspace_, allocate_request(*workspace_, bytes, ZCOPY_READ_WRITE, options),
-                      {});
+  return open_buffer(workspace_, allocate_request(*workspace_, bytes, ZCOPY_READ_WRITE, options));
 }
 
 Bytes Bench::read_plainly(const Buffer& buffer) const {
@@ -108,9 +109,9 @@ void Bench::check_image(const Buffer& image) const {
 
 // The host changes a byte with no hand-over, which only memory that is in place can show.
 void Bench::check_in_place(const Buffer& buffer) const {
-  std::byte* host = buffer.storage().request().host;
-  if (host == nullptr || buffer.storage().choice().placement != ZCOPY_IN_PLACE ||
-      !buffer.storage().request().is(kHostMemory))
+  std::byte* host = buffer.allocation().request.host;
+  if (host == nullptr || buffer.choice().placement != ZCOPY_IN_PLACE ||
+      !buffer.allocation().request.is(kHostMemory))
     return;
   const Buffer::Ptr out = device_buffer(1);
   workspace_->queue()->wait();
@@ -130,15 +131,15 @@ Bytes Bench::check_use(const Buffer::Ptr& buffer) const {
   check_in_place(*buffer);
 
   Bytes ordinary = pattern(size, 30);
-  const Location there{buffer.get(), nullptr, 0, 0};
-  const Location here{nullptr, ordinary.data(), 0, 0};
-  Copy(workspace_->context(), there, here, size).run(*workspace_, *workspace_->queue());
+  const auto there = Location::in(*buffer, Range{0, size});
+  const auto here = Location::at(ordinary.data(), size);
+  Copy(workspace_->context(), there, here).run(*workspace_, *workspace_->queue());
   advance(*buffer, *buffer, size);
-  Copy(workspace_->context(), here, there, size).run(*workspace_, *workspace_->queue());
+  Copy(workspace_->context(), here, there).run(*workspace_, *workspace_->queue());
   expect(ordinary.data(), pattern(size, 31), "in a copy after a kernel");
 
   Io io(workspace_);
-  io.set_buffer("x", ZCOPY_READ_WRITE, buffer, size);
+  io.set_buffer("x", ZCOPY_READ_WRITE, buffer, {0, size});
   for (const unsigned seed : {40U, 50U}) {
     fill_by_map(*buffer, seed);
     io.begin();

@@ -30,7 +30,7 @@ std::string unless_unsupported(const Bench& bench, const Request& request,
                                const std::function<std::string(const Buffer::Ptr&)>& work) {
   Buffer::Ptr buffer;
   try {
-    buffer = Buffer::open(bench.workspace(), request, {});
+    buffer = open_buffer(bench.workspace(), request);
   } catch (const Error& error) {
     if (error.status() != ZCOPY_ERROR_UNSUPPORTED || request.policy.route == ZCOPY_ROUTE_AUTO)
       throw;
@@ -44,7 +44,7 @@ std::string check_new(const Bench& bench, const Options& options) {
                             allocate_request(*bench.workspace(), kSize, ZCOPY_READ_WRITE, options),
                             [&](const Buffer::Ptr& buffer) {
                               bench.check_use(buffer);
-                              return passed(buffer->storage().choice());
+                              return passed(buffer->choice());
                             });
 }
 
@@ -52,8 +52,12 @@ std::string check_new(const Bench& bench, const Options& options) {
 std::string check_existing(const Bench& bench, std::byte* host, const Request& request) {
   if (!request.host_is_read_only) std::ranges::copy(pattern(request.bytes, 0), host);
   return unless_unsupported(bench, request, [&](const Buffer::Ptr& buffer) {
-    std::string outcome = passed(buffer->storage().choice());
-    request.is(kImage) ? bench.check_image(*buffer) : bench.check_contents(*buffer);
+    std::string outcome = passed(buffer->choice());
+    if (request.is(kImage)) {
+      bench.check_image(*buffer);
+    } else {
+      bench.check_contents(*buffer);
+    }
     if (!writes(request.device_access)) return outcome;
     const Bytes last = bench.check_use(buffer);
     buffer->release();

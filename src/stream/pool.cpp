@@ -3,15 +3,28 @@
 #include <algorithm>
 #include <bit>
 
+#include "buffer/open.hpp"
 #include "buffer/requests.hpp"
+#include "buffer/views.hpp"
 
 namespace zcopy::core {
 
-Pool::Pool(std::shared_ptr<Workspace> workspace, size_t limit, const zcopy_buffer_options& options)
-    : workspace_(std::move(workspace)), limit_(limit != 0 ? limit : SIZE_MAX), options_(options) {
-  options_.release_callback = nullptr;
-  allocate_request(*workspace_, 0, ZCOPY_READ_WRITE, options_);
+std::shared_ptr<Pool> Pool::create(const std::shared_ptr<Workspace>& workspace, size_t limit,
+                                   const zcopy_buffer_options& options) {
+  // Bad options are refused now, and not at the first block.
+  policy_for(*workspace, options);
+  auto pool = std::make_shared<Pool>(workspace, limit, options);
+  workspace->spare_memory().add(pool);
+  return pool;
 }
+
+Pool::Pool(std::shared_ptr<Workspace> workspace, size_t limit, const zcopy_buffer_options& options)
+    : workspace_(std::move(workspace)),
+      limit_(limit != 0 ? limit : SIZE_MAX),
+      device_bytes_(static_cast<size_t>(std::min<cl_ulong>(
+          SIZE_MAX,
+          info<cl_ulong>(clGetDeviceInfo, workspace_->device().id, CL_DEVICE_GLOBAL_MEM_SIZE)))),
+      options_(options) {}
 
 std::shared_ptr<Buffer> Pool::allocate(const std::shared_ptr<Queue>& queue, size_t bytes) {
   workspace_->device().check_size(bytes);
@@ -23,10 +36,10 @@ std::shared_ptr<Buffer> Pool::allocate(const std::shared_ptr<Queue>& queue, size
   const std::shared_ptr<Buffer> block = find_or_make(*queue, block_bytes);
   try {
     block->hand_to(queue);
-    std::shared_ptr<Buffer> view = Buffer::front(block, bytes);
+    std::shared_ptr<Buffer> view = make_prefix(block, bytes);
     view->after_release([pool = shared_from_this(), block] {
       // A block that has been bound, or is mapped through a view, is still the host's.
-      pool->give_back(block, !block->is_bound() && block->storage().state().maps == 0);
+      pool->give_back(block, !block->is_bound() && block->storage().ownership().maps == 0);
     });
     return view;
   } catch (...) {
@@ -61,9 +74,10 @@ std::shared_ptr<Buffer> Pool::find_or_make(const Queue& queue, size_t block_byte
   ++usage_.allocations;
   lock.unlock();
   try {
-    return Buffer::open(workspace_,
-                        allocate_request(*workspace_, block_bytes, ZCOPY_READ_WRITE, options_),
-                        options_);
+    // Some drivers find out only at a block's first use that there is no room for it.
+    trim(device_bytes_, Release::Need::kMemory);
+    return open_buffer(workspace_,
+                       allocate_request(*workspace_, block_bytes, ZCOPY_READ_WRITE, options_));
   } catch (...) {
     lock.lock();
     usage_.bytes_in_use -= block_bytes;
@@ -86,14 +100,21 @@ void Pool::give_back(const std::shared_ptr<Buffer>& block, bool reusable) {
   block->release();
 }
 
-void Pool::trim(size_t keep_bytes) {
-  for (std::unique_lock lock(mutex_); !free_.empty() && usage_.bytes_held > keep_bytes;
-       lock.lock()) {
-    const auto largest = free_.extract(std::prev(free_.end()));
-    usage_.bytes_held -= largest.key().first;
-    lock.unlock();
-    largest.mapped()->release();
+Buffer::Ptr Pool::remove_largest(size_t keep_bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (free_.empty() || usage_.bytes_held <= keep_bytes) return nullptr;
+  const auto largest = free_.extract(std::prev(free_.end()));
+  usage_.bytes_held -= largest.key().first;
+  return largest.mapped();
+}
+
+bool Pool::trim(size_t keep_bytes, Release::Need need) {
+  bool released = false;
+  while (const Buffer::Ptr block = remove_largest(keep_bytes)) {
+    block->release(need);
+    released = true;
   }
+  return released;
 }
 
 zcopy_pool_usage Pool::usage() {

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -45,6 +46,10 @@ struct Pages {
 
 // Each kind that the range has. A range that the system cannot describe counts as a device's.
 std::vector<Pages> pages_in(Range addresses);
+
+// A second address for the same bytes, which is unmapped with the last reference. Null unless they
+// lie in one shared mapping of a file or of memory.
+std::shared_ptr<void> map_again(Range addresses);
 
 // One page of some kind, whose first byte can be changed behind a driver's back.
 class SamplePage {
@@ -95,13 +100,29 @@ class Descriptor {
 // Starts or ends the CPU's use of a dma-buf's mapping. False if the descriptor is no dma-buf.
 bool sync_dma_buf(int fd, bool starting, bool writing);
 
-// False if that cannot be told.
-bool is_same_file(int fd, int other);
+// What all descriptors of one file or dma-buf have in common.
+using FileId = std::pair<uint64_t, uint64_t>;
+// Empty if that cannot be told.
+std::optional<FileId> file_id(int fd);
+
+inline bool is_same_file(int fd, int other) {
+  const std::optional<FileId> id = file_id(fd);
+  return fd == other || (id && id == file_id(other));
+}
 
 bool is_sync_file(int fd);
-// Calls `then` once the descriptor is readable, perhaps at once, and otherwise on a thread that
-// serves all fences. It gets false if the fence has failed.
-void when_signalled(Descriptor fence, std::function<void(bool)> then);
+
+class FenceWaiter {
+ public:
+  virtual ~FenceWaiter() = default;
+  // Called once. A fence that is given up has not succeeded.
+  virtual void end(bool succeeded) = 0;
+  // Asked now and then of a fence that has been pending for long, by one thread at a time.
+  virtual bool is_abandoned() = 0;
+};
+// Ends the waiter once the descriptor is readable: perhaps at once, and otherwise on a thread that
+// serves all fences.
+void watch_fence(Descriptor fence, std::unique_ptr<FenceWaiter> waiter);
 
 // A reference to an AHardwareBuffer, or null where there is no such thing.
 std::shared_ptr<void> retain_hardware_buffer(void* buffer);

@@ -7,12 +7,12 @@ namespace {
 
 // Calls `visit(address, bytes)` for each row, inside a map if the rows are a buffer's.
 template <class Visit>
-void for_each_row(Buffer* buffer, const std::vector<Rows>& all, zcopy_access access, Visit visit) {
+void for_each_row(Buffer* buffer, const Layouts& all, zcopy_access access, Visit visit) {
   size_t first = 0;
   if (buffer != nullptr) first = address_of(buffer->map({0, buffer->size()}, access, {}, nullptr));
-  for (const Rows& rows : all) {
-    for (size_t i = 0; i < rows.count && rows.bytes > 0; ++i)
-      visit(const_cast<void*>(pointer_to(first + rows.row(i).offset)), rows.bytes);
+  for (const Layout& layout : all) {
+    for (size_t i = 0; i < layout.rows && layout.row_bytes > 0; ++i)
+      visit(const_cast<void*>(pointer_to(first + layout.row(i).offset)), layout.row_bytes);
   }
   if (buffer != nullptr) buffer->unmap({}, nullptr);
 }
@@ -22,7 +22,7 @@ bool may_overlap(const Io::Name& one, const Io::Name& other) {
   const auto addresses_of = [](const Io::Name& name) {
     std::vector<Range> addresses{name.host_rows.span()};
     for (const Buffer::Ptr& buffer : name.buffers)
-      addresses.push_back(buffer->storage().addresses());
+      addresses.push_back(buffer->allocation().addresses());
     return addresses;
   };
   for (const Range& mine : addresses_of(one)) {
@@ -48,13 +48,13 @@ SavedArrays::SavedArrays(const std::vector<Io::Name>& names) {
       return reads(other.direction) && may_overlap(name, other);
     });
     if (name.buffers.empty()) save({nullptr, {name.host_rows}, is_read});
-    for (const Buffer::Ptr& buffer : name.buffers) save({buffer, buffer->own_rows(), is_read});
+    for (const Buffer::Ptr& buffer : name.buffers) save({buffer, buffer->layouts(), is_read});
   }
 }
 
 void SavedArrays::save(Array array) {
   size_t total = 0;
-  for (const Rows& rows : array.rows) total += rows.count * rows.bytes;
+  for (const Layout& layout : array.rows) total += layout.bytes();
   array.bytes.resize(total);
   std::byte* next = array.bytes.data();
   for_each_row(array.buffer.get(), array.rows, ZCOPY_READ, [&](const void* row, size_t bytes) {

@@ -16,8 +16,8 @@ class SavedArrays {
 
  private:
   struct Array {
-    Buffer::Ptr buffer;      // Null for a pointer.
-    std::vector<Rows> rows;  // From the buffer's first byte, or else at their addresses.
+    Buffer::Ptr buffer;  // Null for a pointer.
+    Layouts rows;        // From the buffer's first byte, or else at their addresses.
     bool is_read;
     std::vector<std::byte> bytes{};
   };

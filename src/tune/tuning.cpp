@@ -36,7 +36,7 @@ class IoSubject final : public Subject {
     for (const zcopy_placement placement : {ZCOPY_IN_PLACE, ZCOPY_MIRRORED, ZCOPY_STAGED}) {
       if (placement == start_[array]) continue;
       // One that the driver refuses, or has no memory for, is not allowed.
-      ignoring_failure([&] {
+      logging_failure("trying a placement", [&] {
         if (place(array, placement) == placement) allowed.push_back(placement);
       });
     }
@@ -102,7 +102,7 @@ class IoSubject final : public Subject {
 }  // namespace
 
 Tuning::Tuning(Io& io, const Job& job) {
-  std::vector<Io::Name> names = io.settle();
+  std::vector<Io::Name> names = io.prepare_for_tuning();
   for (const Io::Name& name : names) names_.push_back(name.text);
   IoSubject subject(io, std::move(names), job);
   FirstFailure failure;
@@ -114,7 +114,7 @@ Tuning::Tuning(Io& io, const Job& job) {
     write_report(search.best());
   });
   failure.attempt([&] { subject.restore_arrays(); });
-  if (failure) ignoring_failure([&] { subject.apply(subject.start()); });
+  if (failure) logging_failure("restoring the placements", [&] { subject.apply(subject.start()); });
   failure.rethrow();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/finally.hpp"
 #include "opencl/later.hpp"
 
 namespace zcopy::core {
@@ -32,6 +33,34 @@ class Semaphore {
   clReleaseSemaphoreKHR_fn release_;
 };
 
+// The user event of an imported fence.
+class FenceEvent final : public FenceWaiter {
+ public:
+  FenceEvent(Event event, std::shared_ptr<ContextQueues> queues)
+      : event_(std::move(event)), queues_(std::move(queues)) {}
+
+  void end(bool succeeded) override { end_user_event(event_, succeeded); }
+
+  // Drivers do not count the commands that wait for an event among its references. So once the user
+  // has let go, markers show whether any queue is still held up.
+  bool is_abandoned() override {
+    if (info<cl_uint>(clGetEventInfo, event_.get(), CL_EVENT_REFERENCE_COUNT) > 1) return false;
+    if (!markers_) {
+      std::vector<Event> markers;
+      for (const Work& work : queues_->all_work())
+        markers.push_back(work.end ? work.end : work.queue->marker());
+      markers_ = std::move(markers);
+    }
+    return std::ranges::all_of(*markers_,
+                               [](const Event& marker) { return has_ended(marker.get()); });
+  }
+
+ private:
+  Event event_;
+  std::shared_ptr<ContextQueues> queues_;
+  std::optional<std::vector<Event>> markers_;
+};
+
 }  // namespace
 
 bool Fences::has_semaphores(cl_device_info handle_types) const {
@@ -41,7 +70,7 @@ bool Fences::has_semaphores(cl_device_info handle_types) const {
 }
 
 template <class Command>
-Event Fences::alone(Command command) {
+Event Fences::on_empty_queue(Command command) {
   std::list<Work> mine;
   std::unique_lock lock(mutex_);
   const auto idle =
@@ -68,7 +97,7 @@ Event Fences::import_semaphore(int fd) {
       context_, device_,
       {CL_SEMAPHORE_HANDLE_SYNC_FD_KHR, static_cast<cl_semaphore_properties_khr>(copy.get())});
   copy.detach();
-  return alone([&](const Queue& queue, cl_event* done) {
+  return on_empty_queue([&](const Queue& queue, cl_event* done) {
     check(wait(queue.get(), 1, &semaphore.raw, nullptr, 0, nullptr, done), kWait);
   });
 }
@@ -81,7 +110,7 @@ int Fences::export_semaphore(cl_event event) {
   const Semaphore semaphore(context_, device_,
                             {CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR, CL_SEMAPHORE_HANDLE_SYNC_FD_KHR,
                              CL_SEMAPHORE_EXPORT_HANDLE_TYPES_LIST_END_KHR});
-  alone([&](const Queue& queue, cl_event* done) {
+  on_empty_queue([&](const Queue& queue, cl_event* done) {
     check(signal(queue.get(), 1, &semaphore.raw, nullptr, 1, &event, done), kSignal);
   });
   int fd = -1;
@@ -93,18 +122,18 @@ int Fences::export_semaphore(cl_event event) {
 Event Fences::import_fence(int fd) {
   Event event;
   // If the driver refuses, the thread can still wait.
-  ignoring_failure([&] {
+  logging_failure("importing a fence as a semaphore", [&] {
     if (has_semaphores(CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR) && is_sync_file(fd))
       event = import_semaphore(fd);
   });
   if (event) return event;
-  event = Event(checked("clCreateUserEvent", clCreateUserEvent, context_));
-  const auto complete = [event](bool succeeded) {
-    check(clSetUserEventStatus(
-              event.get(), succeeded ? CL_COMPLETE : CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
-          "clSetUserEventStatus");
-  };
-  fd == -1 ? complete(true) : when_signalled(Descriptor::duplicate(fd), complete);
+  event = create_user_event(context_);
+  if (fd == -1) {
+    end_user_event(event, true);
+  } else {
+    watch_fence(Descriptor::duplicate(fd),
+                std::make_unique<FenceEvent>(event, ContextQueues::of(context_)));
+  }
   return event;
 }
 
@@ -116,7 +145,7 @@ std::pair<Descriptor, bool> Fences::export_fence(cl_event event) {
   flush_queue_of(event);
   // The driver may give -1 for an event that has ended, which poll() would wait on for ever.
   int fd = -1;
-  ignoring_failure([&] {
+  logging_failure("exporting an event as a semaphore", [&] {
     if (has_semaphores(CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR) && !has_failed(event))
       fd = export_semaphore(event);
   });
@@ -124,7 +153,7 @@ std::pair<Descriptor, bool> Fences::export_fence(cl_event event) {
 
   Descriptor signal = Descriptor::signal();
   const auto ours = std::make_shared<Descriptor>(Descriptor::duplicate(signal.get()));
-  const std::shared_ptr<void> raises(nullptr, [ours](void*) { ours->raise(); });
+  const auto raises = std::make_shared<Finally>([ours] { ours->raise(); });
   if (!has_ended(event))
     keep_until_complete(Event::retain(event), raises, device_.has(Quirk::kCallbackDeadlock));
   return {std::move(signal), false};

@@ -21,7 +21,7 @@ class Fences {
   int export_semaphore(cl_event event);
   // Enqueues on a queue that has nothing else, since fences signal in any order.
   template <class Command>
-  Event alone(Command command);
+  Event on_empty_queue(Command command);
 
   cl_context context_;
   const Device& device_;

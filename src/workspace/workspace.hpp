@@ -5,6 +5,7 @@
 
 #include "routes/choice.hpp"
 #include "workspace/fences.hpp"
+#include "workspace/spare_memory.hpp"
 
 namespace zcopy::core {
 
@@ -33,8 +34,9 @@ class Workspace {
   const std::shared_ptr<Queue>& queue() const { return queue_; }
   Counters& counters() const { return *queue_traits_.counters; }
   const Policy& policy() const { return policy_; }
-  ContextQueues& siblings() const { return *queue_traits_.siblings; }
+  ContextQueues& context_queues() const { return *queue_traits_.context_queues; }
   PinnedPool& pinned() { return pinned_; }
+  SpareMemory& spare_memory() { return spare_memory_; }
   Fences& fences() { return fences_; }
   // A further in-order queue.
   std::shared_ptr<Queue> make_queue() const;
@@ -53,6 +55,7 @@ class Workspace {
   std::shared_ptr<Queue> queue_;
   Probe probe_;
   PinnedPool pinned_;
+  SpareMemory spare_memory_;
   Fences fences_{context_.get(), device_};
   std::shared_ptr<void> cuda_offer_;
   size_t sub_buffer_alignment_ = 1;

@@ -3,8 +3,8 @@
 import re
 
 LAYERS = [
-    "base", "system", "opencl", "driver", "memory", "routes", "workspace", "ownership", "buffer",
-    "frame", "stream", "io", "tune", "pipeline", "selftest", "api", "forward",
+    "base", "system", "opencl", "driver", "memory", "routes", "workspace", "ownership", "storage",
+    "buffer", "copy", "frame", "stream", "io", "tune", "pipeline", "selftest", "api", "forward",
 ]  # fmt: skip
 
 

@@ -29,6 +29,16 @@ inline Placement query_placement(const Workspace& workspace, const void* ptr, si
   return {placement, reason};
 }
 
+inline Placement query_placement(const Workspace& workspace, zcopy_memory_kind kind,
+                                 zcopy_access device_access = ZCOPY_READ_WRITE,
+                                 const zcopy_buffer_options& options = BufferOptions()) {
+  zcopy_placement placement{};
+  const char* reason = nullptr;
+  check(zcopy_query_placement_of_kind(workspace.get(), kind, device_access, &options, &placement,
+                                      &reason));
+  return {placement, reason};
+}
+
 // An open map, as an array of T. It must not outlive its buffer. The destructor unmaps; call
 // unmap() instead to hear of a failure.
 template <class T>

@@ -136,6 +136,11 @@ class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
     check(zcopy_set_rows(get(), name, direction, ptr, row_bytes, rows, row_pitch));
   }
 
+  void set_range(const char* name, zcopy_access direction, const Buffer& buffer, size_t offset,
+                 size_t bytes) {
+    check(zcopy_set_range(get(), name, direction, buffer.get(), offset, bytes));
+  }
+
   void unbind(const char* name) { check(zcopy_io_unbind(get(), name)); }
 
   Placement placement(const char* name) {

@@ -5,13 +5,15 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 
+#include <atomic>
+#include <chrono>
 #include <map>
 #include <mutex>
 #include <system_error>
 
 #include "base/error.hpp"
 #include "base/mutex.hpp"
-#include "base/thread.hpp"
+#include "system/background.hpp"
 #include "system/system.hpp"
 
 namespace zcopy::core {
@@ -25,55 +27,140 @@ Descriptor opened_or_fail(int fd) {
   return Descriptor::own(fd);
 }
 
-struct Watched {
-  Descriptor fence;
-  std::function<void(bool)> then;
+// Zero if it has yet to signal.
+int poll_now(const Descriptor& fence) {
+  pollfd query{fence.get(), POLLIN, 0};
+  return poll(&query, 1, 0) > 0 ? query.revents : 0;
+}
 
-  // Zero if it has yet to signal.
-  int state() const {
-    pollfd query{fence.get(), POLLIN, 0};
-    return poll(&query, 1, 0) > 0 ? query.revents : 0;
+bool has_succeeded(const Descriptor& fence) {
+  sync_file_info facts{};
+  if (ioctl(fence.get(), SYNC_IOC_FILE_INFO, &facts) == 0 && facts.status < 0) return false;
+  // A pipe whose writer has died hangs up with nothing to read.
+  return (poll_now(fence) & (POLLIN | POLLERR | POLLHUP)) != POLLHUP;
+}
+
+void add_to_set(const Descriptor& set, const Descriptor& fence, uint64_t number) {
+  epoll_event event{};
+  event.events = EPOLLIN;
+  event.data.u64 = number;
+  if (epoll_ctl(set.get(), EPOLL_CTL_ADD, fence.get(), &event) != 0) {
+    fail(ZCOPY_ERROR_FILE, "the descriptor cannot be waited for (",
+         std::generic_category().message(errno), "); pass a sync file, a dma-buf or an eventfd");
   }
-  void report() const {
-    sync_file_info facts{};
-    const bool failed = ioctl(fence.get(), SYNC_IOC_FILE_INFO, &facts) == 0 && facts.status < 0;
-    then(!failed && (state() & (POLLIN | POLLERR | POLLHUP)) != POLLHUP);
-  }
-};
+}
 
-struct FenceWatcher {
-  Descriptor all = opened_or_fail(epoll_create1(EPOLL_CLOEXEC));
-  Mutex<Rank::kTable> mutex;
-  std::map<int, Watched> watched;
-  // A driver may run any callback of the user's while it is held, so it has no rank.
-  std::recursive_mutex reporting;
-  bool exiting = false;
-
-  // The driver must not be called while the process takes it down.
+class FenceWatcher {
+ public:
   FenceWatcher() {
-    Thread([this] { serve(); }).detach();
-    before_threads_end([] {
-      if (driver_lost_to_fork()) return;
-      const std::scoped_lock lock(immortal<FenceWatcher>().reporting);
-      immortal<FenceWatcher>().exiting = true;
-    });
+    add_to_set(set_, alarm_, kAlarm);
+    start_background_thread([this] { serve(); });
   }
+
+  void add(Descriptor fence, std::unique_ptr<FenceWaiter> waiter) {
+    const auto next = std::make_shared<Pending>(
+        Pending{std::move(fence), std::move(waiter), Clock::now() + kPatience});
+    std::unique_lock lock(mutex_);
+    add_to_set(set_, next->fence, ++last_number_);
+    pending_.emplace(last_number_, next);
+    // The thread must wake to start its clock.
+    if (std::exchange(sleeps_without_limit_, false)) alarm_.raise();
+    const bool is_crowded = pending_.size() > kSparedNewest;
+    lock.unlock();
+    // Looking at a few for each that is added bounds the descriptors, at a constant cost.
+    if (is_crowded) give_up_abandoned(4);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Pending {
+    Descriptor fence;
+    std::unique_ptr<FenceWaiter> waiter;
+    Clock::time_point overdue_from;
+  };
+
+  // zcopy cannot see all that may wait for a fence, so it spares those that are new.
+  static constexpr std::chrono::seconds kPatience{10};
+  static constexpr size_t kSparedNewest = 64;
+  static constexpr std::chrono::milliseconds kBetweenLooks{500};
+  static constexpr uint64_t kAlarm = 0;
 
   void serve() {
-    for (epoll_event event{};;) {
-      if (epoll_wait(all.get(), &event, 1, -1) != 1) {
-        if (errno == EINTR) continue;
-        return;
-      }
-      const std::scoped_lock lock(reporting);
-      if (exiting) return;
-      std::unique_lock table(mutex);
-      const auto signalled = watched.extract(event.data.fd);
-      epoll_ctl(all.get(), EPOLL_CTL_DEL, event.data.fd, &event);
-      table.unlock();
-      if (signalled) ignoring_failure([&] { signalled.mapped().report(); });
+    for (Clock::time_point next_look;;) {
+      epoll_event event{};
+      const int ready = epoll_wait(set_.get(), &event, 1, milliseconds_to_sleep());
+      if (ready < 0 && errno != EINTR) return;
+      const BackgroundWork work;
+      if (ready == 1) on_readable(event.data.u64);
+      if (Clock::now() < next_look) continue;
+      give_up_abandoned(SIZE_MAX);
+      next_look = Clock::now() + kBetweenLooks;
     }
   }
+
+  int milliseconds_to_sleep() {
+    const std::scoped_lock lock(mutex_);
+    sleeps_without_limit_ = pending_.empty();
+    if (pending_.empty()) return -1;
+    const auto until_overdue = std::chrono::ceil<std::chrono::milliseconds>(
+        pending_.begin()->second->overdue_from - Clock::now());
+    return static_cast<int>(std::max(until_overdue, kBetweenLooks).count());
+  }
+
+  void on_readable(uint64_t number) {
+    if (number == kAlarm) {
+      eventfd_t count = 0;
+      eventfd_read(alarm_.get(), &count);
+    } else if (const auto signalled = remove(number)) {
+      logging_failure("ending a fence's event",
+                      [&] { signalled->waiter->end(has_succeeded(signalled->fence)); });
+    }
+  }
+
+  // Null if another thread has removed it.
+  std::shared_ptr<Pending> remove(uint64_t number) {
+    const std::scoped_lock lock(mutex_);
+    const auto node = pending_.extract(number);
+    if (!node) return nullptr;
+    epoll_event unused{};
+    epoll_ctl(set_.get(), EPOLL_CTL_DEL, node.mapped()->fence.get(), &unused);
+    return node.mapped();
+  }
+
+  // The next fence after the last one looked at, or null if all from there on are spared.
+  std::shared_ptr<Pending> next_overdue() {
+    const std::scoped_lock lock(mutex_);
+    const auto next = pending_.upper_bound(last_looked_at_);
+    last_looked_at_ = 0;
+    if (next == pending_.end()) return nullptr;
+    const bool is_among_newest = pending_.size() <= kSparedNewest ||
+                                 next->first >= std::prev(pending_.end(), kSparedNewest)->first;
+    if (is_among_newest && Clock::now() < next->second->overdue_from) return nullptr;
+    last_looked_at_ = next->first;
+    return next->second;
+  }
+
+  void give_up_abandoned(size_t most_looks) {
+    if (is_looking_.exchange(true)) return;
+    logging_failure("giving up a fence that nobody waits for", [&] {
+      for (size_t looks = 0; looks < most_looks; ++looks) {
+        const std::shared_ptr<Pending> overdue = next_overdue();
+        if (!overdue) break;
+        if (overdue->waiter->is_abandoned() && remove(last_looked_at_)) overdue->waiter->end(false);
+      }
+    });
+    is_looking_ = false;
+  }
+
+  Descriptor set_ = opened_or_fail(epoll_create1(EPOLL_CLOEXEC));
+  Descriptor alarm_ = Descriptor::signal();
+  std::atomic<bool> is_looking_{false};
+  uint64_t last_looked_at_ = 0;  // Only the thread that is looking uses it.
+
+  Mutex<Rank::kTable> mutex_;  // Guards the rest.
+  std::map<uint64_t, std::shared_ptr<Pending>> pending_;
+  uint64_t last_number_ = kAlarm;
+  bool sleeps_without_limit_ = false;
 };
 
 }  // namespace
@@ -87,27 +174,12 @@ bool is_sync_file(int fd) {
   return ioctl(fd, SYNC_IOC_FILE_INFO, &facts) == 0;
 }
 
-void when_signalled(Descriptor fence, std::function<void(bool)> then) {
-  Watched next{std::move(fence), std::move(then)};
-  const int fd = next.fence.get();
-  epoll_event event{};
-  event.events = EPOLLIN;
-  event.data.fd = fd;
-  const auto add_to = [&](const Descriptor& set) {
-    if (epoll_ctl(set.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
-      fail(ZCOPY_ERROR_FILE, "the descriptor cannot be waited for (",
-           std::generic_category().message(errno), "); pass a sync file, a dma-buf or an eventfd");
-    }
-  };
-  if (next.state() != 0) {
-    // A plain file is always readable too. Only epoll tells that it is no fence.
-    add_to(opened_or_fail(epoll_create1(EPOLL_CLOEXEC)));
-    return next.report();
-  }
-  auto& watcher = immortal<FenceWatcher>();
-  const std::scoped_lock lock(watcher.mutex);
-  add_to(watcher.all);
-  watcher.watched.emplace(fd, std::move(next));
+void watch_fence(Descriptor fence, std::unique_ptr<FenceWaiter> waiter) {
+  if (poll_now(fence) == 0)
+    return immortal<FenceWatcher>().add(std::move(fence), std::move(waiter));
+  // A plain file is always readable too. Only epoll tells that it is no fence.
+  add_to_set(opened_or_fail(epoll_create1(EPOLL_CLOEXEC)), fence, 0);
+  waiter->end(has_succeeded(fence));
 }
 
 }  // namespace zcopy::core

@@ -77,11 +77,10 @@ std::shared_ptr<void> Descriptor::map(uint64_t offset, size_t bytes, bool writab
 }
 
 // Before Linux 5.3 all dma-bufs had one inode, and no size.
-bool is_same_file(int fd, int other) {
-  struct stat a {};
-  struct stat b {};
-  return fd == other || (fstat(fd, &a) == 0 && fstat(other, &b) == 0 && a.st_size > 0 &&
-                         a.st_dev == b.st_dev && a.st_ino == b.st_ino);
+std::optional<FileId> file_id(int fd) {
+  struct stat facts {};
+  if (fstat(fd, &facts) != 0 || facts.st_size == 0) return std::nullopt;
+  return FileId(facts.st_dev, facts.st_ino);
 }
 
 }  // namespace zcopy::core

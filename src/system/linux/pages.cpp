@@ -25,6 +25,36 @@ Pages::Backing backing_named(std::string_view name, bool is_shared) {
   return starts("/dmabuf") || starts("/dev/") || starts("anon_inode:") ? kDevice : kFile;
 }
 
+struct Mapping {
+  size_t end;
+  Pages pages;
+  bool is_shared;
+};
+
+// The mappings that hold the range, in order, up to the first address that has none.
+std::vector<Mapping> mappings_over(Range addresses) {
+  std::vector<Mapping> found;
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> maps(open_file("/proc/self/maps", "r"),
+                                                             std::fclose);
+  size_t described = addresses.offset;
+  std::array<char, 4400> line{};
+  while (maps && described < addresses.end() &&
+         std::fgets(line.data(), line.size(), maps.get()) != nullptr) {
+    char* rest = nullptr;
+    const uintptr_t start = std::strtoul(line.data(), &rest, 16);
+    const uintptr_t end = std::strtoul(rest + 1, &rest, 16);
+    if (end <= described) continue;
+    if (start > described) break;
+    std::array<char, 5> rights{};
+    int name = 0;
+    std::sscanf(rest, " %4s %*s %*s %*s %n", rights.data(), &name);
+    const bool is_shared = rights[3] == 's';
+    found.push_back({end, {backing_named(rest + name, is_shared), rights[1] == 'w'}, is_shared});
+    described = end;
+  }
+  return found;
+}
+
 // A mapping for the driver, and what changes its first byte.
 struct MappedSample final : SamplePage {
   std::byte* address() const override { return static_cast<std::byte*>(mapping.get()); }
@@ -108,26 +138,26 @@ std::shared_ptr<void> reserve_addresses(size_t bytes) {
 
 std::vector<Pages> pages_in(Range addresses) {
   std::vector<Pages> kinds;
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> maps(open_file("/proc/self/maps", "r"),
-                                                             std::fclose);
   size_t described = addresses.offset;
-  std::array<char, 4400> line{};
-  while (maps && described < addresses.end() &&
-         std::fgets(line.data(), line.size(), maps.get()) != nullptr) {
-    char* rest = nullptr;
-    const uintptr_t start = std::strtoul(line.data(), &rest, 16);
-    const uintptr_t end = std::strtoul(rest + 1, &rest, 16);
-    if (end <= described) continue;
-    if (start > described) break;
-    std::array<char, 5> rights{};
-    int name = 0;
-    std::sscanf(rest, " %4s %*s %*s %*s %n", rights.data(), &name);
-    const Pages kind{backing_named(rest + name, rights[3] == 's'), rights[1] == 'w'};
-    if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
-    described = end;
+  for (const Mapping& mapping : mappings_over(addresses)) {
+    if (std::ranges::count(kinds, mapping.pages) == 0) kinds.push_back(mapping.pages);
+    described = mapping.end;
   }
   if (described < addresses.end()) kinds.push_back({kDevice});
   return kinds;
+}
+
+std::shared_ptr<void> map_again(Range addresses) {
+  const std::vector<Mapping> mappings = mappings_over(addresses);
+  if (mappings.empty()) return nullptr;
+  const Mapping& mapping = mappings.front();
+  if (mapping.end < addresses.end() || !mapping.is_shared || mapping.pages.backing == kDevice)
+    return nullptr;
+  const size_t skipped = addresses.offset % page_size();
+  void* first_page = const_cast<void*>(pointer_to(addresses.offset - skipped));
+  const size_t bytes = skipped + addresses.bytes;
+  // With an old size of zero, mremap leaves a shared mapping alone and maps its pages again.
+  return own_mapping(mremap(first_page, 0, bytes, MREMAP_MAYMOVE), bytes, skipped);
 }
 
 std::unique_ptr<SamplePage> SamplePage::make(Pages kind, bool may_replace, int fd) {

@@ -45,8 +45,9 @@ std::vector<std::string> opencl_library_names() {
       [](dl_phdr_info* library, size_t, void* list) {
         const std::string_view path = library->dlpi_name != nullptr ? library->dlpi_name : "";
         if (path.substr(path.rfind('/') + 1).starts_with("libOpenCL"))
-          ignoring_failure(
-              [&] { static_cast<std::vector<std::string>*>(list)->emplace_back(path); });
+          logging_failure("listing the loaded libraries", [&] {
+            static_cast<std::vector<std::string>*>(list)->emplace_back(path);
+          });
         return 0;
       },
       &names);

@@ -1,4 +1,4 @@
-// What Windows lacks: dma-bufs, hardware buffers, sync files and fork().
+// What Windows lacks: dma-bufs, hardware buffers, sync files, mremap() and fork().
 #include "base/error.hpp"
 #include "system/system.hpp"
 
@@ -22,9 +22,11 @@ bool is_sync_file(int /*fd*/) { return false; }
 Descriptor Descriptor::signal() { lack("sync files", "an event"); }
 void Descriptor::raise() const { lack("sync files", "an event"); }
 // NOLINTNEXTLINE(performance-unnecessary-value-param): other systems keep it.
-void when_signalled(Descriptor /*fence*/, std::function<void(bool)> /*then*/) {
+void watch_fence(Descriptor /*fence*/, std::unique_ptr<FenceWaiter> /*waiter*/) {
   lack("sync files", "an event");
 }
+
+std::shared_ptr<void> map_again(Range /*addresses*/) { return nullptr; }
 
 std::shared_ptr<void> copy_into_forked_children(std::byte* /*pages*/, size_t /*bytes*/) {
   return nullptr;

@@ -1,0 +1,84 @@
+#include "buffer/backing.hpp"
+
+#include "buffer/open.hpp"
+#include "storage/mapping.hpp"
+#include "storage/overlap.hpp"
+
+namespace zcopy::core {
+namespace {
+
+// The memory goes on being used, so its old callback must wait for the end of that.
+void set_same_backing(Buffer& buffer, const Request& request, std::function<void()> callback) {
+  const Allocation& old = buffer.allocation();
+  if (request.policy != old.request.policy) {
+    if (old.origin != Origin::kWrapped || !old.keep.expired()) {
+      fail(ZCOPY_ERROR_INVALID_ARGUMENT,
+           "the pointer is to memory that the buffer itself owns, so only its release callback can "
+           "change; make a new buffer with the new options");
+    }
+    const std::shared_ptr<Queue> queue = buffer.queue();
+    reopen(buffer, buffer.shared_workspace(), request);
+    buffer.hand_to(queue);
+  }
+  std::function<void()> old_callback = buffer.set_release_callback(std::move(callback));
+  if (old_callback)
+    add_release_callbacks(buffer.storage(), {std::make_shared<Finally>(std::move(old_callback))});
+}
+
+}  // namespace
+
+void set_backing(Buffer& buffer, const Request& request, std::function<void()> release_callback) {
+  if (buffer.kind() != Buffer::Kind::kRoot || buffer.image() != nullptr) {
+    fail(ZCOPY_ERROR_UNSUPPORTED,
+         "a view or an image cannot be given a new backing; wrap the memory as a new buffer");
+  }
+  check_step(buffer.storage(), Step::kMove);
+  if (request.bytes > 0 && request.addresses() == buffer.allocation().addresses())
+    return set_same_backing(buffer, request, std::move(release_callback));
+
+  const Buffer::Ptr other = open_buffer(buffer.shared_workspace(), request);
+  other->hand_to(buffer.queue());
+  if (buffer.is_bound()) other->bind();
+  buffer.swap_memory(*other);
+  other->set_release_callback(buffer.set_release_callback(std::move(release_callback)));
+  other->release();
+}
+
+void replace_memory(Buffer& buffer, Buffer& replacement) {
+  if (buffer.is_bound()) replacement.bind();
+  buffer.swap_memory(replacement);
+  replacement.release();
+}
+
+void reopen(Buffer& buffer, const std::shared_ptr<Workspace>& workspace, Request request) {
+  request.has_contents = true;
+  Request old_request = buffer.allocation().request_again();
+  old_request.has_contents = true;
+  // Whatever can be refused is refused before anything changes.
+  require_no_rival_import(buffer.storage(), choose(workspace->site(), request).placement);
+
+  const bool was_bound = buffer.is_bound();
+  const std::shared_ptr<Queue> old_queue = buffer.queue();
+  // Those of other buffers that had the same memory. It is not free until this one goes too.
+  const ReleaseCallbacks waiting = release_callbacks_of(buffer.storage());
+  const auto open_in = [&](const std::shared_ptr<Workspace>& place, const Request& wanted) {
+    buffer.swap_memory(*open_buffer(place, wanted));
+    add_release_callbacks(buffer.storage(), waiting);
+  };
+
+  // OpenCL allows one buffer over the memory at a time, so the old one must go first.
+  FirstFailure failure;
+  failure.attempt(
+      [&] { drop_root(buffer.storage(), *buffer.view().root, &buffer, {Release::Need::kBytes}); });
+  failure.attempt([&] { open_in(workspace, request); });
+  if (buffer.view().root->is_gone()) {
+    failure.attempt([&] {
+      open_in(buffer.shared_workspace(), old_request);
+      buffer.hand_to(old_queue);
+    });
+  }
+  if (was_bound) failure.attempt([&] { buffer.bind(); });
+  failure.rethrow();
+}
+
+}  // namespace zcopy::core

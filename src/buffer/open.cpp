@@ -1,0 +1,189 @@
+#include "buffer/open.hpp"
+
+#include "storage/binding.hpp"
+#include "storage/overlap.hpp"
+#include "storage/registry.hpp"
+
+namespace zcopy::core {
+namespace {
+
+constexpr const char* kOverlapReason =
+    "it overlaps other memory that is wrapped or bound, and OpenCL allows one buffer over any "
+    "byte; use arrays that start at the same address in one context, or that do not overlap";
+
+[[noreturn]] void refuse_overlap(Range addresses, const Claimant& other) {
+  const char* fix = "is already a buffer; make a view of that buffer, or release it first";
+  if (!other.storage || !other.storage->is_open()) {
+    fix = "is still being released; wait for its release callback";
+  } else if (other.storage->allocation().origin == Origin::kPointer) {
+    fix = "is bound to a zcopy_io; unbind it first";
+  }
+  fail(ZCOPY_ERROR_OVERLAP, "the ", addresses.bytes, " bytes at ", pointer_to(addresses.offset),
+       " overlap the ", other.range.bytes, " bytes at ", pointer_to(other.range.offset),
+       ", memory that ", fix);
+}
+
+// Whether it is the storage of a binding of the very same array, in that workspace.
+bool is_same_pointer(const Claimant& other, const Workspace& workspace, const Request& request) {
+  const Allocation& theirs = other.storage->allocation();
+  return theirs.origin == Origin::kPointer && other.range == request.addresses() &&
+         theirs.workspace.get() == &workspace;
+}
+
+// Null if an exclusive claim is in the way.
+std::shared_ptr<Storage> open_storage(const std::shared_ptr<Workspace>& workspace, Origin origin,
+                                      const Request& request, const std::shared_ptr<Root>& root) {
+  const auto can_be_shared = [&](const Claimant& other) {
+    return origin == Origin::kPointer && request.unshareable == nullptr &&
+           is_same_pointer(other, *workspace, request) &&
+           other.storage->allocation().request.has_layout_for(request);
+  };
+  logging_failure("dropping cached pointers",
+                  [&] { drop_cached_over(request.addresses(), can_be_shared); });
+  try {
+    return Storage::open(workspace, origin, request, root);
+  } catch (...) {
+    const Failure failure = current_failure();
+    const bool lacks_memory =
+        failure.status == ZCOPY_ERROR_OUT_OF_MEMORY || failure.opencl_code == CL_OUT_OF_RESOURCES;
+    if (!lacks_memory || !workspace->spare_memory().free_all()) throw;
+  }
+  return Storage::open(workspace, origin, request, root);
+}
+
+Origin origin_of(const Request& request) {
+  const bool is_device_memory = request.is(kClMem) && request.host == nullptr;
+  return request.is_new() || is_device_memory ? Origin::kAllocated : Origin::kWrapped;
+}
+
+// The request as it must be if the driver has the addresses already, for another read-only buffer.
+Request beside_another_buffer(Request request) {
+  request.unshareable = kOverlapReason;
+  // Only the caller's own memory is sure to last without `keep`, which the alias would replace.
+  if (request.is(kHostMemory) && !request.keep) request.alias = map_again(request.addresses());
+  return request;
+}
+
+// Whether a further read-only buffer can have the cl_mem of one that overlaps it.
+bool can_share(const Claimant& other, Workspace& workspace, const Request& request) {
+  const Allocation& theirs = other.storage->allocation();
+  if (theirs.origin != Origin::kWrapped || other.range != request.addresses()) return false;
+  if (!request.is(kHostMemory) || theirs.request.is(kImage)) return false;
+  if (theirs.workspace->context() != workspace.context()) return false;
+  // It must be what the request would get in the other's place.
+  const bool is_beside = !other.exclusive && request.policy.route == ZCOPY_ROUTE_AUTO;
+  const Choice choice =
+      choose(workspace.site(), is_beside ? beside_another_buffer(request) : request);
+  return choice.route == theirs.choice.route;
+}
+
+// Null if a claim has come, or has yet to go, that the request cannot lie beside.
+std::shared_ptr<Storage> share_or_open(const std::shared_ptr<Workspace>& workspace,
+                                       const Request& request, const std::shared_ptr<Root>& root) {
+  std::vector<Claimant> buffers = open_claimants_of(request.addresses());
+  std::erase_if(buffers, [](const Claimant& other) {
+    return other.storage->allocation().origin == Origin::kPointer;
+  });
+  for (const Claimant& other : buffers) {
+    // An adopted cl_mem has the addresses already, and OpenCL allows no second one over them.
+    const bool is_second_cl_mem = request.is(kClMem) && other.exclusive;
+    if (is_second_cl_mem ||
+        always_conflicts(other.storage->allocation(), writes(request.device_access)))
+      refuse_overlap(request.addresses(), other);
+  }
+  for (const Claimant& other : buffers) {
+    if (can_share(other, *workspace, request) && add_root(*other.storage, root))
+      return other.storage;
+  }
+  const bool is_beside = std::ranges::any_of(
+      buffers, [](const Claimant& other) { return other.exclusive && other.storage->is_open(); });
+  if (is_beside)
+    return open_storage(workspace, origin_of(request), beside_another_buffer(request), root);
+  return open_storage(workspace, origin_of(request), request, root);
+}
+
+// For a request that has met an exclusive claim. Throws unless it is worth trying again.
+void await_claims(const Request& request) {
+  for (const Claimant& other : claimants_of(request.addresses())) {
+    if (!other.exclusive) continue;
+    // Threads may wrap and release the same read-only memory at any time, so that is no error.
+    const bool both_read = other.storage && other.storage->allocation().is_read_only_buffer() &&
+                           !writes(request.device_access);
+    if (both_read && (other.storage->is_open() || await_end_of(other))) continue;
+    refuse_overlap(request.addresses(), other);
+  }
+}
+
+}  // namespace
+
+std::function<void()> callback_of(const zcopy_buffer_options& options) {
+  if (options.release_callback == nullptr) return nullptr;
+  return
+      [callback = options.release_callback, data = options.release_user_data] { callback(data); };
+}
+
+Buffer::Ptr open_buffer(const std::shared_ptr<Workspace>& workspace, const Request& request,
+                        std::function<void()> release_callback) {
+  auto buffer = std::make_shared<Buffer>(workspace, Buffer::Kind::kRoot);
+  const auto root = std::make_shared<Root>(workspace->queue(), Root::Role::kUnbound);
+  std::shared_ptr<Storage> storage = share_or_open(workspace, request, root);
+  while (!storage) {
+    await_claims(request);
+    storage = share_or_open(workspace, request, root);
+  }
+  buffer->set_view(View::whole(std::move(storage), root));
+  // Only now is the placement known. No kernel has had the buffer, so dropping it writes nothing.
+  require_no_rival_import(buffer->storage(), buffer->allocation().placement());
+  buffer->set_release_callback(std::move(release_callback));
+  return buffer;
+}
+
+Buffer::Ptr buffer_at_pointer(const std::shared_ptr<Workspace>& workspace, const Request& request) {
+  std::vector<Claimant> others = open_claimants_of(request.addresses());
+  // Read-only buffers may overlap, so several may serve. The oldest does.
+  std::ranges::sort(others, {}, &Claimant::number);
+  Buffer::Ptr found;
+  for (const Claimant& other : others) {
+    const Allocation& theirs = other.storage->allocation();
+    if (!found && theirs.can_serve_pointer(request.addresses(), workspace->context())) {
+      std::shared_ptr<Root> root = other.storage->lock()->roots.first();
+      // Another thread has just released it.
+      if (!root) continue;
+      found = std::make_shared<Buffer>(workspace, Buffer::Kind::kPointer);
+      found->set_view(View::whole(other.storage, std::move(root)));
+    } else if (always_conflicts(theirs, writes(request.device_access))) {
+      // A staged copy of the pointer would be a second version of the buffer's bytes.
+      fail(ZCOPY_ERROR_OVERLAP, "the ", request.bytes, " bytes at ", request.host,
+           " overlap a buffer of ", other.range.bytes,
+           " bytes; bind that buffer itself, or release it first");
+    }
+  }
+  return found;
+}
+
+Buffer::Ptr open_pointer(const std::shared_ptr<Workspace>& workspace,
+                         const std::shared_ptr<Queue>& queue, Request request) {
+  if (Buffer::Ptr found = buffer_at_pointer(workspace, request)) return found;
+  auto buffer = std::make_shared<Buffer>(workspace, Buffer::Kind::kRoot);
+  const auto root = std::make_shared<Root>(queue, Root::Role::kBound);
+  std::shared_ptr<Storage> storage = open_storage(workspace, Origin::kPointer, request, root);
+  while (!storage) {
+    request.unshareable = kOverlapReason;
+    // Another io may have bound the same array, as when one model's output is the next one's input.
+    for (const Claimant& other : open_claimants_of(request.addresses())) {
+      if (!other.exclusive || !is_same_pointer(other, *workspace, request)) continue;
+      const Request& theirs = other.storage->allocation().request;
+      if (!covers(theirs.device_access, request.device_access)) {
+        // That io will find the new, writable storage at its next run.
+        if (evict(*other.storage)) request.unshareable = nullptr;
+      } else if (theirs.has_layout_for(request) && add_root(*other.storage, root)) {
+        storage = other.storage;
+      }
+    }
+    if (!storage) storage = open_storage(workspace, Origin::kPointer, request, root);
+  }
+  buffer->set_view(View::whole(std::move(storage), root));
+  return buffer;
+}
+
+}  // namespace zcopy::core

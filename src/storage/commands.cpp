@@ -1,0 +1,62 @@
+#include "storage/commands.hpp"
+
+#include "storage/mapping.hpp"
+#include "storage/ordering.hpp"
+#include "storage/staged_images.hpp"
+
+namespace zcopy::core {
+
+bool takes_commands(Storage& storage, bool is_target) {
+  const Allocation& allocation = storage.allocation();
+  const Locked state = lock_for_step(storage);
+  const Ownership& ownership = state->ownership;
+  // In place the host would get such bytes, and otherwise it would not.
+  if (is_target && ownership.runs > 0 && !ownership.run_writes) {
+    fail(ZCOPY_ERROR_IN_RUN,
+         "the run has the target only as an input; bind it as an output or an inout");
+  }
+  if (!state->memory || !state->memory->traits.takes_commands) return false;
+  // Host memory that the device only reads is never downloaded, so it must be written directly.
+  const bool has_host_version =
+      state->memory->traits.copies_on_request || allocation.request.host_is_read_only;
+  if (is_target && !allocation.device_writes() && has_host_version) return false;
+  if (ownership.runs > 0) return true;
+  // No command may run against an open map, but a map of other bytes may join it.
+  return ownership.side == Ownership::Side::kDevice && ownership.maps == 0;
+}
+
+void before_command(Storage& storage, const Queue& queue, const Layout& bytes) {
+  Locked state = storage.lock();
+  if (!state->memory) return;
+  order_on(state, queue);
+  // Like a kernel, it may leave results that only the device has.
+  storage.expose();
+  flush_staged_images(state, queue, bytes);
+}
+
+void after_command(Storage& storage, const Queue& queue, const Layout& bytes, bool is_target) {
+  Locked state = storage.lock();
+  if (!state->memory) return;
+  if (is_target) refill_staged_images(state, queue, bytes);
+  // Another thread may have moved the storage's work to its own queue since before_command().
+  order_on(state, queue);
+  // The run's later kernels, and its end, must see what the command did.
+  if (state->ownership.run_writes) state->runs.any().queue->follow(queue);
+}
+
+void after_command_on_map(Storage& storage, const Queue& queue, bool is_target) {
+  Locked state = storage.lock();
+  if (state->memory) order_on(state, queue);
+  if (is_target && storage.allocation().uploads_eagerly())
+    state->in_flight.last_host_write = queue.marker();
+}
+
+bool delay_release(Storage& storage, const Work& command) {
+  const Locked state = storage.lock();
+  if (!state->is_open()) return false;
+  const uint64_t number = state->before_release.add(*command.queue);
+  state->before_release.close(number, command.end);
+  return true;
+}
+
+}  // namespace zcopy::core

@@ -1,0 +1,42 @@
+// The one rule for bytes that several users reach in different ways: they conflict if one of them
+// writes. Wraps, imports, bindings, runs, copies and the pipeline all ask here.
+#pragma once
+
+#include "storage/storage.hpp"
+
+namespace zcopy::core {
+
+// The claims on the addresses whose storage is open.
+std::vector<Claimant> open_claimants_of(Range addresses);
+
+// Whether a buffer's kernels could at any time conflict with reading its bytes, or writing them. A
+// bound pointer has kernels only in runs, which are judged as they begin.
+inline bool always_conflicts(const Allocation& allocation, bool writing) {
+  return allocation.origin != Origin::kPointer && (writing || allocation.device_writes());
+}
+
+// Throws unless the host may use the memory now. `self` is a storage whose own rules are checked
+// elsewhere, or null.
+void require_hosts(Range addresses, bool writing, const Storage* self = nullptr);
+
+// Throws if the run conflicts with another storage of the same addresses, unless `is_in_same_run`
+// is true of that. Inside one run, an input that overlaps an output is read as it was at the start.
+void require_no_conflict(const Storage& storage, const RunUse& run,
+                         const std::function<bool(const Storage&)>& is_in_same_run);
+
+// Each import of a file has addresses of its own, and may have its own copy on a device. Returns
+// the others that could disagree with this one if it had that placement: they have some of its
+// bytes, one of the two is a copy, and one may be written.
+std::vector<Claimant> rival_imports(const Storage& storage, zcopy_placement placement,
+                                    bool host_writes = false);
+// Throws if one of those is the device's.
+void require_no_rival_import(const Storage& storage, zcopy_placement placement,
+                             bool host_writes = false);
+
+// Orders a run's queue after the work of other storages of the same bytes. Returns whether there
+// was any.
+bool order_after_neighbours(const Storage& storage, const Queue& queue, bool writing);
+// The same for a command on ordinary memory, after the runs in flight that have it.
+bool order_after_runs(Range addresses, const Queue& queue, bool writing);
+
+}  // namespace zcopy::core

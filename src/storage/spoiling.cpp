@@ -1,0 +1,42 @@
+#include "storage/spoiling.hpp"
+
+namespace zcopy::core {
+namespace {
+
+// Whether the host's bytes are this process's alone, and so in no file.
+bool host_is_private(Locked& state) {
+  if (state->host_is_private) return *state->host_is_private;
+  const Request& request = state.allocation().request;
+  const auto is_anonymous = [](Pages pages) { return pages.backing == Pages::Backing::kAnonymous; };
+  state->host_is_private = !request.is(kDescriptor | kHardwareBuffer | kOpaque) &&
+                           std::ranges::all_of(pages_in(request.addresses()), is_anonymous);
+  return *state->host_is_private;
+}
+
+}  // namespace
+
+void spoil_outputs(Locked& state, const RunUse& run) {
+  const Allocation& allocation = state.allocation();
+  if (!state->memory || !state->memory->traits.copies_on_request) return;
+  if (allocation.placement() == ZCOPY_IN_PLACE) return;
+  // The host may have written to outputs and to unused bytes, which no kernel will read.
+  if (run.inputs.empty() || run.inputs.front().bytes < allocation.size())
+    allocation.device().tell_checker(allocation.mem, ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
+
+  for (const Range& range : run.outputs) {
+    if (host_is_private(state)) {
+      if (!state->memory->traits.takes_commands) return;
+      constexpr cl_uchar kSpoilt = 0xff;
+      check(clEnqueueFillBuffer(run.queue->get(), allocation.mem, &kSpoilt, 1, range.offset,
+                                range.bytes, 0, nullptr, nullptr),
+            "clEnqueueFillBuffer");
+    } else if (allocation.placement() == ZCOPY_STAGED) {
+      // The bytes that no kernel overwrites come back, and spoilt ones must not reach a file or
+      // another process. Staged memory may still have some from the name's last array.
+      state->memory->upload({*run.queue}, range);
+    }
+    run.queue->barrier();
+  }
+}
+
+}  // namespace zcopy::core
