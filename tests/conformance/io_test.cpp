@@ -124,7 +124,7 @@ TEST_P(Runs, OneModelsOutputIsTheNextOnesInput) {
   EXPECT_EQ(second.placement("x").placement, expected_placement());
 
   const auto writing = first.begin();
-  EXPECT_FAILS(second.begin(), ZCOPY_ERROR_IN_RUN, "'x' cannot be lent");
+  EXPECT_FAILS(second.begin(), ZCOPY_ERROR_IN_RUN, "'x' cannot join the run");
 }
 
 TEST_P(Runs, TwoOpenRunsReadOneInput) {

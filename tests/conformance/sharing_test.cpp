@@ -101,10 +101,10 @@ TEST_P(Sharing, RunThatWritesIsRefusedBesideOneThatReadsInEitherOrder) {
     writer.set_output("y", array.part(first, kCount - first));
     {
       const auto run = reader.begin();
-      EXPECT_FAILS(writer.begin(), ZCOPY_ERROR_IN_RUN, "'y' cannot be lent");
+      EXPECT_FAILS(writer.begin(), ZCOPY_ERROR_IN_RUN, "'y' cannot join the run");
     }
     const auto run = writer.begin();
-    EXPECT_FAILS(reader.begin(), ZCOPY_ERROR_IN_RUN, "'x' cannot be lent");
+    EXPECT_FAILS(reader.begin(), ZCOPY_ERROR_IN_RUN, "'x' cannot join the run");
   }
 }
 
