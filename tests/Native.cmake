@@ -85,7 +85,7 @@ foreach(driver mali:in_place adreno:mirrored intel-integrated:in_place amd-integ
   set(driver ${CMAKE_MATCH_1})
   string(REPLACE _ " " placement ${CMAKE_MATCH_2})
   set(${driver} ZCOPY_DEVICE=imitated "ZCOPY_TEST_PLACEMENT=${placement}" ZCOPY_TEST_DRIVER=${driver}
-                ZCOPY_QUIRKS=greedy-finish ${layer})
+                ZCOPY_QUIRKS=greedy-finish,fatal-user-events ${layer})
   if(NOT ZCOPY_SANITIZE)
     add_test_in(${driver} conformance conformance_tests --gtest_brief=1)
     add_test_in(${driver} model model_test --count 150)

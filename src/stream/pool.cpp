@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <future>
 
 #include "buffer/open.hpp"
 #include "buffer/requests.hpp"
 #include "buffer/views.hpp"
+#include "opencl/later.hpp"
 
 namespace zcopy::core {
 
@@ -75,7 +77,7 @@ std::shared_ptr<Buffer> Pool::find_or_make(const Queue& queue, size_t block_byte
   lock.unlock();
   try {
     // Some drivers find out only at a block's first use that there is no room for it.
-    trim(device_bytes_, Release::Need::kMemory);
+    trim_and_wait(device_bytes_);
     return open_buffer(workspace_,
                        allocate_request(*workspace_, block_bytes, ZCOPY_READ_WRITE, options_));
   } catch (...) {
@@ -108,13 +110,23 @@ Buffer::Ptr Pool::remove_largest(size_t keep_bytes) {
   return largest.mapped();
 }
 
-bool Pool::trim(size_t keep_bytes, Release::Need need) {
-  bool released = false;
-  while (const Buffer::Ptr block = remove_largest(keep_bytes)) {
-    block->release(need);
-    released = true;
+void Pool::trim(size_t keep_bytes) {
+  while (const Buffer::Ptr block = remove_largest(keep_bytes)) block->release();
+}
+
+bool Pool::trim_and_wait(size_t keep_bytes) {
+  Buffer::Ptr block = remove_largest(keep_bytes);
+  if (!block) return false;
+  const auto destroyed = std::make_shared<std::promise<void>>();
+  auto until_destroyed = std::make_shared<Finally>([destroyed] { destroyed->set_value(); });
+  for (; block; block = remove_largest(keep_bytes)) {
+    if (cl_mem mem = block->allocation().mem) keep_until_destroyed(mem, until_destroyed);
+    block->release(Release::Need::kMemory);
   }
-  return released;
+  until_destroyed.reset();
+  // A driver destroys a cl_mem a moment after its last command, or never if the user retains it.
+  destroyed->get_future().wait_for(std::chrono::seconds(2));
+  return true;
 }
 
 zcopy_pool_usage Pool::usage() {

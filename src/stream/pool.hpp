@@ -22,15 +22,16 @@ class Pool final : public SpareMemory::Keeper, public std::enable_shared_from_th
   }
 
   std::shared_ptr<Buffer> allocate(const std::shared_ptr<Queue>& queue, size_t bytes);
-  // Returns whether it released any block.
-  bool trim(size_t keep_bytes, Release::Need need = Release::Need::kNothing);
-  bool free_spare_memory() override { return trim(0, Release::Need::kMemory); }
+  void trim(size_t keep_bytes);
+  bool free_spare_memory() override { return trim_and_wait(0); }
   zcopy_pool_usage usage();
 
  private:
   std::shared_ptr<Buffer> find_or_make(const Queue& queue, size_t block_bytes);
   // Null if the pool holds no more than that, or has no free block.
   Buffer::Ptr remove_largest(size_t keep_bytes);
+  // Blocks until the memory can be allocated again. False if it released nothing.
+  bool trim_and_wait(size_t keep_bytes);
   void give_back(const std::shared_ptr<Buffer>& block, bool reusable);
 
   std::shared_ptr<Workspace> workspace_;

@@ -101,12 +101,6 @@ TEST_F(Streams, FailureReachesTheWaiter) {
 }
 
 TEST_F(Streams, FailureAfterTheJoinReachesTheWaiter) {
-  const cl::Device device(workspace.device(), true);
-  const std::string vendor =
-      cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_VENDOR>();
-  if (vendor == "The pocl project" && std::stoi(device.getInfo<CL_DRIVER_VERSION>()) < 7) {
-    GTEST_SKIP() << "older PoCL aborts when an event fails while commands wait for it";
-  }
   cl::UserEvent doomed(tools::context_of(workspace));
   const Event token = first.join({doomed()});
   doomed.setStatus(CL_OUT_OF_RESOURCES);

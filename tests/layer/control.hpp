@@ -50,6 +50,7 @@ struct LayerControl {
   std::atomic<int32_t> failure{0};
 
   std::atomic<int64_t> live_handles{0};
+  std::atomic<uint64_t> bytes_in_all{0};  // Of the buffers that count towards max_in_all.
   // Calls that the imitated driver lacks, or that an extension's text forbids.
   std::atomic<uint64_t> violations{0};
   std::atomic<uint64_t> bytes_up{0};

@@ -8,7 +8,6 @@ namespace zcopy::test::limits {
 namespace {
 
 cl_icd_dispatch next;
-std::atomic<uint64_t> bytes_in_all{0};
 
 cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, void* out,
                    size_t* out_bytes) {
@@ -39,13 +38,13 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   }
   if (control().max_in_all == 0) return next.clCreateBuffer(context, flags, bytes, host, code);
 
-  if (bytes_in_all + bytes > control().max_in_all)
+  if (control().bytes_in_all + bytes > control().max_in_all)
     return tools::refuse_call(CL_MEM_OBJECT_ALLOCATION_FAILURE, code);
   cl_mem mem = next.clCreateBuffer(context, flags, bytes, host, code);
   if (mem == nullptr) return nullptr;
-  bytes_in_all += bytes;
+  control().bytes_in_all += bytes;
   const auto give_back = [](cl_mem, void* size) {
-    bytes_in_all -= *std::unique_ptr<size_t>(static_cast<size_t*>(size));
+    control().bytes_in_all -= *std::unique_ptr<size_t>(static_cast<size_t*>(size));
   };
   next.clSetMemObjectDestructorCallback(mem, give_back, new size_t(bytes));
   return mem;

@@ -1,4 +1,6 @@
 // Ends the process while zcopy's objects are alive, or releases them from static destructors.
+#include <sys/eventfd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
@@ -23,6 +25,24 @@ struct Everything {
 // It is constructed before the driver loads, so it is destroyed after the driver's own statics.
 std::optional<Everything> at_file_scope;
 
+// Its io is released at exit with a run that waits for a fence, which signals only then.
+struct WaitsForFence {
+  zcopy::Workspace workspace;
+  zcopy::HostVector<int> values = zcopy::HostVector<int>(1024, 42);
+  zcopy::Io io{workspace};
+  int fence = eventfd(0, 0);
+
+  ~WaitsForFence() { eventfd_write(fence, 1); }
+};
+
+void leave_run_behind_fence() {
+  // It is constructed before zcopy's thread for fences starts, so it is destroyed after that
+  // pauses.
+  static WaitsForFence waits;
+  waits.io.set_output("y", waits.values);
+  waits.io.begin().end_async(zcopy::import_fence(waits.workspace, waits.fence));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -30,6 +50,7 @@ int main(int argc, char** argv) {
   static Everything* const all = ending == "static" ? &at_file_scope.emplace() : new Everything;
   all->io.set_input("x", all->streamed);
   std::printf("%d\n", all->map[0]);
+  if (ending == "fence") leave_run_behind_fence();
   if (ending == "exit-in-run") {
     const zcopy::Run run = all->io.begin();
     std::exit(0);

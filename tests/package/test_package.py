@@ -48,7 +48,7 @@ def test_fork_before_first_use(prefix, source, tmp_path):
     call(compile_with_pkg_config(prefix, source / "tests/package/fork_first.c", tmp_path / "fork"))
 
 
-@pytest.mark.parametrize("ending", ["return", "exit-in-run", "static"])
+@pytest.mark.parametrize("ending", ["return", "exit-in-run", "static", "fence"])
 def test_exit_with_live_objects(prefix, source, tmp_path, ending, mirror):
     program = compile_with_pkg_config(
         prefix, source / "tests/package/at_exit.cpp", tmp_path / "exit"

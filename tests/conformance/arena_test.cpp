@@ -1,0 +1,150 @@
+// What a runtime needs that keeps all its tensors in a few large buffers.
+#include "support/routes.hpp"
+
+#ifndef _WIN32
+#include <sys/mman.h>
+#endif
+
+namespace zcopy::test::arena_test {
+namespace {
+
+constexpr size_t kBytes = 16384;
+
+using Arenas = OnQueue;
+
+Bytes slice(const Bytes& bytes, size_t offset, size_t count) {
+  return {&bytes[offset], &bytes[offset] + count};
+}
+
+// Through a command, so that these are the device's bytes.
+Bytes on_device(const Workspace& workspace, const Buffer& buffer) {
+  const Buffer target = Buffer::allocate(workspace, buffer.size());
+  transfer(target, buffer);
+  return contents(target);
+}
+
+TEST_F(Arenas, OnlyTheRangesMove) {
+  const Bytes first = pattern(kBytes, 1);
+  HostVector<uint8_t> host(first.begin(), first.end());
+  const Buffer arena = Buffer::wrap(workspace, host, ZCOPY_READ_WRITE);
+  Io io(workspace);
+  io.set_range("in", ZCOPY_READ, arena, 9001, 100);
+  io.set_range("out", ZCOPY_OVERWRITE, arena, 3003, 100);
+  for (const unsigned seed : {2, 3}) {
+    std::ranges::copy(pattern(100, seed), &host[9001]);
+    const zcopy_counters before = workspace.counters();
+    io.run([&](auto& run) {
+      EXPECT_EQ(run["out"], arena.mem());
+      EXPECT_EQ(zcopy_buffer_size(run.buffer("in")), 9101U);
+      copy(workspace, at(arena, 3003), at(arena, 9001), 100);
+    });
+    const zcopy_counters after = workspace.counters();
+    const uint64_t moved = arena.placement() == ZCOPY_IN_PLACE ? 0 : 100;
+    EXPECT_EQ(after.bytes_uploaded - before.bytes_uploaded, moved);
+    EXPECT_EQ(after.bytes_downloaded - before.bytes_downloaded, moved);
+
+    Bytes expected = first;
+    for (const size_t offset : {3003, 9001})
+      std::ranges::copy(pattern(100, seed), &expected[offset]);
+    EXPECT_EQ(Bytes(host.begin(), host.end()), expected);
+  }
+}
+
+TEST_F(Arenas, RangeMustLieInside) {
+  const Buffer arena = Buffer::allocate(workspace, kBytes);
+  Io io(workspace);
+  EXPECT_FAILS(io.set_range("x", ZCOPY_READ, arena, kBytes - 1, 2), ZCOPY_ERROR_OUT_OF_RANGE,
+               "outside");
+  EXPECT_FAILS(io.set_range("x", ZCOPY_READ, arena, SIZE_MAX, 2), ZCOPY_ERROR_OUT_OF_RANGE,
+               "outside");
+  EXPECT_FAILS(io.set_range("x", ZCOPY_WRITE, arena, 0, 2), ZCOPY_ERROR_INVALID_ARGUMENT,
+               "not a direction");
+  EXPECT_EQ(arena.ownership().is_bound, 0);
+}
+
+TEST_F(Arenas, ReadOnlyWindowsOverlap) {
+  const Bytes first = pattern(kBytes, 1);
+  HostVector<uint8_t> host(first.begin(), first.end());
+  Buffer low = Buffer::wrap(workspace, host.data(), 12288, ZCOPY_READ);
+  const Buffer high = Buffer::wrap(workspace, &host[4096], 12288, ZCOPY_READ);
+  EXPECT_EQ(high.placement(), ZCOPY_STAGED);
+  EXPECT_EQ(on_device(workspace, low), slice(first, 0, 12288));
+  EXPECT_FAILS(Buffer::wrap(workspace, &host[12288], 4096, ZCOPY_READ_WRITE), ZCOPY_ERROR_OVERLAP,
+               "already a buffer");
+  low.release();
+  EXPECT_EQ(on_device(workspace, high), slice(first, 4096, 12288));
+}
+
+#ifndef _WIN32
+TEST_F(Arenas, WindowsOfOneMappingArePlacedAlike) {
+  const size_t page = page_bytes();
+  const Bytes first = pattern(4 * page, 1);
+  const int file = open_for_reading(temporary_file(first));
+  auto* host = static_cast<uint8_t*>(mmap(nullptr, 4 * page, PROT_READ, MAP_SHARED, file, 0));
+  close_descriptor(file);
+  // Emulators and some sandboxes cannot map pages again.
+  void* again = mremap(host, 0, page, MREMAP_MAYMOVE);
+  const bool can_map_again = again != MAP_FAILED;
+  if (can_map_again) munmap(again, page);
+  {
+    const Buffer low = Buffer::wrap(workspace, host, 3 * page, ZCOPY_READ);
+    const Buffer high = Buffer::wrap(workspace, host + page, 3 * page, ZCOPY_READ);
+    const bool in_place = low.placement() == ZCOPY_IN_PLACE && can_map_again;
+    EXPECT_EQ(high.placement(), in_place ? ZCOPY_IN_PLACE : ZCOPY_STAGED)
+        << high.placement_reason();
+    EXPECT_EQ(Buffer::wrap(workspace, host + page, 3 * page, ZCOPY_READ).mem(), high.mem());
+    EXPECT_EQ(high.host_pointer(), host + page);
+    EXPECT_EQ(high.read<uint8_t>(5).data(), host + page + 5);
+    EXPECT_EQ(on_device(workspace, low), slice(first, 0, 3 * page));
+    EXPECT_EQ(on_device(workspace, high), slice(first, page, 3 * page));
+  }
+  munmap(host, 4 * page);
+}
+#endif
+
+TEST_F(Arenas, FixedAddressLastsAcrossUsesAndMoves) {
+  const Workspace other;
+  for (const zcopy_use use :
+       {ZCOPY_USE_GENERAL, ZCOPY_USE_REUSED, ZCOPY_USE_STREAMED, ZCOPY_USE_INTERMEDIATE}) {
+    BufferOptions options(use);
+    options.fixed_address = 1;
+    Buffer arena = Buffer::allocate(workspace, kBytes, ZCOPY_READ_WRITE, options);
+    void* address = arena.host_pointer();
+    ASSERT_NE(address, nullptr);
+    std::ranges::copy(pattern(kBytes, 1), arena.overwrite<uint8_t>().begin());
+    bump(queue(), arena, 1);
+    move_to(other, arena);
+    EXPECT_EQ(arena.host_pointer(), address);
+    EXPECT_EQ(arena.read<uint8_t>().data(), address);
+    EXPECT_EQ(on_device(other, arena), bumped(pattern(kBytes, 1), 1));
+  }
+  BufferOptions options(ZCOPY_ROUTE_DEVICE);
+  options.fixed_address = 1;
+  EXPECT_FAILS(Buffer::allocate(workspace, kBytes, ZCOPY_READ_WRITE, options),
+               ZCOPY_ERROR_UNSUPPORTED, "cannot serve");
+}
+
+TEST_F(Arenas, KindOfMemoryIsPlacedAsForetold) {
+  const size_t bytes = 4 * page_bytes();
+  const auto foretold = [&](zcopy_memory_kind kind, zcopy_access access) {
+    return query_placement(workspace, kind, access).placement;
+  };
+  HostVector<uint8_t> host(bytes);
+  EXPECT_EQ(foretold(ZCOPY_MEMORY_ORDINARY, ZCOPY_READ_WRITE),
+            Buffer::wrap(workspace, host, ZCOPY_READ_WRITE).placement());
+  EXPECT_EQ(foretold(ZCOPY_MEMORY_ALLOCATED, ZCOPY_READ_WRITE),
+            Buffer::allocate(workspace, bytes).placement());
+  EXPECT_EQ(foretold(ZCOPY_MEMORY_FILE, ZCOPY_READ),
+            Buffer::open_file(workspace, temporary_file(pattern(bytes, 1)).c_str()).placement());
+#ifndef _WIN32
+  void* shared = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  EXPECT_EQ(foretold(ZCOPY_MEMORY_SHARED, ZCOPY_READ_WRITE),
+            Buffer::wrap(workspace, shared, bytes, ZCOPY_READ_WRITE).placement());
+  munmap(shared, bytes);
+#endif
+  EXPECT_FAILS(foretold(static_cast<zcopy_memory_kind>(9), ZCOPY_READ),
+               ZCOPY_ERROR_INVALID_ARGUMENT, "not a kind of memory");
+}
+
+}  // namespace
+}  // namespace zcopy::test::arena_test
