@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "frame/modifiers.hpp"
 #include "system/system.hpp"
 
 namespace zcopy::core {
@@ -11,74 +12,6 @@ namespace {
 
 constexpr uint64_t kMostPixels = 65536;
 constexpr uint64_t kMostPitch = INT32_MAX;
-
-// One element of a plane serves `across` by `down` pixels.
-struct PlaneKind {
-  size_t element_bytes = 0;
-  size_t across = 1;
-  size_t down = 1;
-  cl_image_format format{};
-};
-
-struct PixelKind {
-  const char* name;
-  std::array<PlaneKind, 3> planes;
-};
-
-constexpr PlaneKind kLuma{1, 1, 1, {CL_R, CL_UNORM_INT8}};
-constexpr PlaneKind kChroma{1, 2, 2, {CL_R, CL_UNORM_INT8}};
-constexpr PlaneKind kChromaPairs{2, 2, 2, {CL_RG, CL_UNORM_INT8}};
-
-// In the order of zcopy_pixel_format.
-constexpr std::array<PixelKind, 11> kPixelKinds{
-    {{"other", {}},
-     {"grey", {kLuma}},
-     {"NV12", {kLuma, kChromaPairs}},
-     {"NV21", {kLuma, kChromaPairs}},
-     {"I420", {kLuma, kChroma, kChroma}},
-     {"YUYV", {PlaneKind{4, 2, 1, {CL_RGBA, CL_UNORM_INT8}}}},
-     {"P010", {PlaneKind{2, 1, 1, {CL_R, CL_UNORM_INT16}}, {4, 2, 2, {CL_RG, CL_UNORM_INT16}}}},
-     {"RGB", {PlaneKind{3}}},
-     {"BGR", {PlaneKind{3}}},
-     {"RGBA", {PlaneKind{4, 1, 1, {CL_RGBA, CL_UNORM_INT8}}}},
-     {"BGRA", {PlaneKind{4, 1, 1, {CL_BGRA, CL_UNORM_INT8}}}}}};
-
-// As in Linux's drm_fourcc.h. The top byte is the vendor.
-const char* name_of_modifier(uint64_t modifier) {
-  const uint64_t code = modifier & (UINT64_MAX >> 8);
-  switch (modifier >> 56) {
-    case 0:
-      return code == UINT64_MAX >> 8 ? "not stated (DRM_FORMAT_MOD_INVALID)" : "unknown";
-    case 1:
-      return code == 1   ? "Intel's X tiling"
-             : code == 2 ? "Intel's Y tiling"
-             : code == 3 ? "Intel's Yf tiling"
-             : code == 9 ? "Intel's Tile 4"
-                         : "Intel's compressed tiling (CCS)";
-    case 2:
-      return "AMD's tiling";
-    case 3:
-      return "NVIDIA's tiled or block-linear one";
-    case 4:
-      return "Samsung's tiling";
-    case 5:
-      return code == 1 ? "Qualcomm's compressed one (UBWC)" : "Qualcomm's tiling";
-    case 6:
-      return "Vivante's tiling";
-    case 7:
-      return code % 256 >= 2 && code % 256 <= 5 ? "Broadcom's columns (SAND)" : "Broadcom's tiling";
-    case 8:
-      return code >> 52 == 0   ? "Arm's compressed one (AFBC)"
-             : code >> 52 == 2 ? "Arm's compressed one (AFRC)"
-                               : "Arm's tiling";
-    case 9:
-      return "Allwinner's tiling";
-    case 10:
-      return "Amlogic's compressed one";
-    default:
-      return "unknown";
-  }
-}
 
 void check_frame(const zcopy_frame_layout& layout) {
   if (layout.modifier != 0) {
@@ -88,7 +21,7 @@ void check_frame(const zcopy_frame_layout& layout) {
          name_of_modifier(layout.modifier),
          ", and kernels need plain rows; ask the producer for DRM_FORMAT_MOD_LINEAR");
   }
-  if (layout.format >= kPixelKinds.size()) {
+  if (find_pixel_kind(layout.format) == nullptr) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, static_cast<unsigned>(layout.format),
          " is not a pixel format; pass a ZCOPY_PIXELS_ constant");
   }
@@ -173,6 +106,14 @@ Layout cropped(const zcopy_frame_layout& layout, const PlaneKind& kind,
           plane.whole.bottom_up};
 }
 
+// As in V4L2, a later plane's rows have room for as many pixels as the first plane's.
+size_t inherited_pitch(zcopy_pixel_format format, const PlaneKind& kind,
+                       const Layout& first_plane) {
+  const PlaneKind& first = find_pixel_kind(format)->planes[0];
+  return static_cast<size_t>(uint64_t{first_plane.pitch} * kind.element_bytes * first.across /
+                             (first.element_bytes * kind.across));
+}
+
 PlaneGeometry next_plane(const zcopy_frame_layout& layout, const PlaneKind& kind,
                          const std::vector<PlaneGeometry>& earlier) {
   const size_t index = earlier.size();
@@ -183,18 +124,20 @@ PlaneGeometry next_plane(const zcopy_frame_layout& layout, const PlaneKind& kind
   const size_t count = is_other ? given.rows : divided_up(layout.height, kind.down);
   int64_t pitch = given.pitch;
   if (pitch == 0) {
-    size_t inherited = index == 0 || is_other ? 0 : earlier[0].whole.pitch;
-    if (layout.format == ZCOPY_PIXELS_I420) inherited /= 2;
+    const bool inherits = index > 0 && !is_other;
+    const size_t inherited = inherits ? inherited_pitch(layout.format, kind, earlier[0].whole) : 0;
     pitch = static_cast<int64_t>(std::min<uint64_t>(std::max(inherited, row_bytes), INT64_MAX));
-    if (index > 0 && !is_other && earlier[0].whole.bottom_up) pitch = -pitch;
+    if (inherits && earlier[0].whole.bottom_up) pitch = -pitch;
   }
   const size_t source = source_of(layout, index);
   const uint64_t base = address_of(layout.planes[source].ptr);
   Layout whole;
   if (!names_memory(given) && given.offset == 0) {
     const Layout& last = earlier.back().whole;
-    whole = placed(index, last.padded_span().end(), row_bytes, count,
-                   pitch < -static_cast<int64_t>(kMostPitch) ? pitch : std::abs(pitch));
+    // It starts at its lowest row, whichever way the rows run. A pitch with no absolute value is
+    // left for placed() to refuse.
+    const int64_t distance = pitch < -static_cast<int64_t>(kMostPitch) ? pitch : std::abs(pitch);
+    whole = placed(index, last.padded_span().end(), row_bytes, count, distance);
   } else {
     whole = placed(index, given.offset <= UINT64_MAX - base ? base + given.offset : UINT64_MAX,
                    row_bytes, count, pitch);
@@ -207,10 +150,6 @@ PlaneGeometry next_plane(const zcopy_frame_layout& layout, const PlaneKind& kind
 
 }  // namespace
 
-const char* name_of_pixels(zcopy_pixel_format format) {
-  return format < kPixelKinds.size() ? kPixelKinds[format].name : "unknown";
-}
-
 std::vector<PlaneGeometry> geometry_of(const zcopy_frame_layout& layout) {
   check_frame(layout);
   std::vector<PlaneGeometry> planes;
@@ -218,7 +157,7 @@ std::vector<PlaneGeometry> geometry_of(const zcopy_frame_layout& layout) {
     while (planes.size() < ZCOPY_MOST_PLANES && layout.planes[planes.size()].row_bytes > 0)
       planes.push_back(next_plane(layout, {}, planes));
   }
-  for (const PlaneKind& kind : kPixelKinds[layout.format].planes) {
+  for (const PlaneKind& kind : find_pixel_kind(layout.format)->planes) {
     if (kind.element_bytes > 0) planes.push_back(next_plane(layout, kind, planes));
   }
   for (size_t b = 0; b < planes.size(); ++b) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/layout.hpp"
+#include "frame/pixel_formats.hpp"
 
 namespace zcopy::core {
 
@@ -18,8 +19,6 @@ struct PlaneGeometry {
   cl_image_format format;  // Zero if it has none.
   size_t element_bytes;
 };
-
-const char* name_of_pixels(zcopy_pixel_format format);
 
 std::vector<PlaneGeometry> geometry_of(const zcopy_frame_layout& layout);
 

@@ -91,10 +91,7 @@ std::shared_ptr<void> Descriptor::map(uint64_t offset, size_t bytes, bool writab
 
 std::optional<FileId> file_id(int fd) {
   BY_HANDLE_FILE_INFORMATION facts{};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the C runtime keeps handles as numbers.
-  if (fd < 0 ||
-      GetFileInformationByHandle(reinterpret_cast<HANDLE>(_get_osfhandle(fd)), &facts) == 0)
-    return std::nullopt;
+  if (GetFileInformationByHandle(handle_of(fd), &facts) == 0) return std::nullopt;
   return FileId(facts.dwVolumeSerialNumber,
                 uint64_t{facts.nFileIndexHigh} << 32 | facts.nFileIndexLow);
 }
