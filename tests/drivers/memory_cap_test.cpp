@@ -18,8 +18,6 @@ class MemoryCap : public OnQueue {
   const Stream stream{workspace};
   const Pool pool{workspace};
 };
-const Pool pool{workspace};
-};
 
 TEST_F(MemoryCap, PoolGivesBackFreeBlocksForALargerOne) {
   for (size_t units = 1; units <= 56; ++units) {
