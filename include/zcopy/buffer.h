@@ -25,8 +25,8 @@ typedef struct zcopy_buffer_options {
   size_t kernel_alignment;
   int require_in_place;
   int force_staging;
-  /* If set, zcopy_buffer_release returns at once, and this says when nothing uses the memory any
-   * more. It is not called if the buffer could not be made. */
+  /* If set, zcopy_buffer_release returns at once, and this says when nothing uses the memory
+   * through this buffer's cl_mem any more. It is not called if the buffer could not be made. */
   zcopy_release_callback release_callback;
   void* release_user_data;
   zcopy_use use;
@@ -81,7 +81,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_query_placement_of_kind(
  *
  * Buffers may overlap if all have ZCOPY_READ; any other overlap is ZCOPY_ERROR_OVERLAP. Those of
  * the very same bytes in one context share a cl_mem. Otherwise the later one can be in place only
- * if it lies in one MAP_SHARED mapping on Linux, and is staged if not. */
+ * if it lies in one MAP_SHARED mapping on Linux, and is staged if not. It is refused over
+ * bytes that another has mapped for writing. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_wrap(zcopy_workspace* workspace, void* ptr,
                                                  size_t bytes, zcopy_access device_access,
                                                  const zcopy_buffer_options* options,

@@ -3,7 +3,9 @@
  * Threads: any thread may copy. A copy comes after earlier work on the queues of the workspace and
  * of both buffers, and later work on those queues sees it. It also comes after a run in flight that
  * has its ordinary memory. The bytes must not be mapped, and the two sides must not overlap.
- * A run must not have the target only as an input.
+ *
+ * During a run, a copy uses a bound buffer as a kernel would: it must not write what is only an
+ * input, and bytes that are in no input or output are the device's scratch, apart from the host's.
  */
 #ifndef ZCOPY_COPY_H
 #define ZCOPY_COPY_H

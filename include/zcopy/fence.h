@@ -15,9 +15,9 @@
  * for all fences, and fails the event of one that signals an error. That thread takes whatever
  * poll() can wait to read: an eventfd, or a dma-buf, which stands for its writers.
  *
- * If you release the event and no work on zcopy's queues is left to wait for it, the thread gives
- * the fence up: 10 seconds after the import, or once 64 newer ones are pending. The event then
- * fails, so keep it while a command on a queue that zcopy does not know may still wait for it. */
+ * If you release the event, the thread gives the fence up once it is 10 seconds old or 64 newer
+ * ones are pending, and the work that zcopy's queues had then has ended. The event then fails, so
+ * keep it while a command on a queue that zcopy does not know may still wait for it. */
 ZCOPY_CHECKED_API zcopy_status zcopy_fence_import(zcopy_workspace* workspace, int fd,
                                                   cl_event* out_event);
 

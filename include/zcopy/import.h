@@ -52,10 +52,11 @@ typedef struct zcopy_external_memory {
  * producer goes on writing: between runs the memory is then the producer's too. A read-only import
  * by a khr- route blocks for the queue's earlier work.
  *
- * If two imports of one descriptor's memory are not both in place and either is written, only one
- * may be the device's at a time. So bind the first before you import again. An import, a run, a
- * map, a move or an unbind that would break this is ZCOPY_ERROR_OVERLAP. One run may have both,
- * unless both are outputs. */
+ * Two imports of one descriptor's memory can disagree unless both are in place, by another route
+ * than khr-dma-buf. If they can and either is written, only one may be the device's at a time. So
+ * bind the first before you import again. An import, a run, a map, a move or an unbind that would
+ * break this is ZCOPY_ERROR_OVERLAP. One run may have both, unless both are outputs. Every use of
+ * one comes after the other's run in flight. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
                                                    const zcopy_external_memory* memory,
                                                    zcopy_access device_access,
@@ -89,7 +90,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_buffer_adopt(zcopy_workspace* workspace, cl
  * buffer must not be mapped, in a run, or in use by another thread.
  *
  * The same pointer and size keep their bytes, and take the new options. The old release callback
- * then waits for the memory's last use, like the new one. */
+ * then waits for the memory's last use, like the new one. Any other overlap with the old backing is
+ * ZCOPY_ERROR_OVERLAP. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_set_backing(zcopy_buffer* buffer, void* ptr,
                                                         size_t bytes,
                                                         const zcopy_buffer_options* options);

@@ -17,7 +17,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_create(zcopy_workspace* workspace, zcopy
 
 /* Binds your memory, which must stay allocated until the binding is replaced or the io released.
  * The name is copied. Setting a name again blocks until a run in flight has ended, and replaces the
- * binding; a failure keeps the old one. A name keeps its direction.
+ * binding; a failure keeps the old one. A name keeps its direction. A pointer to the start of a
+ * buffer binds that buffer, or the oldest of several that hold the bytes.
  *
  * An input is never written. A run overwrites an output: its old bytes do not reach the device, so
  * kernels may read only what they have written, and bytes that they leave unwritten become

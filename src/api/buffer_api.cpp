@@ -20,7 +20,7 @@ static const char* keep_in(Reason& reason, const char* text) {
 
 static zcopy_placement placement_for(Workspace& workspace, const Request& request,
                                      const char** out_reason) {
-  const Choice choice = choose(workspace.site(), request);
+  const Choice choice = choice_for(workspace, request);
   if (out_reason != nullptr) *out_reason = keep_in(placement_reason, choice.reason.c_str());
   return choice.placement;
 }

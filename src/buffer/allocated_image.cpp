@@ -38,7 +38,7 @@ Buffer::Ptr allocate_image(const std::shared_ptr<Workspace>& workspace, Layout l
   if (shared_pitch > 0 && policy.route != ZCOPY_ROUTE_STAGED && !fixed_address) {
     if (Buffer::Ptr image = image_over_new_buffer(workspace, layout, memory)) return image;
   }
-  return open_buffer(workspace, as_image(in_own_block(memory), layout));
+  return open_buffer(workspace, as_image(in_own_block(*workspace, memory), layout));
 }
 
 }  // namespace zcopy::core

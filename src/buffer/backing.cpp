@@ -10,7 +10,11 @@ namespace {
 // The memory goes on being used, so its old callback must wait for the end of that.
 void set_same_backing(Buffer& buffer, const Request& request, std::function<void()> callback) {
   const Allocation& old = buffer.allocation();
-  if (request.policy != old.request.policy) {
+  // An adopted cl_mem ignores the options that choose a route.
+  const bool is_adopted = old.request.is(kClMem);
+  const bool asks_for_route =
+      request.policy.force_staging || request.policy.route != ZCOPY_ROUTE_AUTO;
+  if (request.policy != old.request.policy || (is_adopted && asks_for_route)) {
     if (old.origin != Origin::kWrapped || !old.keep.expired()) {
       fail(ZCOPY_ERROR_INVALID_ARGUMENT,
            "the pointer is to memory that the buffer itself owns, so only its release callback can "
@@ -36,11 +40,20 @@ void set_backing(Buffer& buffer, const Request& request, std::function<void()> r
   if (request.bytes > 0 && request.addresses() == buffer.allocation().addresses())
     return set_same_backing(buffer, request, std::move(release_callback));
 
+  // The release of the old backing would free the new one's memory, or tell the caller to.
+  if (request.addresses().overlaps(buffer.allocation().addresses())) {
+    fail(ZCOPY_ERROR_OVERLAP,
+         "the new backing overlaps the old one; pass other memory, or the very same pointer and "
+         "size");
+  }
+
   const Buffer::Ptr other = open_buffer(buffer.shared_workspace(), request);
   other->hand_to(buffer.queue());
   if (buffer.is_bound()) other->bind();
   buffer.swap_memory(*other);
-  other->set_release_callback(buffer.set_release_callback(std::move(release_callback)));
+  // `other` now has the old memory, and so gets the old callback.
+  std::function<void()> old_callback = buffer.set_release_callback(std::move(release_callback));
+  other->set_release_callback(std::move(old_callback));
   other->release();
 }
 
@@ -54,22 +67,24 @@ void reopen(Buffer& buffer, const std::shared_ptr<Workspace>& workspace, Request
   request.has_contents = true;
   Request old_request = buffer.allocation().request_again();
   old_request.has_contents = true;
-  // Whatever can be refused is refused before anything changes.
-  require_no_rival_import(buffer.storage(), choose(workspace->site(), request).placement);
+  // What can be foreseen is refused before anything changes.
+  const Choice choice = choice_for(*workspace, request, &buffer);
+  require_no_rival_import(buffer.storage(), choice);
 
   const bool was_bound = buffer.is_bound();
   const std::shared_ptr<Queue> old_queue = buffer.queue();
   // Those of other buffers that had the same memory. It is not free until this one goes too.
   const ReleaseCallbacks waiting = release_callbacks_of(buffer.storage());
   const auto open_in = [&](const std::shared_ptr<Workspace>& place, const Request& wanted) {
-    buffer.swap_memory(*open_buffer(place, wanted));
+    const Buffer::Ptr opened = open_buffer_again(place, wanted);
+    buffer.swap_memory(*opened);
     add_release_callbacks(buffer.storage(), waiting);
   };
 
   // OpenCL allows one buffer over the memory at a time, so the old one must go first.
   FirstFailure failure;
   failure.attempt(
-      [&] { drop_root(buffer.storage(), *buffer.view().root, &buffer, {Release::Need::kBytes}); });
+      [&] { drop_root(buffer.storage(), *buffer.view().root, {Release::Need::kBytes}); });
   failure.attempt([&] { open_in(workspace, request); });
   if (buffer.view().root->is_gone()) {
     failure.attempt([&] {

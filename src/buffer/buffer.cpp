@@ -92,8 +92,11 @@ void* Buffer::map(Range range, zcopy_access access, Events after, Event* done) {
   range = in_storage(range);
   require_whole_rows(*this, range);
   // With no neighbours, the map itself checks all that there is.
-  if (storage().has_neighbours()) require_mappable(*this, this, range, access);
-  return core::map(storage(), this, *queue(), range, access, after, done);
+  if (storage().has_neighbours()) {
+    require_mappable(*this, this, range, access);
+    follow_other_imports(storage(), *queue());
+  }
+  return core::map(storage(), {this, view_.root.get()}, *queue(), range, access, after, done);
 }
 
 void Buffer::unmap(Events after, Event* done) {
@@ -109,7 +112,10 @@ void Buffer::bind() {
 
 void Buffer::unbind() {
   require_attached(*this);
-  if (storage().has_neighbours()) require_allowed(*this, ZCOPY_ACTION_UNBIND);
+  if (storage().has_neighbours() && is_bound()) {
+    require_allowed(*this, ZCOPY_ACTION_UNBIND);
+    follow_other_imports(storage(), *queue());
+  }
   core::unbind(storage(), *view_.root);
 }
 
@@ -131,7 +137,7 @@ void Buffer::release(Release::Need need) {
   FirstFailure failure;
   if (kind_ == Kind::kRoot) {
     failure.attempt([&] {
-      drop_root(storage(), *view_.root, this, {need, set_release_callback(nullptr)});
+      drop_root(storage(), *view_.root, {need, set_release_callback(nullptr)});
     });
   } else {
     failure.attempt([&] { release_view(); });

@@ -1,6 +1,7 @@
 #include "buffer/open.hpp"
 
 #include "storage/binding.hpp"
+#include "storage/hand_overs.hpp"
 #include "storage/overlap.hpp"
 #include "storage/registry.hpp"
 
@@ -40,15 +41,8 @@ std::shared_ptr<Storage> open_storage(const std::shared_ptr<Workspace>& workspac
   };
   logging_failure("dropping cached pointers",
                   [&] { drop_cached_over(request.addresses(), can_be_shared); });
-  try {
-    return Storage::open(workspace, origin, request, root);
-  } catch (...) {
-    const Failure failure = current_failure();
-    const bool lacks_memory =
-        failure.status == ZCOPY_ERROR_OUT_OF_MEMORY || failure.opencl_code == CL_OUT_OF_RESOURCES;
-    if (!lacks_memory || !workspace->spare_memory().free_all()) throw;
-  }
-  return Storage::open(workspace, origin, request, root);
+  return workspace->spare_memory().freeing_if_needed(
+      [&] { return Storage::open(workspace, origin, request, root); });
 }
 
 Origin origin_of(const Request& request) {
@@ -64,6 +58,11 @@ Request beside_another_buffer(Request request) {
   return request;
 }
 
+bool is_exclusive_buffer(const Claimant& other) {
+  return other.exclusive && other.storage &&
+         other.storage->allocation().origin != Origin::kPointer && other.storage->is_open();
+}
+
 // Whether a further read-only buffer can have the cl_mem of one that overlaps it.
 bool can_share(const Claimant& other, Workspace& workspace, const Request& request) {
   const Allocation& theirs = other.storage->allocation();
@@ -77,41 +76,83 @@ bool can_share(const Claimant& other, Workspace& workspace, const Request& reque
   return choice.route == theirs.choice.route;
 }
 
-// Null if a claim has come, or has yet to go, that the request cannot lie beside.
+// Throws if a buffer over the request's memory forbids another.
+void require_compatible(const Claimant& other, const Request& request) {
+  const Allocation& theirs = other.storage->allocation();
+  if (theirs.origin == Origin::kPointer) return;
+  // An adopted cl_mem has the addresses already, and OpenCL allows no second one over them.
+  const bool is_second_cl_mem = request.is(kClMem) && other.exclusive;
+  if (is_second_cl_mem || always_conflicts(theirs, writes(request.device_access)))
+    refuse_overlap(request.addresses(), other);
+}
+
+// The end of such a map uploads to its own cl_mem alone, so a new one would miss what the host
+// writes.
+void require_no_write_map(const Claimant& other, Range addresses) {
+  const Range common = addresses.intersection(other.range);
+  if (!other.storage->lock()->maps.is_written({common.offset - other.range.offset, common.bytes}))
+    return;
+  fail(ZCOPY_ERROR_OVERLAP, "some of the ", addresses.bytes, " bytes at ",
+       pointer_to(addresses.offset),
+       " are mapped for writing through another buffer; unmap that first");
+}
+
+// For an exclusive claim that is not an open buffer's. Throws unless it has gone on return.
+void await_claim(const Claimant& other, const Request& request) {
+  // Threads may wrap and release the same read-only memory at any time, so that is no error.
+  const bool both_read = other.storage && other.storage->allocation().is_read_only_buffer() &&
+                         !writes(request.device_access);
+  if (!both_read || !await_end_of(other)) refuse_overlap(request.addresses(), other);
+}
+
+enum class Opening { kFirst, kAgain };
+
+// Null if another thread has claimed some of the memory meanwhile.
 std::shared_ptr<Storage> share_or_open(const std::shared_ptr<Workspace>& workspace,
-                                       const Request& request, const std::shared_ptr<Root>& root) {
-  std::vector<Claimant> buffers = open_claimants_of(request.addresses());
-  std::erase_if(buffers, [](const Claimant& other) {
-    return other.storage->allocation().origin == Origin::kPointer;
-  });
-  for (const Claimant& other : buffers) {
-    // An adopted cl_mem has the addresses already, and OpenCL allows no second one over them.
-    const bool is_second_cl_mem = request.is(kClMem) && other.exclusive;
-    if (is_second_cl_mem ||
-        always_conflicts(other.storage->allocation(), writes(request.device_access)))
-      refuse_overlap(request.addresses(), other);
-  }
-  for (const Claimant& other : buffers) {
+                                       const Request& request, const std::shared_ptr<Root>& root,
+                                       Opening opening) {
+  const Range addresses = request.addresses();
+  const std::vector<Claimant> others = open_claimants_of(addresses);
+  for (const Claimant& other : others) require_compatible(other, request);
+  for (const Claimant& other : others) {
     if (can_share(other, *workspace, request) && add_root(*other.storage, root))
       return other.storage;
   }
-  const bool is_beside = std::ranges::any_of(
-      buffers, [](const Claimant& other) { return other.exclusive && other.storage->is_open(); });
-  if (is_beside)
-    return open_storage(workspace, origin_of(request), beside_another_buffer(request), root);
-  return open_storage(workspace, origin_of(request), request, root);
+  if (opening == Opening::kFirst) {
+    for (const Claimant& other : others) require_no_write_map(other, addresses);
+  }
+
+  const Origin origin = origin_of(request);
+  if (std::ranges::none_of(others, is_exclusive_buffer)) {
+    if (auto storage = open_storage(workspace, origin, request, root)) return storage;
+    // A bound pointer, or a release that is under way, has the addresses.
+    if (opening == Opening::kFirst) {
+      for (const Claimant& other : claimants_of(addresses)) {
+        if (other.exclusive && !is_exclusive_buffer(other)) await_claim(other, request);
+      }
+      return nullptr;
+    }
+  }
+  return open_storage(workspace, origin, beside_another_buffer(request), root);
 }
 
-// For a request that has met an exclusive claim. Throws unless it is worth trying again.
-void await_claims(const Request& request) {
-  for (const Claimant& other : claimants_of(request.addresses())) {
-    if (!other.exclusive) continue;
-    // Threads may wrap and release the same read-only memory at any time, so that is no error.
-    const bool both_read = other.storage && other.storage->allocation().is_read_only_buffer() &&
-                           !writes(request.device_access);
-    if (both_read && (other.storage->is_open() || await_end_of(other))) continue;
-    refuse_overlap(request.addresses(), other);
+Buffer::Ptr open_root(const std::shared_ptr<Workspace>& workspace, const Request& request,
+                      Opening opening) {
+  auto buffer = std::make_shared<Buffer>(workspace, Buffer::Kind::kRoot);
+  const auto root = std::make_shared<Root>(workspace->queue(), Root::Role::kUnbound);
+  std::shared_ptr<Storage> storage;
+  while (!storage) storage = share_or_open(workspace, request, root, opening);
+  buffer->set_view(View::whole(std::move(storage), root));
+
+  // Only now is the placement known. No kernel has had the buffer, so dropping it writes nothing.
+  require_no_rival_import(buffer->storage(), buffer->allocation().choice);
+  // Its first contents may have been taken before another import's run had written them.
+  if (follow_other_imports(buffer->storage(), *root->queue)) {
+    Locked state = buffer->storage().lock();
+    hand_all_to_device(state, *root->queue);
+    root->queue->barrier();
   }
+  return buffer;
 }
 
 }  // namespace
@@ -124,18 +165,30 @@ std::function<void()> callback_of(const zcopy_buffer_options& options) {
 
 Buffer::Ptr open_buffer(const std::shared_ptr<Workspace>& workspace, const Request& request,
                         std::function<void()> release_callback) {
-  auto buffer = std::make_shared<Buffer>(workspace, Buffer::Kind::kRoot);
-  const auto root = std::make_shared<Root>(workspace->queue(), Root::Role::kUnbound);
-  std::shared_ptr<Storage> storage = share_or_open(workspace, request, root);
-  while (!storage) {
-    await_claims(request);
-    storage = share_or_open(workspace, request, root);
-  }
-  buffer->set_view(View::whole(std::move(storage), root));
-  // Only now is the placement known. No kernel has had the buffer, so dropping it writes nothing.
-  require_no_rival_import(buffer->storage(), buffer->allocation().placement());
+  Buffer::Ptr buffer = open_root(workspace, request, Opening::kFirst);
   buffer->set_release_callback(std::move(release_callback));
   return buffer;
+}
+
+Buffer::Ptr open_buffer_again(const std::shared_ptr<Workspace>& workspace, const Request& request) {
+  return open_root(workspace, request, Opening::kAgain);
+}
+
+Choice choice_for(Workspace& workspace, const Request& request, const Buffer* leaving) {
+  if (writes(request.device_access)) return choose(workspace.site(), request);
+  bool is_beside = false;
+  for (const Claimant& other : open_claimants_of(request.addresses())) {
+    if (leaving != nullptr && other.storage.get() == &leaving->storage()) {
+      const Ownership ownership = other.storage->ownership();
+      if (ownership.unbound + ownership.bound == 1) continue;
+    }
+    // Nothing can be wrapped over those, so the question is about the memory alone.
+    const Allocation& theirs = other.storage->allocation();
+    if (leaving == nullptr && !theirs.is_read_only_buffer()) continue;
+    if (can_share(other, workspace, request)) return theirs.choice;
+    is_beside |= other.exclusive;
+  }
+  return choose(workspace.site(), is_beside ? beside_another_buffer(request) : request);
 }
 
 Buffer::Ptr buffer_at_pointer(const std::shared_ptr<Workspace>& workspace, const Request& request) {

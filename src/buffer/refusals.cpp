@@ -9,10 +9,11 @@ namespace zcopy::core {
 namespace {
 
 void require_no_rival(const Buffer& buffer) {
-  require_no_rival_import(buffer.storage(), buffer.allocation().placement());
+  require_no_rival_import(buffer.storage(), buffer.allocation().choice);
 }
 
 void require_copyable(const Buffer& buffer, bool is_target) {
+  if (is_target) require_writable(buffer.storage(), Layout::of(buffer.view().range));
   if (takes_commands(buffer.storage(), is_target)) return;
   require_mappable(buffer, nullptr, buffer.view().range, is_target ? ZCOPY_OVERWRITE : ZCOPY_READ);
 }
@@ -89,7 +90,7 @@ void require_mappable(const Buffer& buffer, const void* handle, Range range, zco
   const Allocation& allocation = buffer.allocation();
   if (writes(access) && !allocation.addresses().empty())
     require_hosts({allocation.addresses().offset + range.offset, range.bytes}, true, &storage);
-  require_no_rival_import(storage, allocation.placement(), writes(access));
+  require_no_rival_import(storage, allocation.choice, writes(access));
 }
 
 void require_allowed(const Buffer& buffer, zcopy_action action) {

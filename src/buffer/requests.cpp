@@ -58,9 +58,10 @@ Layout checked_rows(size_t row_bytes, size_t rows, size_t pitch) {
   return {0, row_bytes, rows, pitch};
 }
 
-Request in_own_block(Request request) {
+Request in_own_block(const Workspace& workspace, Request request) {
   request.source = HostMemory();
-  request.keep = allocate_host_block(request.bytes);
+  request.keep = workspace.spare_memory().freeing_if_needed(
+      [&] { return allocate_host_block(request.bytes); });
   request.host = static_cast<std::byte*>(request.keep.get());
   request.host_is_own = true;
   return request;
@@ -76,7 +77,7 @@ Request as_image(Request request, const Layout& image) {
 Request allocate_request(const Workspace& workspace, size_t bytes, zcopy_access device_access,
                          const Options& options) {
   Request request = sized_request(workspace, bytes, device_access, options);
-  if (options.fixed_address != 0) return in_own_block(std::move(request));
+  if (options.fixed_address != 0) return in_own_block(workspace, std::move(request));
   return request;
 }
 

@@ -16,7 +16,7 @@ Layout checked_rows(size_t row_bytes, size_t rows, size_t pitch);
 Policy policy_for(const Workspace& workspace, const Options& options);
 
 // Turns a request for new memory into one for a new block of the host's.
-Request in_own_block(Request request);
+Request in_own_block(const Workspace& workspace, Request request);
 // Turns a request for host memory into one for an image that starts there.
 Request as_image(Request request, const Layout& image);
 

@@ -30,15 +30,20 @@ Buffer::Ptr make_view(const Buffer::Ptr& parent, Range range) {
   return buffer;
 }
 
-Buffer::Ptr make_prefix(const Buffer::Ptr& parent, size_t bytes, std::shared_ptr<Queue> run_queue) {
-  auto buffer = std::make_shared<Buffer>(parent, std::move(run_queue));
+Buffer::Ptr make_prefix(const Buffer::Ptr& parent, size_t bytes) {
+  auto buffer = std::make_shared<Buffer>(parent);
   View view = part_of(*parent, {0, bytes});
-  if (buffer->is_for_run()) {
-    view.layouts = parent->view().layouts;
-    view.image = parent->view().image;
-  } else if (bytes == 0) {
-    view.mem = nullptr;
-  }
+  if (bytes == 0) view.mem = nullptr;
+  buffer->set_view(std::move(view));
+  return buffer;
+}
+
+Buffer::Ptr make_run_buffer(const Buffer::Ptr& parent, const Layout& used,
+                            std::shared_ptr<Queue> run_queue) {
+  auto buffer = std::make_shared<Buffer>(parent, std::move(run_queue));
+  View view = part_of(*parent, {0, used.span().end()});
+  view.layouts = used.has_gaps() ? Layouts{used} : parent->view().layouts;
+  view.image = parent->view().image;
   buffer->set_view(std::move(view));
   return buffer;
 }
@@ -68,7 +73,8 @@ View image_of(const Buffer& parent, Layout layout, zcopy_access access) {
 
 Buffer::Ptr make_image_view(const Buffer::Ptr& parent, const Layout& layout, zcopy_access access) {
   auto buffer = std::make_shared<Buffer>(parent);
-  buffer->set_view(image_of(*parent, layout, access));
+  buffer->set_view(parent->workspace().spare_memory().freeing_if_needed(
+      [&] { return image_of(*parent, layout, access); }));
   return buffer;
 }
 

@@ -12,13 +12,13 @@ namespace zcopy::core {
 namespace {
 
 // Where a side's rows are, in a space that both sides share if they can overlap at all.
-struct Whereabouts {
+struct RowsInMemory {
   const Storage* device_memory;  // Null if the offsets are addresses.
   Layout layout;
 };
 
 // Throws unless the rows lie inside the buffer, or inside the address space.
-Whereabouts checked_whereabouts(const Location& side) {
+RowsInMemory checked_rows_of(const Location& side) {
   if (side.buffer == nullptr) {
     host_addresses(side.host, side.layout.offset);
     const Range addresses =
@@ -97,13 +97,17 @@ void copy_all_rows(Workspace& workspace, const Queue& queue, const Location& to_
 
 }  // namespace
 
-Copy::Copy(cl_context context, const Location& to, const Location& from) : to_(to), from_(from) {
-  assert(to.layout.rows == from.layout.rows && to.layout.row_bytes == from.layout.row_bytes);
-  const Whereabouts target = checked_whereabouts(to);
-  const Whereabouts source = checked_whereabouts(from);
-  if (to.layout.bytes() == 0) return;
+void require_apart(const Location& to, const Location& from) {
+  const RowsInMemory target = checked_rows_of(to);
+  const RowsInMemory source = checked_rows_of(from);
   if (target.device_memory == source.device_memory && target.layout.overlaps(source.layout))
     fail(ZCOPY_ERROR_OVERLAP, "the source and the target overlap; copy through a third place");
+}
+
+Copy::Copy(cl_context context, const Location& to, const Location& from) : to_(to), from_(from) {
+  assert(to.layout.rows == from.layout.rows && to.layout.row_bytes == from.layout.row_bytes);
+  require_apart(to, from);
+  if (to.layout.bytes() == 0) return;
   try {
     check_sides(context, to, from);
   } catch (const Error&) {

@@ -6,6 +6,9 @@
 
 namespace zcopy::core {
 
+// Throws if the two have a byte in common, or if one does not lie inside its memory.
+void require_apart(const Location& to, const Location& from);
+
 class Copy {
  public:
   // The layouts have as many rows, of as many bytes. `context` is that of the queue for run().

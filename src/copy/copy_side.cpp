@@ -37,9 +37,10 @@ void CopySide::widen_map_for(const CopySide& source) {
 void CopySide::check() const {
   if (buffer_ == nullptr) {
     require_hosts({address_of(host_) + layout_.offset, layout_.span().bytes}, is_target_);
-  } else if (needs_map()) {
-    require_mappable(*buffer_, this, map_range_, map_access_);
+    return;
   }
+  if (is_target_) require_writable(buffer_->storage(), layout_);
+  if (needs_map()) require_mappable(*buffer_, this, map_range_, map_access_);
 }
 
 Place CopySide::open(const Queue& copying) {
@@ -48,6 +49,7 @@ Place CopySide::open(const Queue& copying) {
   buffers_queue_ = buffer_->queue();
   queue_ = is_in_other_context_ ? buffers_queue_.get() : &copying;
   if (queue_ != buffers_queue_.get()) queue_->follow(*buffers_queue_);
+  follow_other_imports(storage, *queue_);
 
   if (!needs_map()) {
     before_command(storage, *queue_, layout_);
@@ -56,7 +58,7 @@ Place CopySide::open(const Queue& copying) {
   }
   // Events do not cross contexts, so there the map blocks.
   Event ready;
-  void* mapped = map(storage, this, *queue_, map_range_, map_access_, {},
+  void* mapped = map(storage, {this, nullptr}, *queue_, map_range_, map_access_, {},
                      is_in_other_context_ ? nullptr : &ready);
   reach_ = Reach::kByMap;
   if (ready) copying.follow(ready.get());

@@ -63,6 +63,28 @@ Layout rows_of_image(const Buffer& image) {
   return image.image()->rows_touching({0, image.size()});
 }
 
+Layouts common_bytes(const Layouts& some, const Layouts& others) {
+  Layouts parts;
+  const auto add = [&](const Layout& part) { parts.push_back(part); };
+  for (const Layout& one : some) {
+    for (const Layout& other : others) {
+      if (!one.has_gaps()) {
+        other.clip(one.span(), add);
+      } else if (!other.has_gaps()) {
+        one.clip(other.span(), add);
+      } else {
+        for (size_t row = 0; row < one.rows; ++row) other.clip(one.row(row), add);
+      }
+    }
+  }
+  return parts;
+}
+
+bool may_overlap(const Buffer& one, const Buffer& other) {
+  return &one.storage() == &other.storage() ||
+         one.allocation().addresses().overlaps(other.allocation().addresses());
+}
+
 // The copies that make up a transfer, each of which has been checked.
 std::vector<Copy> copies_for(cl_context context, Buffer& to, Buffer& from) {
   std::vector<Copy> copies;
@@ -80,11 +102,16 @@ std::vector<Copy> copies_for(cl_context context, Buffer& to, Buffer& from) {
   }
 
   // Each byte keeps its offset, and the gaps of an image or a crop are left out.
-  const Range all = checked_range(0, from.size(), to.size());
-  for (const Layout& layout : from.image() != nullptr ? from.layouts() : to.layouts()) {
-    layout.clip(all, [&](const Layout& part) {
-      copies.emplace_back(context, Location::in(to, part), Location::in(from, part));
-    });
+  checked_range(0, from.size(), to.size());
+  const Layouts parts = common_bytes(to.layouts(), from.layouts());
+  for (const Layout& part : parts)
+    copies.emplace_back(context, Location::in(to, part), Location::in(from, part));
+  // One part must not overwrite what another reads either.
+  if (may_overlap(to, from)) {
+    for (const Layout& written : parts) {
+      for (const Layout& read : parts)
+        require_apart(Location::in(to, written), Location::in(from, read));
+    }
   }
   return copies;
 }
@@ -158,7 +185,9 @@ zcopy_transfer transfer(Buffer& to, Buffer& from) {
   // The side that is not in place issues the command, on the other's very bytes.
   const Buffer& issuer = one_context || is_in_place(from) ? to : from;
   const std::vector<Copy> copies = copies_for(issuer.workspace().context(), to, from);
-  if (is_direct || from.image() != nullptr || to.image() != nullptr) {
+  // bounce() knows only plain bytes. It makes copies of its own, which those above have checked.
+  const bool are_plain = from.view().layouts.empty() && to.view().layouts.empty();
+  if (is_direct || !are_plain) {
     for (const Copy& copy : copies) copy.run(issuer.workspace(), *issuer.queue());
   } else {
     bounce(to, from);

@@ -165,19 +165,20 @@ Request BoundPointers::request_for(Names names) const {
   // All empty arrays share one buffer, which must serve any of them.
   bool written = array.offset == 0;
   bool all_are_rows = true;
-  bool output_has_gaps = false;
+  bool has_gaps = false;
   for (const auto& [start, name] : names) {
     array.bytes = std::max(array.bytes, name->layout.span().bytes);
     written |= writes(name->direction);
     all_are_rows &= name->pointer->is_rows;
-    output_has_gaps |= writes(name->direction) && name->layout.has_gaps();
+    has_gaps |= name->layout.has_gaps();
   }
 
   Request request = request_for(Layout::of(array), written, all_are_rows);
   Policy& policy = request.policy;
   for (const auto& [start, name] : names) {
     if (!policy.preferred && !policy.require_in_place) policy.preferred = name->preferred;
-    if (output_has_gaps && writes(name->direction)) request.layouts.push_back(name->in_buffer());
+    // Others may write between any name's rows, so only the outputs' own bytes may come back.
+    if (has_gaps && writes(name->direction)) request.layouts.push_back(name->in_buffer());
     if (name->pointer->is_interleaved) request.unshareable = kInterleavedReason;
   }
   return request;

@@ -169,7 +169,7 @@ const Buffer& Io::bound_buffer(std::string_view name, const char* call) {
 Buffer::Ptr Io::run_buffer(std::string_view name) {
   const Binding& binding = usable(name);
   require_run("zcopy_io_buffer");
-  return make_prefix(binding.buffer, binding.in_buffer().span().end(), queue());
+  return make_run_buffer(binding.buffer, binding.in_buffer(), queue());
 }
 
 void Io::end(Events after) {

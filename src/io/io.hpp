@@ -28,6 +28,7 @@ class Io {
   // Null means the workspace's.
   void set_queue(const std::shared_ptr<Queue>& queue);
 
+  // Outside a run this makes a pointer's buffer, and so may block.
   const Choice& choice(std::string_view name);
   // With no placement, zcopy chooses.
   void prefer(std::string_view name, std::optional<zcopy_placement> placement);

@@ -111,7 +111,7 @@ void RunPlan::add_entry(std::span<const Binding* const> names,
   if (use.queue != queue) use.queue = queue;
   use.inputs.clear();
   use.outputs.clear();
-  use.layouts.clear();
+  use.rows.clear();
   use.staged_images.clear();
 
   for (const Binding* name : names) {
@@ -122,7 +122,7 @@ void RunPlan::add_entry(std::span<const Binding* const> names,
                             !entry.storage->allocation().request.skips_gaps();
     if (reads(name->direction) || moves_gaps) add_range(use.inputs, layout.span());
     if (writes(name->direction)) add_range(use.outputs, layout.span());
-    use.layouts.push_back(moves_gaps ? Layout::of(layout.span()) : layout);
+    use.rows.push_back({moves_gaps ? Layout::of(layout.span()) : layout, writes(name->direction)});
     if (ImageView* image = name->buffer->staged_image())
       use.staged_images.push_back({image, name->direction});
   }
@@ -137,7 +137,7 @@ const RunPlan::Entry* RunPlan::entry_for(const Storage& storage) const {
 }
 
 // False if the run's storages overlap none but each other, and those are idle. It asks once for
-// each stretch of memory, where the checks that it spares look at every pair.
+// each range that has no holes, where the checks that it spares look at every pair.
 bool RunPlan::find_busy_neighbours() const {
   std::vector<Range> wanted;
   for (const Entry& entry : entries()) {
@@ -147,10 +147,10 @@ bool RunPlan::find_busy_neighbours() const {
     wanted.push_back(entry.storage->allocation().addresses());
   }
   std::ranges::sort(wanted, {}, &Range::offset);
-  std::vector<Range> stretches;
-  for (const Range& range : wanted) add_range(stretches, range);
-  for (const Range& stretch : stretches) {
-    for (const Claimant& other : claimants_of(stretch)) {
+  std::vector<Range> merged;
+  for (const Range& range : wanted) add_range(merged, range);
+  for (const Range& range : merged) {
+    for (const Claimant& other : claimants_of(range)) {
       if (!other.storage) continue;
       if (entry_for(*other.storage) == nullptr || !is_idle(*other.storage)) return true;
     }
@@ -165,10 +165,10 @@ void RunPlan::check_entry(const Entry& entry) const {
   require_no_conflict(storage, entry.use,
                       [&](const Storage& other) { return entry_for(other) != nullptr; });
 
-  const zcopy_placement placement = storage.allocation().placement();
-  require_no_rival_import(storage, placement);
+  const Choice& choice = storage.allocation().choice;
+  require_no_rival_import(storage, choice);
   if (entry.use.outputs.empty()) return;
-  for (const Claimant& rival : rival_imports(storage, placement)) {
+  for (const Claimant& rival : rival_imports(storage, choice)) {
     const Entry* other = entry_for(*rival.storage);
     if (other == nullptr || other->use.outputs.empty()) continue;
     fail(

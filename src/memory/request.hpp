@@ -3,8 +3,10 @@
 
 #include <zcopy/import.h>
 
+#include <bit>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -73,6 +75,13 @@ using Source = std::variant<NewMemory, HostMemory, HostImage, DescriptorMemory, 
 // Sets of sources, with one bit for each type of the variant.
 constexpr unsigned kNew = 1, kHostMemory = 2, kImage = 4, kDescriptor = 8, kHardwareBuffer = 16,
                    kClMem = 32, kOpaque = 64;
+template <unsigned kBit>
+using SourceOf = std::variant_alternative_t<std::countr_zero(kBit), Source>;
+static_assert(std::is_same_v<std::tuple<SourceOf<kNew>, SourceOf<kHostMemory>, SourceOf<kImage>,
+                                        SourceOf<kDescriptor>, SourceOf<kHardwareBuffer>,
+                                        SourceOf<kClMem>, SourceOf<kOpaque>>,
+                             std::tuple<NewMemory, HostMemory, HostImage, DescriptorMemory,
+                                        HardwareBuffer, AdoptedMem, OpaqueMemory>>);
 
 struct Request {
   Source source;

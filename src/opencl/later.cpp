@@ -121,6 +121,7 @@ void watch_closely(Dropper& dropper, const Event& event, const std::shared_ptr<v
 
 void CL_CALLBACK pass_on(void* data) {
   const std::unique_ptr<Kept> kept(static_cast<Kept*>(data));
+  // The releasing thread has a reference of its own, so dropping this one here frees nothing.
   if (is_releasing && kept->front().use_count() > 1) return;
   immortal<Releases>().drop_soon(*kept);
 }

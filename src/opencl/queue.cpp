@@ -71,7 +71,7 @@ Queue::~Queue() {
   known.queues_.erase(listed_);
   logging_failure("marking the end of a released queue", [&] {
     std::list<Event>& left = known.left_behind_;
-    if (known.read_only_buffers > 0) left.push_back(marker());
+    if (known.watchers > 0) left.push_back(marker());
     // Looking at two for each that is added keeps the list short, at a constant cost.
     for (int i = 0; i < 2 && !left.empty(); ++i) {
       if (status_of(left.front().get()) > CL_COMPLETE) left.push_back(left.front());

@@ -31,8 +31,9 @@ class ContextQueues {
   static std::shared_ptr<ContextQueues> of(cl_context context);
   std::vector<Work> all_work();
 
-  // While there are any, a queue that is destroyed leaves a marker behind.
-  std::atomic<size_t> read_only_buffers{0};
+  // Read-only buffers and pending fences, which will ask for all_work(). A released queue's
+  // commands go on, so while there are any of these it leaves a marker behind.
+  std::atomic<size_t> watchers{0};
 
  private:
   friend class Queue;

@@ -29,6 +29,7 @@ class Maps {
     Range range;
     zcopy_access access;
     Region* region;
+    const void* root;  // That of the handle, if it is a buffer.
     size_t depth = 1;
     bool host_has_address = true;  // False if the call that made it has failed.
   };
@@ -44,6 +45,7 @@ class Maps {
     return list;
   }
   size_t size() const { return maps_.size(); }
+  bool is_written(Range range) { return written_.find(range) != nullptr; }
   bool any_writes() const { return !written_.empty(); }
 
   // Whether the regions together give the host all of the range.
@@ -107,8 +109,8 @@ class Maps {
     position->second.position = position;
     return &position->second;
   }
-  void add(const void* handle, Range range, zcopy_access access, Region* region) {
-    maps_.emplace(handle, Map{range, access, region});
+  void add(const void* handle, const void* root, Range range, zcopy_access access, Region* region) {
+    maps_.emplace(handle, Map{range, access, region, root});
     ++region->users;
   }
   void remove(const void* handle) {

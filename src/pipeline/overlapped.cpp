@@ -66,7 +66,8 @@ void OverlappedRuns::prepare(Stream& stream, const PipelineArrays& arrays, size_
     const size_t bytes = chunk_items * arrays[i].item_bytes;
     if (slot.bytes < bytes) {
       slot = {};
-      slot.mem = create_buffer(workspace_.context(), CL_MEM_READ_WRITE, bytes);
+      slot.mem = workspace_.spare_memory().freeing_if_needed(
+          [&] { return create_buffer(workspace_.context(), CL_MEM_READ_WRITE, bytes); });
       slot.bytes = bytes;
     }
     if (!goes_through_block(arrays[i])) continue;

@@ -48,6 +48,10 @@ void check_arrays(const Device& device, const PipelineArrays& arrays, size_t ite
         fail(ZCOPY_ERROR_UNSUPPORTED, "array ", addresses.size(),
              " is an image of a buffer, and a pipeline cuts up plain bytes; pass that buffer");
       }
+      if (writes(array.access) && array.buffer->has_gaps()) {
+        fail(ZCOPY_ERROR_UNSUPPORTED, "array ", addresses.size(),
+             " is an image with padding, which a pipeline would overwrite; pass plain memory");
+      }
       array.buffer->in_storage({0, bytes});
       require_access(*array.buffer, reads(array.access), writes(array.access));
     }

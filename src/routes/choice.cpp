@@ -14,7 +14,7 @@ using policy::Candidate;
 using policy::candidates;
 
 // Routes that the driver has refused, and what went wrong with better ones.
-struct Setbacks {
+struct RoutesPassedOver {
   std::bitset<32> refused;
   std::vector<std::string> reasons;
 
@@ -29,28 +29,28 @@ struct Setbacks {
 };
 
 Choice explained(zcopy_route id, Verdict verdict, const Request& request,
-                 const Setbacks& setbacks) {
+                 const RoutesPassedOver& passed_over) {
   Choice choice{id, *verdict.placement, std::move(verdict.reason)};
   if (choice.placement == ZCOPY_IN_PLACE || request.policy.route != ZCOPY_ROUTE_AUTO) return choice;
   if (choice.placement == request.policy.preferred && request.unshareable == nullptr) {
     choice.reason = "tuning chose this placement, or it was set for the name";
   } else if (id != ZCOPY_ROUTE_STAGED) {
-    if (!setbacks.reasons.empty())
-      choice.reason = concat(setbacks.text(), "; instead, ", choice.reason);
+    if (!passed_over.reasons.empty())
+      choice.reason = concat(passed_over.text(), "; instead, ", choice.reason);
   } else if (request.policy.force_staging) {
     choice.reason =
         "staging is forced; clear force_staging and ZCOPY_FORCE_STAGING to share the memory";
   } else {
-    choice.reason = request.unshareable != nullptr ? request.unshareable : setbacks.text();
+    choice.reason = request.unshareable != nullptr ? request.unshareable : passed_over.text();
   }
   return choice;
 }
 
-Choice first_fit(const Site& site, const Request& request, Setbacks& setbacks) {
+Choice first_fit(const Site& site, const Request& request, RoutesPassedOver& passed_over) {
   const std::vector<Candidate> list = candidates(site.device, request);
   for (const auto& [id, only_as] : list) {
     const Route& route = *find_route(id);
-    if (setbacks.refused[id] || !request.is(route.sources(site.device))) continue;
+    if (passed_over.refused[id] || !request.is(route.sources(site.device))) continue;
     Verdict verdict;
     try {
       verdict = route.judge(site, request);
@@ -63,21 +63,21 @@ Choice first_fit(const Site& site, const Request& request, Setbacks& setbacks) {
         verdict = {std::nullopt, objection};
     }
     if (!verdict.placement) {
-      setbacks.add(std::move(verdict.reason));
+      passed_over.add(std::move(verdict.reason));
     } else if (!only_as || verdict.placement == only_as) {
-      return explained(id, std::move(verdict), request, setbacks);
+      return explained(id, std::move(verdict), request, passed_over);
     }
   }
   fail(ZCOPY_ERROR_UNSUPPORTED, "the route '", zcopy_route_name(list.back().route),
-       "' cannot serve this memory on ", site.device.name, setbacks.reasons.empty() ? "" : ": ",
-       setbacks.text(), "; `zcopy probe` lists the device's routes");
+       "' cannot serve this memory on ", site.device.name, passed_over.reasons.empty() ? "" : ": ",
+       passed_over.text(), "; `zcopy probe` lists the device's routes");
 }
 
-Choice allowed_choice(const Site& site, const Request& request, Setbacks& setbacks) {
+Choice allowed_choice(const Site& site, const Request& request, RoutesPassedOver& passed_over) {
   site.device.check_size(request.bytes);
   if (request.bytes == 0)
     return {ZCOPY_ROUTE_AUTO, ZCOPY_IN_PLACE, "the buffer is empty, so nothing moves"};
-  Choice choice = first_fit(site, request, setbacks);
+  Choice choice = first_fit(site, request, passed_over);
   if (request.policy.require_in_place && policy::copies(request, choice)) {
     fail(ZCOPY_ERROR_NOT_IN_PLACE,
          "require_in_place is set, but the bytes would be copied: ", choice.reason);
@@ -96,12 +96,12 @@ std::optional<Request> through_alias(const Site& site, const Request& request) {
   return aliased;
 }
 
-bool has_route_left(const Site& site, const Request& request, const Setbacks& setbacks) {
+bool has_route_left(const Site& site, const Request& request, const RoutesPassedOver& passed_over) {
   const std::vector<Candidate> list = candidates(site.device, request);
   // The last is the one that serves when nothing else does.
-  if (setbacks.refused[list.back().route]) return false;
+  if (passed_over.refused[list.back().route]) return false;
   return std::ranges::any_of(list, [&](const Candidate& next) {
-    return !setbacks.refused[next.route] &&
+    return !passed_over.refused[next.route] &&
            request.is(find_route(next.route)->sources(site.device));
   });
 }
@@ -124,8 +124,8 @@ MemoryPtr create_memory(const Site& site, const Request& request, const Choice& 
 
 Choice choose(const Site& site, const Request& request) {
   if (const auto aliased = through_alias(site, request)) return choose(site, *aliased);
-  Setbacks setbacks;
-  return allowed_choice(site, request, setbacks);
+  RoutesPassedOver passed_over;
+  return allowed_choice(site, request, passed_over);
 }
 
 std::pair<Choice, MemoryPtr> make_memory(const Site& site, const Request& request) {
@@ -133,17 +133,17 @@ std::pair<Choice, MemoryPtr> make_memory(const Site& site, const Request& reques
     auto [choice, memory] = make_memory(site, *aliased);
     return {std::move(choice), std::make_unique<AliasedMemory>(std::move(memory), request.host)};
   }
-  for (Setbacks setbacks;;) {
-    Choice choice = allowed_choice(site, request, setbacks);
+  for (RoutesPassedOver passed_over;;) {
+    Choice choice = allowed_choice(site, request, passed_over);
     if (request.bytes == 0) return {std::move(choice), nullptr};
     try {
       MemoryPtr memory = create_memory(site, request, choice);
       return {std::move(choice), std::move(memory)};
     } catch (const Error& error) {
-      setbacks.refused.set(choice.route);
-      if (!has_route_left(site, request, setbacks)) throw;
-      setbacks.add(concat("the driver refused the route '", find_route(choice.route)->name,
-                          "': ", error.what()));
+      passed_over.refused.set(choice.route);
+      if (!has_route_left(site, request, passed_over)) throw;
+      passed_over.add(concat("the driver refused the route '", find_route(choice.route)->name,
+                             "': ", error.what()));
     }
   }
 }

@@ -5,16 +5,38 @@
 #include "storage/staged_images.hpp"
 
 namespace zcopy::core {
+namespace {
+
+bool touches_pure_input(const RunUse& run, const Layout& bytes) {
+  for (const Range& input : run.inputs) {
+    if (!bytes.overlaps(input)) continue;
+    // The outputs are in order, so this goes through the parts of the input that lie between them.
+    size_t next = input.offset;
+    for (const Range& output : run.outputs) {
+      if (!output.overlaps(input)) continue;
+      if (output.offset > next && bytes.overlaps(Range{next, output.offset - next})) return true;
+      next = output.end();
+    }
+    if (next < input.end() && bytes.overlaps(Range{next, input.end() - next})) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void require_writable(Storage& storage, const Layout& bytes) {
+  const Locked state = storage.lock();
+  if (state->runs.empty()) return;
+  if (!state->ownership.run_writes || touches_pure_input(state->runs.any(), bytes)) {
+    fail(ZCOPY_ERROR_IN_RUN,
+         "the run has the target only as an input; bind it as an output or an inout");
+  }
+}
 
 bool takes_commands(Storage& storage, bool is_target) {
   const Allocation& allocation = storage.allocation();
   const Locked state = lock_for_step(storage);
   const Ownership& ownership = state->ownership;
-  // In place the host would get such bytes, and otherwise it would not.
-  if (is_target && ownership.runs > 0 && !ownership.run_writes) {
-    fail(ZCOPY_ERROR_IN_RUN,
-         "the run has the target only as an input; bind it as an output or an inout");
-  }
   if (!state->memory || !state->memory->traits.takes_commands) return false;
   // Host memory that the device only reads is never downloaded, so it must be written directly.
   const bool has_host_version =

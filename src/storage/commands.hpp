@@ -5,8 +5,11 @@
 
 namespace zcopy::core {
 
-// Whether a command can name the cl_mem now. Otherwise the bytes must be mapped for it. Throws if
-// they may not be written at all.
+// Throws if an open run has some of the bytes only as an input. In place the host would get what a
+// command writes there, and otherwise it would not. `bytes` is in the storage.
+void require_writable(Storage& storage, const Layout& bytes);
+
+// Whether a command can name the cl_mem now. Otherwise the bytes must be mapped for it.
 bool takes_commands(Storage& storage, bool is_target);
 
 // These go round a command that names the cl_mem. `bytes` is in the storage.

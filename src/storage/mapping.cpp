@@ -167,8 +167,9 @@ void check_unmap(Storage& storage, const void* handle) {
   map_to_close(state, handle);
 }
 
-void* map(Storage& storage, const void* handle, const Queue& queue, Range range,
-          zcopy_access access, Events after, Event* done) {
+void* map(Storage& storage, Mapper mapper, const Queue& queue, Range range, zcopy_access access,
+          Events after, Event* done) {
+  const void* handle = mapper.handle;
   Locked state = lock_for_step(storage);
   throw_if_failed(after);
   Maps::Region* region = shared_region(state, handle, range, access);
@@ -180,7 +181,7 @@ void* map(Storage& storage, const void* handle, const Queue& queue, Range range,
       region = open_region(state, handle, queue, range, access, after, done == nullptr);
       asked_driver = !region->from_driver.empty();
     }
-    state->maps.add(handle, range, access, region);
+    state->maps.add(handle, mapper.root, range, access, region);
     state->commit(state->allowed(Step::kMap));
     queue.counters().maps += 1;
   }
@@ -244,6 +245,13 @@ void abandon_map_in_use(Storage& storage, const void* handle, const Queue& queue
                     [&] { extend(map->region->cpu_access, queue); });
   }
   abandon_map(state, handle, queue);
+}
+
+void abandon_maps_of(Locked& state, const Root& root, FirstFailure& failure) {
+  for (const void* handle : state->maps.handles()) {
+    if (state->maps.of(handle)->root == &root)
+      failure.attempt([&] { abandon_map(state, handle, *root.queue); });
+  }
 }
 
 void close_all_maps(Locked& state, const Queue& queue, FirstFailure& failure) {

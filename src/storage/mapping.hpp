@@ -16,9 +16,14 @@ void check_step(Storage& storage, Step step);
 void check_map(Storage& storage, const void* handle, Range range, zcopy_access access);
 void check_unmap(Storage& storage, const void* handle);
 
+struct Mapper {
+  const void* handle;
+  const Root* root;  // Its release closes the map. Null for a map that lasts for one call.
+};
+
 // Blocks if `done` is null.
-void* map(Storage& storage, const void* handle, const Queue& queue, Range range,
-          zcopy_access access, Events after, Event* done);
+void* map(Storage& storage, Mapper mapper, const Queue& queue, Range range, zcopy_access access,
+          Events after, Event* done);
 void unmap(Storage& storage, const void* handle, const Queue& queue, Events after, Event* done);
 
 // For a handle that is going, and that may have a map. If the driver refuses the unmap, these
@@ -27,7 +32,8 @@ void abandon_map(Locked& state, const void* handle, const Queue& queue);
 // The same, where commands on the queue may still be using the mapped address.
 void abandon_map_in_use(Storage& storage, const void* handle, const Queue& queue);
 
-// For a release.
+// For the release of one of several roots, and of the last.
+void abandon_maps_of(Locked& state, const Root& root, FirstFailure& failure);
 void close_all_maps(Locked& state, const Queue& queue, FirstFailure& failure);
 
 }  // namespace zcopy::core

@@ -15,7 +15,11 @@ struct RunUse {
   std::vector<Range> inputs;
   std::vector<Range> outputs;
   // The bytes that it reads or writes. Other runs may have those between them.
-  Layouts layouts{};
+  struct Rows {
+    Layout layout;
+    bool is_written;
+  };
+  std::vector<Rows> rows{};
 
   struct StagedImage {
     ImageView* view;

@@ -28,7 +28,7 @@ std::shared_ptr<Root> next_to_evict(Storage& storage) {
 
 void drop_cached_roots(const Claimant& claimant, FirstFailure& failure) {
   while (const std::shared_ptr<Root> root = next_to_evict(*claimant.storage)) {
-    failure.attempt([&] { drop_root(*claimant.storage, *root, nullptr); });
+    failure.attempt([&] { drop_root(*claimant.storage, *root); });
     // One that could not even begin to go must not be tried for ever.
     if (!root->is_gone()) break;
   }
@@ -76,12 +76,12 @@ bool set_cached(Storage& storage, Root& root, bool cached) {
   return true;
 }
 
-void drop_cached_over(Range addresses, const std::function<bool(const Claimant&)>& spare) {
+void drop_cached_over(Range addresses, const std::function<bool(const Claimant&)>& may_stay) {
   if (!immortal<Registry>().was_used) return;
   FirstFailure failure;
   for (const Claimant& other : claimants_of(addresses)) {
     if (!other.storage || other.storage->allocation().origin != Origin::kPointer) continue;
-    if (spare && spare(other)) continue;
+    if (may_stay && may_stay(other)) continue;
     drop_cached_roots(other, failure);
   }
   failure.rethrow();

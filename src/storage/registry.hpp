@@ -18,8 +18,9 @@ inline bool is_registered(Range addresses) { return registration_of(addresses) !
 // dropped, or is about to be.
 bool set_cached(Storage& storage, Root& root, bool cached);
 
-// Drops the cached roots over the addresses, except in storages for which `spare` is true. All of
-// them go even if this throws.
-void drop_cached_over(Range addresses, const std::function<bool(const Claimant&)>& spare = nullptr);
+// Drops the cached roots over the addresses, except in storages for which `may_stay` is true. All
+// of them go even if this throws.
+void drop_cached_over(Range addresses,
+                      const std::function<bool(const Claimant&)>& may_stay = nullptr);
 
 }  // namespace zcopy::core

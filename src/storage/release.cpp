@@ -134,7 +134,7 @@ void close_storage(Locked& state, const Root& last, const Transition& change, Re
   if (way == Way::kBlock || way == Way::kAllLater)
     failure.attempt([&] { track_kernels(state, last); });
   if (way == Way::kBlock) state->remains->addresses.mark_as_ending();
-  if (allocation.is_read_only_buffer()) --allocation.workspace->context_queues().read_only_buffers;
+  if (allocation.is_read_only_buffer()) --allocation.workspace->context_queues().watchers;
 
   state->roots.remove_all();
   state->maps = {};
@@ -154,12 +154,12 @@ void close_storage(Locked& state, const Root& last, const Transition& change, Re
   failure.rethrow();
 }
 
-// Other roots keep the memory, so only this one's map and kernels need an end.
-void drop_one_of_several(Locked& state, Root& root, const void* handle, Step step, bool may_block) {
+// Other roots keep the memory, so only this one's maps and kernels need an end.
+void drop_one_of_several(Locked& state, Root& root, Step step, bool may_block) {
   const std::shared_ptr<Queue> queue = root.queue;
   const bool may_have_kernels = root.may_launch_outside_runs() && state.storage().is_exposed();
   FirstFailure failure;
-  failure.attempt([&] { abandon_map(state, handle, *queue); });
+  failure.attempt([&] { abandon_maps_of(state, root, failure); });
   state->commit(state->allowed(step));
   state->roots.set_role(root, Root::Role::kGone);
   if (may_have_kernels) {
@@ -178,7 +178,7 @@ void drop_one_of_several(Locked& state, Root& root, const void* handle, Step ste
 
 }  // namespace
 
-void drop_root(Storage& storage, Root& root, const void* handle, Release release) {
+void drop_root(Storage& storage, Root& root, Release release) {
   std::vector<Work> other_work;
   logging_failure("looking for copies of a buffer's memory",
                   [&] { other_work = work_on_pinned_bytes(storage); });
@@ -195,7 +195,7 @@ void drop_root(Storage& storage, Root& root, const void* handle, Release release
   if (change.next.side == Ownership::Side::kNobody) {
     close_storage(state, root, change, release.need, has_callback, std::move(other_work));
   } else {
-    drop_one_of_several(state, root, handle, step, !has_callback);
+    drop_one_of_several(state, root, step, !has_callback);
   }
 }
 

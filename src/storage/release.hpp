@@ -17,8 +17,8 @@ struct Release {
   std::function<void()> callback{};
 };
 
-// The root is gone even if this throws. `handle` is its buffer's, which may have a map.
-void drop_root(Storage& storage, Root& root, const void* handle, Release release = {});
+// The root is gone even if this throws.
+void drop_root(Storage& storage, Root& root, Release release = {});
 
 // Closes the storage, whatever roots it has. False if a run or a map is open.
 bool evict(Storage& storage);

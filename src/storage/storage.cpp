@@ -72,7 +72,7 @@ std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Ori
   state->remains = std::move(remains);
   // Whoever made an adopted handle may have used it.
   if (request.is(kClMem)) storage->expose();
-  if (allocation.is_read_only_buffer()) ++allocation.workspace->context_queues().read_only_buffers;
+  if (allocation.is_read_only_buffer()) ++allocation.workspace->context_queues().watchers;
   state->ownership = first_ownership(allocation, *first);
   return storage;
 }
@@ -110,6 +110,7 @@ bool Storage::vacate(const std::shared_ptr<Storage>& storage) {
 }
 
 bool Storage::retarget(const std::shared_ptr<Storage>& storage, const Request& request) {
+  std::vector<Claimant> neighbours;  // These must not go under the lock.
   const Locked state = storage->lock();
   Allocation& allocation = storage->allocation_;
   if (request.bytes != allocation.size() || request.device_access != allocation.device_access() ||
@@ -121,7 +122,8 @@ bool Storage::retarget(const std::shared_ptr<Storage>& storage, const Request& r
   state->memory->traits.host = request.host;
   state->host_is_private.reset();
   storage->has_neighbours_ = false;
-  return state->remains->addresses.take({request.addresses(), storage, false}).empty();
+  neighbours = state->remains->addresses.take({request.addresses(), storage, false});
+  return neighbours.empty();
 }
 
 }  // namespace zcopy::core

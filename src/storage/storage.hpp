@@ -40,7 +40,7 @@ class Storage {
   bool is_open();
   Ownership ownership();
 
-  // These two only ever become true, and let common paths skip work.
+  // These two let common paths skip work. Only retarget() makes one false again.
   // The user has been given the means to launch kernels on it.
   void expose() { is_exposed_.store(true, std::memory_order_relaxed); }
   bool is_exposed() const { return is_exposed_; }

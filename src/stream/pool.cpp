@@ -30,7 +30,8 @@ Pool::Pool(std::shared_ptr<Workspace> workspace, size_t limit, const zcopy_buffe
 
 std::shared_ptr<Buffer> Pool::allocate(const std::shared_ptr<Queue>& queue, size_t bytes) {
   workspace_->device().check_size(bytes);
-  // Four sizes to each doubling.
+  // Four sizes to each doubling, so that blocks are reused and waste at most a quarter. Drivers
+  // round smaller steps than 256 bytes up anyway.
   const size_t rounded =
       round_up(std::max<size_t>(bytes, 1), std::max<size_t>(256, std::bit_floor(bytes) / 4));
   const size_t block_bytes =

@@ -37,7 +37,10 @@ class Semaphore {
 class FenceEvent final : public FenceWaiter {
  public:
   FenceEvent(Event event, std::shared_ptr<ContextQueues> queues)
-      : event_(std::move(event)), queues_(std::move(queues)) {}
+      : event_(std::move(event)), queues_(std::move(queues)) {
+    ++queues_->watchers;
+  }
+  ~FenceEvent() override { --queues_->watchers; }
 
   void end(bool succeeded) override { end_user_event(event_, succeeded); }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/mutex.hpp"
 
 namespace zcopy::core {
@@ -23,6 +24,22 @@ class SpareMemory {
     keepers_.push_back(std::move(keeper));
   }
 
+  // Calls `allocate`, and if that finds no memory, frees all that is spare and calls it again. The
+  // caller must hold no lock.
+  template <class Allocate>
+  auto freeing_if_needed(Allocate allocate) {
+    try {
+      return allocate();
+    } catch (...) {
+      const Failure failure = current_failure();
+      const bool lacks_memory =
+          failure.status == ZCOPY_ERROR_OUT_OF_MEMORY || failure.opencl_code == CL_OUT_OF_RESOURCES;
+      if (!lacks_memory || !free_all()) throw;
+    }
+    return allocate();
+  }
+
+ private:
   // False if there was none.
   bool free_all() {
     std::unique_lock lock(mutex_);
@@ -36,7 +53,6 @@ class SpareMemory {
     return freed;
   }
 
- private:
   Mutex<Rank::kTable> mutex_;
   std::vector<std::weak_ptr<Keeper>> keepers_;
 };

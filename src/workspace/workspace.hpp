@@ -36,7 +36,7 @@ class Workspace {
   const Policy& policy() const { return policy_; }
   ContextQueues& context_queues() const { return *queue_traits_.context_queues; }
   PinnedPool& pinned() { return pinned_; }
-  SpareMemory& spare_memory() { return spare_memory_; }
+  SpareMemory& spare_memory() const { return spare_memory_; }
   Fences& fences() { return fences_; }
   // A further in-order queue.
   std::shared_ptr<Queue> make_queue() const;
@@ -55,7 +55,7 @@ class Workspace {
   std::shared_ptr<Queue> queue_;
   Probe probe_;
   PinnedPool pinned_;
-  SpareMemory spare_memory_;
+  mutable SpareMemory spare_memory_;
   Fences fences_{context_.get(), device_};
   std::shared_ptr<void> cuda_offer_;
   size_t sub_buffer_alignment_ = 1;

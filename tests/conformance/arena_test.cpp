@@ -146,5 +146,45 @@ TEST_F(Arenas, KindOfMemoryIsPlacedAsForetold) {
                ZCOPY_ERROR_INVALID_ARGUMENT, "not a kind of memory");
 }
 
+TEST_F(Arenas, CopyMustNotWriteARangeThatIsOnlyAnInput) {
+  const Buffer arena = Buffer::allocate(workspace, kBytes);
+  const Bytes source = pattern(100, 1);
+  Io io(workspace);
+  io.set_range("in", ZCOPY_READ, arena, 1000, 1000);
+  io.set_range("out", ZCOPY_OVERWRITE, arena, 1500, 100);
+  io.run([&](auto&) {
+    for (const size_t offset : {901, 1499, 1501, 1999})
+      EXPECT_FAILS(copy(workspace, at(arena, offset), at(source.data()), 100), ZCOPY_ERROR_IN_RUN,
+                   "only as an input");
+    for (const size_t offset : {900, 1500, 2000})
+      copy(workspace, at(arena, offset), at(source.data()), 100);
+  });
+  EXPECT_EQ(contents(arena.view(1500, 100)), source);
+}
+
+TEST_F(Arenas, WindowIsRefusedOverAWriteMap) {
+  HostVector<uint8_t> host(kBytes);
+  const Buffer whole = Buffer::wrap(workspace, host, ZCOPY_READ);
+  EXPECT_EQ(query_placement(workspace, &host[4096], 4096, ZCOPY_READ).placement, ZCOPY_STAGED);
+  const auto map = whole.map<uint8_t>(ZCOPY_READ_WRITE, 0, 8192);
+  EXPECT_FAILS(Buffer::wrap(workspace, &host[4096], 4096, ZCOPY_READ), ZCOPY_ERROR_OVERLAP,
+               "mapped for writing");
+  EXPECT_EQ(Buffer::wrap(workspace, &host[8192], 4096, ZCOPY_READ).size(), 4096U);
+}
+
+TEST_F(Arenas, WindowMovesWhileAPointerHasItsAddresses) {
+  const Bytes first = pattern(kBytes, 1);
+  HostVector<uint8_t> host(first.begin(), first.end());
+  Buffer whole = Buffer::wrap(workspace, host, ZCOPY_READ);
+  Buffer window = Buffer::wrap(workspace, &host[4096], 8192, ZCOPY_READ);
+  whole.release();
+  Io io(workspace);
+  io.set_input("x", host.data(), 8192);
+  io.run([](auto&) {});
+  const Workspace other;
+  move_to(other, window);
+  EXPECT_EQ(on_device(other, window), slice(first, 4096, 8192));
+}
+
 }  // namespace
 }  // namespace zcopy::test::arena_test

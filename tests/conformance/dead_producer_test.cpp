@@ -85,6 +85,22 @@ TEST_F(AsyncDeadProducers, ReleasedFencesLeaveFewDescriptors) {
   }));
 }
 
+TEST_F(AsyncDeadProducers, FenceIsKeptForAReleasedStream) {
+  const Producer awaited;
+  const Producer silent;
+  cl::Event marker;
+  {
+    const Stream stream(workspace);
+    const std::vector<cl::Event> fence{
+        cl::Event(import_fence(workspace, awaited.fence()).detach())};
+    cl::CommandQueue(stream.queue(), true).enqueueMarkerWithWaitList(&fence, &marker);
+  }
+  for (int i = 0; i < 100; ++i) import_fence(workspace, silent.fence());
+  let_other_threads_run();
+  awaited.signal();
+  EXPECT_NO_THROW(marker.wait());
+}
+
 }  // namespace
 }  // namespace zcopy::test::dead_producer_test
 #endif

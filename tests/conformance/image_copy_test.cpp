@@ -150,5 +150,13 @@ TEST_F(ImageCopies, CopiesInARunAgreeWithAStagedImage) {
   EXPECT_EQ(pixels_of(view), expected);
 }
 
+TEST_F(ImageCopies, PipelineDoesNotWriteThePadding) {
+  HostVector<uint8_t> host = host_memory(1);
+  const Buffer image = Buffer::wrap_image(workspace, host.data(), rgba(40), ZCOPY_READ_WRITE);
+  EXPECT_FAILS(
+      Pipeline(workspace).run({output<uint8_t>(image)}, image.size(), [](const zcopy_chunk&) {}),
+      ZCOPY_ERROR_UNSUPPORTED, "padding");
+}
+
 }  // namespace
 }  // namespace zcopy::test::image_copy_test

@@ -100,6 +100,26 @@ TEST_F(OpenRuns, TwoIosHaveTheHalvesOfOneImage) {
   EXPECT_FAILS(ios[1].begin(), ZCOPY_ERROR_IN_RUN, "one of the two writes it");
 }
 
+TEST_F(OpenRuns, BytesBetweenItsRowsStayTheHosts) {
+  constexpr size_t kHalf = 128;
+  constexpr size_t kRows = 4;
+  constexpr size_t kPitch = 2 * kHalf;
+  const Bytes first = pattern(kPitch * kRows, 1);
+  const Bytes left = pattern(kPitch * kRows, 2);
+  const Bytes right = pattern(kPitch * kRows, 3);
+  HostVector<uint8_t> image(first.begin(), first.end());
+  const Buffer source = Buffer::allocate(workspace, kPitch * kRows - kHalf);
+  copy(workspace, at(source), at(left.data()), source.size());
+  Io io(workspace);
+  io.set_rows("left", ZCOPY_OVERWRITE, image.data(), kHalf, kRows, kPitch);
+  io.run([&](auto& run) {
+    copy(workspace, at(&image[kHalf], kPitch), at(&right[kHalf], kPitch), kHalf, kRows);
+    check(zcopy_buffer_transfer(run.buffer("left"), source.get(), nullptr));
+  });
+  for (size_t i = 0; i < image.size(); ++i)
+    ASSERT_EQ(image[i], i % kPitch < kHalf ? left[i] : right[i]) << i;
+}
+
 using RingOnAStream = OnQueue;
 
 TEST_F(RingOnAStream, SlotHasTheQueueOfItsRunInFlight) {

@@ -40,6 +40,26 @@ TEST_F(SameBacking, RefusedOptionsChangeNothing) {
   EXPECT_EQ(words(view.read<uint32_t>()), ramp(kCount / 2, 100));
 }
 
+TEST_F(SameBacking, PartOfTheOldOneIsRefused) {
+  Buffer buffer = Buffer::open_file(workspace, temporary_file(pattern(kBytes, 1)).c_str());
+  EXPECT_FAILS(buffer.set_backing(buffer.host_pointer(), kBytes / 2), ZCOPY_ERROR_OVERLAP,
+               "overlaps the old one");
+  EXPECT_EQ(contents(buffer), pattern(kBytes, 1));
+}
+
+using SameWrap = OnQueue;
+
+TEST_F(SameWrap, ReleaseClosesTheMapsOfItsViews) {
+  const Array x(kCount, 100);
+  Buffer first = Buffer::wrap(workspace, x, ZCOPY_READ);
+  const Buffer second = Buffer::wrap(workspace, x, ZCOPY_READ);
+  const Buffer view = first.view(0, kBytes / 2);
+  void* mapped = nullptr;
+  check(zcopy_buffer_map(view.get(), ZCOPY_READ, &mapped));
+  first.release();
+  EXPECT_EQ(second.ownership().open_maps, 0U);
+}
+
 class SameImport : public OnQueue {
  protected:
   Buffer import(zcopy_access access, zcopy_route route = ZCOPY_ROUTE_STAGED) const {
@@ -82,6 +102,39 @@ TEST_F(SameImport, BoundImportsTakeTurns) {
   }
   for (Buffer& buffer : imports) buffer.release();
   EXPECT_EQ(file.read(kBytes), bumped(pattern(kBytes, 1), 2));
+}
+
+TEST_F(SameImport, EveryUseComesAfterTheOthersRunInFlight) {
+  const Buffer written = import(ZCOPY_READ_WRITE);
+  const Stream stream(workspace);
+  Io writer(workspace);
+  stream.take(writer);
+  writer.set_inout("x", written);
+  const Buffer other = import(ZCOPY_READ);
+  Io reader(workspace);
+  reader.set_input("x", other);
+
+  const auto copied = [&](const Buffer& from) {
+    Bytes seen(kBytes);
+    copy(workspace, at(seen.data()), at(from), kBytes);
+    return seen;
+  };
+  const std::vector<std::function<Bytes()>> uses{[&] { return contents(other); },
+                                                 [&] { return copied(other); },
+                                                 [&] { return copied(import(ZCOPY_READ)); },
+                                                 [&] {
+                                                   other.unbind();
+                                                   return copied(other);
+                                                 }};
+  for (size_t i = 0; i < uses.size(); ++i) {
+    auto run = writer.begin();
+    Gate gate(stream.queue());
+    bump(stream.queue(), written, 1);
+    gate.open_when_idle();
+    run.end_async();
+    EXPECT_EQ(uses[i](), bumped(pattern(kBytes, 1), i + 1)) << i;
+    writer.wait();
+  }
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ class FenceWatcher {
     if (std::exchange(sleeps_without_limit_, false)) alarm_.raise();
     const bool is_crowded = pending_.size() > kSparedNewest;
     lock.unlock();
-    // Looking at a few for each that is added bounds the descriptors, at a constant cost.
+    // Looking at a few for each that is added keeps up with a loop, at a constant cost.
     if (is_crowded) give_up_abandoned(4);
   }
 
