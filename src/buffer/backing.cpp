@@ -1,8 +1,8 @@
 #include "buffer/backing.hpp"
 
 #include "buffer/open.hpp"
+#include "storage/imports.hpp"
 #include "storage/mapping.hpp"
-#include "storage/overlap.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -69,7 +69,7 @@ void reopen(Buffer& buffer, const std::shared_ptr<Workspace>& workspace, Request
   old_request.has_contents = true;
   // What can be foreseen is refused before anything changes.
   const Choice choice = choice_for(*workspace, request, &buffer);
-  require_no_rival_import(buffer.storage(), choice);
+  OtherImports(buffer.storage()).require_no_active_rival(choice);
 
   const bool was_bound = buffer.is_bound();
   const std::shared_ptr<Queue> old_queue = buffer.queue();

@@ -2,9 +2,9 @@
 
 #include "buffer/refusals.hpp"
 #include "storage/binding.hpp"
+#include "storage/imports.hpp"
 #include "storage/mapping.hpp"
 #include "storage/ordering.hpp"
-#include "storage/overlap.hpp"
 
 namespace zcopy::core {
 

@@ -2,6 +2,7 @@
 
 #include "storage/binding.hpp"
 #include "storage/hand_overs.hpp"
+#include "storage/imports.hpp"
 #include "storage/overlap.hpp"
 #include "storage/registry.hpp"
 
@@ -140,14 +141,22 @@ Buffer::Ptr open_root(const std::shared_ptr<Workspace>& workspace, const Request
                       Opening opening) {
   auto buffer = std::make_shared<Buffer>(workspace, Buffer::Kind::kRoot);
   const auto root = std::make_shared<Root>(workspace->queue(), Root::Role::kUnbound);
+  // Opening an import takes its bytes, so the file's other imports come first.
+  const OtherImports other_imports(request);
+  if (!other_imports.empty())
+    other_imports.require_no_active_rival(choose(workspace->site(), request));
+  const bool follows_run = other_imports.order_before(*root->queue);
+
   std::shared_ptr<Storage> storage;
   while (!storage) storage = share_or_open(workspace, request, root, opening);
   buffer->set_view(View::whole(std::move(storage), root));
 
-  // Only now is the placement known. No kernel has had the buffer, so dropping it writes nothing.
-  require_no_rival_import(buffer->storage(), buffer->allocation().choice);
-  // Its first contents may have been taken before another import's run had written them.
-  if (follow_other_imports(buffer->storage(), *root->queue)) {
+  // The driver may have refused the route that was foreseen. No kernel has had the buffer, so
+  // dropping it writes nothing.
+  OtherImports(buffer->storage()).require_no_active_rival(buffer->allocation().choice);
+  if (follows_run) {
+    // A copy has taken its first contents as it was made, perhaps before that run had written them.
+    follow_other_imports(buffer->storage(), *root->queue);
     Locked state = buffer->storage().lock();
     hand_all_to_device(state, *root->queue);
     root->queue->barrier();

@@ -1,6 +1,7 @@
 #include "buffer/refusals.hpp"
 
 #include "storage/commands.hpp"
+#include "storage/imports.hpp"
 #include "storage/mapping.hpp"
 #include "storage/overlap.hpp"
 #include "storage/runs.hpp"
@@ -9,7 +10,7 @@ namespace zcopy::core {
 namespace {
 
 void require_no_rival(const Buffer& buffer) {
-  require_no_rival_import(buffer.storage(), buffer.allocation().choice);
+  OtherImports(buffer.storage()).require_no_active_rival(buffer.allocation().choice);
 }
 
 void require_copyable(const Buffer& buffer, bool is_target) {
@@ -90,7 +91,7 @@ void require_mappable(const Buffer& buffer, const void* handle, Range range, zco
   const Allocation& allocation = buffer.allocation();
   if (writes(access) && !allocation.addresses().empty())
     require_hosts({allocation.addresses().offset + range.offset, range.bytes}, true, &storage);
-  require_no_rival_import(storage, allocation.choice, writes(access));
+  OtherImports(storage).require_no_active_rival(allocation.choice, writes(access));
 }
 
 void require_allowed(const Buffer& buffer, zcopy_action action) {

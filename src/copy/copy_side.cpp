@@ -2,11 +2,24 @@
 
 #include "buffer/refusals.hpp"
 #include "storage/commands.hpp"
+#include "storage/imports.hpp"
 #include "storage/mapping.hpp"
 #include "storage/ordering.hpp"
 #include "storage/overlap.hpp"
 
 namespace zcopy::core {
+namespace {
+
+// Whether writing the rows leaves none of the old bytes that a map of the range hands over.
+bool replaces_all(const Allocation& allocation, const Layout& rows, Range mapped) {
+  if (mapped.bytes == rows.bytes()) return true;
+  // The padding of an image is never handed over.
+  const Layout* image = allocation.request.image();
+  return image != nullptr && rows.span() == mapped && rows.pitch == image->pitch &&
+         rows.row_bytes == image->row_bytes;
+}
+
+}  // namespace
 
 CopySide::CopySide(const Location& location, cl_context context, bool is_target)
     : buffer_(location.buffer),
@@ -17,7 +30,9 @@ CopySide::CopySide(const Location& location, cl_context context, bool is_target)
   if (buffer_ == nullptr) return;
   layout_.offset = buffer_->in_storage(layout_.span()).offset;
   map_range_ = buffer_->allocation().widen(layout_.span());
-  if (is_target) map_access_ = map_range_.bytes == layout_.bytes() ? ZCOPY_OVERWRITE : ZCOPY_WRITE;
+  if (is_target)
+    map_access_ =
+        replaces_all(buffer_->allocation(), layout_, map_range_) ? ZCOPY_OVERWRITE : ZCOPY_WRITE;
 }
 
 // A command can name no cl_mem of another context.

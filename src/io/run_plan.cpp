@@ -1,6 +1,7 @@
 #include "io/run_plan.hpp"
 
 #include "storage/binding.hpp"
+#include "storage/imports.hpp"
 #include "storage/overlap.hpp"
 #include "storage/runs.hpp"
 
@@ -166,9 +167,9 @@ void RunPlan::check_entry(const Entry& entry) const {
                       [&](const Storage& other) { return entry_for(other) != nullptr; });
 
   const Choice& choice = storage.allocation().choice;
-  require_no_rival_import(storage, choice);
+  OtherImports(storage).require_no_active_rival(choice);
   if (entry.use.outputs.empty()) return;
-  for (const Claimant& rival : rival_imports(storage, choice)) {
+  for (const Claimant& rival : OtherImports(storage).rivals(choice)) {
     const Entry* other = entry_for(*rival.storage);
     if (other == nullptr || other->use.outputs.empty()) continue;
     fail(

@@ -144,11 +144,11 @@ Event Queue::enqueue_marker(Events events) const {
 
 void Queue::wait(cl_event event) const {
   const Track::Span span(track_.get(), "wait", 0, true);
-  counters().waits += 1;
   try {
     // Unlike clFinish, a marker does not wait for what other threads enqueue meanwhile.
     const Event all_earlier = event != nullptr ? Event() : marker();
     if (all_earlier) event = all_earlier.get();
+    counters().waits += 1;
     const cl_int code = clWaitForEvents(1, &event);
     const cl_int status = status_of(event);
     if (status < 0) fail_command(status);

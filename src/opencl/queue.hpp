@@ -127,6 +127,8 @@ struct Enqueue {
   bool may_block = false;
   // If given, it is set when the work has ended by finishing the queue, which saves a second wait.
   bool* has_finished = nullptr;
+  // The work is a release's, which itself tells the user when the memory is theirs again.
+  bool is_for_release = false;
 
   cl_event* event() const {
     return done != nullptr && queue.events_cover_earlier() ? done->out() : nullptr;

@@ -32,7 +32,7 @@ class ImportedMemory final : public ExternalMemory {
     Memory::unmap({to.queue}, mapped, range, host_access);
     hold({to.queue}, is_devices_, maps_ - 1);
     // The producer may look as soon as the unmap has returned.
-    if (!is_acquired()) to.queue.wait();
+    if (!is_acquired() && !to.is_for_release) to.queue.wait();
   }
 
  private:

@@ -103,7 +103,8 @@ Event event_for_new_map(Locked& state, const Queue& queue, zcopy_access access, 
 }
 
 // If this throws, the map stays open.
-void close_map(Locked& state, const void* handle, const Queue& queue) {
+void close_map(Locked& state, const void* handle, Enqueue to) {
+  const Queue& queue = to.queue;
   const Allocation& allocation = state.allocation();
   const Transition change = state->allowed(Step::kUnmap);
   const Maps::Map& map = *state->maps.of(handle);
@@ -121,10 +122,10 @@ void close_map(Locked& state, const void* handle, const Queue& queue) {
     queue.barrier();
     const Track::Span span = queue.trace("unmap", range.bytes);
     if (uploads) {
-      state->memory->upload({queue}, range);
+      state->memory->upload(to, range);
     } else {
       std::byte* mapped = region.address + (range.offset - region.range.offset);
-      state->memory->unmap({queue}, mapped, range, access);
+      state->memory->unmap(to, mapped, range, access);
     }
     if (writes(access)) queue.counters().uploaded(allocation.placement(), range.bytes);
   }
@@ -150,7 +151,7 @@ Locked lock_for_step(Storage& storage) {
   Locked state = storage.lock();
   for (const void* orphan : state->maps.orphans()) {
     logging_failure("closing the map of a released buffer",
-                    [&] { close_map(state, orphan, *state->roots.first()->queue); });
+                    [&] { close_map(state, orphan, {*state->roots.first()->queue}); });
   }
   return state;
 }
@@ -223,7 +224,7 @@ void unmap(Storage& storage, const void* handle, const Queue& queue, Events afte
   if (map.depth > 1) {
     --map.depth;
   } else {
-    close_map(state, handle, queue);
+    close_map(state, handle, {queue});
   }
   if (done != nullptr) *done = queue.marker(after);
 }
@@ -231,7 +232,7 @@ void unmap(Storage& storage, const void* handle, const Queue& queue, Events afte
 void abandon_map(Locked& state, const void* handle, const Queue& queue) {
   if (state->maps.of(handle) == nullptr) return;
   try {
-    close_map(state, handle, queue);
+    close_map(state, handle, {queue});
   } catch (...) {
     state->maps.orphan(handle);
     throw;
@@ -256,7 +257,7 @@ void abandon_maps_of(Locked& state, const Root& root, FirstFailure& failure) {
 
 void close_all_maps(Locked& state, const Queue& queue, FirstFailure& failure) {
   for (const void* handle : state->maps.handles())
-    failure.attempt([&] { close_map(state, handle, queue); });
+    failure.attempt([&] { close_map(state, handle, {.queue = queue, .is_for_release = true}); });
 }
 
 }  // namespace zcopy::core

@@ -1,5 +1,6 @@
 #include "storage/overlap.hpp"
 
+#include "storage/imports.hpp"
 #include "storage/ordering.hpp"
 
 namespace zcopy::core {
@@ -50,37 +51,6 @@ bool conflicts_with_open_run(const Claimant& claimant, const RunUse& run, size_t
   return false;
 }
 
-// cl_khr_external_memory promises nothing of any byte of an import between its acquire and release.
-bool is_acquired_whole(const Choice& choice) { return choice.route == ZCOPY_ROUTE_KHR_DMA_BUF; }
-
-bool has_own_version(const Choice& choice) {
-  return choice.placement != ZCOPY_IN_PLACE || is_acquired_whole(choice);
-}
-
-Layouts bytes_of_import(const Allocation& allocation, const Choice& choice) {
-  const Layouts& layouts = allocation.request.layouts;
-  if (layouts.empty() || is_acquired_whole(choice)) return {Layout::of({0, allocation.size()})};
-  return layouts;
-}
-
-bool share_a_byte(const Layouts& some, const Layouts& others) {
-  for (const Layout& one : some) {
-    if (std::ranges::any_of(others, [&](const Layout& other) { return one.overlaps(other); }))
-      return true;
-  }
-  return false;
-}
-
-std::vector<Claimant> imports_of_same_file(const Storage& storage) {
-  const Allocation& allocation = storage.allocation();
-  if (!allocation.file || !storage.has_neighbours()) return {};
-  std::vector<Claimant> others = claimants_of({0, allocation.size()}, allocation.file);
-  std::erase_if(others, [&](const Claimant& other) {
-    return !other.storage || other.storage.get() == &storage || !other.storage->is_open();
-  });
-  return others;
-}
-
 }  // namespace
 
 std::vector<Claimant> open_claimants_of(Range addresses) {
@@ -113,57 +83,17 @@ void require_no_conflict(const Storage& storage, const RunUse& run,
   }
 }
 
-std::vector<Claimant> rival_imports(const Storage& storage, const Choice& choice,
-                                    bool host_writes) {
-  const Allocation& mine = storage.allocation();
-  std::vector<Claimant> rivals = imports_of_same_file(storage);
-  std::erase_if(rivals, [&](const Claimant& other) {
-    const Allocation& theirs = other.storage->allocation();
-    if (!has_own_version(choice) && !has_own_version(theirs.choice)) return true;
-    if (!host_writes && !mine.device_writes() && !theirs.device_writes()) return true;
-    return !share_a_byte(bytes_of_import(mine, choice), bytes_of_import(theirs, theirs.choice));
-  });
-  return rivals;
-}
-
-void require_no_rival_import(const Storage& storage, const Choice& choice, bool host_writes) {
-  for (const Claimant& rival : rival_imports(storage, choice, host_writes)) {
-    const Ownership ownership = rival.storage->ownership();
-    if (ownership.unbound == 0 && ownership.runs == 0) continue;
-    fail(ZCOPY_ERROR_OVERLAP,
-         "another import of the same memory is the device's now, and the two could "
-         "disagree; use one import, or bind the other and end its run first");
-  }
-}
-
 bool order_after_neighbours(const Storage& storage, const Queue& queue, bool writing) {
-  bool found = false;
-  const auto order_after = [&](const std::vector<Claimant>& neighbours) {
-    for (const Claimant& other : neighbours) {
-      if (!other.storage || other.storage.get() == &storage) continue;
-      // A read-only buffer's bytes may be written too, by a copy or an unmap.
-      const Allocation& theirs = other.storage->allocation();
-      const bool only_reads = theirs.origin == Origin::kPointer && !theirs.device_writes();
-      if (only_reads && !writing) continue;
-      if (order_before(*other.storage, queue)) found = true;
-    }
-  };
-  order_after(claimants_of(storage.allocation().addresses()));
-  order_after(imports_of_same_file(storage));
-  return found;
-}
-
-bool follow_other_imports(Storage& storage, const Queue& queue) {
-  bool found = false;
-  for (const Claimant& other : imports_of_same_file(storage)) {
-    // An unbound import is the device's, and its user orders its work.
-    if (other.storage->ownership().bound > 0 && order_before(*other.storage, queue)) found = true;
+  bool found = OtherImports(storage).order_before(queue);
+  for (const Claimant& other : claimants_of(storage.allocation().addresses())) {
+    if (!other.storage || other.storage.get() == &storage) continue;
+    // A read-only buffer's bytes may be written too, by a copy or an unmap.
+    const Allocation& theirs = other.storage->allocation();
+    const bool only_reads = theirs.origin == Origin::kPointer && !theirs.device_writes();
+    if (only_reads && !writing) continue;
+    if (order_before(*other.storage, queue)) found = true;
   }
-  if (!found) return false;
-  if (storage.allocation().uploads_eagerly()) queue.wait();
-  Locked state = storage.lock();
-  if (state->is_open()) order_on(state, queue);
-  return true;
+  return found;
 }
 
 bool order_after_runs(Range addresses, const Queue& queue, bool writing) {

@@ -1,5 +1,6 @@
 // The one rule for bytes that several storages, or a storage and the host, reach in different ways:
-// they conflict if one of them writes.
+// they conflict if one of them writes. imports.hpp has the same for bytes that have several
+// addresses.
 #pragma once
 
 #include "storage/storage.hpp"
@@ -24,21 +25,9 @@ void require_hosts(Range addresses, bool writing, const Storage* self = nullptr)
 void require_no_conflict(const Storage& storage, const RunUse& run,
                          const std::function<bool(const Storage&)>& is_in_same_run);
 
-// Each import of a file has addresses of its own, and may have its own copy on a device. Returns
-// the others that could disagree with this one if it had that choice: they have some of its
-// bytes, one of the two has its own version of them, and one may be written.
-std::vector<Claimant> rival_imports(const Storage& storage, const Choice& choice,
-                                    bool host_writes = false);
-// Throws if one of those is the device's.
-void require_no_rival_import(const Storage& storage, const Choice& choice,
-                             bool host_writes = false);
-
 // Orders a run's queue after the work of other storages of the same bytes. Returns whether there
 // was any.
 bool order_after_neighbours(const Storage& storage, const Queue& queue, bool writing);
-// The same for any other use of an import, after the other imports of its file. The queue then
-// counts as work on the storage, so that its maps wait too.
-bool follow_other_imports(Storage& storage, const Queue& queue);
 // The same for a command on ordinary memory, after the runs in flight that have it.
 bool order_after_runs(Range addresses, const Queue& queue, bool writing);
 

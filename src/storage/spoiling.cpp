@@ -19,8 +19,11 @@ void spoil_outputs(Locked& state, const RunUse& run) {
   const Allocation& allocation = state.allocation();
   if (!state->memory || !state->memory->traits.copies_on_request) return;
   if (allocation.placement() == ZCOPY_IN_PLACE) return;
-  // The host may have written to outputs and to unused bytes, which no kernel will read.
-  if (run.inputs.empty() || run.inputs.front().bytes < allocation.size())
+  // Outputs, unused bytes and the gaps between rows may be written on the host, and no kernel will
+  // read those.
+  const bool reads_all = !run.inputs.empty() && run.inputs.front().bytes == allocation.size();
+  const auto has_gaps = [](const RunUse::Rows& rows) { return rows.layout.has_gaps(); };
+  if (!reads_all || std::ranges::any_of(run.rows, has_gaps))
     allocation.device().tell_checker(allocation.mem, ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
 
   for (const Range& range : run.outputs) {

@@ -27,6 +27,7 @@ TEST_F(Arenas, OnlyTheRangesMove) {
   const Bytes first = pattern(kBytes, 1);
   HostVector<uint8_t> host(first.begin(), first.end());
   const Buffer arena = Buffer::wrap(workspace, host, ZCOPY_READ_WRITE);
+  if (arena.route() == ZCOPY_ROUTE_ARM_IMPORT) GTEST_SKIP() << kImportsTakeNoCommands;
   Io io(workspace);
   io.set_range("in", ZCOPY_READ, arena, 9001, 100);
   io.set_range("out", ZCOPY_OVERWRITE, arena, 3003, 100);

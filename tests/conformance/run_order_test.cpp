@@ -108,6 +108,8 @@ TEST_F(OpenRuns, BytesBetweenItsRowsStayTheHosts) {
   const Bytes left = pattern(kPitch * kRows, 2);
   const Bytes right = pattern(kPitch * kRows, 3);
   HostVector<uint8_t> image(first.begin(), first.end());
+  if (Buffer::wrap(workspace, image, ZCOPY_READ_WRITE).route() == ZCOPY_ROUTE_ARM_IMPORT)
+    GTEST_SKIP() << kImportsTakeNoCommands;
   const Buffer source = Buffer::allocate(workspace, kPitch * kRows - kHalf);
   copy(workspace, at(source), at(left.data()), source.size());
   Io io(workspace);
