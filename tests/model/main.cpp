@@ -9,13 +9,12 @@
 namespace zcopy::model {
 namespace {
 
-using tools::text;
-
 struct Options {
   uint32_t first = 0;
   uint32_t count = 1000;
   std::vector<std::string> without;
   std::string replay;
+  int64_t patience = test::kHang.count();
   bool in_process = false;
   bool verbose = false;
 };
@@ -28,11 +27,12 @@ Sequence sequence_for(uint32_t seed, const Options& options) {
 }
 
 // Ends the process if the sequence fails or hangs.
-void play(const Sequence& sequence, std::ostream* log) {
-  using namespace std::chrono_literals;
-  auto playing = std::async(std::launch::async, World::play, sequence, log);
+void play(const Sequence& sequence, const Options& options, std::ostream* log) {
+  const std::chrono::seconds patience(options.patience);
+  auto playing = std::async(std::launch::async, World::play, sequence, patience, log);
   try {
-    if (playing.wait_for(120s) != std::future_status::ready) tools::refuse("it hangs");
+    // A single call that blocks gets to its limit first, and can say which it is.
+    if (playing.wait_for(2 * patience) != std::future_status::ready) tools::refuse("it hangs");
     playing.get();
     if (test::layer() != nullptr && test::layer()->violations > 0)
       tools::refuse("zcopy made a call that the imitated driver forbids");
@@ -56,8 +56,8 @@ bool run(const std::string& command, const std::function<void(const std::string&
 }
 
 int supervise(const std::string& self, const Options& options) {
-  std::string command =
-      text(self, " --in-process --first ", options.first, " --count ", options.count);
+  std::string command = text(self, " --in-process --first ", options.first, " --count ",
+                             options.count, " --patience ", options.patience);
   for (const std::string& kind : options.without) command += " --without " + kind;
   std::optional<uint32_t> seed;
   const auto print = [](const std::string& line) { std::cout << line << std::flush; };
@@ -69,7 +69,10 @@ int supervise(const std::string& self, const Options& options) {
   }
   if (!seed) return 1;
   std::cout << "seed " << *seed << " failed; shrinking it" << std::endl;
-  const auto replay = [&](const Sequence& steps) { return self + " --replay " + to_text(steps); };
+  // The verdict stands, so a short patience can at worst shrink it to steps that pass.
+  const auto replay = [&](const Sequence& steps) {
+    return self + " --patience 3 --replay " + to_text(steps);
+  };
   const Sequence shortest = shrink(sequence_for(*seed, options), [&](const Sequence& steps) {
     return !run(replay(steps), [](const std::string&) {});
   });
@@ -89,6 +92,8 @@ int main(int argc, char** argv) {
   app.add_option("--count", options.count, "How many sequences to play [1000]");
   app.add_option("--without", options.without, "Kinds of step to leave out")->delimiter(',');
   app.add_option("--replay", options.replay, "Play these steps, and show each call");
+  app.add_option("--patience", options.patience,
+                 text("Seconds after which a call counts as blocked [", options.patience, "]"));
   app.add_flag("--in-process", options.in_process, "Start no process, and so shrink nothing");
   app.add_flag("--verbose", options.verbose, "With --in-process, show each call");
   CLI11_PARSE(app, argc, argv);
@@ -96,12 +101,12 @@ int main(int argc, char** argv) {
 
   std::cout << "device: " << zcopy::test::checked_device_name() << std::endl;
   if (!options.replay.empty()) {
-    play(from_text(options.replay), &std::cout);
+    play(from_text(options.replay), options, &std::cout);
     return 0;
   }
   for (uint32_t seed = options.first; seed - options.first < options.count; ++seed) {
     std::cout << "seed " << seed << std::endl;
-    play(sequence_for(seed, options), options.verbose ? &std::cout : nullptr);
+    play(sequence_for(seed, options), options, options.verbose ? &std::cout : nullptr);
   }
   std::cout << options.count << " sequences passed" << std::endl;
 }

@@ -9,34 +9,6 @@
 
 namespace zcopy::model {
 
-constexpr int16_t kUndefined = -1;
-using Expected = std::vector<int16_t>;
-
-struct Memory {
-  Expected expected;
-  uint8_t* host = nullptr;  // Set for the test's own blocks.
-  bool constant = false;    // Its pages, or its file, cannot be written.
-};
-
-// Some bytes of one memory.
-struct Span {
-  Memory* memory = nullptr;
-  size_t offset = 0;
-  size_t bytes = 0;
-
-  size_t end() const { return offset + bytes; }
-  Span part(size_t first, size_t count) const { return {memory, offset + first, count}; }
-  uint8_t* host() const { return memory->host + offset; }
-  int16_t* expected() const { return memory->expected.data() + offset; }
-  bool operator==(const Span&) const = default;
-  bool overlaps(const Span& other) const {
-    return memory == other.memory && offset < other.end() && other.offset < end();
-  }
-  bool contains(const Span& other) const {
-    return memory == other.memory && offset <= other.offset && other.end() <= end();
-  }
-};
-
 // A map as other handles see it. One that lies inside a write map shares that map's region.
 struct Region {
   Span span;
@@ -44,11 +16,16 @@ struct Region {
   bool opener_has_left = false;
 };
 
+struct MappedRow {
+  uint8_t* address;
+  Span span;
+};
+
 struct Map {
   Span span;
   zcopy_access access;
   std::shared_ptr<Region> region;
-  uint8_t* address;
+  std::vector<MappedRow> rows;
   Event ready;
   bool opened_region;
   bool touched = false;
@@ -67,11 +44,14 @@ struct Callback {
 
 // One cl_mem. Read-only wraps of the same bytes in one context share it.
 struct Object {
+  enum class Kind { kOther, kWrap, kImage, kFrame };
+
   Span span;
   zcopy_access device_access = ZCOPY_READ_WRITE;
   cl_context context = nullptr;
-  size_t image_pitch = 0;
-  bool is_wrap = false;
+  Kind kind = Kind::kOther;
+  // For an import. Empty where zcopy does not say, as for a frame of staged images.
+  std::optional<bool> in_place;
   // Work on it may be in flight on several queues, which only the user can order.
   bool has_readers = false;
   bool has_writers = false;
@@ -83,62 +63,95 @@ struct Object {
   std::vector<Callback*> callbacks;
 };
 
-// A buffer that is no view.
+// A buffer that is no view, or a frame with memory of its own.
 struct Root {
   enum class Origin { kPlain, kPool, kPointer };
 
   Object* object = nullptr;
-  cl::CommandQueue home;
+  cl::CommandQueue queue;
   Origin origin = Origin::kPlain;
   void* pointer = nullptr;
-  Callback* callback = nullptr;
   bool bound = false;
   bool gone = false;
+  // Those of earlier calls of zcopy_buffer_set_backing with the same pointer.
+  std::vector<Callback*> old_callbacks;
 };
 
+// A buffer or a frame. Both are null once it has been released.
 struct Handle {
   zcopy_buffer* buffer = nullptr;
+  zcopy_frame* frame = nullptr;
   Root* root = nullptr;
   Handle* parent = nullptr;
-  Span span;
+  Span span;      // From its first byte to its last.
+  Planes planes;  // Empty for a plain buffer.
+  bool is_image = false;
+  zcopy_access frame_access = ZCOPY_READ_WRITE;
+  Callback* callback = nullptr;
   std::optional<Map> map;
 
   bool attached() const {
-    return buffer != nullptr && !root->gone && (parent == nullptr || parent->attached());
+    return (buffer != nullptr || frame != nullptr) && !root->gone &&
+           (parent == nullptr || parent->attached());
   }
   Object& object() const { return *root->object; }
+  bool is_plain() const { return planes.empty(); }
+  zcopy_access device_access() const {
+    return frame != nullptr ? frame_access : object().device_access;
+  }
+  Planes planes_or_all() const { return is_plain() ? Planes{one_row(0, span.bytes)} : planes; }
+  Spans rows() const { return rows_of(planes_or_all(), span); }
 };
 
 struct Binding {
   Handle* handle = nullptr;  // Null for a pointer.
-  size_t bytes = 0;
   Span pointer;
+  Plane part;            // Of the pointer's or the handle's bytes.
+  bool is_rows = false;  // It comes from zcopy_set_rows.
 
-  Span span() const { return handle != nullptr ? handle->span.part(0, bytes) : pointer; }
+  Span base() const { return handle != nullptr ? handle->span : pointer; }
+  Span span() const { return base().part(part.offset, part.bytes()); }
+  Planes planes() const {
+    return handle != nullptr && !handle->is_plain() ? handle->planes : Planes{part};
+  }
+  Spans rows() const { return rows_of(planes(), base()); }
+  bool attached() const { return handle == nullptr || handle->attached(); }
 };
 
 // One cl_mem of a run, and its bytes as kernels see them.
-struct Lent {
+struct RunMemory {
   Object* object = nullptr;  // Null for plain pointers.
   Span span;
-  std::vector<Span> inputs;
-  std::vector<Span> outputs;
+  Spans inputs;
+  Spans outputs;
+  bool has_gaps = false;  // One of its names has several rows.
+  bool only_rows = true;  // All of its names come from zcopy_set_rows.
   Memory on_device;
+};
+
+// What an io gives to the device in a run.
+struct Run {
+  std::list<RunMemory> memories;
+  std::map<std::string, RunMemory*> memory_of;
+  std::vector<Root*> roots;  // The buffers that its start binds.
 };
 
 // The first letter of a name gives its direction.
 inline bool name_reads(const std::string& name) { return name[0] != 'o'; }
 inline bool name_writes(const std::string& name) { return name[0] != 'i'; }
+inline zcopy_access direction_of(const std::string& name) {
+  return !name_writes(name) ? ZCOPY_READ : name_reads(name) ? ZCOPY_READ_WRITE : ZCOPY_OVERWRITE;
+}
 
 struct Io {
   zcopy_io* io = nullptr;
+  const zcopy_slot* slot = nullptr;  // For a ring's.
   cl::CommandQueue first_queue;
   cl::CommandQueue queue;
   std::map<std::string, Binding> bindings;
   bool in_run = false;
   bool unchanged = false;  // Nothing that could affect its memory has happened since its last run.
-  std::list<Lent> lent;
-  std::map<std::string, Lent*> lent_as;
+  Run run;                 // Empty outside a run.
 };
 
 // Memory that the host may not touch until it has waited for something.
@@ -147,7 +160,8 @@ struct Borrowed {
   Io* io = nullptr;  // For a run in flight, which zcopy orders other calls after by itself.
   std::shared_ptr<Event> event;
   Callback* callback = nullptr;
-  const Object* through = nullptr;  // The buffer that the work was given, if any.
+  const Object* through = nullptr;    // The buffer that the work was given, if any.
+  std::shared_ptr<Fence> fence = {};  // If set, the host waits for this instead of the event.
 };
 
 inline bool writes(zcopy_access access) { return access != ZCOPY_READ; }
@@ -157,6 +171,12 @@ inline bool reads(zcopy_access access) {
 inline bool covers(zcopy_access held, zcopy_access wanted) {
   return held == wanted || held == ZCOPY_READ_WRITE ||
          (held == ZCOPY_WRITE && wanted == ZCOPY_OVERWRITE);
+}
+
+// Whether only one of two imports of the same memory may be the device's at a time.
+inline bool exclude_each_other(const Object& one, const Object& other) {
+  return (writes(one.device_access) || writes(other.device_access)) &&
+         !(one.in_place == true && other.in_place == true);
 }
 
 // How a call must end. With no refusal it must succeed, and with several any of them will do.
@@ -171,6 +191,10 @@ struct Outcome {
   // For cases in which the headers allow both.
   void may_refuse_if(bool condition, zcopy_status status) {
     if (condition) refusals.push_back(status);
+  }
+  void add(const Outcome& other) {
+    refusals.insert(refusals.end(), other.refusals.begin(), other.refusals.end());
+    may_succeed &= other.may_succeed;
   }
 };
 

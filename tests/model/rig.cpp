@@ -1,24 +1,42 @@
 #include "model/rig.hpp"
 
-#include <numeric>
-
 namespace zcopy::model {
 namespace {
 
 // One work-item does all, so that each kernel is compiled for only one shape.
 constexpr const char* kSource = R"(
-kernel void observe(global const uchar* in, uint offset, uint bytes, global uchar* witness) {
-  for (uint i = 0; i < bytes; ++i) witness[i] = in[offset + i];
-}
-kernel void fill(global uchar* out, uint offset, uint bytes, uchar first) {
-  for (uint i = 0; i < bytes; ++i) out[offset + i] = first + i;
-}
-kernel void bump(global uchar* both, uint offset, uint bytes, uchar amount) {
-  for (uint i = 0; i < bytes; ++i) both[offset + i] += amount;
-})";
+#define SIZE int row_bytes, int rows
+#define PLANES(type) int plane, global type* p0, int offset0, int pitch0, \
+    global type* p1, int offset1, int pitch1, global type* p2, int offset2, int pitch2
+#define BYTE (plane == 0 ? p0 + offset0 + y * pitch0 : \
+              plane == 1 ? p1 + offset1 + y * pitch1 : p2 + offset2 + y * pitch2)[x]
+#define EACH(step) for (int y = 0; y < rows; ++y) for (int x = 0; x < row_bytes; x += step)
 
-constexpr std::array<size_t, 3> kOrigin{};
-constexpr std::array<size_t, 3> kImage{Rig::kImageWidth, Rig::kImageRows, 1};
+kernel void observe(global uchar* witness, SIZE, PLANES(const uchar)) {
+  EACH(1) witness[y * row_bytes + x] = BYTE;
+}
+kernel void fill(uchar first, SIZE, PLANES(uchar)) {
+  EACH(1) BYTE = first + y * row_bytes + x;
+}
+kernel void bump(uchar amount, SIZE, PLANES(uchar)) {
+  EACH(1) BYTE += amount;
+}
+kernel void observe_image(global uchar* witness, SIZE, read_only image2d_t in) {
+  const int channels = row_bytes / get_image_width(in);
+  EACH(1) {
+    const int4 pixel = convert_int4(read_imagef(in, (int2)(x / channels, y)) * 255.0f + 0.5f);
+    const int values[4] = {pixel.x, pixel.y, pixel.z, pixel.w};
+    witness[y * row_bytes + x] = values[x % channels];
+  }
+}
+kernel void fill_image(uchar first, SIZE, write_only image2d_t out) {
+  const int channels = row_bytes / get_image_width(out);
+  EACH(channels) {
+    const int4 pixel = ((int4)(0, 1, 2, 3) + first + y * row_bytes + x) & 255;
+    write_imagef(out, (int2)(x / channels, y), convert_float4(pixel) / 255.0f);
+  }
+})";
+constexpr cl_uint kKernelPlanes = 3;
 
 Workspace adopt_new_queue(cl_command_queue_properties wanted) {
   const cl::Device device(test::shared_workspace().device(), true);
@@ -29,59 +47,22 @@ Workspace adopt_new_queue(cl_command_queue_properties wanted) {
 
 }  // namespace
 
-Gates::Gates()
-    : opener_([this] {
-        for (std::unique_lock lock(mutex_); !stopping_;) {
-          if (!deadline_) {
-            changed_.wait(lock);
-          } else if (const auto due = *deadline_; std::chrono::steady_clock::now() < due) {
-            changed_.wait_until(lock, due);
-          } else {
-            open_locked();
-          }
-        }
-      }) {}
-
-Gates::~Gates() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_one();
-  opener_.join();
+SetMemory set_mem(cl_mem mem) {
+  return [mem](cl_kernel kernel, cl_uint index) {
+    tools::check_opencl(clSetKernelArg(kernel, index, sizeof(cl_mem), &mem), "clSetKernelArg");
+  };
 }
 
-cl::UserEvent Gates::add(const cl::Context& context) {
-  const std::scoped_lock lock(mutex_);
-  return closed_.emplace_back(context);
+Argument image_argument(const SetMemory& set) {
+  return {[set](cl::Kernel& kernel, cl_uint index) { set(kernel(), index); }, true};
 }
 
-void Gates::open() {
-  const std::scoped_lock lock(mutex_);
-  open_locked();
-}
-
-// The newest opens first, so that work which lacks an ordering overtakes what it should follow.
-void Gates::open_locked() {
-  for (; !closed_.empty(); closed_.pop_back()) {
-    closed_.back().setStatus(CL_COMPLETE);
-    if (closed_.size() > 1) std::this_thread::sleep_for(std::chrono::microseconds(50));
-  }
-  deadline_.reset();
-}
-
-bool Gates::watch(std::chrono::microseconds patience, const std::function<void()>& call) {
-  std::unique_lock lock(mutex_);
-  const bool any_closed = !closed_.empty();
-  if (any_closed) {
-    deadline_ = std::chrono::steady_clock::now() + patience;
-    changed_.notify_one();
-  }
-  lock.unlock();
-  call();
-  lock.lock();
-  deadline_.reset();
-  return any_closed && closed_.empty();
+Argument plane_argument(const SetMemory& set, const Plane& plane) {
+  return {[set, plane](cl::Kernel& kernel, cl_uint index) {
+    set(kernel(), index);
+    kernel.setArg(index + 1, static_cast<cl_int>(plane.top()));
+    kernel.setArg(index + 2, static_cast<cl_int>(plane.signed_pitch()));
+  }};
 }
 
 Rig& Rig::instance() {
@@ -97,55 +78,52 @@ Rig::Rig()
   }
 }
 
-// An event orders the launches, since a barrier would hide one that zcopy has left out.
-template <class Enqueue>
-void Rig::after_last(const cl::CommandQueue& queue, Enqueue enqueue) {
-  cl::Event& last = last_launch_[queue()];
-  std::vector<cl::Event> after;
-  if (last() != nullptr) after.push_back(last);
-  enqueue(&after, &last);
+bool Rig::has_images_of(cl_channel_order order, zcopy_access access) const {
+  const cl_mem_flags flags = access == ZCOPY_READ         ? CL_MEM_READ_ONLY
+                             : access == ZCOPY_READ_WRITE ? CL_MEM_READ_WRITE
+                                                          : CL_MEM_WRITE_ONLY;
+  std::vector<cl::ImageFormat> formats;
+  tools::context_of(in_order).getSupportedImageFormats(flags, CL_MEM_OBJECT_IMAGE2D, &formats);
+  return std::ranges::any_of(formats, [&](const cl::ImageFormat& format) {
+    return format.image_channel_order == order && format.image_channel_data_type == CL_UNORM_INT8;
+  });
 }
 
 // A new kernel each time: NVIDIA's driver cannot switch an argument between a cl_mem and a pointer.
-void Rig::launch(const cl::CommandQueue& queue, const char* name, const Argument& memory,
-                 size_t bytes, const std::function<void(cl::Kernel&)>& set_last) {
-  cl::Kernel kernel(programs_.at(queue.getInfo<CL_QUEUE_CONTEXT>()()), name);
-  memory.set(kernel(), 0);
-  kernel.setArg(1, static_cast<cl_uint>(memory.offset));
-  kernel.setArg(2, static_cast<cl_uint>(bytes));
-  set_last(kernel);
-  after_last(queue, [&](auto* after, cl::Event* done) {
-    queue.enqueueNDRangeKernel(kernel, cl::NullRange, 1, 1, after, done);
-  });
-}
-
-void Rig::observe(const cl::CommandQueue& queue, const Argument& in, const cl::Buffer& witness,
-                  size_t bytes) {
-  if (in.image == nullptr) {
-    return launch(queue, "observe", in, bytes, [&](auto& kernel) { kernel.setArg(3, witness); });
+void Rig::launch(const cl::CommandQueue& queue, const std::string& name, const Argument& memory,
+                 const Spans& rows, const std::function<void(cl::Kernel&)>& set_first) {
+  const std::string full_name = memory.is_image ? name + "_image" : name;
+  cl::Kernel kernel(programs_.at(context_of(queue)()), full_name.c_str());
+  set_first(kernel);
+  kernel.setArg(1, static_cast<cl_int>(rows.front().bytes));
+  kernel.setArg(2, static_cast<cl_int>(rows.size()));
+  if (memory.is_image) {
+    memory.set(kernel, 3);
+  } else {
+    kernel.setArg(3, static_cast<cl_int>(memory.plane));
+    memory.set(kernel, 4);
+    for (cl_uint unused = memory.plane_count; unused < kKernelPlanes; ++unused)
+      plane_argument(set_mem(nullptr), {}).set(kernel, 4 + 3 * unused);
   }
-  after_last(queue, [&](auto* after, cl::Event* done) {
-    queue.enqueueCopyImageToBuffer(cl::Image2D(in.image, true), witness, kOrigin, kImage, 0, after,
-                                   done);
-  });
+  // An event orders the launches, since a barrier would hide one that zcopy has left out.
+  cl::Event& last = last_launch_[queue()];
+  std::vector<cl::Event> after;
+  if (last() != nullptr) after.push_back(last);
+  queue.enqueueNDRangeKernel(kernel, cl::NullRange, 1, 1, &after, &last);
 }
 
-void Rig::fill(const cl::CommandQueue& queue, const Argument& out, size_t bytes, uint8_t first) {
-  if (out.image == nullptr) {
-    return launch(queue, "fill", out, bytes, [&](auto& kernel) { kernel.setArg(3, first); });
-  }
-  Bytes pixels(bytes);
-  std::iota(pixels.begin(), pixels.end(), first);
-  const cl::Buffer source(queue.getInfo<CL_QUEUE_CONTEXT>(), CL_MEM_COPY_HOST_PTR, bytes,
-                          pixels.data());
-  after_last(queue, [&](auto* after, cl::Event* done) {
-    queue.enqueueCopyBufferToImage(source, cl::Image2D(out.image, true), 0, kOrigin, kImage, after,
-                                   done);
-  });
+void Rig::observe(const cl::CommandQueue& queue, const Argument& in, const Spans& rows,
+                  const cl::Buffer& witness) {
+  launch(queue, "observe", in, rows, [&](auto& kernel) { kernel.setArg(0, witness); });
 }
 
-void Rig::bump(const cl::CommandQueue& queue, const Argument& both, size_t bytes) {
-  launch(queue, "bump", both, bytes, [](auto& kernel) { kernel.setArg(3, uint8_t{1}); });
+void Rig::fill(const cl::CommandQueue& queue, const Argument& out, const Spans& rows,
+               uint8_t first) {
+  launch(queue, "fill", out, rows, [&](auto& kernel) { kernel.setArg(0, first); });
+}
+
+void Rig::bump(const cl::CommandQueue& queue, const Argument& both, const Spans& rows) {
+  launch(queue, "bump", both, rows, [](auto& kernel) { kernel.setArg(0, uint8_t{1}); });
 }
 
 }  // namespace zcopy::model

@@ -1,10 +1,10 @@
-// The model test's own use of OpenCL: kernels, and gates that hold them back.
+// The model test's own use of OpenCL: its contexts and kernels.
 #pragma once
 
-#include <condition_variable>
 #include <map>
-#include <mutex>
 
+#include "model/gates.hpp"
+#include "model/spans.hpp"
 #include "support/routes.hpp"
 
 namespace zcopy::model {
@@ -13,52 +13,46 @@ using test::Bytes;
 
 constexpr size_t kBytes = 2048;
 
-// Holds queues back behind user events. A call that waits for such a queue would never return, so
-// a second thread opens the gates once a call has blocked for a while. A call that should have
-// waited returns before that, with its work still undone.
-class Gates {
- public:
-  Gates();
-  ~Gates();
-
-  cl::UserEvent add(const cl::Context& context);
-  void open();
-  // Returns whether the gates had to be opened for the call to return.
-  bool watch(std::chrono::microseconds patience, const std::function<void()>& call);
-
- private:
-  void open_locked();
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<cl::UserEvent> closed_;
-  std::optional<std::chrono::steady_clock::time_point> deadline_;
-  bool stopping_ = false;
-  std::thread opener_;
-};
+inline cl::Context context_of(const cl::CommandQueue& queue) {
+  return queue.getInfo<CL_QUEUE_CONTEXT>();
+}
+inline cl::CommandQueue queue_of(const zcopy_workspace* workspace) {
+  return cl::CommandQueue(zcopy_workspace_queue(workspace), true);
+}
+inline cl::CommandQueue queue_of(const Stream& stream) {
+  return cl::CommandQueue(zcopy_stream_queue(stream.get()), true);
+}
 
 // Where a kernel finds its bytes.
 struct Argument {
-  std::function<void(cl_kernel, cl_uint)> set;
-  size_t offset = 0;
-  cl_mem image = nullptr;  // Images are used through commands, which work for any format.
+  // Sets the kernel's arguments from that index on: an image of CL_UNORM_INT8, or for each plane a
+  // pointer, an offset and a pitch, as zcopy_frame_set_kernel_args does.
+  std::function<void(cl::Kernel&, cl_uint)> set;
+  bool is_image = false;
+  cl_uint plane_count = 1;
+  cl_uint plane = 0;  // The one that the kernel uses.
 };
+
+using SetMemory = std::function<void(cl_kernel, cl_uint)>;
+SetMemory set_mem(cl_mem mem);
+Argument image_argument(const SetMemory& set);
+// The plane's offset counts from the start of what `set` gives.
+Argument plane_argument(const SetMemory& set, const Plane& plane);
 
 // What lasts for the whole process: two contexts on one device, and their kernels.
 class Rig {
  public:
   static Rig& instance();
 
-  // Each of these comes after the rig's last launch on the queue.
-  void observe(const cl::CommandQueue& queue, const Argument& in, const cl::Buffer& witness,
-               size_t bytes);
-  void fill(const cl::CommandQueue& queue, const Argument& out, size_t bytes, uint8_t first);
-  void bump(const cl::CommandQueue& queue, const Argument& both, size_t bytes);
+  // Each of these comes after the rig's last launch on the queue. The rows all have one size.
+  void observe(const cl::CommandQueue& queue, const Argument& in, const Spans& rows,
+               const cl::Buffer& witness);
+  void fill(const cl::CommandQueue& queue, const Argument& out, const Spans& rows, uint8_t first);
+  // Not for images, which a kernel of OpenCL 1.2 can only read or only write.
+  void bump(const cl::CommandQueue& queue, const Argument& both, const Spans& rows);
   void forget_launches() { last_launch_.clear(); }
 
-  // The images are this large, with four bytes a pixel.
-  static constexpr size_t kImageWidth = 8;
-  static constexpr size_t kImageRows = 4;
+  bool has_images_of(cl_channel_order order, zcopy_access access) const;
 
   Workspace in_order;
   Workspace out_of_order;
@@ -69,10 +63,8 @@ class Rig {
 
  private:
   Rig();
-  template <class Enqueue>
-  void after_last(const cl::CommandQueue& queue, Enqueue enqueue);
-  void launch(const cl::CommandQueue& queue, const char* name, const Argument& memory, size_t bytes,
-              const std::function<void(cl::Kernel&)>& set_last);
+  void launch(const cl::CommandQueue& queue, const std::string& name, const Argument& memory,
+              const Spans& rows, const std::function<void(cl::Kernel&)>& set_first);
 
   std::map<cl_context, cl::Program> programs_;
   std::map<cl_command_queue, cl::Event> last_launch_;

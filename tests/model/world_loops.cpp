@@ -3,8 +3,6 @@
 
 namespace zcopy::model {
 
-using tools::text;
-
 // A promise changes what zcopy keeps, and must change nothing else.
 void World::promise() {
   if (!promised_.empty() && one_in(3)) return end_promise();
@@ -24,12 +22,14 @@ void World::ring_submit() {
   if (ring_ == nullptr) {
     const zcopy_ring_options options{sizeof options, kSlots, nullptr, nullptr};
     check(zcopy_ring_create(main_, &options, &ring_));
+    if (zcopy_ring_size(ring_) != kSlots) refuse("the ring has another number of slots");
     for (size_t i = 0; i < kSlots; ++i) {
       const zcopy_slot* slot = nullptr;
       check(zcopy_ring_slot(ring_, i, &slot));
       Io& io = ios_[kOwnIos + i];
       io.io = slot->io;
-      io.first_queue = cl::CommandQueue(zcopy_workspace_queue(main_), true);
+      io.slot = slot;
+      io.first_queue = queue_of(main_);
       io.queue = cl::CommandQueue(slot->queue, true);
     }
   }
@@ -39,7 +39,7 @@ void World::ring_submit() {
   if (!call("take a slot", outcome, Blocks::kNever, [&] { return zcopy_ring_take(ring_, &slot); }))
     return;
   Io& io = ios_[kOwnIos + submitted_ % kSlots];
-  if (slot->step != submitted_ || slot->io != io.io) tools::refuse("the ring gave the wrong slot");
+  if (slot->step != submitted_ || slot->io != io.io) refuse("the ring gave the wrong slot");
 
   if (io.bindings.empty() || one_in(2)) bind(io);
   if (!io.in_run) begin(io);
@@ -61,22 +61,32 @@ void World::ring_submit() {
 
 void World::ring_collect() {
   if (ring_ == nullptr) return;
+  if (zcopy_ring_pending(ring_) != submitted_ - collected_)
+    refuse("the ring has ", zcopy_ring_pending(ring_), " steps pending");
   Outcome outcome;
   outcome.refuse_if(submitted_ == collected_, ZCOPY_ERROR_NOT_IN_RUN);
   const zcopy_slot* slot = nullptr;
   if (!call("collect a step", outcome, Blocks::kMaybe,
             [&] { return zcopy_ring_collect(ring_, &slot); }))
     return;
-  if (slot->step != collected_) tools::refuse("step ", slot->step, " came out of turn");
-  waited_for(ios_[kOwnIos + collected_++ % kSlots]);
+  if (slot->step != collected_) refuse("step ", slot->step, " came out of turn");
+  waited_for(ios_[kOwnIos + collected_ % kSlots]);
+  ++collected_;
+}
+
+void World::ring_wait() {
+  if (ring_ == nullptr) return;
+  call("collect every step", {}, Blocks::kMaybe, [&] { return zcopy_ring_wait(ring_); });
+  for (; collected_ < submitted_; ++collected_) waited_for(ios_[kOwnIos + collected_ % kSlots]);
 }
 
 void World::release_ring() {
   if (ring_ == nullptr) return;
   call("release the ring", {}, Blocks::kMaybe, [&] {
-    zcopy_ring_release(std::exchange(ring_, nullptr));
+    zcopy_ring_release(ring_);
     return ZCOPY_OK;
   });
+  ring_ = nullptr;
   submitted_ = collected_ = 0;
   for (size_t i = kOwnIos; i < ios_.size(); ++i) ended(ios_[i], nullptr);
   for (size_t i = kOwnIos; i < ios_.size(); ++i) released(ios_[i]);

@@ -27,13 +27,20 @@ std::vector<const Region*> World::regions_of(const Object& object) const {
   return found;
 }
 
-std::vector<Lent*> World::loans_of(const Object& object) {
-  std::vector<Lent*> found;
+// What open runs have of these bytes.
+std::vector<RunMemory*> World::runs_over(Span span) {
+  std::vector<RunMemory*> found;
   for (Io& io : ios_) {
-    for (Lent& lent : io.lent) {
-      if (lent.object == &object) found.push_back(&lent);
+    for (RunMemory& memory : io.run.memories) {
+      if (memory.span.overlaps(span)) found.push_back(&memory);
     }
   }
+  return found;
+}
+
+std::vector<RunMemory*> World::runs_of(const Object& object) {
+  std::vector<RunMemory*> found = runs_over(object.span);
+  std::erase_if(found, [&](const RunMemory* memory) { return memory->object != &object; });
   return found;
 }
 
@@ -46,23 +53,38 @@ bool World::is_bound_as_pointer(Span span) const {
   return false;
 }
 
+// Whether an open run has this very handle under some name.
+bool World::is_in_a_run(const Handle& handle) const {
+  for (const Io& io : ios_) {
+    for (const auto& [name, memory] : io.run.memory_of) {
+      if (io.bindings.at(name).handle == &handle) return true;
+    }
+  }
+  return false;
+}
+
+// The headers do not say whose the bytes between an open run's rows are.
+bool World::is_between_rows(Span span) {
+  return std::ranges::any_of(runs_over(span), [&](const RunMemory* memory) {
+    return memory->has_gaps && !any_overlap({span}, memory->inputs) &&
+           !any_overlap({span}, memory->outputs);
+  });
+}
+
 // Whether the device has some of the bytes, so that the host's use of them would be wrong.
 bool World::device_has(Span span, bool writing, const Object* except) {
-  for (const Io& io : ios_) {
-    for (const Lent& lent : io.lent) {
-      if (lent.span.overlaps(span) && (except == nullptr || lent.object != except) &&
-          (writing || !lent.outputs.empty())) {
-        return true;
-      }
-    }
+  for (const RunMemory* memory : runs_over(span)) {
+    if ((except == nullptr || memory->object != except) && (writing || !memory->outputs.empty()))
+      return true;
   }
   return std::ranges::any_of(objects_over(span), [&](const Object* object) {
     const size_t first = std::max(span.offset, object->span.offset);
     const Span common{span.memory, first, std::min(span.end(), object->span.end()) - first};
-    std::vector<bool> is_hosts(common.end());
+    std::vector<char> is_hosts(common.end());
     for (const Region* region : regions_of(*object)) {
+      if (writing && !writes(region->access)) continue;
       for (size_t i = region->span.offset; i < std::min(region->span.end(), common.end()); ++i)
-        is_hosts[i] = is_hosts[i] || !writing || writes(region->access);
+        is_hosts[i] = 1;
     }
     const bool mapped = std::all_of(is_hosts.end() - static_cast<ptrdiff_t>(common.bytes),
                                     is_hosts.end(), std::identity());
@@ -99,9 +121,13 @@ Outcome World::map_outcome(const Handle& handle, Span span, zcopy_access access,
   outcome.refuse_if(!handle.attached(), ZCOPY_ERROR_RELEASED);
   if (!handle.attached()) return outcome;
   const Object& object = handle.object();
-  outcome.refuse_if(!loans_of(object).empty(), ZCOPY_ERROR_IN_RUN);
+  outcome.refuse_if(!runs_of(object).empty(), ZCOPY_ERROR_IN_RUN);
   outcome.refuse_if(writes(access) && span.memory->constant, ZCOPY_ERROR_INVALID_ARGUMENT);
-  outcome.refuse_if(writes(access) && device_has(span, true, &object), ZCOPY_ERROR_OVERLAP);
+  if (span.memory == descriptor_) {
+    outcome.add(import_outcome(object));
+  } else {
+    outcome.refuse_if(writes(access) && device_has(span, true, &object), ZCOPY_ERROR_OVERLAP);
+  }
   if (through_handle && handle.map) {
     outcome.refuse_if(!handle.map->span.contains(span) || !covers(handle.map->access, access),
                       ZCOPY_ERROR_MAPPED);
@@ -117,7 +143,7 @@ Outcome World::map_outcome(const Handle& handle, Span span, zcopy_access access,
 Outcome World::idle_outcome(const Handle& handle) {
   Outcome outcome;
   outcome.refuse_if(!handle.attached(), ZCOPY_ERROR_RELEASED);
-  outcome.refuse_if(!loans_of(handle.object()).empty(), ZCOPY_ERROR_IN_RUN);
+  outcome.refuse_if(!runs_of(handle.object()).empty(), ZCOPY_ERROR_IN_RUN);
   outcome.refuse_if(!regions_of(handle.object()).empty(), ZCOPY_ERROR_MAPPED);
   return outcome;
 }
@@ -125,12 +151,14 @@ Outcome World::idle_outcome(const Handle& handle) {
 Outcome World::launch_outcome(const Handle& handle, bool writing) {
   Outcome outcome;
   const Object& object = handle.object();
-  const std::vector<Lent*> loans = loans_of(object);
+  const std::vector<RunMemory*> runs = runs_of(object);
   outcome.refuse_if(!handle.attached(), ZCOPY_ERROR_RELEASED);
-  outcome.refuse_if(writing ? !writes(object.device_access) : !reads(object.device_access),
+  outcome.refuse_if(writing ? !writes(handle.device_access()) : !reads(handle.device_access()),
                     ZCOPY_ERROR_INVALID_ARGUMENT);
-  outcome.refuse_if(handle.root->bound && loans.empty(), ZCOPY_ERROR_NOT_IN_RUN);
-  outcome.refuse_if(writing && !loans.empty() && loans[0]->outputs.empty(), ZCOPY_ERROR_IN_RUN);
+  outcome.refuse_if(handle.root->bound && runs.empty(), ZCOPY_ERROR_NOT_IN_RUN);
+  outcome.refuse_if(std::ranges::any_of(handle.planes, &Plane::is_staged) && !is_in_a_run(handle),
+                    ZCOPY_ERROR_NOT_IN_RUN);
+  outcome.refuse_if(writing && !runs.empty() && runs[0]->outputs.empty(), ZCOPY_ERROR_IN_RUN);
   for (const Region* region : regions_of(object)) {
     outcome.refuse_if(writing || writes(region->access), ZCOPY_ERROR_MAPPED);
   }
@@ -139,22 +167,24 @@ Outcome World::launch_outcome(const Handle& handle, bool writing) {
 
 void World::check_queries() {
   for (const Handle* handle : slots_) {
-    if (handle == nullptr) continue;
+    if (handle == nullptr || handle->buffer == nullptr) continue;
     zcopy_ownership seen = ZCOPY_OWNERSHIP_INIT;
     check(zcopy_query_ownership(handle->buffer, &seen));
     const bool attached = handle->attached();
     const size_t maps = attached ? regions_of(handle->object()).size() : 0;
-    const size_t runs = attached ? loans_of(handle->object()).size() : 0;
+    const size_t runs = attached ? runs_of(handle->object()).size() : 0;
     const bool bound = attached && handle->root->bound;
     const zcopy_owner owner = !attached                          ? ZCOPY_OWNER_NONE
                               : maps > 0 || (bound && runs == 0) ? ZCOPY_OWNER_HOST
                                                                  : ZCOPY_OWNER_DEVICE;
     if (seen.owner != owner || (seen.is_bound != 0) != bound || seen.open_maps != maps ||
         seen.open_runs != runs) {
-      tools::refuse(name_of(*handle), " has owner, bound, maps and runs of ", seen.owner, " ",
-                    seen.is_bound, " ", seen.open_maps, " ", seen.open_runs, " instead of ", owner,
-                    " ", bound, " ", maps, " ", runs);
+      refuse(name_of(*handle), " has owner, bound, maps and runs of ", seen.owner, " ",
+             seen.is_bound, " ", seen.open_maps, " ", seen.open_runs, " instead of ", owner, " ",
+             bound, " ", maps, " ", runs);
     }
+    if (attached && zcopy_buffer_size(handle->buffer) != handle->span.bytes)
+      refuse(name_of(*handle), " has a size of ", zcopy_buffer_size(handle->buffer));
 
     const auto expect = [&](zcopy_action action, const Outcome& outcome) {
       zcopy_status status = ZCOPY_OK;
@@ -163,8 +193,8 @@ void World::check_queries() {
       const bool agrees = status == ZCOPY_OK ? outcome.may_succeed
                                              : std::ranges::count(outcome.refusals, status) > 0;
       if (!agrees) {
-        tools::refuse("for action ", action, " on ", name_of(*handle), " the query gave ",
-                      zcopy_status_name(status), ": ", reason);
+        refuse("for action ", action, " on ", name_of(*handle), " the query gave ",
+               zcopy_status_name(status), ": ", reason);
       }
     };
     expect(ZCOPY_ACTION_MAP_READ, map_outcome(*handle, handle->span, ZCOPY_READ, true));

@@ -3,8 +3,6 @@
 
 namespace zcopy::model {
 
-using tools::text;
-
 void World::place() {
   Io& io = some_io();
   const std::string name = std::array{"in", "in2", "out", "update"}[below(4)];
@@ -18,35 +16,31 @@ void World::place() {
   if (call(text("make '", name, "' of ", name_of(io), " ", zcopy_placement_name(placement)),
            outcome, Blocks::kMaybe,
            [&] { return zcopy_io_set_placement(io.io, name.c_str(), placement); })) {
-    for (Io& any : ios_) any.unchanged = false;
+    forget_steady_runs();
   }
 }
 
 // Its kernels must see the bytes from before the tuning, and their results are not kept.
 void World::tuning_step(Io& io) {
-  std::list<Lent> lent;
-  std::map<std::string, Lent*> lent_as;
-  std::vector<Root*> roots;
-  plan(io, lent, lent_as, roots);
-  lend(io, std::move(lent), std::move(lent_as), roots);
+  Run run;
+  plan(io, run);
+  begun(io, std::move(run));
   for (const auto& [name, binding] : io.bindings) use_name(io, name);
   io.in_run = false;
-  io.lent.clear();
-  io.lent_as.clear();
+  io.run = {};
 }
 
 void World::tune() {
   Io& io = some_io();
-  std::list<Lent> lent;
-  std::map<std::string, Lent*> lent_as;
-  std::vector<Root*> roots;
-  if (io.in_run || io.bindings.empty() || !plan(io, lent, lent_as, roots).refusals.empty()) return;
-  for (const auto& [name, binding] : io.bindings) {
-    if (binding.handle != nullptr && !binding.handle->attached()) return;
-  }
-  for (const Lent& one : lent) {
-    for (const Object* object : objects_over(one.span)) {
-      if (!regions_of(*object).empty()) return;
+  Run run;
+  if (io.in_run || io.bindings.empty()) return;
+  const Outcome outcome = plan(io, run);
+  if (!outcome.refusals.empty() || run.memory_of.size() < io.bindings.size()) return;
+  for (const RunMemory& memory : run.memories) {
+    // Saving and restoring the arrays would race with these.
+    if (!runs_over(memory.span).empty() && memory.has_gaps) return;
+    for (const Object* object : objects_over(memory.span)) {
+      if (!regions_of(*object).empty() || !other_imports(*object).empty()) return;
     }
   }
   // No gate may be shut, as the steps are calls inside this one.
@@ -62,7 +56,8 @@ void World::tune() {
   // Long and random runs keep the trials short, and let any mix win.
   options.clock = [](void* data) {
     Call& self = *static_cast<Call*>(data);
-    return self.now += static_cast<double>(10000 << self.world.below(8));
+    self.now += static_cast<double>(10000 << self.world.below(8));
+    return self.now;
   };
   const auto step = [](zcopy_io* /*io*/, void* data) {
     Call& self = *static_cast<Call*>(data);
@@ -70,12 +65,9 @@ void World::tune() {
     return ZCOPY_OK;
   };
   check(zcopy_io_tune(io.io, step, &tuning, &options, nullptr));
-  for (Io& any : ios_) any.unchanged = false;
-  for (const Lent& one : lent) {
-    for (const Span& output : one.outputs) {
-      if (output.memory->host != nullptr)
-        compare("the output " + name_of(output), output.host(), output.expected(), output.bytes);
-    }
+  forget_steady_runs();
+  for (const RunMemory& memory : run.memories) {
+    for (const Span& output : memory.outputs) compare_host("the output", output);
   }
 }
 

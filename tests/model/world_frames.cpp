@@ -1,0 +1,185 @@
+// The step that makes frames. They are then mapped, bound and released like buffers.
+#include "model/world.hpp"
+
+namespace zcopy::model {
+namespace {
+
+// A plane as frame.h describes it.
+struct PlaneFormat {
+  size_t element_bytes;
+  size_t across;           // How many pixels of a row share an element.
+  size_t down;             // How many rows of pixels share a row.
+  cl_channel_order order;  // Zero if it has no image.
+};
+
+const std::vector<std::pair<zcopy_pixel_format, std::vector<PlaneFormat>>>& pixel_formats() {
+  static const std::vector<std::pair<zcopy_pixel_format, std::vector<PlaneFormat>>> formats{
+      {ZCOPY_PIXELS_GREY, {{1, 1, 1, CL_R}}},
+      {ZCOPY_PIXELS_NV12, {{1, 1, 1, CL_R}, {2, 2, 2, CL_RG}}},
+      {ZCOPY_PIXELS_I420, {{1, 1, 1, CL_R}, {1, 2, 2, CL_R}, {1, 2, 2, CL_R}}},
+      {ZCOPY_PIXELS_YUYV, {{4, 2, 1, CL_RGBA}}},
+      {ZCOPY_PIXELS_RGB, {{3, 1, 1, 0}}},
+      {ZCOPY_PIXELS_RGBA, {{4, 1, 1, CL_RGBA}}}};
+  return formats;
+}
+
+size_t divide_up(size_t count, size_t unit) { return (count + unit - 1) / unit; }
+
+}  // namespace
+
+// A frame's layout without its memory. All offsets count from the start of the picture.
+struct World::Picture {
+  zcopy_frame_layout layout = ZCOPY_FRAME_LAYOUT_INIT;
+  std::vector<cl_channel_order> orders;
+  Planes crop;
+  size_t bytes = 0;  // With the last row's padding.
+};
+
+World::Picture World::some_picture() {
+  Picture picture;
+  zcopy_frame_layout& layout = picture.layout;
+  const auto& [pixels, formats] = pixel_formats()[below(pixel_formats().size())];
+  layout.format = pixels;
+  layout.width = one_of<size_t>({8, 7});
+  layout.height = one_of<size_t>({4, 5});
+  if (one_in(2)) {
+    layout.crop_x = 2 * below(2);
+    layout.crop_y = 2 * below(2);
+    layout.crop_width = one_of<size_t>({0, 3, 4});
+    layout.crop_height = below(3);
+  }
+  layout.as_images = one_in(3) ? 1 : 0;
+  const size_t width = layout.crop_width != 0 ? layout.crop_width : layout.width - layout.crop_x;
+  const size_t height =
+      layout.crop_height != 0 ? layout.crop_height : layout.height - layout.crop_y;
+  const auto wanted_pitch = one_of<size_t>({0, 36, 64, 128});
+  const bool bottom_up = one_in(4);
+
+  for (size_t i = 0; i < formats.size(); ++i) {
+    const PlaneFormat& format = formats[i];
+    picture.orders.push_back(format.order);
+    Plane whole;
+    whole.offset = picture.bytes;
+    whole.row_bytes = divide_up(layout.width, format.across) * format.element_bytes;
+    whole.rows = divide_up(layout.height, format.down);
+    whole.pitch = std::max(whole.row_bytes, wanted_pitch / format.down);
+    whole.bottom_up = bottom_up;
+    layout.planes[i].offset = whole.top();
+    layout.planes[i].pitch = whole.signed_pitch();
+    picture.bytes += whole.rows * whole.pitch;
+
+    Plane crop = whole;
+    crop.row_bytes = divide_up(width, format.across) * format.element_bytes;
+    crop.rows = divide_up(height, format.down);
+    const size_t above = layout.crop_y / format.down;
+    crop.offset += (bottom_up ? whole.rows - above - crop.rows : above) * whole.pitch +
+                   layout.crop_x / format.across * format.element_bytes;
+    picture.crop.push_back(crop);
+  }
+  return picture;
+}
+
+// Narrows the handle from the whole picture to its crop, which zcopy must describe alike.
+void World::add_planes(Handle& handle, const Picture& picture) {
+  if (zcopy_frame_format(handle.frame) != picture.layout.format ||
+      zcopy_frame_plane_count(handle.frame) != picture.crop.size()) {
+    refuse("the frame has another format or number of planes");
+  }
+  handle.is_image = picture.layout.as_images != 0;
+  const size_t first = picture.crop.front().offset;
+  for (Plane plane : picture.crop) {
+    zcopy_plane seen = ZCOPY_PLANE_INIT;
+    check(zcopy_frame_plane(handle.frame, handle.planes.size(), &seen));
+    if (seen.row_bytes != plane.row_bytes || seen.rows != plane.rows ||
+        seen.pitch != plane.signed_pitch()) {
+      refuse("plane ", handle.planes.size(), " does not have ", name_of(plane));
+    }
+    plane.offset -= first;
+    plane.is_staged = handle.is_image && seen.mem == nullptr;
+    handle.planes.push_back(plane);
+  }
+  handle.span = handle.span.part(first, handle.planes.back().offset + handle.planes.back().bytes());
+}
+
+void World::frame() {
+  Picture picture = some_picture();
+  zcopy_frame_layout& layout = picture.layout;
+  zcopy_plane_layout& source = layout.planes[0];
+  const zcopy_access access = one_of({ZCOPY_READ, ZCOPY_READ_WRITE, ZCOPY_READ_WRITE});
+  zcopy_workspace* workspace = some_workspace();
+  const auto offset = one_of<size_t>({0, 0, 128, 1024, 3});
+  Memory* block = some_host_memory().memory;
+  Handle* parent = one_in(2) ? mostly(&Handle::is_plain) : nullptr;
+  const bool imports = parent == nullptr && descriptor_ != nullptr && one_in(3);
+  if (!has_room()) return;
+
+  Span span;
+  std::optional<Outcome> outcome = Outcome();
+  if (parent != nullptr) {
+    const Object& object = parent->object();
+    if (!one_in(8)) workspace = workspace_in(object.context);
+    span = parent->span.part(offset, picture.bytes);
+    // Only the last row's padding may be missing, so such a frame might or might not fit.
+    if (!parent->span.contains(span)) return;
+    source.buffer = parent->buffer;
+    if (layout.as_images != 0) outcome = image_view_outcome(*parent);
+    outcome->add(bind_outcome(nullptr, object.device_access, reads(access), writes(access)));
+    outcome->refuse_if(!parent->attached(), ZCOPY_ERROR_RELEASED);
+    outcome->refuse_if(parent->is_image, ZCOPY_ERROR_UNSUPPORTED);
+    outcome->refuse_if(object.context != zcopy_workspace_context(workspace),
+                       ZCOPY_ERROR_WRONG_OWNER);
+  } else if (imports) {
+    // Every import has the first bytes, so that any two overlap.
+    span = {descriptor_, offset % 1024, picture.bytes};
+    source.fd = descriptor_->fd;
+    // A staged image hides the placement of its import, on which the rule for several depends.
+    if (layout.as_images != 0 && !objects_over({descriptor_, 0, kBytes}).empty()) return;
+    outcome = new_import_outcome(access);
+  } else {
+    span = {block, offset, picture.bytes};
+    source.ptr = span.host();
+    source.bytes = span.bytes;
+    outcome = wrap_outcome(span, access, Object::Kind::kFrame);
+  }
+  if (!outcome) return;
+  const size_t start = parent != nullptr ? offset : imports ? span.offset : 0;
+  for (size_t i = 0; i < picture.orders.size(); ++i) {
+    layout.planes[i].offset += start;
+    outcome->refuse_if(layout.as_images != 0 && !rig_.has_images_of(picture.orders[i], access),
+                       ZCOPY_ERROR_UNSUPPORTED);
+  }
+  // The memory may come by Arm's extension, which forbids the copies that a staged image needs.
+  outcome->may_refuse_if(layout.as_images != 0 && parent == nullptr &&
+                             zcopy_workspace_has_route(workspace, ZCOPY_ROUTE_ARM_IMPORT) != 0,
+                         ZCOPY_ERROR_UNSUPPORTED);
+
+  const Span owned = imports ? Span{descriptor_, 0, span.end()} : span;
+  const zcopy_buffer_options options = options_with_callback(owned);
+  zcopy_frame* frame = nullptr;
+  if (!call(text("make a frame of ", zcopy_pixel_format_name(layout.format),
+                 layout.as_images != 0 ? " images" : "", " to ", zcopy_access_name(access), " in ",
+                 name_of(span), parent != nullptr ? " of " + name_of(*parent) : "", ", first with ",
+                 name_of(picture.crop[0]), " at ", picture.crop[0].offset),
+            // A failure after the wrap or the import releases that again.
+            *outcome, imports || !outcome->refusals.empty() ? Blocks::kMaybe : Blocks::kNever,
+            [&] { return zcopy_frame_create(workspace, &layout, access, &options, &frame); })) {
+    return;
+  }
+  Handle& handle = parent != nullptr
+                       ? add_view(nullptr, *parent, span)
+                       : add_root(nullptr, add_object(owned, access, workspace), workspace);
+  handle.frame = frame;
+  handle.frame_access = access;
+  handle.span = span;
+  handle.callback = callback_in(options);
+  add_planes(handle, picture);
+  if (parent != nullptr) return;
+  forget_steady_runs();
+  handle.object().kind = Object::Kind::kFrame;
+  if (!imports) return;
+  zcopy_placement placement{};
+  check(zcopy_frame_placement(frame, &placement, nullptr));
+  imported(handle.object(), handle.is_image ? std::nullopt : std::optional(placement));
+}
+
+}  // namespace zcopy::model

@@ -1,0 +1,210 @@
+// Steps that part a handle from its cl_mem: releases, new backings and moves.
+#include "model/world.hpp"
+
+namespace zcopy::model {
+
+// Brings the oracle to where it will be once the root's memory has been released. This comes
+// before the call, since a release callback may run inside it.
+void World::leave(Handle& handle) {
+  Root& root = *handle.root;
+  Object& object = *root.object;
+  forget_steady_runs();
+  root.gone = true;
+  for (Callback* callback : root.old_callbacks) object.callbacks.push_back(callback);
+  if (handle.callback != nullptr) object.callbacks.push_back(handle.callback);
+  if (!roots_of(object).empty()) {
+    object.has_readers |= handle.callback != nullptr || !root.old_callbacks.empty();
+    return;
+  }
+  for (Handle& other : handles_) {
+    if (&other.object() == &object) other.map.reset();
+  }
+  for (RunMemory* memory : runs_of(object)) commit(*memory);
+  for (Io& io : ios_) {
+    std::erase_if(io.run.memory_of,
+                  [&](const auto& entry) { return entry.second->object == &object; });
+    std::erase_if(io.run.memories,
+                  [&](const RunMemory& memory) { return memory.object == &object; });
+  }
+  const Span span = object.span;
+  const bool may_overwrite = span.memory->host != nullptr && !span.memory->constant &&
+                             objects_over(span).empty() && !is_bound_as_pointer(span) &&
+                             !is_borrowed(span);
+  for (Callback* callback : object.callbacks) {
+    // The oldest is the likeliest to come early.
+    callback->poisons = may_overwrite && callback == object.callbacks.front();
+    callback->allowed = true;
+    borrowed_.push_back({span, nullptr, nullptr, callback});
+  }
+}
+
+void World::release(Handle& handle) {
+  Root& root = *handle.root;
+  const bool is_root = handle.parent == nullptr;
+  const bool on_stream = one_in(4) && handle.attached() && handle.buffer != nullptr &&
+                         root.origin == Root::Origin::kPool;
+  const Stream& stream = streams_[below(2)];
+  if (handle.map) unmapped(handle);
+  if (is_root) {
+    leave(handle);
+  } else if (handle.callback != nullptr) {
+    handle.callback->allowed = true;
+    borrowed_.push_back({handle.span, nullptr, nullptr, handle.callback, root.object});
+  }
+  if (on_stream) root.queue = queue_of(stream);
+  call(text("release ", name_of(handle), on_stream ? " on " + name_of(root.queue) : ""), {},
+       handle.callback != nullptr ? Blocks::kNever : Blocks::kMaybe, [&] {
+         if (handle.frame != nullptr) return zcopy_frame_release(handle.frame);
+         if (is_root && root.pointer != nullptr) return zcopy_pointer_free(main_, root.pointer);
+         return on_stream ? zcopy_stream_free_buffer(stream.get(), handle.buffer)
+                          : zcopy_buffer_release(handle.buffer);
+       });
+  handle.buffer = nullptr;
+  handle.frame = nullptr;
+  *std::ranges::find(slots_, &handle) = nullptr;
+  if (is_root) give_up(root.object->span);
+}
+
+void World::release() {
+  if (Handle* handle = some_handle()) release(*handle);
+}
+
+// The handle stays, and its views are detached.
+Root& World::reroot(Handle& handle, Object* object) {
+  Root& root = roots_.emplace_back(*handle.root);
+  handle.root->gone = true;
+  handle.root = &root;
+  root.object = object;
+  root.gone = false;
+  return root;
+}
+
+void World::set_backing() {
+  Handle* handle = some_buffer();
+  const Span span = some_host_memory();
+  if (handle == nullptr || span == handle->span) return;
+  const Root& old = *handle->root;
+  const zcopy_access access = old.object->device_access;
+  std::optional<Outcome> outcome = wrap_outcome(span, access, Object::Kind::kWrap);
+  // A name that used more bytes than the new backing has would be refused at its next run.
+  if (!outcome || span.bytes < handle->span.bytes || !objects_over(span).empty()) return;
+  outcome->add(idle_outcome(*handle));
+  outcome->refuse_if(
+      handle->parent != nullptr || old.origin == Root::Origin::kPool || handle->is_image,
+      ZCOPY_ERROR_UNSUPPORTED);
+  outcome->refuse_if(handle->parent == nullptr && old.pointer != nullptr, ZCOPY_ERROR_WRONG_OWNER);
+  const zcopy_buffer_options options = options_with_callback(span);
+  if (outcome->may_succeed) leave(*handle);
+  if (!call(text("give ", name_of(*handle), " the backing ", name_of(span)), *outcome,
+            Blocks::kMaybe, [&] {
+              return zcopy_buffer_set_backing(handle->buffer, span.host(), span.bytes, &options);
+            })) {
+    return;
+  }
+  Root& root = reroot(*handle, wrapped_object(span, access, workspace_in(old.object->context)));
+  root.old_callbacks.clear();
+  handle->callback = callback_in(options);
+  handle->span = span;
+  give_up(old.object->span);
+}
+
+// The same pointer and size, with new options.
+void World::set_same_backing() {
+  Handle* handle = some_handle([](const Handle& one) {
+    return one.is_plain() && one.parent == nullptr && one.span.memory->is_block();
+  });
+  if (handle == nullptr) return;
+  Object& object = handle->object();
+  const Span span = handle->span;
+  // Views may or may not be detached, and other users may or may not go on sharing the cl_mem.
+  if (some_handle([&](const Handle& other) { return other.parent == handle; }) != nullptr ||
+      object.was_shared || objects_over(span).size() > 1 || is_bound_as_pointer(span) ||
+      !may_change(object)) {
+    return;
+  }
+  zcopy_buffer_options options = options_with_callback(span);
+  const size_t way = below(3);
+  options.require_in_place = way == 1 ? 1 : 0;
+  options.force_staging = way == 2 ? 1 : 0;
+  zcopy_placement placement{};
+  call("ask how " + name_of(span) + " would be wrapped", {}, Blocks::kMaybe, [&] {
+    BufferOptions plain;
+    plain.force_staging = options.force_staging;
+    return zcopy_query_placement(workspace_in(object.context), span.host(), span.bytes,
+                                 object.device_access, &plain, &placement, nullptr);
+  });
+  Outcome outcome = idle_outcome(*handle);
+  // With require_in_place, zcopy also takes a route that it would not choose by itself.
+  outcome.may_refuse_if(way == 1 && placement != ZCOPY_IN_PLACE, ZCOPY_ERROR_NOT_IN_PLACE);
+  await_other_users(*handle, span);
+  if (!call(text("give ", name_of(*handle), " its own backing again",
+                 std::array{"", ", in place", ", staged"}[way]),
+            outcome, Blocks::kMaybe, [&] {
+              return zcopy_buffer_set_backing(handle->buffer, span.host(), span.bytes, &options);
+            })) {
+    return;
+  }
+  if (way != 0 &&
+      zcopy_buffer_placement(handle->buffer) != (way == 1 ? ZCOPY_IN_PLACE : ZCOPY_STAGED))
+    refuse("the buffer is ", zcopy_placement_name(zcopy_buffer_placement(handle->buffer)));
+  forget_steady_runs();
+  if (handle->callback != nullptr) handle->root->old_callbacks.push_back(handle->callback);
+  handle->callback = callback_in(options);
+  object.kind = Object::Kind::kWrap;
+  if (!handle->root->bound) changed(object, handle->root->queue);
+}
+
+// Gives an allocated image the pitch that it has after a move, and returns its new memory.
+Span World::moved_image(Handle& handle) {
+  const Plane plane = layout_of(handle.buffer);
+  const Plane& old = handle.planes[0];
+  if (plane.row_bytes != old.row_bytes || plane.rows != old.rows || plane.pitch < old.pitch)
+    refuse("the moved image has ", name_of(plane));
+  const Spans from = handle.rows();
+  handle.span = add_memory(plane.bytes());
+  handle.planes = {plane};
+  const Spans to = handle.rows();
+  for (size_t row = 0; row < to.size(); ++row)
+    std::copy_n(from[row].expected(), from[row].bytes, to[row].expected());
+  return handle.span;
+}
+
+void World::move() {
+  Handle* handle = some_buffer();
+  zcopy_workspace* to = one_in(3) ? rig_.other_context.get() : some_workspace();
+  if (handle == nullptr) return;
+  const Object old = handle->object();
+  const bool crosses = old.context != zcopy_workspace_context(to);
+  if (crosses && (objects_over(old.span).size() > 1 || roots_of(handle->object()).size() > 1 ||
+                  is_bound_as_pointer(old.span) || !old.callbacks.empty() ||
+                  old.device_access == ZCOPY_OVERWRITE)) {
+    return;
+  }
+  Outcome outcome = idle_outcome(*handle);
+  const bool is_root = handle->parent == nullptr;
+  outcome.refuse_if(crosses && (!is_root || handle->root->origin == Root::Origin::kPool),
+                    ZCOPY_ERROR_UNSUPPORTED);
+  outcome.refuse_if(crosses && is_root && handle->root->pointer != nullptr,
+                    ZCOPY_ERROR_WRONG_OWNER);
+  if (crosses) await(old.span, false);
+  const cl::CommandQueue queue = queue_of(to);
+  if (!call(text("move ", name_of(*handle), " to ", name_of(queue)), outcome,
+            crosses ? Blocks::kMaybe : Blocks::kNever,
+            [&] { return zcopy_buffer_move(handle->buffer, to, nullptr); })) {
+    return;
+  }
+  if (crosses) {
+    const bool is_allocated_image = handle->is_image && old.span.memory->host == nullptr;
+    const Span span = is_allocated_image ? moved_image(*handle) : old.span;
+    Object* object = add_object(span, old.device_access, to);
+    // An adopted cl_mem cannot follow, so its memory is now wrapped.
+    object->kind = span.memory->is_block() && !handle->is_image ? Object::Kind::kWrap : old.kind;
+    object->in_place = zcopy_buffer_placement(handle->buffer) == ZCOPY_IN_PLACE;
+    changed(*object, queue);
+    reroot(*handle, object);
+    forget_steady_runs();
+  }
+  handle->root->queue = queue;
+}
+
+}  // namespace zcopy::model
