@@ -199,11 +199,17 @@ void World::copy() {
 // Copies from or to a name of an open run, between its kernels.
 void World::copy_in_run() {
   Io& io = some_io();
+  std::string name = some_name();
+  // A staged image view has its bytes in another cl_mem during the run, so it is the hardest case.
+  Handle* image = some_handle([](const Handle& one) {
+    return one.buffer != nullptr && one.is_image && one.planes[0].is_staged;
+  });
+  if (image != nullptr && !io.in_run) bind(io, name, {image, {}, one_row(0, image->span.bytes)});
   if (io.bindings.empty()) bind(io);
   if (!io.in_run) begin(io);
   if (io.run.memory_of.empty()) return;
-  const auto [name, memory] =
-      *std::next(io.run.memory_of.begin(), static_cast<ptrdiff_t>(below(io.run.memory_of.size())));
+  if (!io.run.memory_of.contains(name)) name = io.run.memory_of.rbegin()->first;
+  RunMemory* memory = io.run.memory_of.at(name);
   const Binding& binding = io.bindings.at(name);
   const bool is_target = one_in(2);
   const Object* object = memory->object;
@@ -281,7 +287,9 @@ void World::transfer() {
   Outcome outcome;
   if (!fits) {
     outcome.refuse_if(true, ZCOPY_ERROR_OUT_OF_RANGE);
-    outcome.refuse_if(!source->attached() || !target->attached(), ZCOPY_ERROR_RELEASED);
+    // Any other fault may be reported first.
+    outcome.add(idle_outcome(*source));
+    outcome.add(idle_outcome(*target));
     call(what, outcome, Blocks::kMaybe, transfer);
     return;
   }
