@@ -22,6 +22,12 @@ SharedMemory make_shared_memory(size_t bytes) {
   return {fd, static_cast<uint8_t*>(host)};
 }
 
+uint8_t* make_shared_pages(size_t bytes) {
+  void* host = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (host == MAP_FAILED) tools::refuse("mmap failed");
+  return static_cast<uint8_t*>(host);
+}
+
 Fence::Fence() : fd_(eventfd(0, 0)) {
   if (fd_ < 0) tools::refuse("eventfd failed");
 }
@@ -35,6 +41,7 @@ bool Fence::has_signalled() const {
 }
 #else
 SharedMemory make_shared_memory(size_t /*bytes*/) { tools::refuse("only Linux has memfds"); }
+uint8_t* make_shared_pages(size_t /*bytes*/) { tools::refuse("only Linux has MAP_SHARED"); }
 Fence::Fence() : fd_(-1) { tools::refuse("only Linux has fences"); }
 void Fence::signal() const {}
 bool Fence::has_signalled() const { return false; }

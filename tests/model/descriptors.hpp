@@ -1,4 +1,4 @@
-// Descriptors that stand in for a producer's memory and fences. Only Linux has them.
+// Shared memory and eventfds, which stand in for a producer's buffers and fences on Linux.
 #pragma once
 
 #include <cstddef>
@@ -18,6 +18,8 @@ struct SharedMemory {
   uint8_t* host = nullptr;
 };
 SharedMemory make_shared_memory(size_t bytes);
+// A MAP_SHARED mapping of no file, which the imitated drivers do not take for a dma-buf's.
+uint8_t* make_shared_pages(size_t bytes);
 
 // Owns a descriptor that poll() finds readable once it has signalled.
 class Fence {

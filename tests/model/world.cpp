@@ -11,8 +11,8 @@ constexpr size_t kBlockStride = 65536;
 // is any, and the last cannot be written.
 uint8_t* block(size_t index) {
   if (index == 2 && kHasDescriptors) {
-    static const SharedMemory shared = make_shared_memory(kBlockStride);
-    return shared.host;
+    static uint8_t* const shared = make_shared_pages(kBlockStride);
+    return shared;
   }
   static auto* const pages = [] {
     auto* made = new HostVector<uint8_t>((kBlocks + 1) * kBlockStride);

@@ -113,8 +113,9 @@ void World::end(Io& io) {
   cl_event done = nullptr;
   if (!call(text(async ? "end without waiting " : "end ", name_of(io)), outcome,
             async ? Blocks::kUnlessImported : Blocks::kMaybe, [&] {
-              return async ? zcopy_io_end_async(io.io, after.size(), after.data(), &done)
-                           : zcopy_io_end_after(io.io, after.size(), after.data());
+              if (async) return zcopy_io_end_async(io.io, after.size(), after.data(), &done);
+              return after.empty() ? zcopy_io_end(io.io)
+                                   : zcopy_io_end_after(io.io, after.size(), after.data());
             })) {
     return;
   }
