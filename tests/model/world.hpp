@@ -159,6 +159,7 @@ class World {
   struct Picture;
   Picture some_picture();
   static void add_planes(Handle& handle, const Picture& picture);
+  void give_back_to_producer(const Handle& frame);
   void frame();
 
   // world_imports.cpp

@@ -101,6 +101,30 @@ void World::add_planes(Handle& handle, const Picture& picture) {
   handle.span = handle.span.part(first, handle.planes.back().offset + handle.planes.back().bytes());
 }
 
+// The release of a frame in a bound buffer has waited for the frame's runs, so the producer writes
+// the next picture at once.
+void World::give_back_to_producer(const Handle& frame) {
+  const Object& object = frame.object();
+  const auto is_frames_run = [&](const Borrowed& borrowed) {
+    return borrowed.io != nullptr && borrowed.io->unchanged &&
+           std::ranges::any_of(borrowed.io->bindings,
+                               [&](const auto& entry) { return entry.second.handle == &frame; });
+  };
+  const bool has_other_users =
+      object.was_shared || objects_over(object.span).size() > 1 ||
+      !runs_over(object.span).empty() || !regions_of(object).empty() ||
+      std::ranges::any_of(borrowed_, [&](const Borrowed& borrowed) {
+        return borrowed.span.overlaps(object.span) && !is_frames_run(borrowed);
+      });
+  const Memory& memory = *frame.span.memory;
+  if (!frame.root->bound || has_other_users || memory.host == nullptr || memory.constant) return;
+  note("the producer reuses " + name_of(frame.span));
+  for (const Span& row : frame.rows()) {
+    compare_host("the released frame's", row);
+    scribble(row.host(), row);
+  }
+}
+
 void World::frame() {
   Picture picture = some_picture();
   zcopy_frame_layout& layout = picture.layout;

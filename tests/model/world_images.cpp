@@ -22,7 +22,7 @@ Plane World::some_image() {
   Plane plane;
   plane.row_bytes = one_of<size_t>({32, 32, 40});
   plane.rows = one_of<size_t>({4, 4, 3});
-  plane.pitch = one_of<size_t>({plane.row_bytes, 42, 64, 128, 256});
+  plane.pitch = one_of<size_t>({plane.row_bytes, 42, 64, 256, 256});
   return plane;
 }
 

@@ -59,6 +59,8 @@ void World::release(Handle& handle) {
          return on_stream ? zcopy_stream_free_buffer(stream.get(), handle.buffer)
                           : zcopy_buffer_release(handle.buffer);
        });
+  if (!is_root && handle.frame != nullptr && handle.attached() && handle.callback == nullptr)
+    give_back_to_producer(handle);
   handle.buffer = nullptr;
   handle.frame = nullptr;
   *std::ranges::find(slots_, &handle) = nullptr;
