@@ -153,6 +153,7 @@ class World {
   void wrap_image();
   void allocate_image();
   void view_image();
+  void add_some_image();
   static Outcome image_view_outcome(const Handle& parent);
 
   // world_frames.cpp

@@ -265,6 +265,12 @@ void World::copy_in_run() {
 
 void World::transfer() {
   const bool wants_images = one_in(2);
+  // Chance alone seldom has two images alive at once.
+  const auto is_image = [](const Handle* handle) {
+    return handle != nullptr && handle->buffer != nullptr && handle->is_image;
+  };
+  for (auto count = std::ranges::count_if(slots_, is_image); wants_images && count < 2; ++count)
+    add_some_image();
   const Wanted suits = [&](const Handle& handle) { return handle.is_image || !wants_images; };
   Handle* source = mostly(suits);
   Handle* target = mostly([&](const Handle& handle) { return &handle != source && suits(handle); });

@@ -122,4 +122,13 @@ void World::view_image() {
   handle.is_image = true;
 }
 
+// It tries to make one of any kind.
+void World::add_some_image() {
+  const size_t kind = below(4);
+  if (kind == 0) return wrap_image();
+  if (kind == 1) return allocate_image();
+  if (some_handle(&Handle::is_plain) == nullptr) allocate();
+  view_image();
+}
+
 }  // namespace zcopy::model
