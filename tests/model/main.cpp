@@ -26,6 +26,12 @@ Sequence sequence_for(uint32_t seed, const Options& options) {
   return generate(seed, kinds);
 }
 
+// The model makes no command fail, so zcopy has nothing to log.
+void fail_on_log(zcopy_status status, const char* message, void* /*user_data*/) {
+  std::cout << "FAILED: zcopy logged status " << status << ": " << message << std::endl;
+  std::_Exit(1);
+}
+
 // Ends the process if the sequence fails or hangs.
 void play(const Sequence& sequence, const Options& options, std::ostream* log) {
   const std::chrono::seconds patience(options.patience);
@@ -100,6 +106,7 @@ int main(int argc, char** argv) {
   if (options.replay.empty() && !options.in_process) return supervise(argv[0], options);
 
   std::cout << "device: " << zcopy::test::checked_device_name() << std::endl;
+  zcopy_set_log_callback(fail_on_log, nullptr);
   if (!options.replay.empty()) {
     play(from_text(options.replay), options, &std::cout);
     return 0;

@@ -71,6 +71,7 @@ struct Root {
   cl::CommandQueue queue;
   Origin origin = Origin::kPlain;
   void* pointer = nullptr;
+  void* fixed_address = nullptr;  // Set if its options asked for one.
   bool bound = false;
   bool gone = false;
   // Those of earlier calls of zcopy_buffer_set_backing with the same pointer.
@@ -106,8 +107,9 @@ struct Handle {
 struct Binding {
   Handle* handle = nullptr;  // Null for a pointer.
   Span pointer;
-  Plane part;            // Of the pointer's or the handle's bytes.
-  bool is_rows = false;  // It comes from zcopy_set_rows.
+  Plane part;             // Of the pointer's or the handle's bytes.
+  bool is_rows = false;   // It comes from zcopy_set_rows.
+  bool is_range = false;  // It comes from zcopy_set_range.
 
   Span base() const { return handle != nullptr ? handle->span : pointer; }
   Span span() const { return base().part(part.offset, part.bytes()); }

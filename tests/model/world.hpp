@@ -141,6 +141,7 @@ class World {
   static Callback* callback_in(const zcopy_buffer_options& options);
   std::optional<Outcome> wrap_outcome(Span span, zcopy_access access, Object::Kind kind);
   Object* wrapped_object(Span span, zcopy_access access, zcopy_workspace* workspace);
+  static void keep_address(Handle& handle);
   void wrap();
   void allocate();
   void open_file();
@@ -235,6 +236,7 @@ class World {
   Binding some_rows(Memory* memory, size_t column);
   void bind(Io& io);
   void bind();
+  void bind_range();
   void bind_rows();
   void bind_side_by_side();
   void unbind_name();
@@ -273,6 +275,7 @@ class World {
   void release_ring();
 
   // world_tuning.cpp
+  void query_placement();
   void place();
   void tuning_step(Io& io);
   void tune();

@@ -23,6 +23,9 @@ zcopy_status set_name(zcopy_io* io, const std::string& name, const Binding& bind
     const auto set = pick(zcopy_set_input_frame, zcopy_set_output_frame, zcopy_set_inout_frame);
     return set(io, name.c_str(), binding.handle->frame);
   }
+  if (binding.is_range)
+    return zcopy_set_range(io, name.c_str(), direction, binding.handle->buffer, part.offset,
+                           part.bytes());
   const auto set = pick(zcopy_set_input_buffer, zcopy_set_output_buffer, zcopy_set_inout_buffer);
   return set(io, name.c_str(), binding.handle->buffer, part.bytes());
 }
@@ -141,6 +144,18 @@ void World::bind(Io& io) {
 }
 
 void World::bind() { bind(some_io()); }
+
+void World::bind_range() {
+  Io& io = some_io();
+  const std::string name = some_name();
+  Binding binding;
+  binding.handle = some_handle(&Handle::is_plain);
+  if (binding.handle == nullptr) return;
+  const Span range = some_of(binding.base());
+  binding.part = one_row(range.offset - binding.base().offset, range.bytes);
+  binding.is_range = true;
+  bind(io, name, binding);
+}
 
 // A crop in the left or the right half of the memory, seen as a picture with a pitch of 128.
 Binding World::some_rows(Memory* memory, size_t column) {

@@ -71,7 +71,7 @@ Callback* World::callback_in(const zcopy_buffer_options& options) {
 
 // Empty if the headers leave the case open.
 std::optional<Outcome> World::wrap_outcome(Span span, zcopy_access access, Object::Kind kind) {
-  using enum Object::Kind;
+  constexpr Object::Kind kFrame = Object::Kind::kFrame;
   if (is_bound_as_pointer(span) || (span.memory->constant && writes(access))) return std::nullopt;
   Outcome outcome;
   for (const Object* other : objects_over(span)) {
@@ -79,8 +79,7 @@ std::optional<Outcome> World::wrap_outcome(Span span, zcopy_access access, Objec
     // A frame may or may not share the cl_mem of a buffer of the very same bytes.
     if (both_read && other->span == span && (kind == kFrame || other->kind == kFrame))
       return std::nullopt;
-    outcome.refuse_if(!both_read || other->kind != kWrap || kind != kWrap || other->span != span,
-                      ZCOPY_ERROR_OVERLAP);
+    outcome.refuse_if(!both_read, ZCOPY_ERROR_OVERLAP);
     // The new buffer's first contents would race with that write.
     const bool is_written =
         other->has_writers || std::ranges::any_of(regions_of(*other), [](const Region* region) {
@@ -118,7 +117,7 @@ void World::wrap() {
   auto access = static_cast<zcopy_access>(one_in(8) ? 1 + below(4) : 1 + 2 * below(2));
   if (const Handle* twin = one_in(3) ? some_handle() : nullptr;
       twin != nullptr && twin->span.memory->is_block()) {
-    span = twin->object().span;
+    span = one_in(3) ? some_of({twin->span.memory, 0, kBytes}) : twin->object().span;
     access = ZCOPY_READ;
   }
   zcopy_workspace* workspace = some_workspace();
@@ -138,6 +137,11 @@ void World::wrap() {
   handle.callback = callback_in(options);
 }
 
+void World::keep_address(Handle& handle) {
+  handle.root->fixed_address = zcopy_buffer_host_pointer(handle.buffer);
+  if (handle.root->fixed_address == nullptr) refuse("fixed_address gave no host pointer");
+}
+
 void World::allocate() {
   if (!has_room()) return;
   const size_t way = below(4);
@@ -145,13 +149,15 @@ void World::allocate() {
   const Stream& stream = streams_[below(2)];
   const Span span = add_memory(kBytes);
   BufferOptions options(static_cast<zcopy_use>(below(5)));
+  options.fixed_address = (way == 0 || way == 3) && one_in(2) ? 1 : 0;
   const zcopy_route route = rig_.routes[below(rig_.routes.size())];
   const zcopy_access access = way == 0 && one_in(3) ? ZCOPY_READ : ZCOPY_READ_WRITE;
   zcopy_buffer* buffer = nullptr;
   void* pointer = nullptr;
   const std::array<const char*, 4> ways{"by use", "by route", "from the pool", "by pointer"};
-  call(text("allocate ", name_of(span), " ", ways[way]), {},
-       way == 1 ? Blocks::kMaybe : Blocks::kNever, [&] {
+  call(text("allocate ", name_of(span), " ", ways[way],
+            options.fixed_address != 0 ? ", at a fixed address" : ""),
+       {}, way == 1 ? Blocks::kMaybe : Blocks::kNever, [&] {
          if (way == 0) return zcopy_buffer_allocate(workspace, kBytes, access, &options, &buffer);
          if (way == 2) return zcopy_pool_allocate(pool_.get(), stream.get(), kBytes, &buffer);
          if (way == 3) {
@@ -166,7 +172,9 @@ void World::allocate() {
          std::ranges::copy(first, span.expected());
          return ZCOPY_OK;
        });
-  Root& root = *add_root(buffer, add_object(span, access, workspace), workspace).root;
+  Handle& handle = add_root(buffer, add_object(span, access, workspace), workspace);
+  if (options.fixed_address != 0) keep_address(handle);
+  Root& root = *handle.root;
   root.origin = way == 2 ? Root::Origin::kPool : way == 3 ? Root::Origin::kPointer : root.origin;
   root.pointer = pointer;
   if (way == 1) changed(*root.object, root.queue);

@@ -36,8 +36,16 @@ std::optional<World::Side> World::buffer_side(Handle& handle, const Spans& rows,
   side.location = zcopy_at_buffer(handle.buffer, side.whole.offset - handle.span.offset, pitch);
   const Object& object = handle.object();
   const Memory& memory = *side.whole.memory;
-  if ((is_target && memory.constant && memory.host != nullptr) || !runs_of(object).empty() ||
-      object.stale || (is_target ? !may_change(object) : object.was_shared && object.has_writers)) {
+  const std::vector<RunMemory*> runs = runs_of(object);
+  if (is_target && handle.attached() && !memory.constant && runs.size() == 1 &&
+      runs[0]->outputs.empty() && any_overlap(rows, runs[0]->inputs)) {
+    outcome.refuse_if(true, ZCOPY_ERROR_IN_RUN);
+    outcome.may_refuse_if(device_has(handle.span, true, &object) || !other_imports(object).empty(),
+                          ZCOPY_ERROR_OVERLAP);
+    return side;
+  }
+  if ((is_target && memory.constant && memory.host != nullptr) || !runs.empty() || object.stale ||
+      (is_target ? !may_change(object) : object.was_shared && object.has_writers)) {
     return std::nullopt;
   }
   // import.h does not list copies among the calls that another import can forbid.

@@ -65,11 +65,13 @@ void World::allocate_image() {
   const zcopy_access access = one_in(5) ? ZCOPY_READ : ZCOPY_READ_WRITE;
   zcopy_workspace* workspace = some_workspace();
   if (!has_room()) return;
-  const zcopy_buffer_options options = options_with_callback({});
+  zcopy_buffer_options options = options_with_callback({});
+  options.fixed_address = one_in(4) ? 1 : 0;
   const zcopy_image_layout layout = image_layout(wanted);
   zcopy_buffer* buffer = nullptr;
-  call(text("allocate an image to ", zcopy_access_name(access), " of ", name_of(wanted)), {},
-       Blocks::kNever,
+  call(text("allocate an image to ", zcopy_access_name(access), " of ", name_of(wanted),
+            options.fixed_address != 0 ? ", at a fixed address" : ""),
+       {}, Blocks::kNever,
        [&] { return zcopy_buffer_allocate_image(workspace, &layout, access, &options, &buffer); });
   const Plane plane = layout_of(buffer);
   if (plane.row_bytes != wanted.row_bytes || plane.rows != wanted.rows ||
@@ -82,6 +84,7 @@ void World::allocate_image() {
   handle.planes = {plane};
   handle.is_image = true;
   handle.callback = callback_in(options);
+  if (options.fixed_address != 0) keep_address(handle);
 }
 
 Outcome World::image_view_outcome(const Handle& parent) {

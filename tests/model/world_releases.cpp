@@ -105,6 +105,7 @@ void World::set_backing() {
   }
   Root& root = reroot(*handle, wrapped_object(span, access, workspace_in(old.object->context)));
   root.old_callbacks.clear();
+  root.fixed_address = nullptr;
   handle->callback = callback_in(options);
   handle->span = span;
   give_up(old.object->span);

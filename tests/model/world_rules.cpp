@@ -186,6 +186,11 @@ void World::check_queries() {
     if (attached && zcopy_buffer_size(handle->buffer) != handle->span.bytes)
       refuse(name_of(*handle), " has a size of ", zcopy_buffer_size(handle->buffer));
 
+    const void* fixed = handle->root->fixed_address;
+    if (fixed != nullptr && handle->parent == nullptr &&
+        zcopy_buffer_host_pointer(handle->buffer) != fixed)
+      refuse(name_of(*handle), " has left its fixed address");
+
     const auto expect = [&](zcopy_action action, const Outcome& outcome) {
       zcopy_status status = ZCOPY_OK;
       const char* reason = nullptr;

@@ -1,7 +1,23 @@
-// Steps that change placements. They must change no byte.
+// Steps that ask for placements and change them. They must change no byte.
 #include "model/world.hpp"
 
 namespace zcopy::model {
+
+// The answer is about memory that does not exist yet, so no sequence may change it.
+void World::query_placement() {
+  zcopy_workspace* workspace = some_workspace();
+  const auto kind = static_cast<zcopy_memory_kind>(below(4));
+  const zcopy_access access = one_in(2) ? ZCOPY_READ : ZCOPY_READ_WRITE;
+  const auto ask = [&](zcopy_workspace* asked, zcopy_placement* placement) {
+    return zcopy_query_placement_of_kind(asked, kind, access, nullptr, placement, nullptr);
+  };
+  zcopy_placement placement{};
+  call(text("ask for the placement of kind ", kind, " to ", zcopy_access_name(access)), {},
+       Blocks::kMaybe, [&] { return ask(workspace, &placement); });
+  zcopy_placement when_idle{};
+  check(ask(test::shared_workspace().get(), &when_idle));
+  if (placement != when_idle) refuse("an idle workspace of the device gives another placement");
+}
 
 void World::place() {
   Io& io = some_io();
