@@ -74,6 +74,7 @@ struct Root {
   void* fixed_address = nullptr;  // Set if its options asked for one.
   bool bound = false;
   bool gone = false;
+  bool requires_in_place = false;
   // Those of earlier calls of zcopy_buffer_set_backing with the same pointer.
   std::vector<Callback*> old_callbacks;
 };
@@ -176,8 +177,8 @@ inline bool covers(zcopy_access held, zcopy_access wanted) {
 }
 
 // Whether only one of two imports of the same memory may be the device's at a time.
-inline bool exclude_each_other(const Object& one, const Object& other) {
-  return (writes(one.device_access) || writes(other.device_access)) &&
+inline bool exclude_each_other(const Object& one, const Object& other, bool host_writes = false) {
+  return (host_writes || writes(one.device_access) || writes(other.device_access)) &&
          !(one.in_place == true && other.in_place == true);
 }
 

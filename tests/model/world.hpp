@@ -67,7 +67,10 @@ class World {
   zcopy_workspace* some_workspace();
   zcopy_workspace* workspace_in(cl_context context) const;
   Io& some_io();
+  Io& some_idle_io();
   std::string some_name();
+  std::string some_name_of(const Io& io);
+  std::string some_name_for(const Handle& handle);
   cl::CommandQueue some_queue();
 
   // world_calls.cpp: calling, logging and comparing.
@@ -167,8 +170,9 @@ class World {
   // world_imports.cpp
   static bool imports_memory();
   std::vector<Object*> other_imports(const Object& object);
-  Outcome import_outcome(const Object& object);
-  bool follow_other_imports(const Object& object, bool host_writes);
+  Outcome import_outcome(const Object& object, bool host_writes = false);
+  bool follow_other_imports(const Object& object);
+  bool is_clear_what_imports_do(const Run& run);
   std::optional<Outcome> new_import_outcome(zcopy_access access);
   void imported(Object& object, std::optional<zcopy_placement> placement);
   void import_memory();
@@ -233,6 +237,7 @@ class World {
   void forget_steady_runs();
   void bound(Root& root);
   void bind(Io& io, const std::string& name, const Binding& binding);
+  void bind_whole(Io& io, Handle& handle);
   Binding some_rows(Memory* memory, size_t column);
   void bind(Io& io);
   void bind();

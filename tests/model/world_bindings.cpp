@@ -32,7 +32,8 @@ zcopy_status set_name(zcopy_io* io, const std::string& name, const Binding& bind
 
 }  // namespace
 
-// The buffer that a pointer to these bytes binds: one that is bound already, or else the oldest.
+// The buffer that a pointer to these bytes binds, which is the oldest that holds them. Of several
+// that share its cl_mem, it is one that is bound already, if there is any.
 Root* World::root_at(Span span, cl_context context) {
   for (const Object* object : objects_over(span)) {
     if (object->span.offset != span.offset || !object->span.contains(span) ||
@@ -46,16 +47,11 @@ Root* World::root_at(Span span, cl_context context) {
   return nullptr;
 }
 
-// The headers do not say whether a pointer binds a frame that starts there, or which of two
-// buffers of different sizes.
+// The headers do not say whether a pointer binds a frame that starts there.
 bool World::is_clear_what_pointer_binds(Span span) {
-  const Object* first = nullptr;
-  for (const Object* object : objects_over(span)) {
-    if (object->span.offset != span.offset) continue;
-    if (first == nullptr) first = object;
-    if (object->kind == Object::Kind::kFrame || object->span != first->span) return false;
-  }
-  return true;
+  return std::ranges::none_of(objects_over(span), [&](const Object* object) {
+    return object->span.offset == span.offset && object->kind == Object::Kind::kFrame;
+  });
 }
 
 Outcome World::pointer_outcome(Span span, bool reading, bool writing, cl_context context) {
@@ -131,29 +127,39 @@ void World::bind(Io& io, const std::string& name, const Binding& binding) {
 }
 
 void World::bind(Io& io) {
-  const std::string name = some_name();
+  const bool any = one_in(8);
+  const Wanted suits = [&](const Handle& one) {
+    return any || (one.attached() && one.object().context == context_of(io.queue)());
+  };
   Binding binding;
   // Images and frames are rarer than plain buffers, so they get a turn of their own.
   const size_t kind = below(5);
-  if (kind == 0) binding.handle = some_handle([](const Handle& one) { return !one.is_plain(); });
-  if (kind <= 2 && binding.handle == nullptr) binding.handle = some_handle();
+  if (kind == 0)
+    binding.handle = some_handle([&](const Handle& one) { return !one.is_plain() && suits(one); });
+  if (kind <= 2 && binding.handle == nullptr) binding.handle = some_handle(suits);
   if (binding.handle == nullptr) binding.pointer = some_host_memory();
   const bool may_be_part = binding.handle != nullptr && binding.handle->is_plain();
   binding.part = one_row(0, may_be_part ? some_of(binding.base()).bytes : binding.base().bytes);
+  const std::string name = binding.handle != nullptr ? some_name_for(*binding.handle) : some_name();
   bind(io, name, binding);
 }
 
-void World::bind() { bind(some_io()); }
+void World::bind_whole(Io& io, Handle& handle) {
+  const std::string name = some_name_for(handle);
+  bind(io, name, {&handle, {}, one_row(0, handle.span.bytes)});
+}
+
+void World::bind() { bind(some_idle_io()); }
 
 void World::bind_range() {
-  Io& io = some_io();
-  const std::string name = some_name();
+  Io& io = some_idle_io();
   Binding binding;
   binding.handle = some_handle(&Handle::is_plain);
   if (binding.handle == nullptr) return;
   const Span range = some_of(binding.base());
   binding.part = one_row(range.offset - binding.base().offset, range.bytes);
   binding.is_range = true;
+  const std::string name = some_name_for(*binding.handle);
   bind(io, name, binding);
 }
 
@@ -172,7 +178,7 @@ Binding World::some_rows(Memory* memory, size_t column) {
 }
 
 void World::bind_rows() {
-  Io& io = some_io();
+  Io& io = some_idle_io();
   const std::string name = some_name();
   Memory* memory = some_host_memory().memory;
   Binding binding = some_rows(memory, below(2));
@@ -187,7 +193,7 @@ void World::bind_side_by_side() {
   Memory* memory = some_host_memory().memory;
   std::array<Io*, 2> ios{};
   for (size_t column = 0; column < ios.size(); ++column) {
-    ios[column] = &some_io();
+    ios[column] = &some_idle_io();
     const std::string name = some_name();
     bind(*ios[column], name, some_rows(memory, column));
   }
@@ -197,8 +203,8 @@ void World::bind_side_by_side() {
 }
 
 void World::unbind_name() {
-  Io& io = some_io();
-  const std::string name = some_name();
+  Io& io = some_idle_io();
+  const std::string name = some_name_of(io);
   Outcome outcome;
   outcome.refuse_if(io.in_run, ZCOPY_ERROR_IN_RUN);
   outcome.refuse_if(!io.bindings.contains(name), ZCOPY_ERROR_UNKNOWN_NAME);
@@ -225,7 +231,7 @@ void World::unbind_buffer() {
     outcome.add(import_outcome(object));
   }
   if (changes && outcome.may_succeed) {
-    if (!follow_other_imports(object, false)) return;
+    if (!follow_other_imports(object)) return;
     await_other_users(*handle, object.span);
   }
   if (!call(text("make ", name_of(*handle), " ordinary"), outcome, Blocks::kUnlessImported,

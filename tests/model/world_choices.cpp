@@ -58,7 +58,26 @@ Io& World::some_io() {
   return io;
 }
 
+// Mostly one with no run open, since that refuses every change.
+Io& World::some_idle_io() {
+  Io* io = &some_io();
+  for (int tries = 0; tries < 2 && io->in_run; ++tries) io = &some_io();
+  return *io;
+}
+
 std::string World::some_name() { return one_of({"in", "in2", "out", "out2", "update", "in"}); }
+
+// Mostly one that is bound.
+std::string World::some_name_of(const Io& io) {
+  if (io.bindings.empty() || one_in(6)) return some_name();
+  return std::next(io.bindings.begin(), static_cast<ptrdiff_t>(below(io.bindings.size())))->first;
+}
+
+// Mostly one whose direction the device access allows.
+std::string World::some_name_for(const Handle& handle) {
+  if (writes(handle.device_access()) || one_in(8)) return some_name();
+  return one_of({"in", "in2"});
+}
 
 cl::CommandQueue World::some_queue() {
   return one_in(3) ? queue_of(streams_[below(2)]) : queue_of(some_workspace());

@@ -2,6 +2,15 @@
 #include "model/world.hpp"
 
 namespace zcopy::model {
+namespace {
+
+bool fits_into(const Handle& target, const Handle& source) {
+  if (!source.is_image || !target.is_image) return source.span.bytes <= target.span.bytes;
+  return source.planes[0].row_bytes <= target.planes[0].row_bytes &&
+         source.planes[0].rows <= target.planes[0].rows;
+}
+
+}  // namespace
 
 // This and the next two are empty if the headers leave the case open.
 std::optional<World::Side> World::host_side(Span whole, const Plane& plane, bool is_target,
@@ -50,7 +59,7 @@ std::optional<World::Side> World::buffer_side(Handle& handle, const Spans& rows,
   }
   // import.h does not list copies among the calls that another import can forbid.
   if (handle.attached() &&
-      (!import_outcome(object).may_succeed || !follow_other_imports(object, is_target))) {
+      (!import_outcome(object, is_target).may_succeed || !follow_other_imports(object))) {
     return std::nullopt;
   }
   const zcopy_access access = is_target ? ZCOPY_WRITE : ZCOPY_READ;
@@ -282,24 +291,20 @@ void World::transfer() {
   const Wanted suits = [&](const Handle& handle) { return handle.is_image || !wants_images; };
   Handle* source = mostly(suits);
   Handle* target = mostly([&](const Handle& handle) { return &handle != source && suits(handle); });
-  if (target == nullptr) target = some_buffer();
-  if (source == nullptr) return;
+  if (target == nullptr && one_in(4)) target = some_buffer();
+  if (source == nullptr || target == nullptr) return;
+  if (!fits_into(*target, *source) && !one_in(4)) std::swap(source, target);
 
   // A plain buffer is taken to have the image's pitch.
   Plane from_plane = (source->is_image || !target->is_image ? source : target)->planes_or_all()[0];
   Plane to_plane = from_plane;
-  bool fits = source->span.bytes <= target->span.bytes;
-  if (source->is_image && target->is_image) {
-    const Plane& image = target->planes[0];
-    fits = from_plane.row_bytes <= image.row_bytes && from_plane.rows <= image.rows;
-    to_plane.pitch = image.pitch;
-  }
+  if (target->is_image) to_plane.pitch = target->planes[0].pitch;
   const auto transfer = [&] {
     return zcopy_buffer_transfer(target->buffer, source->buffer, nullptr);
   };
   const std::string what = text("transfer ", name_of(*source), " to ", name_of(*target));
   Outcome outcome;
-  if (!fits) {
+  if (!fits_into(*target, *source)) {
     outcome.refuse_if(true, ZCOPY_ERROR_OUT_OF_RANGE);
     // Any other fault may be reported first.
     outcome.add(idle_outcome(*source));

@@ -158,6 +158,13 @@ void World::frame() {
     source.fd = descriptor_->fd;
     // A staged image hides the placement of its import, on which the rule for several depends.
     if (layout.as_images != 0 && !objects_over({descriptor_, 0, kBytes}).empty()) return;
+    // Frames with no byte in common may or may not count as imports of one memory.
+    const Spans rows = rows_of(picture.crop, span);
+    if (some_handle([&](const Handle& other) {
+          return other.span.memory == descriptor_ && other.object().kind == Object::Kind::kFrame &&
+                 !any_overlap(other.rows(), rows);
+        }) != nullptr)
+      return;
     outcome = new_import_outcome(access);
   } else {
     span = {block, offset, picture.bytes};

@@ -96,6 +96,8 @@ Outcome World::image_view_outcome(const Handle& parent) {
   size_t offset = 0;
   const zcopy_status has_mem = zcopy_buffer_mem_offset(parent.buffer, &mem, &offset);
   outcome.refuse_if(has_mem != ZCOPY_OK, ZCOPY_ERROR_UNSUPPORTED);
+  // Only the call can tell whether the view would be staged.
+  outcome.may_refuse_if(parent.root->requires_in_place, ZCOPY_ERROR_NOT_IN_PLACE);
   // Arm's extension forbids the copies that a staged view needs.
   outcome.may_refuse_if(zcopy_buffer_route(parent.buffer) == ZCOPY_ROUTE_ARM_IMPORT,
                         ZCOPY_ERROR_UNSUPPORTED);
@@ -119,6 +121,8 @@ void World::view_image() {
     return;
   }
   plane.is_staged = zcopy_buffer_mem(buffer) == nullptr;
+  if (plane.is_staged && parent->root->requires_in_place)
+    refuse("the view is staged in spite of require_in_place");
   Handle& handle = add_view(buffer, *parent, span);
   note(plane.is_staged ? "  is staged" : "  shares the bytes");
   handle.planes = {plane};

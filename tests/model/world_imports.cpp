@@ -21,11 +21,11 @@ std::vector<Object*> World::other_imports(const Object& object) {
 }
 
 // What the other imports say to a map of this one, or to its becoming the device's.
-Outcome World::import_outcome(const Object& object) {
+Outcome World::import_outcome(const Object& object, bool host_writes) {
   Outcome outcome;
   if (object.span.memory != descriptor_) return outcome;
   for (const Object* other : other_imports(object)) {
-    if (!exclude_each_other(object, *other)) continue;
+    if (!exclude_each_other(object, *other, host_writes)) continue;
     // A mapped import is the host's, but its unmap cannot be refused.
     const bool is_mapped = !regions_of(*other).empty();
     const bool is_devices = !runs_of(*other).empty() || !roots_of(*other).front()->bound;
@@ -41,24 +41,35 @@ Outcome World::import_outcome(const Object& object) {
 }
 
 // Only the user can order work on two imports outside runs. This waits for the others' work, and
-// returns false if one is still in use or would miss what the host writes.
-bool World::follow_other_imports(const Object& object, bool host_writes) {
+// returns false if one is still in use.
+bool World::follow_other_imports(const Object& object) {
   if (object.span.memory != descriptor_) return true;
   const std::vector<Object*> others = other_imports(object);
   bool all_bound = std::ranges::all_of(roots_of(object), &Root::bound);
   for (const Object* other : others) {
-    const bool bound = roots_of(*other).front()->bound;
-    if (!regions_of(*other).empty() || !runs_of(*other).empty() ||
-        (host_writes && !bound && !(object.in_place == true && other->in_place == true))) {
-      return false;
-    }
-    all_bound &= bound;
+    if (!regions_of(*other).empty() || !runs_of(*other).empty()) return false;
+    all_bound &= roots_of(*other).front()->bound;
   }
   await_if([&](const Borrowed& borrowed) {
     return borrowed.span.memory == descriptor_ && borrowed.callback != nullptr;
   });
   if (!others.empty() && !all_bound && last_import_ != &object) settle();
   last_import_ = &object;
+  return true;
+}
+
+// False for a run with two imports, of which one is not bound yet, or both are in place and one is
+// written: nothing says when the other sees those writes.
+bool World::is_clear_what_imports_do(const Run& run) {
+  for (const RunMemory& one : run.memories) {
+    for (const RunMemory& other : run.memories) {
+      if (&one == &other || one.span.memory != descriptor_ || other.span.memory != descriptor_)
+        continue;
+      if (!roots_of(*one.object).front()->bound ||
+          (!one.outputs.empty() && !exclude_each_other(*one.object, *other.object)))
+        return false;
+    }
+  }
   return true;
 }
 
@@ -98,6 +109,11 @@ void World::import_memory() {
            handle.parent == nullptr;
   });
   if (one_in(2)) exporter = nullptr;
+  // As import.h advises, the first import is mostly bound before the second is made.
+  Handle* first = some_handle([&](const Handle& handle) {
+    return handle.span.memory == descriptor_ && handle.attached() && !handle.root->bound;
+  });
+  if (first != nullptr && !one_in(3)) bind_whole(some_idle_io(), *first);
   const std::optional<Outcome> outcome = new_import_outcome(access);
   if (!outcome) return;
 
@@ -123,6 +139,7 @@ void World::import_memory() {
   Handle& handle = add_root(buffer, add_object(span, access, workspace), workspace);
   handle.callback = callback_in(options);
   imported(handle.object(), zcopy_buffer_placement(buffer));
+  if (!other_imports(handle.object()).empty() && one_in(2)) bind_whole(some_idle_io(), handle);
 }
 
 }  // namespace zcopy::model

@@ -80,7 +80,7 @@ void World::launch() {
   if (!writes(handle->device_access())) access = ZCOPY_READ;
   if (!reads(handle->device_access())) access = ZCOPY_WRITE;
   if (!launch_outcome(*handle, writes(access)).may_succeed || object.stale ||
-      !follow_other_imports(object, false)) {
+      !follow_other_imports(object)) {
     return;
   }
 

@@ -14,7 +14,7 @@ std::optional<Outcome> World::prepare_map(const Handle& handle, Span span, zcopy
     return std::nullopt;
   }
   if (map_outcome(handle, span, access, true).may_succeed) {
-    if (!follow_other_imports(object, writes(access))) return std::nullopt;
+    if (!follow_other_imports(object)) return std::nullopt;
     await_other_users(handle, span);
   }
   // Those waits may have settled an open case.

@@ -133,9 +133,11 @@ Outcome World::plan(const Io& io, Run& run) {
     if (memory.object == nullptr) continue;
     outcome.add(import_outcome(*memory.object));
     for (const RunMemory& other : run.memories) {
-      // Both would be the device's.
+      // One run may have two imports, unless both are outputs.
       outcome.refuse_if(memory.span.memory == descriptor_ && other.span.memory == descriptor_ &&
-                            &other != &memory && exclude_each_other(*memory.object, *other.object),
+                            &other != &memory && !memory.outputs.empty() &&
+                            !other.outputs.empty() &&
+                            exclude_each_other(*memory.object, *other.object),
                         ZCOPY_ERROR_OVERLAP);
     }
   }

@@ -106,6 +106,7 @@ void World::set_backing() {
   Root& root = reroot(*handle, wrapped_object(span, access, workspace_in(old.object->context)));
   root.old_callbacks.clear();
   root.fixed_address = nullptr;
+  root.requires_in_place = false;
   handle->callback = callback_in(options);
   handle->span = span;
   give_up(old.object->span);
@@ -153,6 +154,7 @@ void World::set_same_backing() {
   forget_steady_runs();
   if (handle->callback != nullptr) handle->root->old_callbacks.push_back(handle->callback);
   handle->callback = callback_in(options);
+  handle->root->requires_in_place = way == 1;
   object.kind = Object::Kind::kWrap;
   if (!handle->root->bound) changed(object, handle->root->queue);
 }

@@ -124,7 +124,7 @@ Outcome World::map_outcome(const Handle& handle, Span span, zcopy_access access,
   outcome.refuse_if(!runs_of(object).empty(), ZCOPY_ERROR_IN_RUN);
   outcome.refuse_if(writes(access) && span.memory->constant, ZCOPY_ERROR_INVALID_ARGUMENT);
   if (span.memory == descriptor_) {
-    outcome.add(import_outcome(object));
+    outcome.add(import_outcome(object, writes(access)));
   } else {
     outcome.refuse_if(writes(access) && device_has(span, true, &object), ZCOPY_ERROR_OVERLAP);
   }

@@ -14,13 +14,12 @@ void World::commit(RunMemory& memory) {
 
 // Waits for what the user must before the run. False if the headers leave the case open.
 bool World::prepare(const Run& run, const Outcome& outcome) {
-  size_t imports = 0;
+  if (!is_clear_what_imports_do(run)) return false;
   for (const RunMemory& memory : run.memories) {
-    if (memory.object != nullptr && outcome.may_succeed &&
-        !follow_other_imports(*memory.object, false)) {
+    if (memory.object != nullptr && outcome.may_succeed && !follow_other_imports(*memory.object)) {
       return false;
     }
-    imports += memory.span.memory == descriptor_ ? 1 : 0;
+
     for (const Object* object : objects_over(memory.span)) {
       // Another handle's map or upload is not this io's to wait for.
       if ((object != memory.object || object->was_shared) &&
@@ -33,8 +32,7 @@ bool World::prepare(const Run& run, const Outcome& outcome) {
              (memory.object == nullptr || borrowed.through != memory.object);
     });
   }
-  // Two imports in place are the same bytes, but nothing says when one sees the other's writes.
-  return imports < 2 || !outcome.may_succeed;
+  return true;
 }
 
 // Whether the run's start must not block: nothing has changed, and no other context is involved.

@@ -20,8 +20,8 @@ void World::query_placement() {
 }
 
 void World::place() {
-  Io& io = some_io();
-  const std::string name = std::array{"in", "in2", "out", "update"}[below(4)];
+  Io& io = some_idle_io();
+  const std::string name = some_name_of(io);
   const auto placement = static_cast<zcopy_placement>(below(5));
   const auto binding = io.bindings.find(name);
   Outcome outcome;
