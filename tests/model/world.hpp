@@ -131,6 +131,8 @@ class World {
   Outcome map_outcome(const Handle& handle, Span span, zcopy_access access, bool through_handle);
   Outcome idle_outcome(const Handle& handle);
   Outcome launch_outcome(const Handle& handle, bool writing);
+
+  // world_queries.cpp
   void check_queries();
 
   // world_buffers.cpp
@@ -177,11 +179,13 @@ class World {
   void imported(Object& object, std::optional<zcopy_placement> placement);
   void import_memory();
 
-  // world_releases.cpp: steps that part a handle from its memory.
+  // world_releases.cpp
   void leave(Handle& handle);
   void release(Handle& handle);
-  Root& reroot(Handle& handle, Object* object);
   void release();
+
+  // world_backings.cpp
+  Root& reroot(Handle& handle, Object* object);
   void set_backing();
   void set_same_backing();
   Span moved_image(Handle& handle);
@@ -211,7 +215,7 @@ class World {
   void touch_map();
   void unmap();
 
-  // world_copies.cpp
+  // world_copy_sides.cpp
   std::optional<Side> host_side(Span whole, const Plane& plane, bool is_target, Outcome& outcome);
   std::optional<Side> buffer_side(Handle& handle, const Spans& rows, size_t pitch, bool is_target,
                                   Outcome& outcome);
@@ -219,11 +223,15 @@ class World {
                                 Outcome& outcome);
   void prepare(const Side& to, const Side& from, Outcome& outcome);
   void copied(const Side& to, const Side& from, const std::shared_ptr<Event>& done);
+
+  // world_copies.cpp
   bool copies_at_once(const Side& side, cl_context context) const;
   void copy(const Side& to, const Side& from, Outcome outcome, zcopy_workspace* workspace,
             const Stream* stream);
   void copy();
   void copy_in_run();
+
+  // world_transfers.cpp
   void transfer();
 
   // world_pipeline.cpp
@@ -231,7 +239,7 @@ class World {
 
   // world_bindings.cpp
   Root* root_at(Span span, cl_context context);
-  bool is_clear_what_pointer_binds(Span span);
+  bool starts_a_frame(Span span);
   Outcome pointer_outcome(Span span, bool reading, bool writing, cl_context context);
   Outcome bind_outcome(const Root* root, zcopy_access access, bool reading, bool writing);
   void forget_steady_runs();

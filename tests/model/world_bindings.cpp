@@ -48,8 +48,8 @@ Root* World::root_at(Span span, cl_context context) {
 }
 
 // The headers do not say whether a pointer binds a frame that starts there.
-bool World::is_clear_what_pointer_binds(Span span) {
-  return std::ranges::none_of(objects_over(span), [&](const Object* object) {
+bool World::starts_a_frame(Span span) {
+  return std::ranges::any_of(objects_over(span), [&](const Object* object) {
     return object->span.offset == span.offset && object->kind == Object::Kind::kFrame;
   });
 }
@@ -101,7 +101,7 @@ void World::bind(Io& io, const std::string& name, const Binding& binding) {
     outcome.refuse_if(handle->object().context != context, ZCOPY_ERROR_WRONG_OWNER);
   } else {
     if ((binding.pointer.memory->constant && name_writes(name)) ||
-        !is_clear_what_pointer_binds(binding.pointer)) {
+        starts_a_frame(binding.pointer)) {
       return;
     }
     await(binding.pointer, false);

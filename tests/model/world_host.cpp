@@ -103,8 +103,8 @@ void World::touch_host() {
     const bool shared = !std::ranges::all_of(roots, &Root::bound) ||
                         (object->was_shared && !object->callbacks.empty());
     // The producer sees what is written through a map only after the unmap.
-if (span.memory == descriptor_ && !regions_of(*object).empty()) return;
-if (!is_hosts || (shared && (object->has_readers || object->has_writers))) return;
+    if (span.memory == descriptor_ && !regions_of(*object).empty()) return;
+    if (!is_hosts || (shared && (object->has_readers || object->has_writers))) return;
   }
   if (!runs_over(span).empty()) return;
   await(span, true);

@@ -86,9 +86,10 @@ Outcome World::names_outcome(const Io& io) {
       // A staged image is a copy, which would not see the other name's writes, or would undo them.
       const Spans staged = staged_rows(mine);
       // Yet one run may have two imports, and the headers do not say which rule wins.
-const bool two_imports = mine.span().memory->fd >= 0 && mine.handle->root != other.handle->root;
-outcome.refuse_if(!two_imports && any_overlap(staged, other.rows()), ZCOPY_ERROR_OVERLAP);
-outcome.may_refuse_if(two_imports && any_overlap(staged, other.rows()), ZCOPY_ERROR_OVERLAP);
+      const bool two_imports =
+          mine.span().memory->fd >= 0 && mine.handle->root != other.handle->root;
+      outcome.refuse_if(!two_imports && any_overlap(staged, other.rows()), ZCOPY_ERROR_OVERLAP);
+      outcome.may_refuse_if(two_imports && any_overlap(staged, other.rows()), ZCOPY_ERROR_OVERLAP);
       // A frame's name may count as having the bytes between its rows too.
       outcome.may_refuse_if(other.handle != nullptr && other.handle->frame != nullptr &&
                                 any_overlap(staged, {other.span()}),
