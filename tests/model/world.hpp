@@ -167,7 +167,11 @@ class World {
   Picture some_picture();
   static void add_planes(Handle& handle, const Picture& picture);
   void give_back_to_producer(const Handle& frame);
-  void frame();
+  Handle* make_frame(Picture picture, size_t start, Span owned, Handle* parent,
+                     zcopy_workspace* workspace, Outcome outcome);
+  void wrap_frame();
+  void view_frame();
+  void import_frame();
 
   // world_imports.cpp
   static bool imports_memory();

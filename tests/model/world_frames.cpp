@@ -1,4 +1,4 @@
-// The step that makes frames. They are then mapped, bound and released like buffers.
+// Steps that make frames. They are then mapped, bound and released like buffers.
 #include "model/world.hpp"
 
 namespace zcopy::model {
@@ -31,6 +31,7 @@ size_t divide_up(size_t count, size_t unit) { return (count + unit - 1) / unit; 
 struct World::Picture {
   zcopy_frame_layout layout = ZCOPY_FRAME_LAYOUT_INIT;
   std::vector<cl_channel_order> orders;
+  zcopy_access access = ZCOPY_READ_WRITE;
   Planes crop;
   size_t bytes = 0;  // With the last row's padding.
 };
@@ -40,6 +41,7 @@ World::Picture World::some_picture() {
   zcopy_frame_layout& layout = picture.layout;
   const auto& [pixels, formats] = pixel_formats()[below(pixel_formats().size())];
   layout.format = pixels;
+  if (one_in(3)) picture.access = ZCOPY_READ;
   layout.width = one_of<size_t>({8, 7});
   layout.height = one_of<size_t>({4, 5});
   if (one_in(2)) {
@@ -125,92 +127,106 @@ void World::give_back_to_producer(const Handle& frame) {
   }
 }
 
-void World::frame() {
-  Picture picture = some_picture();
+// The picture has its source, and starts `start` bytes into that. Null if it is refused. `owned` is
+// what the frame wraps or imports, unless it has a parent.
+Handle* World::make_frame(Picture picture, size_t start, Span owned, Handle* parent,
+                          zcopy_workspace* workspace, Outcome outcome) {
   zcopy_frame_layout& layout = picture.layout;
-  zcopy_plane_layout& source = layout.planes[0];
-  const zcopy_access access = one_of({ZCOPY_READ, ZCOPY_READ_WRITE, ZCOPY_READ_WRITE});
-  zcopy_workspace* workspace = some_workspace();
-  const auto offset = one_of<size_t>({0, 0, 128, 1024, 3});
-  Memory* block = some_host_memory().memory;
-  Handle* parent = one_in(2) ? mostly(&Handle::is_plain) : nullptr;
-  const bool imports = parent == nullptr && descriptor_ != nullptr && one_in(3);
-  if (!has_room()) return;
-
-  Span span;
-  std::optional<Outcome> outcome = Outcome();
-  if (parent != nullptr) {
-    const Object& object = parent->object();
-    if (!one_in(8)) workspace = workspace_in(object.context);
-    span = parent->span.part(offset, picture.bytes);
-    // Only the last row's padding may be missing, so such a frame might or might not fit.
-    if (!parent->span.contains(span)) return;
-    source.buffer = parent->buffer;
-    if (layout.as_images != 0) outcome = image_view_outcome(*parent);
-    outcome->add(bind_outcome(nullptr, object.device_access, reads(access), writes(access)));
-    outcome->refuse_if(!parent->attached(), ZCOPY_ERROR_RELEASED);
-    outcome->refuse_if(parent->is_image, ZCOPY_ERROR_UNSUPPORTED);
-    outcome->refuse_if(object.context != zcopy_workspace_context(workspace),
-                       ZCOPY_ERROR_WRONG_OWNER);
-  } else if (imports) {
-    // Every import has the first bytes, so that any two overlap.
-    span = {descriptor_, offset % 1024, picture.bytes};
-    source.fd = descriptor_->fd;
-    // A staged image hides the placement of its import, on which the rule for several depends.
-    if (layout.as_images != 0 && !objects_over({descriptor_, 0, kBytes}).empty()) return;
-    // Frames with no byte in common may or may not count as imports of one memory.
-    const Spans rows = rows_of(picture.crop, span);
-    if (some_handle([&](const Handle& other) {
-          return other.span.memory == descriptor_ && other.object().kind == Object::Kind::kFrame &&
-                 !any_overlap(other.rows(), rows);
-        }) != nullptr)
-      return;
-    outcome = new_import_outcome(access);
-  } else {
-    span = {block, offset, picture.bytes};
-    source.ptr = span.host();
-    source.bytes = span.bytes;
-    outcome = wrap_outcome(span, access, Object::Kind::kFrame);
-  }
-  if (!outcome) return;
-  const size_t start = parent != nullptr ? offset : imports ? span.offset : 0;
+  const bool as_images = layout.as_images != 0;
+  const Span span = (parent != nullptr ? parent->span : owned).part(start, picture.bytes);
   for (size_t i = 0; i < picture.orders.size(); ++i) {
     layout.planes[i].offset += start;
-    outcome->refuse_if(layout.as_images != 0 && !rig_.has_images_of(picture.orders[i], access),
-                       ZCOPY_ERROR_UNSUPPORTED);
+    outcome.refuse_if(as_images && !rig_.has_images_of(picture.orders[i], picture.access),
+                      ZCOPY_ERROR_UNSUPPORTED);
   }
   // The memory may come by Arm's extension, which forbids the copies that a staged image needs.
-  outcome->may_refuse_if(layout.as_images != 0 && parent == nullptr &&
-                             zcopy_workspace_has_route(workspace, ZCOPY_ROUTE_ARM_IMPORT) != 0,
-                         ZCOPY_ERROR_UNSUPPORTED);
+  outcome.may_refuse_if(as_images && parent == nullptr &&
+                            zcopy_workspace_has_route(workspace, ZCOPY_ROUTE_ARM_IMPORT) != 0,
+                        ZCOPY_ERROR_UNSUPPORTED);
+  // An import may block, and so may the release of what a refused frame has wrapped.
+  const bool may_block = span.memory == descriptor_ || !outcome.refusals.empty();
 
-  const Span owned = imports ? Span{descriptor_, 0, span.end()} : span;
   const zcopy_buffer_options options = options_with_callback(owned);
   zcopy_frame* frame = nullptr;
   if (!call(text("make a frame of ", zcopy_pixel_format_name(layout.format),
-                 layout.as_images != 0 ? " images" : "", " to ", zcopy_access_name(access), " in ",
+                 as_images ? " images" : "", " to ", zcopy_access_name(picture.access), " in ",
                  name_of(span), parent != nullptr ? " of " + name_of(*parent) : "", ", first with ",
                  name_of(picture.crop[0]), " at ", picture.crop[0].offset),
-            // A failure after the wrap or the import releases that again.
-            *outcome, imports || !outcome->refusals.empty() ? Blocks::kMaybe : Blocks::kNever,
-            [&] { return zcopy_frame_create(workspace, &layout, access, &options, &frame); })) {
-    return;
+            outcome, may_block ? Blocks::kMaybe : Blocks::kNever, [&] {
+              return zcopy_frame_create(workspace, &layout, picture.access, &options, &frame);
+            })) {
+    return nullptr;
   }
   Handle& handle = parent != nullptr
                        ? add_view(nullptr, *parent, span)
-                       : add_root(nullptr, add_object(owned, access, workspace), workspace);
+                       : add_root(nullptr, add_object(owned, picture.access, workspace), workspace);
   handle.frame = frame;
-  handle.frame_access = access;
+  handle.frame_access = picture.access;
   handle.span = span;
   handle.callback = callback_in(options);
   add_planes(handle, picture);
-  if (parent != nullptr) return;
-  forget_steady_runs();
-  handle.object().kind = Object::Kind::kFrame;
-  if (!imports) return;
+  if (parent == nullptr) {
+    handle.object().kind = Object::Kind::kFrame;
+    forget_steady_runs();
+  }
+  return &handle;
+}
+
+void World::wrap_frame() {
+  Picture picture = some_picture();
+  Memory* block = some_host_memory().memory;
+  const Span span{block, one_of<size_t>({0, 0, 128, 1024, 3}), picture.bytes};
+  zcopy_workspace* workspace = some_workspace();
+  if (!has_room()) return;
+  picture.layout.planes[0].ptr = span.host();
+  picture.layout.planes[0].bytes = span.bytes;
+  const std::optional<Outcome> outcome = wrap_outcome(span, picture.access, Object::Kind::kFrame);
+  if (outcome) make_frame(picture, 0, span, nullptr, workspace, *outcome);
+}
+
+void World::view_frame() {
+  Picture picture = some_picture();
+  Handle* parent = mostly(&Handle::is_plain);
+  const auto start = one_of<size_t>({0, 0, 128, 1024, 3});
+  // Only the last row's padding may be missing, so a larger picture might or might not fit.
+  if (parent == nullptr || !has_room() || start + picture.bytes > parent->span.bytes) return;
+  const Object& object = parent->object();
+  zcopy_workspace* workspace = one_in(8) ? some_workspace() : workspace_in(object.context);
+  picture.layout.planes[0].buffer = parent->buffer;
+  Outcome outcome =
+      bind_outcome(nullptr, object.device_access, reads(picture.access), writes(picture.access));
+  if (picture.layout.as_images != 0) outcome.add(image_view_outcome(*parent));
+  outcome.refuse_if(!parent->attached(), ZCOPY_ERROR_RELEASED);
+  outcome.refuse_if(parent->is_image, ZCOPY_ERROR_UNSUPPORTED);
+  outcome.refuse_if(object.context != zcopy_workspace_context(workspace), ZCOPY_ERROR_WRONG_OWNER);
+  make_frame(picture, start, {}, parent, workspace, outcome);
+}
+
+void World::import_frame() {
+  Picture picture = some_picture();
+  const auto start = one_of<size_t>({0, 0, 128, 3});
+  zcopy_workspace* workspace = some_workspace();
+  if (descriptor_ == nullptr || !has_room()) return;
+  // Every import has the first bytes, so that any two overlap.
+  const Span owned{descriptor_, 0, start + picture.bytes};
+  // A staged image hides the placement of its import, on which the rule for several depends.
+  const bool as_images = picture.layout.as_images != 0;
+  if (as_images && !objects_over(owned).empty()) return;
+  // Frames with no byte in common may or may not count as imports of one memory.
+  const Spans rows = rows_of(picture.crop, owned.part(start, picture.bytes));
+  const Handle* apart = some_handle([&](const Handle& other) {
+    return other.span.memory == descriptor_ && other.object().kind == Object::Kind::kFrame &&
+           !any_overlap(other.rows(), rows);
+  });
+  if (apart != nullptr) return;
+  const std::optional<Outcome> outcome = new_import_outcome(picture.access);
+  if (!outcome) return;
+  picture.layout.planes[0].fd = descriptor_->fd;
+  const Handle* handle = make_frame(picture, start, owned, nullptr, workspace, *outcome);
+  if (handle == nullptr) return;
   zcopy_placement placement{};
-  check(zcopy_frame_placement(frame, &placement, nullptr));
-  imported(handle.object(), handle.is_image ? std::nullopt : std::optional(placement));
+  check(zcopy_frame_placement(handle->frame, &placement, nullptr));
+  imported(handle->object(), as_images ? std::nullopt : std::optional(placement));
 }
 
 }  // namespace zcopy::model
