@@ -50,14 +50,16 @@ struct Object {
   zcopy_access device_access = ZCOPY_READ_WRITE;
   cl_context context = nullptr;
   Kind kind = Kind::kOther;
-  // For an import. Empty where zcopy does not say, as for a frame of staged images.
-  std::optional<bool> in_place;
+  // For an import: it is in place, by another route than khr-dma-buf. Empty where zcopy does not
+  // say.
+  std::optional<bool> is_coherent;
   // Work on it may be in flight on several queues, which only the user can order.
   bool has_readers = false;
   bool has_writers = false;
   cl::CommandQueue last_writer;
   bool was_launched = false;
   bool was_shared = false;
+  bool has_own_placement = false;  // Its options chose it.
   // The host has changed it through a bound handle, behind the back of the unbound ones.
   bool stale = false;
   std::vector<Callback*> callbacks;
@@ -130,6 +132,13 @@ struct RunMemory {
   bool has_gaps = false;  // One of its names has several rows.
   bool only_rows = true;  // All of its names come from zcopy_set_rows.
   Memory on_device;
+
+  // Whether the bytes lie between its rows.
+  bool skips(Span bytes) const {
+    return has_gaps && !any_overlap({bytes}, inputs) && !any_overlap({bytes}, outputs);
+  }
+  // The host keeps the bytes between a pointer's rows.
+  bool leaves_gaps_to_host() const { return object == nullptr && only_rows; }
 };
 
 // What an io gives to the device in a run.
@@ -176,10 +185,15 @@ inline bool covers(zcopy_access held, zcopy_access wanted) {
          (held == ZCOPY_WRITE && wanted == ZCOPY_OVERWRITE);
 }
 
+inline bool is_coherent(const zcopy_buffer* import) {
+  return zcopy_buffer_placement(import) == ZCOPY_IN_PLACE &&
+         zcopy_buffer_route(import) != ZCOPY_ROUTE_KHR_DMA_BUF;
+}
+
 // Whether only one of two imports of the same memory may be the device's at a time.
 inline bool exclude_each_other(const Object& one, const Object& other, bool host_writes = false) {
   return (host_writes || writes(one.device_access) || writes(other.device_access)) &&
-         !(one.in_place == true && other.in_place == true);
+         !(one.is_coherent == true && other.is_coherent == true);
 }
 
 // How a call must end. With no refusal it must succeed, and with several any of them will do.

@@ -47,6 +47,15 @@ inline bool any_overlap(const Spans& some, const Spans& others) {
   });
 }
 
+// Whether each byte of `wanted` is in one of the spans.
+inline bool covered(const Spans& spans, Span wanted) {
+  for (size_t i = 0; i < wanted.bytes; ++i) {
+    if (std::ranges::none_of(spans, [&](Span s) { return s.contains(wanted.part(i, 1)); }))
+      return false;
+  }
+  return true;
+}
+
 // Rows inside a span: an image, a plane of a frame, a crop, or with one row a plain array.
 struct Plane {
   size_t offset = 0;  // Of the row with the lowest address.

@@ -180,7 +180,7 @@ class World {
   bool follow_other_imports(const Object& object);
   bool is_clear_what_imports_do(const Run& run);
   std::optional<Outcome> new_import_outcome(zcopy_access access);
-  void imported(Object& object, std::optional<zcopy_placement> placement);
+  void imported(Object& object, std::optional<bool> coherent);
   void import_memory();
 
   // world_releases.cpp

@@ -20,8 +20,11 @@ void World::set_backing() {
   const Root& old = *handle->root;
   const zcopy_access access = old.object->device_access;
   std::optional<Outcome> outcome = wrap_outcome(span, access, Object::Kind::kWrap);
+  if (!outcome) return;
+  outcome->refuse_if(span.overlaps(old.object->span), ZCOPY_ERROR_OVERLAP);
   // A name that used more bytes than the new backing has would be refused at its next run.
-  if (!outcome || span.bytes < handle->span.bytes || !objects_over(span).empty()) return;
+  if (outcome->may_succeed && (span.bytes < handle->span.bytes || !objects_over(span).empty()))
+    return;
   outcome->add(idle_outcome(*handle));
   outcome->refuse_if(
       handle->parent != nullptr || old.origin == Root::Origin::kPool || handle->is_image,
@@ -87,6 +90,7 @@ void World::set_same_backing() {
   if (handle->callback != nullptr) handle->root->old_callbacks.push_back(handle->callback);
   handle->callback = callback_in(options);
   handle->root->requires_in_place = way == 1;
+  object.has_own_placement = way != 0;
   object.kind = Object::Kind::kWrap;
   if (!handle->root->bound) changed(object, handle->root->queue);
 }
@@ -129,7 +133,6 @@ void World::move() {
     // A bound import is not the device's, but its move may have to make it so for a moment.
     if (!import_outcome(handle->object()).may_succeed || !follow_other_imports(handle->object()))
       return;
-    if (!other_imports(handle->object()).empty()) await(old.span, true);
   }
   if (crosses) await(old.span, false);
   const cl::CommandQueue queue = queue_of(to);
@@ -144,7 +147,7 @@ void World::move() {
     Object* object = add_object(span, old.device_access, to);
     // An adopted cl_mem cannot follow, so its memory is now wrapped.
     object->kind = span.memory->is_block() && !handle->is_image ? Object::Kind::kWrap : old.kind;
-    object->in_place = zcopy_buffer_placement(handle->buffer) == ZCOPY_IN_PLACE;
+    object->is_coherent = is_coherent(handle->buffer);
     changed(*object, queue);
     reroot(*handle, object);
     forget_steady_runs();

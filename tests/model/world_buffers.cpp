@@ -76,16 +76,23 @@ std::optional<Outcome> World::wrap_outcome(Span span, zcopy_access access, Objec
   Outcome outcome;
   for (const Object* other : objects_over(span)) {
     const bool both_read = !writes(access) && !writes(other->device_access);
-    // A frame may or may not share the cl_mem of a buffer of the very same bytes.
-    if (both_read && other->span == span && (kind == kFrame || other->kind == kFrame))
+    // With other options or as a frame, the very same bytes may or may not share a cl_mem.
+    if (both_read && other->span == span &&
+        (kind == kFrame || other->kind == kFrame || other->has_own_placement))
       return std::nullopt;
     outcome.refuse_if(!both_read, ZCOPY_ERROR_OVERLAP);
+    const bool may_share =
+        kind == Object::Kind::kWrap && other->kind == kind && other->span == span;
+    for (const Region* region : regions_of(*other)) {
+      outcome.refuse_if(!may_share && writes(region->access) && region->span.overlaps(span),
+                        ZCOPY_ERROR_OVERLAP);
+    }
     // The new buffer's first contents would race with that write.
     const bool is_written =
         other->has_writers || std::ranges::any_of(regions_of(*other), [](const Region* region) {
           return writes(region->access);
         });
-    if (both_read && is_written) return std::nullopt;
+    if (is_written && outcome.may_succeed) return std::nullopt;
   }
   if (outcome.may_succeed) await(span, false);
   return outcome;

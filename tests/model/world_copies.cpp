@@ -84,8 +84,7 @@ void World::copy_in_run() {
       (binding.handle != nullptr && binding.handle->frame != nullptr)) {
     return;
   }
-  // The headers do not say whether an input may be written if its cl_mem also has an output.
-  if (is_target && !name_writes(name) && !memory->outputs.empty()) return;
+
   if (one_in(2)) use_name(io, name);
 
   zcopy_buffer* buffer = nullptr;
@@ -120,7 +119,10 @@ void World::copy_in_run() {
       (outer->handle != nullptr && outer->handle->object().context != context)) {
     return;
   }
-  outcome.refuse_if(is_target && !name_writes(name), ZCOPY_ERROR_IN_RUN);
+  // A copy must not write what is only an input.
+  for (const Span& row : plane.rows_in(binding.base()))
+    outcome.refuse_if(is_target && !name_writes(name) && !covered(memory->outputs, row),
+                      ZCOPY_ERROR_IN_RUN);
   const Stream* stream =
       one_in(4) && context == rig_.in_order.context() ? &streams_[below(2)] : nullptr;
   copy(is_target ? inner : *outer, is_target ? *outer : inner, outcome, workspace_in(context),

@@ -32,6 +32,7 @@ struct World::Picture {
   zcopy_frame_layout layout = ZCOPY_FRAME_LAYOUT_INIT;
   std::vector<cl_channel_order> orders;
   zcopy_access access = ZCOPY_READ_WRITE;
+  zcopy_route route = ZCOPY_ROUTE_AUTO;
   Planes crop;
   size_t bytes = 0;  // With the last row's padding.
 };
@@ -146,7 +147,8 @@ Handle* World::make_frame(Picture picture, size_t start, Span owned, Handle* par
   // An import may block, and so may the release of what a refused frame has wrapped.
   const bool may_block = span.memory == descriptor_ || !outcome.refusals.empty();
 
-  const zcopy_buffer_options options = options_with_callback(owned);
+  zcopy_buffer_options options = options_with_callback(owned);
+  options.route = picture.route;
   zcopy_frame* frame = nullptr;
   if (!call(text("make a frame of ", zcopy_pixel_format_name(layout.format),
                  as_images ? " images" : "", " to ", zcopy_access_name(picture.access), " in ",
@@ -209,16 +211,21 @@ void World::import_frame() {
   if (descriptor_ == nullptr || !has_room()) return;
   // Every import has the first bytes, so that any two overlap.
   const Span owned{descriptor_, 0, start + picture.bytes};
-  // A staged image hides the placement of its import, on which the rule for several depends.
-  const bool as_images = picture.layout.as_images != 0;
-  if (as_images && !objects_over(owned).empty()) return;
-  // Frames with no byte in common may or may not count as imports of one memory.
+  // The rule for several imports depends on their placements and routes. A frame does not give its
+  // route, and a staged image hides its import's placement.
+  const bool has_khr = zcopy_workspace_has_route(workspace, ZCOPY_ROUTE_KHR_DMA_BUF) != 0;
+  const bool by_khr = has_khr && one_in(2);
+  const bool is_hidden = !by_khr && (has_khr || picture.layout.as_images != 0);
+  if (is_hidden && !objects_over(owned).empty()) return;
+  if (by_khr) picture.route = ZCOPY_ROUTE_KHR_DMA_BUF;
+  // Frames with no byte in common may or may not count as imports of one memory, unless the driver
+  // takes all of it.
   const Spans rows = rows_of(picture.crop, owned.part(start, picture.bytes));
   const Handle* apart = some_handle([&](const Handle& other) {
     return other.span.memory == descriptor_ && other.object().kind == Object::Kind::kFrame &&
            !any_overlap(other.rows(), rows);
   });
-  if (apart != nullptr) return;
+  if (apart != nullptr && !by_khr) return;
   const std::optional<Outcome> outcome = new_import_outcome(picture.access);
   if (!outcome) return;
   picture.layout.planes[0].fd = descriptor_->fd;
@@ -226,7 +233,8 @@ void World::import_frame() {
   if (handle == nullptr) return;
   zcopy_placement placement{};
   check(zcopy_frame_placement(handle->frame, &placement, nullptr));
-  imported(handle->object(), as_images ? std::nullopt : std::optional(placement));
+  const bool coherent = !by_khr && placement == ZCOPY_IN_PLACE;
+  imported(handle->object(), is_hidden ? std::nullopt : std::optional(coherent));
 }
 
 }  // namespace zcopy::model

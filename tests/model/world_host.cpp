@@ -60,9 +60,10 @@ void World::await(const Borrowed& borrowed) {
   std::fill_n(borrowed.span.expected(), borrowed.span.bytes, 0xdd);
 }
 
-// zcopy orders a call on a buffer after all work on that buffer. Other users of the same host
-// memory are the caller's to wait for.
+// zcopy orders a call on a buffer after all work on that buffer, and after the runs of other
+// imports. Other users of the same host memory are the caller's to wait for.
 void World::await_other_users(const Handle& handle, Span span) {
+  if (!other_imports(handle.object()).empty()) return await(span, false);
   if (objects_over(span).size() > 1 || is_bound_as_pointer(span)) return await(span, true);
   await_if([&](const Borrowed& borrowed) {
     return borrowed.span.overlaps(span) && borrowed.through != &handle.object();

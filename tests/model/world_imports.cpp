@@ -58,7 +58,7 @@ bool World::follow_other_imports(const Object& object) {
   return true;
 }
 
-// False for a run with two imports, of which one is not bound yet, or both are in place and one is
+// False for a run with two imports, of which one is not bound yet, or both are coherent and one is
 // written: nothing says when the other sees those writes.
 bool World::is_clear_what_imports_do(const Run& run) {
   for (const RunMemory& one : run.memories) {
@@ -78,25 +78,25 @@ std::optional<Outcome> World::new_import_outcome(zcopy_access access) {
   const Span all{descriptor_, 0, kBytes};
   Outcome outcome;
   for (const Object* other : objects_over(all)) {
-    if (!other->in_place.has_value() || !regions_of(*other).empty()) return std::nullopt;
+    if (!other->is_coherent.has_value() || !regions_of(*other).empty()) return std::nullopt;
     const bool is_devices = !runs_of(*other).empty() || !roots_of(*other).front()->bound;
     const bool conflicts = is_devices && (writes(access) || writes(other->device_access));
-    outcome.refuse_if(conflicts && !*other->in_place, ZCOPY_ERROR_OVERLAP);
+    outcome.refuse_if(conflicts && !*other->is_coherent, ZCOPY_ERROR_OVERLAP);
     // The new one's placement is not known yet, so imported() checks a success.
     outcome.may_refuse_if(conflicts, ZCOPY_ERROR_OVERLAP);
     // Its first contents would race with that work.
     if (other->has_writers && outcome.may_succeed) settle();
   }
-  if (outcome.may_succeed) await(all, true);
+  if (outcome.may_succeed) await(all, false);
   return outcome;
 }
 
-void World::imported(Object& object, std::optional<zcopy_placement> placement) {
+void World::imported(Object& object, std::optional<bool> coherent) {
   has_imports_ = true;
   forget_steady_runs();
-  if (placement) object.in_place = *placement == ZCOPY_IN_PLACE;
+  object.is_coherent = coherent;
   if (!import_outcome(object).may_succeed)
-    refuse("two imports of one memory are the device's, and are not both in place");
+    refuse("two imports of one memory are the device's, and can disagree");
 }
 
 void World::import_memory() {
@@ -138,7 +138,7 @@ void World::import_memory() {
   if (!made) return;
   Handle& handle = add_root(buffer, add_object(span, access, workspace), workspace);
   handle.callback = callback_in(options);
-  imported(handle.object(), zcopy_buffer_placement(buffer));
+  imported(handle.object(), is_coherent(buffer));
   if (!other_imports(handle.object()).empty() && one_in(2)) bind_whole(some_idle_io(), handle);
 }
 

@@ -46,12 +46,14 @@ void World::map_buffer(Handle& handle, Span span, zcopy_access access) {
   if (!outcome) return;
   const std::vector<cl_event> after =
       async ? some_events(handle.root->queue) : std::vector<cl_event>();
+  // It may have to wait for another import's run in another context.
+  const bool at_once = async && other_imports(handle.object()).empty();
   void* address = nullptr;
   cl_event ready = nullptr;
   const size_t offset = span.offset - handle.span.offset;
   if (!call(text(async ? "map without waiting " : "map ", name_of(span), " of ", name_of(handle),
                  " to ", zcopy_access_name(access)),
-            *outcome, async ? Blocks::kNever : Blocks::kMaybe, [&] {
+            *outcome, at_once ? Blocks::kNever : Blocks::kMaybe, [&] {
               return async ? zcopy_buffer_map_async(handle.buffer, access, offset, span.bytes,
                                                     after.size(), after.data(), &address, &ready)
                            : zcopy_buffer_map_range(handle.buffer, access, offset, span.bytes,

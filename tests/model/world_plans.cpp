@@ -4,15 +4,6 @@
 namespace zcopy::model {
 namespace {
 
-// Whether each byte of `wanted` is in one of the spans.
-bool covered(const Spans& spans, Span wanted) {
-  for (size_t i = 0; i < wanted.bytes; ++i) {
-    if (std::ranges::none_of(spans, [&](Span s) { return s.contains(wanted.part(i, 1)); }))
-      return false;
-  }
-  return true;
-}
-
 Spans staged_rows(const Binding& binding) {
   Planes planes = binding.planes();
   std::erase_if(planes, [](const Plane& plane) { return !plane.is_staged; });

@@ -13,6 +13,9 @@ void World::leave(Handle& handle) {
   for (Callback* callback : root.old_callbacks) object.callbacks.push_back(callback);
   if (handle.callback != nullptr) object.callbacks.push_back(handle.callback);
   if (!roots_of(object).empty()) {
+    for (Handle& view : handles_) {
+      if (view.root == &root && view.map) unmapped(view);
+    }
     object.has_readers |= handle.callback != nullptr || !root.old_callbacks.empty();
     return;
   }

@@ -63,17 +63,17 @@ bool World::is_in_a_run(const Handle& handle) const {
   return false;
 }
 
-// The headers do not say whose the bytes between an open run's rows are.
+// The headers do not say whose the bytes between the rows of a buffer in an open run are.
 bool World::is_between_rows(Span span) {
   return std::ranges::any_of(runs_over(span), [&](const RunMemory* memory) {
-    return memory->has_gaps && !any_overlap({span}, memory->inputs) &&
-           !any_overlap({span}, memory->outputs);
+    return memory->skips(span) && !memory->leaves_gaps_to_host();
   });
 }
 
 // Whether the device has some of the bytes, so that the host's use of them would be wrong.
 bool World::device_has(Span span, bool writing, const Object* except) {
   for (const RunMemory* memory : runs_over(span)) {
+    if (memory->skips(span) && memory->leaves_gaps_to_host()) continue;
     if ((except == nullptr || memory->object != except) && (writing || !memory->outputs.empty()))
       return true;
   }
