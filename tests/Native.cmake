@@ -133,6 +133,7 @@ endif()
 set(two_devices ${in_place} "POCL_DEVICES=pthread pthread")
 add_test_in(two_devices conformance conformance_tests --gtest_brief=1 --gtest_filter=Devices.*)
 add_test_in(in_place unit unit_tests --gtest_brief=1)
+add_test_in(in_place model_coverage ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/model)
 add_test_in(imitated drivers driver_tests --gtest_brief=1)
 
 # The tests see only the models that scripts/download_models.py has fetched at their pinned revisions.
