@@ -91,7 +91,7 @@ void RunPlan::make(const Bindings& bindings, const std::shared_ptr<Queue>& queue
     first = last;
   }
   has_busy_neighbours_ = find_busy_neighbours();
-  for (const Entry& entry : entries()) {
+  for (Entry& entry : own_entries()) {
     try {
       check_entry(entry);
     } catch (const Error& error) {
@@ -114,6 +114,7 @@ void RunPlan::add_entry(std::span<const Binding* const> names,
   use.outputs.clear();
   use.rows.clear();
   use.staged_images.clear();
+  use.has_rival_output = false;
 
   for (const Binding* name : names) {
     const Layout layout = name->layout.at(offset_in_storage(*name));
@@ -159,7 +160,7 @@ bool RunPlan::find_busy_neighbours() const {
   return false;
 }
 
-void RunPlan::check_entry(const Entry& entry) const {
+void RunPlan::check_entry(Entry& entry) const {
   Storage& storage = *entry.storage;
   check_begin(storage, entry.use);
   if (!has_busy_neighbours_ || !storage.has_neighbours()) return;
@@ -168,10 +169,11 @@ void RunPlan::check_entry(const Entry& entry) const {
 
   const Choice& choice = storage.allocation().choice;
   OtherImports(storage).require_no_active_rival(choice);
-  if (entry.use.outputs.empty()) return;
   for (const Claimant& rival : OtherImports(storage).rivals(choice)) {
     const Entry* other = entry_for(*rival.storage);
     if (other == nullptr || other->use.outputs.empty()) continue;
+    entry.use.has_rival_output = true;
+    if (entry.use.outputs.empty()) continue;
     fail(
         ZCOPY_ERROR_OVERLAP, "'", other->binding->name,
         "' is another import of the same memory, and an output too; bind one import to both names");

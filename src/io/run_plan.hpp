@@ -41,7 +41,7 @@ class RunPlan {
   void add_entry(std::span<const Binding* const> names, const std::shared_ptr<Queue>& queue);
   const Entry* entry_for(const Storage& storage) const;
   bool find_busy_neighbours() const;
-  void check_entry(const Entry& entry) const;
+  void check_entry(Entry& entry) const;
 
   std::vector<const Binding*> names_;  // By storage, and then by offset.
   std::vector<Entry> entries_;         // By storage. Only the first `count_` are in use.

@@ -37,14 +37,15 @@ class ImageMemory final : public Memory {
     if (writes(host_access)) upload(to, range);
   }
 
-  // Image commands need pointers aligned to a pixel, so other memory passes through a buffer.
+  // Image commands need pointers aligned to a pixel, so other memory passes through a buffer. So
+  // does memory that another buffer has pinned in part, which NVIDIA refuses as an invalid value.
   void upload(Enqueue to, Range range) override {
     const auto [origin, region] = rows_of(range);
     if (is_aligned_to_pixels(traits.host, image_)) {
-      return check(
+      const cl_int code =
           clEnqueueWriteImage(to.queue.get(), mem(), CL_FALSE, origin.data(), region.data(),
-                              image_.pitch, 0, traits.host + range.offset, 0, nullptr, to.event()),
-          "clEnqueueWriteImage");
+                              image_.pitch, 0, traits.host + range.offset, 0, nullptr, to.event());
+      if (code != CL_INVALID_VALUE) return check(code, "clEnqueueWriteImage");
     }
     const Temporary packed(to.queue, image_.row_bytes * region[1]);
     enqueue_copy(to.queue, at(packed), at(range), image_.row_bytes, region[1]);
@@ -57,10 +58,10 @@ class ImageMemory final : public Memory {
   void download(Enqueue to, Range range) override {
     const auto [origin, region] = rows_of(range);
     if (is_aligned_to_pixels(traits.host, image_)) {
-      return check(
+      const cl_int code =
           clEnqueueReadImage(to.queue.get(), mem(), CL_FALSE, origin.data(), region.data(),
-                             image_.pitch, 0, traits.host + range.offset, 0, nullptr, to.event()),
-          "clEnqueueReadImage");
+                             image_.pitch, 0, traits.host + range.offset, 0, nullptr, to.event());
+      if (code != CL_INVALID_VALUE) return check(code, "clEnqueueReadImage");
     }
     const Temporary packed(to.queue, image_.row_bytes * region[1]);
     check(clEnqueueCopyImageToBuffer(to.queue.get(), mem(), packed.get(), origin.data(),

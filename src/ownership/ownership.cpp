@@ -41,7 +41,7 @@ std::optional<Refusal> refusal_of(const Ownership& state, Step step) {
   if (state.runs > 0) {
     if (step == kMap || needs_all_bytes)
       return Refusal{ZCOPY_ERROR_IN_RUN, "the buffer is in a run; call zcopy_io_end first"};
-    // A second run can upload nothing, as the first one's kernels may be reading the cl_mem.
+    // A second run can upload nothing, as the first one's kernels may be reading the bytes.
     const bool can_join = step == kBeginReading && !state.run_writes;
     if (begins_run(step) && !can_join) {
       return Refusal{ZCOPY_ERROR_IN_RUN,
@@ -120,7 +120,7 @@ HandOver take_drop(Ownership& state, unsigned& handles) {
 }
 
 HandOver take_begin(Ownership& state, bool writing) {
-  // A cl_mem that was made for this run has the bytes already, as has one that is in another run.
+  // Memory that was wrapped for this run has the bytes already, as has one that is in another run.
   const bool device_has_bytes = state.side == kDevice || state.runs > 0;
   if (state.side == kDevice) state.side = kHost;
   ++state.runs;

@@ -27,6 +27,9 @@ struct RunUse {
   };
   std::vector<StagedImage> staged_images{};
 
+  // The same run writes these bytes through another import, so its upload may become stale.
+  bool has_rival_output = false;
+
   size_t position = 0;  // For OpenRuns.
 };
 

@@ -13,6 +13,7 @@ namespace {
 Step step_to_begin(const Locked& state, const RunUse& run) {
   if (!run.outputs.empty()) return Step::kBeginWriting;
   if (state->runs.empty()) return Step::kBeginReading;
+  if (state->runs.any().has_rival_output) return Step::kBeginReadingMore;
   // The host cannot have changed bytes that are in a run, so another may read them with no upload.
   const std::vector<Range>& uploaded = state->runs.any().inputs;
   for (const Range& wanted : run.inputs) {

@@ -1,5 +1,5 @@
 // What a runtime needs that keeps all its tensors in a few large buffers.
-#include "support/routes.hpp"
+#include "support/planes.hpp"
 
 #ifndef _WIN32
 #include <sys/mman.h>
@@ -185,6 +185,26 @@ TEST_F(Arenas, WindowMovesWhileAPointerHasItsAddresses) {
   const Workspace other;
   move_to(other, window);
   EXPECT_EQ(on_device(other, window), slice(first, 4096, 8192));
+}
+
+// On NVIDIA the window pins some of the image's rows and not others.
+TEST_F(Arenas, ImageReachesOutOfAWindow) {
+  if (!has_images()) GTEST_SKIP() << "the device has no images";
+  HostVector<uint8_t> host(kBytes);
+  const Buffer window = Buffer::wrap(workspace, host.data(), 1404, ZCOPY_READ);
+  on_device(workspace, window);
+  const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 8, 3, 256, 0};
+  const Buffer image = Buffer::wrap_image(workspace, &host[1024], layout, ZCOPY_READ);
+  Io io(workspace);
+  io.set_input("image", image);
+  const Bytes last_row = pattern(32, 7);
+  std::ranges::copy(last_row, &host[1024 + 2 * 256]);
+  Bytes seen(last_row.size());
+  io.run([&](auto& run) {
+    queue.enqueueReadImage(cl::Image2D(run["image"], true), CL_TRUE, {0, 2, 0}, {8, 1, 1}, 0, 0,
+                           seen.data());
+  });
+  EXPECT_EQ(seen, last_row);
 }
 
 }  // namespace

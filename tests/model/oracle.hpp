@@ -129,8 +129,9 @@ struct RunMemory {
   Span span;
   Spans inputs;
   Spans outputs;
-  bool has_gaps = false;  // One of its names has several rows.
-  bool only_rows = true;  // All of its names come from zcopy_set_rows.
+  bool has_gaps = false;          // One of its names has several rows.
+  bool only_rows = true;          // All of its names come from zcopy_set_rows.
+  bool has_rival_output = false;  // The run writes it through another import, so none can join.
   Memory on_device;
 
   // Whether the bytes lie between its rows.

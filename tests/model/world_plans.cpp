@@ -105,6 +105,7 @@ Outcome World::other_runs_outcome(const RunMemory& mine) {
     if (both_pointers && mine.only_rows && other->only_rows) continue;
     outcome.may_refuse_if(!mine.outputs.empty() || !other->outputs.empty(), ZCOPY_ERROR_IN_RUN);
     if (mine.object == nullptr) continue;
+    outcome.may_refuse_if(other->has_rival_output, ZCOPY_ERROR_IN_RUN);
     // Runs that share a cl_mem can only read the same bytes of it.
     const auto reads_the_same = [&] {
       return mine.inputs == other->inputs ||
@@ -123,17 +124,18 @@ Outcome World::plan(const Io& io, Run& run) {
   for (const auto& [name, binding] : io.bindings) {
     if (binding.attached()) outcome.add(add_name(io, name, run));
   }
-  for (const RunMemory& memory : run.memories) {
+  for (RunMemory& memory : run.memories) {
     outcome.add(other_runs_outcome(memory));
     if (memory.object == nullptr) continue;
     outcome.add(import_outcome(*memory.object));
     for (const RunMemory& other : run.memories) {
+      const bool are_imports =
+          memory.span.memory == descriptor_ && other.span.memory == descriptor_;
+      if (!are_imports || &other == &memory || other.outputs.empty()) continue;
+      if (!exclude_each_other(*memory.object, *other.object)) continue;
       // One run may have two imports, unless both are outputs.
-      outcome.refuse_if(memory.span.memory == descriptor_ && other.span.memory == descriptor_ &&
-                            &other != &memory && !memory.outputs.empty() &&
-                            !other.outputs.empty() &&
-                            exclude_each_other(*memory.object, *other.object),
-                        ZCOPY_ERROR_OVERLAP);
+      memory.has_rival_output = true;
+      outcome.refuse_if(!memory.outputs.empty(), ZCOPY_ERROR_OVERLAP);
     }
   }
   return outcome;
