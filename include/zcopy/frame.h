@@ -14,8 +14,9 @@
 
 typedef struct zcopy_frame zcopy_frame;
 
-/* Each comment lists the planes, and what each is as an image. Chroma has half the width and half
- * the height, rounded up. Images have the type CL_UNORM_INT8, or CL_UNORM_INT16 for P010. */
+/* Each comment lists the planes, and what each is as an image. Unless it says otherwise, chroma has
+ * half the width and half the height, rounded up. Images have the type CL_UNORM_INT8, or
+ * CL_UNORM_INT16 for P010. */
 typedef ZCOPY_ENUM(zcopy_pixel_format){
     ZCOPY_PIXELS_OTHER = 0, /* Each plane gives its own size. It has no crop and no images. */
     ZCOPY_PIXELS_GREY = 1,  /* Y as CL_R. */

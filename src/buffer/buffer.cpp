@@ -60,7 +60,7 @@ cl_mem Buffer::mem() const {
 
 std::pair<cl_mem, size_t> Buffer::mem_and_offset() const {
   require_attached(*this);
-  if (allocation().is_pointer_memory()) {
+  if (allocation().lacks_cl_mem()) {
     fail(ZCOPY_ERROR_UNSUPPORTED, "the route '", zcopy_route_name(allocation().choice.route),
          "' has no cl_mem; use zcopy_buffer_set_kernel_arg");
   }
@@ -72,8 +72,7 @@ void Buffer::set_kernel_argument(cl_kernel kernel, cl_uint index) const {
   require_attached(*this);
   storage().expose();
   if (lacks_run(*this)) fail(ZCOPY_ERROR_NOT_IN_RUN, choice().reason);
-  if (allocation().is_pointer_memory())
-    return set_pointer_argument(storage(), kernel, index, offset());
+  if (allocation().lacks_cl_mem()) return set_pointer_argument(storage(), kernel, index, offset());
   if (view_.mem == nullptr && size() > 0) {
     fail(ZCOPY_ERROR_UNSUPPORTED, "a view at offset ", offset(),
          " has no cl_mem of its own; use a multiple of ", workspace_->sub_buffer_alignment(),

@@ -108,20 +108,19 @@ void await_claim(const Claimant& other, const Request& request) {
 
 enum class Opening { kFirst, kAgain };
 
-// Null if another thread has claimed some of the memory meanwhile.
+// Null if another thread has claimed or released some of the memory meanwhile.
 std::shared_ptr<Storage> share_or_open(const std::shared_ptr<Workspace>& workspace,
                                        const Request& request, const std::shared_ptr<Root>& root,
                                        Opening opening) {
   const Range addresses = request.addresses();
   const std::vector<Claimant> others = open_claimants_of(addresses);
   for (const Claimant& other : others) require_compatible(other, request);
-  for (const Claimant& other : others) {
-    if (can_share(other, *workspace, request) && add_root(*other.storage, root))
-      return other.storage;
+  const auto shared = std::ranges::find_if(
+      others, [&](const Claimant& other) { return can_share(other, *workspace, request); });
+  for (auto other = others.begin(); other != others.end(); ++other) {
+    if (opening == Opening::kFirst && other != shared) require_no_write_map(*other, addresses);
   }
-  if (opening == Opening::kFirst) {
-    for (const Claimant& other : others) require_no_write_map(other, addresses);
-  }
+  if (shared != others.end()) return add_root(*shared->storage, root) ? shared->storage : nullptr;
 
   const Origin origin = origin_of(request);
   if (std::ranges::none_of(others, is_exclusive_buffer)) {

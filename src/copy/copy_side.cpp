@@ -55,7 +55,11 @@ void CopySide::check() const {
     return;
   }
   if (is_target_) require_writable(buffer_->storage(), layout_);
-  if (needs_map()) require_mappable(*buffer_, this, map_range_, map_access_);
+  if (needs_map()) {
+    require_mappable(*buffer_, this, map_range_, map_access_);
+  } else if (is_target_) {
+    OtherImports(buffer_->storage()).require_no_active_rival(buffer_->allocation().choice, true);
+  }
 }
 
 Place CopySide::open(const Queue& copying) {

@@ -35,7 +35,7 @@ bool BoundPointers::is_unchanged(const Binding& binding, const Layout& layout, b
 
 void BoundPointers::admit(const Layout& layout, bool is_rows, zcopy_access direction) {
   const Request request = request_for(layout, writes(direction), is_rows);
-  // Any buffer over a cached pointer's bytes would have displaced it.
+  // Any buffer over a cached pointer's bytes would have evicted it.
   if (cache_.has(request.addresses())) return;
   if (const Buffer::Ptr buffer = buffer_at_pointer(workspace_, request)) {
     require_access(*buffer, reads(direction), writes(direction));

@@ -28,9 +28,9 @@ Buffer::Ptr PointerCache::take(NameHistory& name, Request& request) {
     name.drop_scratch();
     return buffer;
   }
-  const bool is_for_keeps = will_be_kept(name, request.addresses());
+  const bool is_kept_later = will_be_kept(name, request.addresses());
   const bool is_used_once =
-      !is_for_keeps && name.is_rebound_often && name.runs < policy::kRunsToRepayWrapping;
+      !is_kept_later && name.is_rebound_often && name.runs < policy::kRunsToRepayWrapping;
   const auto would_get = [&] { return choose(workspace_.site(), request); };
   if (!is_used_once || !policy::is_costly_to_share(workspace_.device(), request, would_get)) {
     name.drop_scratch();

@@ -51,13 +51,13 @@ void check_staged_images(std::span<const Binding* const> names) {
   for (const Binding* image : names) {
     if (!is_staged(image)) continue;
     const Layout mine = in_storage(*image);
-    Intervals<Named>& rivals = is_written(image) ? all : written;
-    const Named* rival = rivals.find(mine.span(), [&](const Named& other) {
+    Intervals<Named>& candidates = is_written(image) ? all : written;
+    const Named* clash = candidates.find(mine.span(), [&](const Named& other) {
       return other.name != image && mine.overlaps(in_storage(*other.name));
     });
-    if (rival == nullptr) continue;
+    if (clash == nullptr) continue;
     fail(ZCOPY_ERROR_OVERLAP, "the image '", image->name, "' is a copy of bytes that '",
-         rival->name->name, "' also has, and one of them is written; use them in two runs");
+         clash->name->name, "' also has, and one of them is written; use them in two runs");
   }
 }
 
@@ -184,7 +184,7 @@ void RunPlan::bind_buffers() const {
   for (const Binding* name : names_) name->buffer->bind();
 }
 
-void RunPlan::await_producers(const Queue& queue, const std::vector<Event>& events) const {
+void RunPlan::await_start_events(const Queue& queue, const std::vector<Event>& events) const {
   for (const Entry& entry : entries()) {
     // A new cl_mem may have copied the host's bytes too early.
     start_on_host(*entry.storage, queue);

@@ -23,7 +23,7 @@ class RunPlan {
   // These begin the run, in this order. After a failure, call abandon() and then end().
   void bind_buffers() const;
   // For a run that begins after events which have yet to complete.
-  void await_producers(const Queue& queue, const std::vector<Event>& events) const;
+  void await_start_events(const Queue& queue, const std::vector<Event>& events) const;
   // Returns whether other storages of the same bytes had any work in flight.
   bool order_after_neighbours(const Queue& queue, bool has_new_pointers) const;
   void begin(bool host_is_final);

@@ -8,11 +8,11 @@ namespace {
 // The caller's events for the end of a run, together with those that the run began after.
 class EndEvents {
  public:
-  EndEvents(Events given, std::vector<Event> producers)
-      : events_(given), producers_(std::move(producers)) {
-    if (producers_.empty()) return;
+  EndEvents(Events given, std::vector<Event> start_events)
+      : events_(given), start_events_(std::move(start_events)) {
+    if (start_events_.empty()) return;
     all_.assign(given.begin(), given.end());
-    for (const Event& producer : producers_) all_.push_back(producer.get());
+    for (const Event& start : start_events_) all_.push_back(start.get());
     events_ = all_;
   }
   EndEvents(const EndEvents&) = delete;
@@ -21,7 +21,7 @@ class EndEvents {
 
  private:
   Events events_;
-  std::vector<Event> producers_;
+  std::vector<Event> start_events_;
   std::vector<cl_event> all_;
 };
 
@@ -53,36 +53,37 @@ void Runner::begin(const Bindings& bindings, BoundPointers& pointers, Events aft
 void Runner::start(BoundPointers& pointers, Events after) {
   plan_.bind_buffers();
   for (cl_event event : after) {
-    if (!has_completed(event)) producers_.push_back(Event::retain(event));
+    if (!has_completed(event)) start_events_.push_back(Event::retain(event));
   }
-  if (producers_.empty()) {
+  if (start_events_.empty()) {
     queue_->barrier();
   } else {
     queue_->barrier(after);
-    plan_.await_producers(*queue_, producers_);
+    plan_.await_start_events(*queue_, start_events_);
   }
   const bool follows_neighbours = plan_.order_after_neighbours(*queue_, pointers.has_new_buffers());
-  plan_.begin(!follows_neighbours && producers_.empty());
+  plan_.begin(!follows_neighbours && start_events_.empty());
   queue_->barrier();
 }
 
-void Runner::hand_back(Enqueue last, FirstFailure& failure) {
+void Runner::enqueue_end(Enqueue last, FirstFailure& failure) {
   is_in_run_ = false;
   failure.attempt([&] { queue_->barrier(); });
   plan_.end(last, failure);
 }
 
 void Runner::end(Events after) {
-  const EndEvents events(after, std::exchange(producers_, {}));
+  const EndEvents events(after, std::exchange(start_events_, {}));
   FirstFailure failure;
-  // The hand-back must happen even after a failure, so it never depends on the caller's events.
+  // The hand-over to the host must happen even after a failure, so it never depends on the caller's
+  // events.
   failure.attempt([&] { queue_->wait_for_foreign(events.get()); });
   queue_->note_thread();
   // An event costs a microsecond more than clFinish, or a whole marker if nothing is handed back.
   const bool by_event = device_.has(Quirk::kGreedyFinish) && !queue_->has_one_thread();
   Event last;
   bool has_finished = false;
-  hand_back({*queue_, by_event ? &last : nullptr, true, &has_finished}, failure);
+  enqueue_end({*queue_, by_event ? &last : nullptr, true, &has_finished}, failure);
 
   // A failed event of the caller's says more than the failure of the wait, so it is reported first.
   FirstFailure waiting;
@@ -99,11 +100,11 @@ void Runner::end(Events after) {
 }
 
 Event Runner::end_async(Events after) {
-  const EndEvents events(after, std::exchange(producers_, {}));
+  const EndEvents events(after, std::exchange(start_events_, {}));
   FirstFailure failure;
   failure.attempt([&] { queue_->barrier(events.get()); });
   // On Intel's CPU runtime a command's event keeps its buffer alive, so the caller gets a marker.
-  hand_back({*queue_}, failure);
+  enqueue_end({*queue_}, failure);
   Event done;
   failure.attempt([&] {
     done = queue_->marker(events.get());
@@ -124,11 +125,11 @@ bool Runner::end_without_event() {
   const auto is_staged = [](const RunPlan::Entry& entry) {
     return entry.storage->allocation().placement() == ZCOPY_STAGED;
   };
-  if (!producers_.empty() || std::ranges::any_of(plan_.entries(), is_staged)) return false;
+  if (!start_events_.empty() || std::ranges::any_of(plan_.entries(), is_staged)) return false;
 
   work_without_event_.reserve(work_without_event_.size() + plan_.entries().size());
   FirstFailure failure;
-  hand_back({*queue_}, failure);
+  enqueue_end({*queue_}, failure);
   has_run_without_event_ = true;
   for (const RunPlan::Entry& entry : plan_.entries())
     work_without_event_.emplace_back(entry.binding->buffer->view().storage, entry.work);

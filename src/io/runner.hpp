@@ -34,14 +34,14 @@ class Runner {
 
  private:
   void start(BoundPointers& pointers, Events after);
-  void hand_back(Enqueue last, FirstFailure& failure);
+  void enqueue_end(Enqueue last, FirstFailure& failure);
 
   const Device& device_;
   std::shared_ptr<Queue> queue_;
   RunPlan plan_;
   bool is_in_run_ = false;
   // What the open run began after and had yet to complete. If one fails, so must the run's end.
-  std::vector<Event> producers_;
+  std::vector<Event> start_events_;
 
   // What is in flight: the last run that has an event, and the storages' work in runs that have
   // none.

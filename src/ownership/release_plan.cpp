@@ -8,7 +8,7 @@ ReleasePlan plan_release(const ReleaseFacts& facts) {
     if (facts.caller_needs_memory) return {Way::kBlock};
     // These would have to be freed on another thread, and NVIDIA's allocations may fail while that
     // happens. So a caller that can wait does.
-    if (facts.objects_must_outlive_work || facts.is_pointer_memory) return {Way::kBlock};
+    if (facts.objects_must_outlive_work || facts.lacks_cl_mem) return {Way::kBlock};
   }
 
   // Only the driver knows of kernels on queues that zcopy has never seen.

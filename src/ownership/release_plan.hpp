@@ -12,7 +12,7 @@ struct ReleaseFacts {
   // Something must outlive the driver's use: memory that zcopy frees, or a release callback.
   bool has_remains = false;
   // Kernels take the memory as a pointer, so the driver does not count its users.
-  bool is_pointer_memory = false;
+  bool lacks_cl_mem = false;
   // The driver destroys the cl_mem after its last use, and says so.
   bool driver_reports_destruction = false;
   // The driver crashes, or fails commands, if the cl_mem or a sub-buffer goes before its work ends.

@@ -169,7 +169,7 @@ bool Pipeline::can_bind_chunks(const Buffer& buffer, zcopy_placement placement, 
   if (allocation.placement() != placement ||
       allocation.workspace->context() != workspace_->context())
     return false;
-  if (allocation.is_pointer_memory() || buffer.image() != nullptr) return false;
+  if (allocation.lacks_cl_mem() || buffer.image() != nullptr) return false;
   if (buffer.storage().ownership().maps > 0) return false;
   // Early versions of Arm's import have no sub-buffers.
   if (allocation.choice.route == ZCOPY_ROUTE_ARM_IMPORT) return buffer.offset() == 0 && step == 0;

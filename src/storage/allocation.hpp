@@ -29,7 +29,7 @@ struct Allocation {
   zcopy_access device_access() const { return request.device_access; }
   bool device_writes() const { return writes(device_access()); }
   zcopy_placement placement() const { return choice.placement; }
-  bool is_pointer_memory() const { return mem == nullptr && size() > 0; }
+  bool lacks_cl_mem() const { return mem == nullptr && size() > 0; }
   // Empty if the host has no fixed address for the bytes.
   Range addresses() const {
     return host != nullptr ? Range{address_of(host), size()} : request.addresses();

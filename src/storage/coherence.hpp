@@ -68,6 +68,8 @@ struct Coherence {
   std::map<const ImageView*, std::shared_ptr<ImageView>> images;
   std::shared_ptr<Remains> remains;
 
+  // For imports.hpp: a map or a copy has written it, which even a read-only buffer allows.
+  bool was_written = false;
   // For the quirk miscounted-maps: a map may have been enqueued while another had yet to end.
   bool maps_may_have_overlapped = false;
   std::optional<bool> host_is_private;  // For spoiling.hpp, since that is slow to find.

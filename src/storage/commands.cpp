@@ -7,19 +7,31 @@
 namespace zcopy::core {
 namespace {
 
-bool touches_pure_input(const RunUse& run, const Layout& bytes) {
-  for (const Range& input : run.inputs) {
-    if (!bytes.overlaps(input)) continue;
-    // The outputs are in order, so this goes through the parts of the input that lie between them.
-    size_t next = input.offset;
-    for (const Range& output : run.outputs) {
-      if (!output.overlaps(input)) continue;
-      if (output.offset > next && bytes.overlaps(Range{next, output.offset - next})) return true;
-      next = output.end();
-    }
-    if (next < input.end() && bytes.overlaps(Range{next, input.end() - next})) return true;
+// Whether the run's outputs together have all of the range.
+bool is_all_written(const RunUse& run, Range range) {
+  for (size_t next = range.offset; next < range.end();) {
+    const Range byte{next, 1};
+    const auto has_it = [&](const RunUse::Rows& rows) {
+      return rows.is_written && rows.layout.overlaps(byte);
+    };
+    const auto output = std::ranges::find_if(run.rows, has_it);
+    if (output == run.rows.end()) return false;
+    next = output->layout.rows_touching(byte).span().end();
   }
-  return false;
+  return true;
+}
+
+bool touches_pure_input(const RunUse& run, const Layout& bytes) {
+  bool found = false;
+  const auto look_at = [&](const Layout& common) {
+    for (size_t row = 0; row < common.rows && !found; ++row)
+      found = !is_all_written(run, common.row(row));
+  };
+  for (const RunUse::Rows& input : run.rows) {
+    if (input.is_written || !input.layout.overlaps(bytes)) continue;
+    for (size_t row = 0; row < bytes.rows; ++row) input.layout.clip(bytes.row(row), look_at);
+  }
+  return found;
 }
 
 }  // namespace
@@ -59,7 +71,10 @@ void before_command(Storage& storage, const Queue& queue, const Layout& bytes) {
 void after_command(Storage& storage, const Queue& queue, const Layout& bytes, bool is_target) {
   Locked state = storage.lock();
   if (!state->memory) return;
-  if (is_target) refill_staged_images(state, queue, bytes);
+  if (is_target) {
+    state->was_written = true;
+    refill_staged_images(state, queue, bytes);
+  }
   // Another thread may have moved the storage's work to its own queue since before_command().
   order_on(state, queue);
   // The run's later kernels, and its end, must see what the command did.

@@ -12,6 +12,13 @@ bool has_own_version(const Choice& choice) {
   return choice.placement != ZCOPY_IN_PLACE || is_acquired_whole(choice);
 }
 
+bool may_hold_back_writes(Storage& storage) {
+  const Allocation& allocation = storage.allocation();
+  if (allocation.device_writes()) return true;
+  // By other routes, a map or a copy writes a read-only import's file directly.
+  return is_acquired_whole(allocation.choice) && storage.lock()->was_written;
+}
+
 Layouts bytes_of_import(const Request& request, const Choice& choice) {
   const Layouts& layouts = request.layouts;
   if (layouts.empty() || is_acquired_whole(choice)) return {Layout::of({0, request.bytes})};
@@ -28,7 +35,7 @@ bool share_a_byte(const Layouts& some, const Layouts& others) {
 
 }  // namespace
 
-OtherImports::OtherImports(const Storage& storage)
+OtherImports::OtherImports(Storage& storage)
     : request_(storage.allocation().request), self_(&storage) {
   if (storage.has_neighbours()) find(storage.allocation().file);
 }
@@ -47,10 +54,13 @@ void OtherImports::find(const Space& file) {
 
 std::vector<Claimant> OtherImports::rivals(const Choice& choice, bool host_writes) const {
   std::vector<Claimant> found;
+  if (others_.empty()) return found;
+  const bool is_written =
+      self_ != nullptr ? may_hold_back_writes(*self_) : writes(request_.device_access);
   for (const Claimant& other : others_) {
     const Allocation& theirs = other.storage->allocation();
     if (!has_own_version(choice) && !has_own_version(theirs.choice)) continue;
-    if (!host_writes && !writes(request_.device_access) && !theirs.device_writes()) continue;
+    if (!host_writes && !is_written && !may_hold_back_writes(*other.storage)) continue;
     if (share_a_byte(bytes_of_import(request_, choice),
                      bytes_of_import(theirs.request, theirs.choice)))
       found.push_back(other);

@@ -9,7 +9,7 @@ namespace zcopy::core {
 // The open imports of a file, as one more of them sees them. For other memory there are none.
 class OtherImports {
  public:
-  explicit OtherImports(const Storage& storage);
+  explicit OtherImports(Storage& storage);
   // For one that is about to be made.
   explicit OtherImports(const Request& request);
 
@@ -28,7 +28,7 @@ class OtherImports {
   void find(const Space& file);
 
   const Request& request_;
-  const Storage* self_ = nullptr;
+  Storage* self_ = nullptr;
   std::vector<Claimant> others_;
 };
 

@@ -86,7 +86,7 @@ void remove_sub_buffer(Locked& state, Range range, const Queue& queue) {
 std::shared_ptr<ImageView> add_image(Locked& state, const Layout& layout, zcopy_access access,
                                      const Queue& queue) {
   const Allocation& allocation = state.allocation();
-  if (allocation.is_pointer_memory()) {
+  if (allocation.lacks_cl_mem()) {
     fail(ZCOPY_ERROR_UNSUPPORTED, "the route '", zcopy_route_name(allocation.choice.route),
          "' has no cl_mem to make an image of; use another route");
   }

@@ -184,6 +184,7 @@ void* map(Storage& storage, Mapper mapper, const Queue& queue, Range range, zcop
     }
     state->maps.add(handle, mapper.root, range, access, region);
     state->commit(state->allowed(Step::kMap));
+    if (writes(access)) state->was_written = true;
     queue.counters().maps += 1;
   }
 

@@ -83,7 +83,7 @@ void require_no_conflict(const Storage& storage, const RunUse& run,
   }
 }
 
-bool order_after_neighbours(const Storage& storage, const Queue& queue, bool writing) {
+bool order_after_neighbours(Storage& storage, const Queue& queue, bool writing) {
   bool found = OtherImports(storage).order_before(queue);
   for (const Claimant& other : claimants_of(storage.allocation().addresses())) {
     if (!other.storage || other.storage.get() == &storage) continue;

@@ -27,7 +27,7 @@ void require_no_conflict(const Storage& storage, const RunUse& run,
 
 // Orders a run's queue after the work of other storages of the same bytes. Returns whether there
 // was any.
-bool order_after_neighbours(const Storage& storage, const Queue& queue, bool writing);
+bool order_after_neighbours(Storage& storage, const Queue& queue, bool writing);
 // The same for a command on ordinary memory, after the runs in flight that have it.
 bool order_after_runs(Range addresses, const Queue& queue, bool writing);
 

@@ -22,7 +22,13 @@ struct Registry {
 std::shared_ptr<Root> next_to_evict(Storage& storage) {
   const Locked state = storage.lock();
   std::shared_ptr<Root> root = state->roots.any_cached();
-  if (root) state->roots.set_role(*root, Root::Role::kEvicting);
+  if (!root) return nullptr;
+  state->roots.set_role(*root, Root::Role::kEvicting);
+  // Its io's queue may be busy with later runs, and closing the standing map must not wait for
+  // those.
+  if (state->standing_map != nullptr)
+    logging_failure("making a queue",
+                    [&] { root->queue = state.allocation().workspace->side_queue(); });
   return root;
 }
 

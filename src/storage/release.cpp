@@ -75,7 +75,7 @@ ReleaseFacts facts_for(const Locked& state, bool has_other_work) {
       device.has(Quirk::kMiscountedMaps) && state->maps_may_have_overlapped;
   const bool may_be_pinned_for_others = device.has(Quirk::kPinsByAddress) && has_other_work;
   return {.has_remains = state->remains->keep || !state->remains->callbacks.empty(),
-          .is_pointer_memory = allocation.is_pointer_memory(),
+          .lacks_cl_mem = allocation.lacks_cl_mem(),
           .driver_reports_destruction = allocation.mem != nullptr && !may_never_be_destroyed,
           .objects_must_outlive_work =
               may_be_pinned_for_others || state->sub_buffers.must_outlive_work(),
@@ -83,7 +83,7 @@ ReleaseFacts facts_for(const Locked& state, bool has_other_work) {
 }
 
 // Asks the driver to report the destruction if the plan needs that, and plans again if it refuses.
-ReleasePlan::Way settle_plan(const Locked& state, ReleaseFacts facts) {
+ReleasePlan::Way confirm_plan(const Locked& state, ReleaseFacts facts) {
   const ReleasePlan plan = plan_release(facts);
   if (!plan.awaits_destruction || keep_until_destroyed(state.allocation().mem, state->remains))
     return plan.way;
@@ -129,7 +129,7 @@ void close_storage(Locked& state, const Root& last, const Transition& change, Re
   ReleaseFacts facts = facts_for(state, !other_work.empty());
   facts.has_callback = has_callback;
   facts.caller_needs_memory = is_callers || need != Release::Need::kNothing;
-  const Way way = settle_plan(state, facts);
+  const Way way = confirm_plan(state, facts);
   // In the other ways the driver keeps the cl_mem for the kernels that use it.
   if (way == Way::kBlock || way == Way::kAllLater)
     failure.attempt([&] { track_kernels(state, last); });

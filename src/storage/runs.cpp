@@ -27,8 +27,11 @@ Step step_to_begin(const Locked& state, const RunUse& run) {
 
 void check_begin(Storage& storage, const RunUse& run) {
   const Locked state = lock_for_step(storage);
-  // A buffer that has been unbound is bound again first, and what allows that allows a run.
-  state->allowed(state->ownership.bound == 0 ? Step::kBind : step_to_begin(state, run));
+  // A buffer that has been unbound is bound again first.
+  const Ownership bound =
+      state->ownership.bound > 0 ? state->ownership : state->allowed(Step::kBind).next;
+  const Transition change = transition(bound, step_to_begin(state, run));
+  if (change.refusal != ZCOPY_OK) fail(change.refusal, change.reason);
 }
 
 bool begins_on_host(const Allocation& allocation, const RunUse& run) {

@@ -65,8 +65,8 @@ std::shared_ptr<Storage> Storage::open(std::shared_ptr<Workspace> workspace, Ori
     over_addresses = remains->addresses.take({allocation.addresses(), storage, true});
   if (allocation.file)
     over_file = remains->file.take({{0, request.bytes}, storage, false}, allocation.file);
-  storage->meet(over_addresses);
-  storage->meet(over_file);
+  storage->note_neighbours(over_addresses);
+  storage->note_neighbours(over_file);
 
   state->roots.add(first);
   state->remains = std::move(remains);
@@ -88,7 +88,7 @@ void Storage::create_memory(Locked& state, const Request& request, const Root& f
     allocation_.host = state->memory->traits.host;
 }
 
-void Storage::meet(const std::vector<Claimant>& neighbours) {
+void Storage::note_neighbours(const std::vector<Claimant>& neighbours) {
   for (const Claimant& other : neighbours) {
     has_neighbours_ = true;
     if (other.storage) other.storage->has_neighbours_ = true;

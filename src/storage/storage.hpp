@@ -51,7 +51,7 @@ class Storage {
   friend class Locked;
 
   void create_memory(Locked& state, const Request& request, const Root& first);
-  void meet(const std::vector<Claimant>& neighbours);
+  void note_neighbours(const std::vector<Claimant>& neighbours);
 
   Allocation allocation_;
   std::atomic<bool> is_exposed_{false};

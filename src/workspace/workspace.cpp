@@ -89,6 +89,16 @@ std::shared_ptr<Queue> Workspace::make_queue() const {
   return queue_of(create_queue(context(), device_.id, inherited | profiling()), true);
 }
 
+std::shared_ptr<Queue> Workspace::side_queue() {
+  const std::scoped_lock lock(side_queue_mutex_);
+  if (!side_queue_) {
+    Queue::Traits traits = queue_traits_;
+    traits.context_queues = nullptr;  // It runs no kernel of the user's.
+    side_queue_ = Queue::make(create_queue(context(), device_.id), std::move(traits));
+  }
+  return side_queue_;
+}
+
 std::shared_ptr<Queue> Workspace::adopt_queue(cl_command_queue queue) const {
   if (info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT) != context() ||
       info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE) != device_.id) {

@@ -40,6 +40,8 @@ class Workspace {
   Fences& fences() { return fences_; }
   // A further in-order queue.
   std::shared_ptr<Queue> make_queue() const;
+  // For zcopy's own commands that must not wait for the user's work.
+  std::shared_ptr<Queue> side_queue();
   std::shared_ptr<Queue> adopt_queue(cl_command_queue queue) const;
   Site site() { return {context(), device_, probe_, pinned_, counters()}; }
   // What an offset must be a multiple of to suit every device of the context.
@@ -53,6 +55,8 @@ class Workspace {
   Device device_;
   Queue::Traits queue_traits_;
   std::shared_ptr<Queue> queue_;
+  Mutex<Rank::kTable> side_queue_mutex_;
+  std::shared_ptr<Queue> side_queue_;  // Made when it is first needed.
   Probe probe_;
   PinnedPool pinned_;
   mutable SpareMemory spare_memory_;

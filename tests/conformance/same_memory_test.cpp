@@ -60,6 +60,35 @@ TEST_F(SameWrap, ReleaseClosesTheMapsOfItsViews) {
   EXPECT_EQ(second.ownership().open_maps, 0U);
 }
 
+TEST_F(SameWrap, RefusedRunBindsNoOtherWrap) {
+  const Array x(kCount, 100);
+  Buffer first = Buffer::wrap(workspace, x, ZCOPY_READ);
+  const Buffer second = Buffer::wrap(workspace, x, ZCOPY_READ);
+  Io half(workspace);
+  half.set_input("x", first, kBytes / 2);
+  Io whole(workspace);
+  whole.set_input("x", x);
+  const auto run = half.begin();
+  first.release();
+  EXPECT_FAILS(whole.begin(), ZCOPY_ERROR_IN_RUN, "read the same bytes");
+  EXPECT_EQ(second.ownership().is_bound, 0);
+}
+
+TEST_F(SameWrap, CachedPointerGoesWhileItsIosQueueIsInFlight) {
+  const Array x(kCount, 100);
+  const Array next(kCount);
+  const Registration promise(x);
+  const Stream stream(workspace);
+  Io io(workspace);
+  stream.take(io);
+  io.set_input("x", x);
+  io.run([](auto&) {});
+  io.set_input("x", next);
+  const Gate gate(stream.queue());
+  const Buffer buffer = Buffer::wrap(workspace, x, ZCOPY_READ_WRITE);
+  EXPECT_EQ(words(buffer.read<uint32_t>()), ramp(kCount, 100));
+}
+
 class SameImport : public OnQueue {
  protected:
   Buffer import(zcopy_access access, zcopy_route route = ZCOPY_ROUTE_STAGED) const {
@@ -135,6 +164,20 @@ TEST_F(SameImport, EveryUseComesAfterTheOthersRunInFlight) {
     EXPECT_EQ(uses[i](), bumped(pattern(kBytes, 1), i + 1)) << i;
     writer.wait();
   }
+}
+
+TEST_F(SameImport, NoRunJoinsOneThatWritesTheOtherImport) {
+  const Buffer read = import(ZCOPY_READ);
+  Io both(workspace);
+  both.set_input("x", read);
+  Buffer written = import(ZCOPY_READ_WRITE);
+  both.set_inout("y", written);
+  Io late(workspace);
+  late.set_input("x", read);
+  const auto run = both.begin();
+  bump(queue(), written, 1);
+  written.release();
+  EXPECT_FAILS(late.begin(), ZCOPY_ERROR_IN_RUN, "end that run first");
 }
 
 }  // namespace

@@ -58,6 +58,7 @@ struct Object {
   bool has_writers = false;
   cl::CommandQueue last_writer;
   bool was_launched = false;
+  bool was_written = false;  // By a map or a copy.
   bool was_shared = false;
   bool has_own_placement = false;  // Its options chose it.
   // The host has changed it through a bound handle, behind the back of the unbound ones.

@@ -25,6 +25,9 @@ Outcome World::import_outcome(const Object& object, bool host_writes) {
   Outcome outcome;
   if (object.span.memory != descriptor_) return outcome;
   for (const Object* other : other_imports(object)) {
+    outcome.may_refuse_if(
+        (object.was_written || other->was_written) && exclude_each_other(object, *other, true),
+        ZCOPY_ERROR_OVERLAP);
     if (!exclude_each_other(object, *other, host_writes)) continue;
     // A mapped import is the host's, but its unmap cannot be refused.
     const bool is_mapped = !regions_of(*other).empty();
@@ -82,6 +85,9 @@ std::optional<Outcome> World::new_import_outcome(zcopy_access access) {
     const bool is_devices = !runs_of(*other).empty() || !roots_of(*other).front()->bound;
     const bool conflicts = is_devices && (writes(access) || writes(other->device_access));
     outcome.refuse_if(conflicts && !*other->is_coherent, ZCOPY_ERROR_OVERLAP);
+    // A read-only import counts as written if it has yet to pass on what a map or a copy wrote.
+    outcome.may_refuse_if(is_devices && other->was_written && !*other->is_coherent,
+                          ZCOPY_ERROR_OVERLAP);
     // The new one's placement is not known yet, so imported() checks a success.
     outcome.may_refuse_if(conflicts, ZCOPY_ERROR_OVERLAP);
     // Its first contents would race with that work.

@@ -140,6 +140,7 @@ void World::unmapped(Handle& handle) {
 void World::changed(Object& object, const cl::CommandQueue& queue) {
   object.has_readers |= object.has_writers && object.was_shared && object.last_writer() != queue();
   object.has_writers = true;
+  object.was_written = true;
   object.last_writer = queue;
 }
 

@@ -39,9 +39,9 @@ TEST(ReleasePlans, Table) {
       {"a host block of zcopy's",
        {.has_remains = true, .driver_reports_destruction = true},
        {Way::kRemainsLater, true}},
-      {"SVM", {.has_remains = true, .is_pointer_memory = true}, {Way::kBlock}},
+      {"SVM", {.has_remains = true, .lacks_cl_mem = true}, {Way::kBlock}},
       {"SVM with a callback",
-       {.has_callback = true, .has_remains = true, .is_pointer_memory = true},
+       {.has_callback = true, .has_remains = true, .lacks_cl_mem = true},
        {Way::kAllLater}},
       {"nested sub-buffers on NVIDIA",
        {.driver_reports_destruction = true, .objects_must_outlive_work = true},
@@ -56,7 +56,9 @@ TEST(ReleasePlans, Table) {
 }
 
 TEST(ReleasePlans, RulesHoldForAllFacts) {
-  for (unsigned bits = 0; bits < 1U << 7; ++bits) {
+  constexpr unsigned kFacts = 7;
+  static_assert(sizeof(ReleaseFacts) == kFacts * sizeof(bool), "give the new fact a bit below");
+  for (unsigned bits = 0; bits < 1U << kFacts; ++bits) {
     SCOPED_TRACE(bits);
     const auto bit = [&](unsigned index) { return (bits >> index & 1U) != 0; };
     const ReleaseFacts facts{bit(0), bit(1), bit(2), bit(3), bit(4), bit(5), bit(6)};
