@@ -70,7 +70,9 @@ bool can_share(const Claimant& other, Workspace& workspace, const Request& reque
   if (theirs.origin != Origin::kWrapped || other.range != request.addresses()) return false;
   if (!request.is(kHostMemory) || theirs.request.is(kImage)) return false;
   if (theirs.workspace->context() != workspace.context()) return false;
-  // It must be what the request would get in the other's place.
+  // Then it would meet whatever the driver refused the other.
+  if (theirs.request.policy == request.policy) return true;
+  // Otherwise it must be what the request would get in the other's place.
   const bool is_beside = !other.exclusive && request.policy.route == ZCOPY_ROUTE_AUTO;
   const Choice choice =
       choose(workspace.site(), is_beside ? beside_another_buffer(request) : request);

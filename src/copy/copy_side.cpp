@@ -57,7 +57,8 @@ void CopySide::check() const {
   if (is_target_) require_writable(buffer_->storage(), layout_);
   if (needs_map()) {
     require_mappable(*buffer_, this, map_range_, map_access_);
-  } else if (is_target_) {
+  } else if (is_target_ && buffer_->storage().ownership().runs == 0) {
+    // A run has been judged against the other imports as it began.
     OtherImports(buffer_->storage()).require_no_active_rival(buffer_->allocation().choice, true);
   }
 }

@@ -37,6 +37,7 @@ void World::mapped(Handle& handle, Span span, zcopy_access access, std::vector<M
   if (opens && access == ZCOPY_OVERWRITE) {
     for (const MappedRow& row : rows) std::fill_n(row.span.expected(), row.span.bytes, kUndefined);
   }
+  handle.object().was_written |= writes(access);
   handle.map = Map{span, access, region, std::move(rows), std::move(ready), opens};
 }
 
