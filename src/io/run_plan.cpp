@@ -223,19 +223,21 @@ void RunPlan::abandon() {
 }
 
 void RunPlan::end(Enqueue last, FirstFailure& failure) {
-  // An output goes last, so that the final command is likely to give the event to wait for.
-  Entry* final = nullptr;
-  for (Entry& entry : own_entries()) {
-    if (final == nullptr || !entry.use.outputs.empty()) final = &entry;
-  }
-  const auto end_one = [&](Entry& entry, Enqueue to) {
+  size_t left = count_;
+  const auto end_one = [&](Entry& entry) {
+    --left;
+    const Enqueue to = left == 0 ? last : Enqueue{last.queue, nullptr, last.may_block};
     entry.work = 0;
     failure.attempt([&] { end_run(*entry.storage, entry.use, to, entry.work); });
   };
+  // The outputs go last. The final command is then likely to give the event to wait for, and giving
+  // back another import of an output's memory cannot undo its results.
   for (Entry& entry : own_entries()) {
-    if (&entry != final) end_one(entry, {last.queue, nullptr, last.may_block});
+    if (entry.use.outputs.empty()) end_one(entry);
   }
-  if (final != nullptr) end_one(*final, last);
+  for (Entry& entry : own_entries()) {
+    if (!entry.use.outputs.empty()) end_one(entry);
+  }
 }
 
 void RunPlan::note_end(const Event& event) const {
