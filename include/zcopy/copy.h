@@ -41,7 +41,7 @@ ZCOPY_CHECKED_API zcopy_status zcopy_copy(zcopy_workspace* workspace, zcopy_loca
 
 /* The same without blocking, and also after `wait_events`. Ordinary memory and bound buffers are
  * borrowed until `out_event` has completed. It does block for a buffer or a run of another
- * context, and so it may for staged memory on a GPU: see the quirk eager-writes. */
+ * context, and so it may on a GPU: see the quirks eager-writes and pending-maps. */
 ZCOPY_CHECKED_API zcopy_status zcopy_copy_async(zcopy_workspace* workspace, zcopy_location to,
                                                 zcopy_location from, size_t row_bytes, size_t rows,
                                                 cl_uint wait_count, const cl_event* wait_events,

@@ -42,11 +42,15 @@ bool spin_until(std::chrono::steady_clock::time_point deadline, Done done) {
 void stream_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   size_t done = 0;
 #ifdef __SSE2__
-  done = std::min(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % sizeof(__m128i));
+  // Such stores reach memory a cache line at a time, so each turn fills a whole one.
+  constexpr size_t kLine = 64;
+  done = std::min(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % kLine);
   std::memcpy(to, from, done);
-  for (; bytes - done >= sizeof(__m128i); done += sizeof(__m128i)) {
-    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
-                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+  for (; bytes - done >= kLine; done += kLine) {
+    auto* target = reinterpret_cast<__m128i*>(to + done);
+    const auto* source = reinterpret_cast<const __m128i*>(from + done);
+    for (size_t i = 0; i < kLine / sizeof(__m128i); ++i)
+      _mm_stream_si128(target + i, _mm_loadu_si128(source + i));
   }
   _mm_sfence();
 #endif

@@ -84,7 +84,10 @@ constexpr std::array kTable{
     QuirkEntry{"fatal-user-events",
                [](const Device& d) { return is_pocl(d) && d.major_version < 7; },
                "the driver may abort if a user event fails while commands wait for it, so zcopy's "
-               "commands wait for a proxy that always completes, and zcopy reports the failure"}};
+               "commands wait for a proxy that always completes, and zcopy reports the failure"},
+    QuirkEntry{"pending-maps", is_nvidia,
+               "a map can lose bytes that a command has yet to write through an earlier map and "
+               "unmap, so zcopy waits for such a copy before it maps the buffer again"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

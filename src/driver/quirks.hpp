@@ -31,6 +31,7 @@ enum class Quirk {
   kImagesIgnoreOffsets,
   kCallbackDeadlock,
   kFatalUserEvents,
+  kPendingMaps,
 };
 
 struct QuirkEntry {

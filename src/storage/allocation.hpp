@@ -44,6 +44,12 @@ struct Allocation {
     return placement() == ZCOPY_STAGED && device().has(Quirk::kEagerWrites);
   }
 
+  // Whether a map can lose what a command is still to write through an earlier one.
+  bool confuses_pending_maps() const {
+    const bool driver_copies = placement() == ZCOPY_MIRRORED || placement() == ZCOPY_DEVICE_ONLY;
+    return driver_copies && device().has(Quirk::kPendingMaps);
+  }
+
   // Whether a binding of these addresses, in that context, can use this buffer's cl_mem.
   bool can_serve_pointer(Range wanted, cl_context context) const {
     if (origin == Origin::kPointer || workspace->context() != context) return false;

@@ -70,6 +70,8 @@ struct Coherence {
 
   // For imports.hpp: a map or a copy has written it, which even a read-only buffer allows.
   bool was_written = false;
+  // For the quirk pending-maps: the end of the last copy into a map, with its unmap.
+  Event last_copy_into_map;
   // For the quirk miscounted-maps: a map may have been enqueued while another had yet to end.
   bool maps_may_have_overlapped = false;
   std::optional<bool> host_is_private;  // For spoiling.hpp, since that is slow to find.

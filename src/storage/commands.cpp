@@ -56,7 +56,10 @@ bool takes_commands(Storage& storage, bool is_target) {
   if (is_target && !allocation.device_writes() && has_host_version) return false;
   if (ownership.runs > 0) return true;
   // No command may run against an open map, but a map of other bytes may join it.
-  return ownership.side == Ownership::Side::kDevice && ownership.maps == 0;
+  if (ownership.maps > 0) return false;
+  if (ownership.side == Ownership::Side::kDevice) return true;
+  // Memory that the host reaches only through the driver's maps stays in the cl_mem between runs.
+  return allocation.host == nullptr && state->memory->traits.may_stay_mapped;
 }
 
 void before_command(Storage& storage, const Queue& queue, const Layout& bytes) {
@@ -82,10 +85,10 @@ void after_command(Storage& storage, const Queue& queue, const Layout& bytes, bo
 }
 
 void after_command_on_map(Storage& storage, const Queue& queue, bool is_target) {
+  const Allocation& allocation = storage.allocation();
   Locked state = storage.lock();
   if (state->memory) order_on(state, queue);
-  if (is_target && storage.allocation().uploads_eagerly())
-    state->in_flight.last_host_write = queue.marker();
+  if (is_target && allocation.uploads_eagerly()) state->in_flight.last_host_write = queue.marker();
 }
 
 bool delay_release(Storage& storage, const Work& command) {

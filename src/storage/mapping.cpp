@@ -66,6 +66,8 @@ Maps::Region* open_region(Locked& state, const void* handle, const Queue& queue,
     return state->maps.add_region(region);
   }
 
+  if (const Event copy = std::move(state->last_copy_into_map))
+    logging_failure("waiting for a copy into a map", [&] { queue.wait(copy.get()); });
   const uint64_t work = order_on(state, queue);
   queue.barrier(after);
   const Track::Span span = queue.trace("map", part.bytes);
@@ -242,11 +244,14 @@ void abandon_map(Locked& state, const void* handle, const Queue& queue) {
 
 void abandon_map_in_use(Storage& storage, const void* handle, const Queue& queue) {
   Locked state = storage.lock();
-  if (const Maps::Map* map = state->maps.of(handle)) {
-    logging_failure("keeping a dma-buf open for a copy",
-                    [&] { extend(map->region->cpu_access, queue); });
-  }
+  const Maps::Map* map = state->maps.of(handle);
+  if (map == nullptr) return;
+  logging_failure("keeping a dma-buf open for a copy",
+                  [&] { extend(map->region->cpu_access, queue); });
+  const bool driver_must_upload = writes(map->access) && !map->region->from_driver.empty();
   abandon_map(state, handle, queue);
+  if (driver_must_upload && storage.allocation().confuses_pending_maps())
+    state->last_copy_into_map = queue.marker();
 }
 
 void abandon_maps_of(Locked& state, const Root& root, FirstFailure& failure) {

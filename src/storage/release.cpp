@@ -140,6 +140,7 @@ void close_storage(Locked& state, const Root& last, const Transition& change, Re
   state->maps = {};
   state->runs.clear();
   state->before_release = {};
+  state->last_copy_into_map = {};
   state->ownership = change.next;
   take_leftovers(state, *left);
 

@@ -447,5 +447,48 @@ TEST_F(Quirks, FailureWhileUnregisteringLeavesNothingKept) {
   EXPECT_NE(used[3](), used[1]());
 }
 
+class PendingMaps : public OnQueue {
+ protected:
+  // Two copies into the start of a buffer of the driver's, of which the first is held back. Returns
+  // how many calls waited.
+  uint64_t waits_of_two_copies(const Buffer& target) const {
+    const Bytes longer = pattern(256, 1);
+    const Bytes shorter = pattern(32, 9);
+    const uint64_t before = quirky.counters().waits;
+    Gate gate(queue());
+    const Event first = copy_async(quirky, at(target), at(longer.data()), longer.size());
+    gate.open_when_idle();
+    copy_async(quirky, at(target), at(shorter.data()), shorter.size()).wait();
+    const uint64_t waits = quirky.counters().waits - before;
+    Bytes expected = longer;
+    std::ranges::copy(shorter, expected.begin());
+    EXPECT_EQ(contents(target.view(0, longer.size())), expected);
+    return waits;
+  }
+
+  static WorkspaceOptions options() {
+    WorkspaceOptions with_quirk;
+    with_quirk.quirks = "+pending-maps";
+    return with_quirk;
+  }
+
+  const Workspace quirky = Workspace::adopt(queue(), options());
+  const Buffer buffer =
+      Buffer::allocate(quirky, 4096, ZCOPY_READ_WRITE, BufferOptions(ZCOPY_ROUTE_DEVICE));
+};
+
+TEST_F(PendingMaps, CopiesIntoBoundDeviceMemoryNeedNoMap) {
+  Io io(quirky);
+  io.set_inout("x", buffer);
+  const uint64_t maps = layer()->maps;
+  EXPECT_EQ(waits_of_two_copies(buffer), 0U);
+  EXPECT_EQ(layer()->maps - maps, 1U) << "only the test's own";
+}
+
+TEST_F(PendingMaps, SecondCopyBesideAnOpenMapWaitsForTheFirst) {
+  const auto elsewhere = buffer.overwrite<uint8_t>(2048);
+  EXPECT_EQ(waits_of_two_copies(buffer), 1U);
+}
+
 }  // namespace
 }  // namespace zcopy::test::quirk_test

@@ -75,6 +75,9 @@ void World::set_same_backing() {
   Outcome outcome = idle_outcome(*handle);
   // With require_in_place, zcopy also takes a route that it would not choose by itself.
   outcome.may_refuse_if(way == 1 && placement != ZCOPY_IN_PLACE, ZCOPY_ERROR_NOT_IN_PLACE);
+  // No query can foresee that Arm's driver will refuse a page which another buffer has imported.
+  outcome.may_refuse_if(way == 1 && test::shared_workspace().has_route(ZCOPY_ROUTE_ARM_IMPORT),
+                        ZCOPY_ERROR_NOT_IN_PLACE);
   await_other_users(*handle, span);
   if (!call(text("give ", name_of(*handle), " its own backing again",
                  std::array{"", ", in place", ", staged"}[way]),
