@@ -59,7 +59,8 @@ bool takes_commands(Storage& storage, bool is_target) {
   if (ownership.maps > 0) return false;
   if (ownership.side == Ownership::Side::kDevice) return true;
   // Memory that the host reaches only through the driver's maps stays in the cl_mem between runs.
-  return allocation.host == nullptr && state->memory->traits.may_stay_mapped;
+  const bool host_has_bytes = allocation.host != nullptr || state->standing_map != nullptr;
+  return !host_has_bytes && state->memory->traits.may_stay_mapped;
 }
 
 void before_command(Storage& storage, const Queue& queue, const Layout& bytes) {
