@@ -118,6 +118,8 @@ struct State {
   std::map<size_t, std::shared_ptr<Object>> svm;  // By first address.
   std::list<Spans> incoming;                      // Addresses that the driver has yet to write.
   std::set<std::shared_ptr<Family>> written;  // By commands that have ended, and not yet examined.
+  // Callbacks that the driver has yet to run. PoCL never runs those of a user event that fails.
+  std::map<void*, std::shared_ptr<void>> callbacks;
 
   std::shared_ptr<Object> find(cl_mem mem) const;
   std::shared_ptr<Object> find_svm(const void* pointer) const;

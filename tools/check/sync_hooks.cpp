@@ -77,6 +77,11 @@ void count_references(cl_event event, bool more) {
   events.erase(found);
 }
 
+std::shared_ptr<void> take_callback(void* callback) {
+  const Lock lock(state().mutex);
+  return state().callbacks.extract(callback).mapped();
+}
+
 // The driver cannot be asked from inside a callback what else has ended, so the sources of all
 // writes are given up.
 template <class... Arguments>
@@ -86,7 +91,7 @@ struct Callback {
   std::function<Clock()> ended;
 
   static void run(Arguments... arguments, void* self) {
-    const std::unique_ptr<Callback> callback(static_cast<Callback*>(self));
+    const auto callback = std::static_pointer_cast<Callback>(take_callback(self));
     {
       const Lock lock(state().mutex);
       program_learns(callback->ended(), false);
@@ -101,9 +106,13 @@ struct Callback {
 template <class Wrapped, class Register>
 cl_int wrap_callback(Wrapped wrapped, Register register_callback) {
   if (wrapped.function == nullptr) return register_callback(nullptr, wrapped.data);
-  auto* callback = new Wrapped(std::move(wrapped));
-  const cl_int code = register_callback(&Wrapped::run, callback);
-  if (code != CL_SUCCESS) delete callback;
+  const auto callback = std::make_shared<Wrapped>(std::move(wrapped));
+  {
+    const Lock lock(state().mutex);
+    state().callbacks[callback.get()] = callback;
+  }
+  const cl_int code = register_callback(&Wrapped::run, callback.get());
+  if (code != CL_SUCCESS) take_callback(callback.get());
   return code;
 }
 
