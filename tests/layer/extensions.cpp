@@ -37,6 +37,7 @@ struct Import {
   bool needs_acquire = false;
   bool acquired = false;
   void* qcom_descriptor = nullptr;
+  int handles = 1;  // That the program holds.
 };
 
 std::mutex mutex;
@@ -89,11 +90,18 @@ bool is_descriptor_mapping(const void* pointer) {
   return false;
 }
 
+void count_handles(cl_mem mem, int more) {
+  const std::scoped_lock lock(mutex);
+  if (const auto found = imports.find(mem); found != imports.end()) found->second.handles += more;
+}
+
+// An import's pages are free from its last release. PoCL may destroy it later, on another thread,
+// and no test's result may depend on when.
 bool shares_a_page(const char* memory, size_t bytes) {
   const auto page = [](const char* at) { return reinterpret_cast<uintptr_t>(at) / kPage; };
   const std::scoped_lock lock(mutex);
   for (const auto& [mem, other] : imports) {
-    if (page(memory) <= page(other.memory + other.bytes - 1) &&
+    if (other.handles > 0 && page(memory) <= page(other.memory + other.bytes - 1) &&
         page(other.memory) <= page(memory + bytes - 1))
       return true;
   }
@@ -285,6 +293,15 @@ void install(cl_icd_dispatch& table, const cl_icd_dispatch& real) {
   table.clGetDeviceInfo = device_info;
   table.clGetMemObjectInfo = mem_info;
   table.clGetExtensionFunctionAddressForPlatform = extension_function;
+  table.clRetainMemObject = [](cl_mem mem) {
+    const cl_int code = next.clRetainMemObject(mem);
+    if (code == CL_SUCCESS) count_handles(mem, 1);
+    return code;
+  };
+  table.clReleaseMemObject = [](cl_mem mem) {
+    count_handles(mem, -1);
+    return next.clReleaseMemObject(mem);
+  };
   table.clCreateBuffer = create_buffer;
   table.clCreateBufferWithProperties = import_khr;
   table.clEnqueueReadBuffer = command<&T::clEnqueueReadBuffer>;
