@@ -110,6 +110,12 @@ void Rig::launch(const cl::CommandQueue& queue, const std::string& name, const A
   std::vector<cl::Event> after;
   if (last() != nullptr) after.push_back(last);
   queue.enqueueNDRangeKernel(kernel, cl::NullRange, 1, 1, &after, &last);
+  if (test::needs_kernels_kept()) launched_.push_back(kernel);
+}
+
+void Rig::forget_launches() {
+  last_launch_.clear();
+  launched_.clear();
 }
 
 void Rig::observe(const cl::CommandQueue& queue, const Argument& in, const Spans& rows,

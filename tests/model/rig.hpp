@@ -50,7 +50,8 @@ class Rig {
   void fill(const cl::CommandQueue& queue, const Argument& out, const Spans& rows, uint8_t first);
   // Not for images, which a kernel of OpenCL 1.2 can only read or only write.
   void bump(const cl::CommandQueue& queue, const Argument& both, const Spans& rows);
-  void forget_launches() { last_launch_.clear(); }
+  // Once they have all ended.
+  void forget_launches();
 
   bool has_images_of(cl_channel_order order, zcopy_access access) const;
 
@@ -68,6 +69,7 @@ class Rig {
 
   std::map<cl_context, cl::Program> programs_;
   std::map<cl_command_queue, cl::Event> last_launch_;
+  std::vector<cl::Kernel> launched_;
 };
 
 }  // namespace zcopy::model

@@ -1,6 +1,7 @@
 #include "support/fixture.hpp"
 
 #include <future>
+#include <mutex>
 #include <numeric>
 
 namespace zcopy::test {
@@ -118,6 +119,10 @@ bool is_imitated_gpu() {
   return std::string_view(shared_workspace().device_name()).ends_with("(imitated)");
 }
 
+bool needs_kernels_kept() {
+  return std::string_view(shared_workspace().device_name()).starts_with("NVIDIA");
+}
+
 zcopy_placement expected_placement() {
   const char* wanted = std::getenv("ZCOPY_TEST_PLACEMENT");
   for (const zcopy_placement placement : {ZCOPY_IN_PLACE, ZCOPY_MIRRORED, ZCOPY_STAGED}) {
@@ -130,7 +135,14 @@ zcopy_placement expected_placement() {
 cl::Kernel kernel_named(const char* name) {
   static const auto* const program =
       new cl::Program(tools::build_program(shared_workspace(), kSource));
-  return {*program, name};
+  cl::Kernel kernel(*program, name);
+  if (needs_kernels_kept()) {
+    static std::mutex mutex;
+    static auto* const kept = new std::vector<cl::Kernel>;
+    const std::scoped_lock lock(mutex);
+    kept->push_back(kernel);
+  }
+  return kernel;
 }
 
 cl::Event add(cl_command_queue queue, cl_mem in, cl_mem out, size_t count, uint32_t amount) {

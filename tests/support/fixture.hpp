@@ -99,6 +99,9 @@ LayerControl* layer();
 // of memory, and personality_test.cpp has them.
 bool is_imitated_gpu();
 
+// NVIDIA's driver uses freed memory if a kernel is released while a launch of it is held back.
+bool needs_kernels_kept();
+
 constexpr const char* kImportsTakeNoCommands = "Arm's extension forbids commands on its imports";
 
 // What ZCOPY_TEST_PLACEMENT says that page-aligned wrapped memory must get in this configuration.
