@@ -44,10 +44,11 @@ struct Allocation {
     return placement() == ZCOPY_STAGED && device().has(Quirk::kEagerWrites);
   }
 
-  // Whether a map can lose what a command is still to write through an earlier one.
+  // Whether a map can lose what a command is still to write through an earlier one. The maps of
+  // SVM, which has no cl_mem, do not.
   bool confuses_pending_maps() const {
     const bool driver_copies = placement() == ZCOPY_MIRRORED || placement() == ZCOPY_DEVICE_ONLY;
-    return driver_copies && device().has(Quirk::kPendingMaps);
+    return driver_copies && mem != nullptr && device().has(Quirk::kPendingMaps);
   }
 
   // Whether a binding of these addresses, in that context, can use this buffer's cl_mem.

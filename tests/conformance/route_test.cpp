@@ -150,6 +150,20 @@ TEST_P(Routes, PlainCopyIsDoneWithItsSourceAndAsyncCopyBorrowsIt) {
   EXPECT_EQ(back, bumped(pattern(kBytes, 30), 1));
 }
 
+TEST_P(Routes, CopiesInFlightIntoTheSameBytesKeepTheirOrder) {
+  const Bytes longer = pattern(1024, 40);
+  const Bytes shorter = pattern(32, 50);
+  Bytes expected = first;
+  std::ranges::copy(longer, expected.begin());
+  std::ranges::copy(shorter, expected.begin());
+  Gate gate(queue());
+  const Event earlier = copy_async(workspace, at(buffer), at(longer.data()), longer.size());
+  gate.open_when_idle();
+  copy_async(workspace, at(buffer), at(shorter.data()), shorter.size()).wait();
+  bump(queue(), buffer, 1);
+  EXPECT_EQ(contents(buffer), bumped(expected, 1));
+}
+
 TEST_P(Routes, ReleaseWithWorkInFlightIsSafe) {
   const Buffer result = make_buffer(workspace, ZCOPY_ROUTE_DEVICE, Bytes(kBytes));
   Gate gate(queue());
