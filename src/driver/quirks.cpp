@@ -54,7 +54,8 @@ constexpr std::array kTable{
     QuirkEntry{
         "pins-by-address", is_nvidia,
         "a command on ordinary memory fails if a buffer over some of that memory goes before "
-        "it ends, so such a buffer's release waits for copies of that memory"},
+        "it ends, or if its rows reach out of such a buffer, so that buffer's release waits for "
+        "copies of the memory, and such rows go one by one"},
     QuirkEntry{"blocking-release", is_intel_gpu,
                "the release of wrapped memory waits for the GPU, so where zcopy must not block it "
                "releases the cl_mem on another thread, after its work"},

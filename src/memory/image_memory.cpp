@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "opencl/pins.hpp"
 #include "system/system.hpp"
 
 namespace zcopy::core {
@@ -42,9 +43,7 @@ class ImageMemory final : public Memory {
   void upload(Enqueue to, Range range) override {
     const auto [origin, region] = rows_of(range);
     if (is_aligned_to_pixels(traits.host, image_)) {
-      const cl_int code =
-          clEnqueueWriteImage(to.queue.get(), mem(), CL_FALSE, origin.data(), region.data(),
-                              image_.pitch, 0, traits.host + range.offset, 0, nullptr, to.event());
+      const cl_int code = move_rows(clEnqueueWriteImage, to, range);
       if (code != CL_INVALID_VALUE) return check(code, "clEnqueueWriteImage");
     }
     const Temporary packed(to.queue, image_.row_bytes * region[1]);
@@ -58,9 +57,7 @@ class ImageMemory final : public Memory {
   void download(Enqueue to, Range range) override {
     const auto [origin, region] = rows_of(range);
     if (is_aligned_to_pixels(traits.host, image_)) {
-      const cl_int code =
-          clEnqueueReadImage(to.queue.get(), mem(), CL_FALSE, origin.data(), region.data(),
-                             image_.pitch, 0, traits.host + range.offset, 0, nullptr, to.event());
+      const cl_int code = move_rows(clEnqueueReadImage, to, range);
       if (code != CL_INVALID_VALUE) return check(code, "clEnqueueReadImage");
     }
     const Temporary packed(to.queue, image_.row_bytes * region[1]);
@@ -79,6 +76,20 @@ class ImageMemory final : public Memory {
     const Layout rows = image_.rows_touching(range);
     return {{0, rows.offset / rows.pitch, 0}, {rows.width(), rows.rows, 1}};
   }
+
+  // `command` reads or writes the image.
+  template <class Command>
+  cl_int move_rows(Command command, Enqueue to, Range range) const {
+    const Range span = image_.rows_touching(range).span();
+    const std::pair<Triple, Triple> rows = rows_of(range);
+    std::byte* first = traits.host + range.offset;
+    const auto enqueue = [&](cl_event* event) {
+      return command(to.queue.get(), mem(), CL_FALSE, rows.first.data(), rows.second.data(),
+                     image_.pitch, 0, first, 0, nullptr, event);
+    };
+    return enqueue_on_host_rows(to.queue, {address_of(first), span.bytes}, to.event(), enqueue);
+  }
+
   Place at(const Temporary& packed) const { return {packed.get(), 0, nullptr, image_.row_bytes}; }
   Place at(Range range) const { return {nullptr, 0, traits.host + range.offset, image_.pitch}; }
 

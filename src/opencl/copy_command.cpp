@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "opencl/memory.hpp"
+#include "opencl/pins.hpp"
 
 namespace zcopy::core {
 namespace {
@@ -20,23 +21,30 @@ cl_int enqueue_bytes(cl_command_queue queue, const Place& to, const Place& from,
                              done);
 }
 
-cl_int enqueue_rows(cl_command_queue queue, const Place& to, const Place& from, size_t row_bytes,
+cl_int enqueue_rows(const Queue& queue, const Place& to, const Place& from, size_t row_bytes,
                     size_t rows, cl_event* done) {
   using Triple = std::array<size_t, 3>;
   const Triple target{to.offset % to.pitch, to.offset / to.pitch, 0};
   const Triple source{from.offset % from.pitch, from.offset / from.pitch, 0};
   const Triple region{row_bytes, rows, 1};
+  const auto addresses_of = [&](const Place& side) {
+    return Range{address_of(side.host), (rows - 1) * side.pitch + row_bytes};
+  };
   if (from.mem == nullptr) {
-    return clEnqueueWriteBufferRect(queue, to.mem, CL_FALSE, target.data(), source.data(),
-                                    region.data(), to.pitch, 0, from.pitch, 0, from.host, 0,
-                                    nullptr, done);
+    return enqueue_on_host_rows(queue, addresses_of(from), done, [&](cl_event* event) {
+      return clEnqueueWriteBufferRect(queue.get(), to.mem, CL_FALSE, target.data(), source.data(),
+                                      region.data(), to.pitch, 0, from.pitch, 0, from.host, 0,
+                                      nullptr, event);
+    });
   }
   if (to.mem == nullptr) {
-    return clEnqueueReadBufferRect(queue, from.mem, CL_FALSE, source.data(), target.data(),
-                                   region.data(), from.pitch, 0, to.pitch, 0, to.host, 0, nullptr,
-                                   done);
+    return enqueue_on_host_rows(queue, addresses_of(to), done, [&](cl_event* event) {
+      return clEnqueueReadBufferRect(queue.get(), from.mem, CL_FALSE, source.data(), target.data(),
+                                     region.data(), from.pitch, 0, to.pitch, 0, to.host, 0, nullptr,
+                                     event);
+    });
   }
-  return clEnqueueCopyBufferRect(queue, from.mem, to.mem, source.data(), target.data(),
+  return clEnqueueCopyBufferRect(queue.get(), from.mem, to.mem, source.data(), target.data(),
                                  region.data(), from.pitch, 0, to.pitch, 0, 0, nullptr, done);
 }
 
@@ -70,7 +78,7 @@ void enqueue_copy(const Queue& queue, const Place& to, const Place& from, size_t
                   size_t rows, cl_event* done) {
   if (rows == 1 || (to.pitch == row_bytes && from.pitch == row_bytes))
     return check(enqueue_bytes(queue.get(), to, from, row_bytes * rows, done), "a copy command");
-  const cl_int code = enqueue_rows(queue.get(), to, from, row_bytes, rows, done);
+  const cl_int code = enqueue_rows(queue, to, from, row_bytes, rows, done);
   if (code != CL_INVALID_VALUE) return check(code, "a copy command for rows");
   // NVIDIA refuses rows whose last lacks its padding, or whose host memory is pinned only in part.
   for (size_t row = 0; row < rows; ++row) {

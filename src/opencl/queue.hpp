@@ -53,6 +53,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
     bool finishes_early = false;      // The quirk early-finish.
     bool shuns_callbacks = false;     // The quirk callback-deadlock.
     bool needs_proxy_events = false;  // The quirk fatal-user-events.
+    bool pins_by_address = false;     // The quirk of that name.
     std::shared_ptr<Counters> counters = std::make_shared<Counters>();
     // Null for a private queue, which runs no kernel of the user's and is not traced.
     std::shared_ptr<ContextQueues> context_queues = nullptr;
@@ -71,6 +72,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   bool in_order() const { return in_order_; }
   bool maps_count_late() const { return traits_.maps_count_late; }
   bool shuns_callbacks() const { return traits_.shuns_callbacks; }
+  bool pins_by_address() const { return traits_.pins_by_address; }
   bool events_cover_earlier() const { return in_order_ && traits_.events_are_in_order; }
   Counters& counters() const { return *traits_.counters; }
   [[nodiscard]] Track::Span trace(const char* name, size_t bytes) const {

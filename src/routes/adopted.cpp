@@ -1,4 +1,6 @@
 // A cl_mem that the caller has made.
+#include "opencl/later.hpp"
+#include "opencl/pins.hpp"
 #include "routes/route.hpp"
 
 namespace zcopy::core {
@@ -25,6 +27,8 @@ Verdict judge(const Site& site, const Request& request) {
 MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
   Mem mem = Mem::retain(request.as<AdoptedMem>()->mem);
   if (request.host == nullptr) return std::make_unique<Memory>(std::move(mem));
+  if (site.device.has(Quirk::kPinsByAddress))
+    keep_until_destroyed(mem.get(), note_pin(request.addresses()));
   return make_host_memory(site.device, std::move(mem), request, placement);
 }
 

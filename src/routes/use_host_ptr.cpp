@@ -1,5 +1,7 @@
 // CL_MEM_USE_HOST_PTR: the driver wraps host memory, and may or may not keep a copy of it.
 #include "memory/image_memory.hpp"
+#include "opencl/later.hpp"
+#include "opencl/pins.hpp"
 #include "routes/route.hpp"
 
 namespace zcopy::core {
@@ -70,14 +72,25 @@ Verdict judge(const Site& site, const Request& request) {
              ", or allocate them with zcopy_host_allocate")};
 }
 
+Mem wrap(const Site& site, std::byte* host, Form form) {
+  std::shared_ptr<void> pin;
+  if (site.device.has(Quirk::kPinsByAddress)) {
+    const Range addresses{address_of(host), form.bytes};
+    pin = note_pin(addresses);
+    require_no_rows_leaving(addresses);
+  }
+  Mem mem = create_buffer(site.context, form.access | CL_MEM_USE_HOST_PTR, form.bytes, host);
+  if (pin) keep_until_destroyed(mem.get(), pin);
+  return mem;
+}
+
 MemoryPtr create(const Site& site, const Request& request, zcopy_placement placement) {
   const cl_mem_flags asked = mem_flags(request.device_access);
   if (request.is(kImage))
     return make_image_memory(site.context, asked | CL_MEM_USE_HOST_PTR, request, placement);
   const Form form = placement == ZCOPY_IN_PLACE ? form_for_in_place(site, request).value()
                                                 : Form{asked, request.bytes};
-  Mem mem =
-      create_buffer(site.context, form.access | CL_MEM_USE_HOST_PTR, form.bytes, request.host);
+  Mem mem = wrap(site, request.host, form);
   // Kernels get the driver's copy, so the pointer's alignment does not matter to them.
   if (placement != ZCOPY_IN_PLACE)
     site.device.tell_checker(mem.get(), ZCOPY_CHECK_MISALIGNED_POINTER);

@@ -59,6 +59,7 @@ Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& opti
                     .finishes_early = device_.has(Quirk::kEarlyFinish),
                     .shuns_callbacks = device_.has(Quirk::kCallbackDeadlock),
                     .needs_proxy_events = device_.has(Quirk::kFatalUserEvents),
+                    .pins_by_address = device_.has(Quirk::kPinsByAddress),
                     .context_queues = ContextQueues::of(context())},
       queue_(queue_of(QueueHandle::retain(queue), own_queue)),
       probe_(context(), device_),

@@ -207,5 +207,41 @@ TEST_F(Arenas, ImageReachesOutOfAWindow) {
   EXPECT_EQ(seen, last_row);
 }
 
+// NVIDIA accepts a command on such rows if it is held back, and fails it as it starts.
+TEST_F(Arenas, HeldBackImageReachesOutOfAWindow) {
+  if (!has_images()) GTEST_SKIP() << "the device has no images";
+  HostVector<uint8_t> host(kBytes);
+  const Buffer window = Buffer::wrap(workspace, host.data(), 1404, ZCOPY_READ);
+  const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 8, 3, 256, 0};
+  const Buffer image = Buffer::wrap_image(workspace, &host[1024], layout, ZCOPY_READ);
+  Io io(workspace);
+  io.set_input("image", image);
+  const Bytes last_row = pattern(32, 7);
+  std::ranges::copy(last_row, &host[1024 + 2 * 256]);
+  Bytes seen(last_row.size());
+  Gate gate(queue());
+  gate.open_when_idle();
+  io.run([&](auto& run) {
+    queue.enqueueReadImage(cl::Image2D(run["image"], true), CL_TRUE, {0, 2, 0}, {8, 1, 1}, 0, 0,
+                           seen.data());
+  });
+  EXPECT_EQ(seen, last_row);
+}
+
+TEST_F(Arenas, WindowOpensOverSomeRowsOfAHeldBackCopy) {
+  const Bytes first = pattern(kBytes, 1);
+  HostVector<uint8_t> host(first.begin(), first.end());
+  const Buffer target = Buffer::allocate(workspace, 64);
+  Gate gate(queue());
+  const Event copied = copy_async(workspace, at(target, 0, 32), at(&host[1024], 512), 32, 2);
+  gate.open_when_idle();
+  const Buffer window = Buffer::wrap(workspace, host.data(), 1404, ZCOPY_READ);
+  copied.wait();
+  const Bytes seen = contents(target);
+  EXPECT_EQ(slice(seen, 0, 32), slice(first, 1024, 32));
+  EXPECT_EQ(slice(seen, 32, 32), slice(first, 1536, 32));
+  EXPECT_EQ(on_device(workspace, window), slice(first, 0, 1404));
+}
+
 }  // namespace
 }  // namespace zcopy::test::arena_test

@@ -391,6 +391,37 @@ TEST_F(Quirks, AReleaseOutlastsCopiesOfItsPinnedBytes) {
   EXPECT_EQ(words(target.read<uint32_t>()), ramp(kCount, 5));
 }
 
+TEST_F(Quirks, NoImageCommandReachesOutOfPinnedBytes) {
+  layer()->copies = Copies::kAll;
+  switch_quirks("pins-by-address");
+  const Array array(kCount, 5);
+  const auto commands_for_image_in_window_of = [&](size_t bytes) {
+    const Buffer window = Buffer::wrap(workspace, array.data(), bytes, ZCOPY_READ);
+    const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 8, 3, 256, 0};
+    const Buffer image = Buffer::wrap_image(workspace, array.data() + 16, layout, ZCOPY_READ);
+    Io io(workspace);
+    io.set_input("image", image);
+    const uint64_t before = layer()->image_writes;
+    io.run([](auto&) {});
+    return layer()->image_writes - before;
+  };
+  EXPECT_EQ(commands_for_image_in_window_of(1024), 1U);
+  EXPECT_EQ(commands_for_image_in_window_of(512), 0U);
+}
+
+TEST_F(Quirks, BytesAreNotPinnedWhileRowsThatReachOutOfThemAreCopied) {
+  switch_quirks("pins-by-address");
+  const Array array(kCount, 5);
+  const Buffer target = Buffer::allocate(workspace, 64);
+  Gate gate(queue());
+  const Event copied = copy_async(workspace, at(target, 0, 32), at(array.data(), 1024), 32, 2);
+  const Buffer during = Buffer::wrap(workspace, array.data(), 512, ZCOPY_READ);
+  EXPECT_EQ(during.route(), ZCOPY_ROUTE_STAGED);
+  EXPECT_THAT(during.placement_reason(), HasSubstr("wait for that copy"));
+  gate.open();
+  copied.wait();
+}
+
 TEST_F(Quirks, ABindingThatFailedLeavesTheResultsOnTheDevice) {
   imitate(Copies::kAll);
   const Array array(kCount, 5);

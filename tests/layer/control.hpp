@@ -57,6 +57,7 @@ struct LayerControl {
   std::atomic<uint64_t> bytes_down{0};
   std::atomic<uint64_t> maps{0};
   std::atomic<uint64_t> unmaps{0};
+  std::atomic<uint64_t> image_writes{0};
   std::atomic<uint64_t> buffers_created{0};
   std::atomic<uint64_t> semaphores{0};
   std::atomic<uint64_t> event_callbacks{0};

@@ -370,6 +370,10 @@ void install(cl_icd_dispatch& table) {
   table.clEnqueueCopyBufferRect = copying_on_device<&cl_icd_dispatch::clEnqueueCopyBufferRect>;
   table.clEnqueueFillBuffer = using_device<&cl_icd_dispatch::clEnqueueFillBuffer>;
   table.clEnqueueWriteBufferRect = using_device<&cl_icd_dispatch::clEnqueueWriteBufferRect>;
+  table.clEnqueueWriteImage = [](cl_command_queue queue, auto... rest) {
+    ++control().image_writes;
+    return next.clEnqueueWriteImage(queue, rest...);
+  };
   table.clEnqueueMapBuffer = map_buffer;
   table.clEnqueueUnmapMemObject = unmap;
   table.clSetKernelArg = set_kernel_arg;
