@@ -22,6 +22,16 @@ size_t offset_in_storage(const Binding& binding) {
   return binding.buffer->offset() + binding.in_buffer().offset;
 }
 
+void add_own_rows(std::vector<Layout>& rows, const Binding& binding) {
+  const Buffer& buffer = *binding.buffer;
+  if (buffer.has_gaps() && binding.layout.bytes() == buffer.size()) {
+    for (const Layout& layout : buffer.view().layouts)
+      rows.push_back(layout.at(buffer.offset() + layout.offset));
+  } else {
+    rows.push_back(binding.layout.at(offset_in_storage(binding)));
+  }
+}
+
 Layout in_storage(const Binding& binding) {
   if (const auto& image = binding.buffer->view().image) return image->layout;
   return binding.layout.at(offset_in_storage(binding));
@@ -113,6 +123,7 @@ void RunPlan::add_entry(std::span<const Binding* const> names,
   use.inputs.clear();
   use.outputs.clear();
   use.rows.clear();
+  use.results.clear();
   use.staged_images.clear();
   use.has_rival_output = false;
 
@@ -123,7 +134,10 @@ void RunPlan::add_entry(std::span<const Binding* const> names,
                             (layout.has_gaps() || name->buffer->has_gaps()) &&
                             !entry.storage->allocation().request.skips_gaps();
     if (reads(name->direction) || moves_gaps) add_range(use.inputs, layout.span());
-    if (writes(name->direction)) add_range(use.outputs, layout.span());
+    if (writes(name->direction)) {
+      add_range(use.outputs, layout.span());
+      add_own_rows(use.results, *name);
+    }
     use.rows.push_back({moves_gaps ? Layout::of(layout.span()) : layout, writes(name->direction)});
     if (ImageView* image = name->buffer->staged_image())
       use.staged_images.push_back({image, name->direction});

@@ -11,12 +11,10 @@ namespace {
 bool is_all_written(const RunUse& run, Range range) {
   for (size_t next = range.offset; next < range.end();) {
     const Range byte{next, 1};
-    const auto has_it = [&](const RunUse::Rows& rows) {
-      return rows.is_written && rows.layout.overlaps(byte);
-    };
-    const auto output = std::ranges::find_if(run.rows, has_it);
-    if (output == run.rows.end()) return false;
-    next = output->layout.rows_touching(byte).span().end();
+    const auto has_it = [&](const Layout& rows) { return rows.overlaps(byte); };
+    const auto output = std::ranges::find_if(run.results, has_it);
+    if (output == run.results.end()) return false;
+    next = output->rows_touching(byte).span().end();
   }
   return true;
 }

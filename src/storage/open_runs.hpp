@@ -20,6 +20,8 @@ struct RunUse {
     bool is_written;
   };
   std::vector<Rows> rows{};
+  // The outputs' own bytes, without those between them that only travel along.
+  std::vector<Layout> results{};
 
   struct StagedImage {
     ImageView* view;

@@ -163,6 +163,25 @@ TEST_F(Arenas, CopyMustNotWriteARangeThatIsOnlyAnInput) {
   EXPECT_EQ(contents(arena.view(1500, 100)), source);
 }
 
+TEST_F(Arenas, CopyMustNotWriteAnInputBetweenTheRowsOfAnOutput) {
+  if (!has_images()) GTEST_SKIP() << "the device has no images";
+  const Buffer arena = Buffer::allocate(workspace, kBytes);
+  if (arena.route() == ZCOPY_ROUTE_ARM_IMPORT) GTEST_SKIP() << kImportsTakeNoCommands;
+  const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 8, 3, 256, 0};
+  const Buffer left = arena.view_image(4, layout);
+  const Buffer right = arena.view_image(68, layout);
+  const Bytes source = pattern(32, 1);
+  Io io(workspace);
+  io.set_output("left", left);
+  io.set_input("right", right);
+  io.run([&](auto&) {
+    EXPECT_FAILS(copy(workspace, at(right, 256), at(source.data()), 32), ZCOPY_ERROR_IN_RUN,
+                 "only as an input");
+    copy(workspace, at(left, 256), at(source.data()), 32);
+  });
+  EXPECT_EQ(contents(arena.view(260, 32)), source);
+}
+
 TEST_F(Arenas, WindowIsRefusedOverAWriteMap) {
   HostVector<uint8_t> host(kBytes);
   const Buffer whole = Buffer::wrap(workspace, host, ZCOPY_READ);
