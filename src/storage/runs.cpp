@@ -10,6 +10,15 @@
 namespace zcopy::core {
 namespace {
 
+// The ranges are in order, and one may start where another ends.
+bool has_all(const std::vector<Range>& ranges, Range wanted) {
+  size_t next = wanted.offset;
+  for (const Range& range : ranges) {
+    if (range.contains({next, 1})) next = range.end();
+  }
+  return next >= wanted.end();
+}
+
 Step step_to_begin(const Locked& state, const RunUse& run) {
   if (!run.outputs.empty()) return Step::kBeginWriting;
   if (state->runs.empty()) return Step::kBeginReading;
@@ -17,8 +26,7 @@ Step step_to_begin(const Locked& state, const RunUse& run) {
   // The host cannot have changed bytes that are in a run, so another may read them with no upload.
   const std::vector<Range>& uploaded = state->runs.any().inputs;
   for (const Range& wanted : run.inputs) {
-    const auto has_it = [&](Range range) { return range.contains(wanted); };
-    if (std::ranges::none_of(uploaded, has_it)) return Step::kBeginReadingMore;
+    if (!has_all(uploaded, wanted)) return Step::kBeginReadingMore;
   }
   return Step::kBeginReading;
 }

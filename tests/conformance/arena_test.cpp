@@ -182,6 +182,25 @@ TEST_F(Arenas, CopyMustNotWriteAnInputBetweenTheRowsOfAnOutput) {
   EXPECT_EQ(contents(arena.view(260, 32)), source);
 }
 
+TEST_F(Arenas, RunReadsAcrossTwoAdjacentInputsOfAnother) {
+  HostVector<uint8_t> host(kBytes);
+  const Buffer arena = Buffer::wrap(workspace, host, ZCOPY_READ);
+  Io halves(workspace);
+  halves.set_range("low", ZCOPY_READ, arena, 0, 512);
+  halves.set_range("high", ZCOPY_READ, arena, 512, 512);
+  const Bytes fresh = pattern(1024, 3);
+  std::ranges::copy(fresh, host.begin());
+  const Buffer seen = Buffer::allocate(workspace, 1024);
+  halves.run([&](auto&) {
+    Io whole(workspace);
+    whole.set_range("in", ZCOPY_READ, arena, 0, 1025);
+    EXPECT_FAILS(whole.begin(), ZCOPY_ERROR_IN_RUN, "the same bytes");
+    whole.set_range("in", ZCOPY_READ, arena, 0, 1024);
+    whole.run([&](auto& run) { add(run["in"], seen.mem(), 256, 0); });
+  });
+  EXPECT_EQ(contents(seen), fresh);
+}
+
 TEST_F(Arenas, WindowIsRefusedOverAWriteMap) {
   HostVector<uint8_t> host(kBytes);
   const Buffer whole = Buffer::wrap(workspace, host, ZCOPY_READ);
