@@ -56,7 +56,8 @@ typedef struct zcopy_external_memory {
  * than khr-dma-buf. If they can and either is written, only one may be the device's at a time. So
  * bind the first before you import again. An import, a run, a map, a move or an unbind that would
  * break this is ZCOPY_ERROR_OVERLAP. One run may have both, unless both are outputs, and no other
- * run can join it. Every use of one comes after the other's run in flight. */
+ * run can join it. Bytes that it has written through one may be old or new in the other. Every use
+ * of one comes after the other's run in flight. */
 ZCOPY_CHECKED_API zcopy_status zcopy_buffer_import(zcopy_workspace* workspace,
                                                    const zcopy_external_memory* memory,
                                                    zcopy_access device_access,

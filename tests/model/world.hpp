@@ -268,6 +268,7 @@ class World {
   // world_runs.cpp
   void waited_for(const Io& io);
   static void commit(RunMemory& memory);
+  void forget_rival_inputs(Span written);
   bool prepare(const Run& run, const Outcome& outcome);
   bool is_steady(const Io& io, const Run& run);
   void begin(Io& io);

@@ -6,6 +6,11 @@ namespace zcopy::model {
 // An asynchronous copy blocks for a buffer or a run of another context.
 bool World::copies_at_once(const Side& side, cl_context context) const {
   if (side.handle != nullptr) return side.handle->object().context == context;
+  for (const Io& io : ios_) {
+    for (const RunMemory& memory : io.run.memories) {
+      if (memory.span.overlaps(side.whole) && context_of(io.queue)() != context) return false;
+    }
+  }
   return std::ranges::none_of(borrowed_, [&](const Borrowed& borrowed) {
     return borrowed.io != nullptr && borrowed.span.overlaps(side.whole) &&
            context_of(borrowed.io->queue)() != context;
@@ -125,6 +130,7 @@ void World::copy_in_run() {
                       ZCOPY_ERROR_IN_RUN);
   const Stream* stream =
       one_in(4) && context == rig_.in_order.context() ? &streams_[below(2)] : nullptr;
+  if (is_target) forget_rival_inputs(memory->span);
   copy(is_target ? inner : *outer, is_target ? *outer : inner, outcome, workspace_in(context),
        stream);
   if (one_in(2)) use_name(io, name);

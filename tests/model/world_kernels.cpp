@@ -105,6 +105,7 @@ void World::use_name(Io& io, const std::string& name) {
   const Span on_device{&memory.on_device, binding.base().offset, binding.base().bytes};
   const Planes planes = binding.planes();
   const std::string what = text("'", name, "' of ", name_of(io));
+  if (name_writes(name)) forget_rival_inputs(memory.span);
   if (binding.handle != nullptr && binding.handle->frame != nullptr) {
     for (size_t i = 0; i < planes.size(); ++i) {
       launch(io.queue, argument_for(*binding.handle, i), planes[i].rows_in(on_device),

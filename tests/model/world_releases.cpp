@@ -24,9 +24,7 @@ void World::leave(Handle& handle) {
   }
   for (RunMemory* memory : runs_of(object)) commit(*memory);
   // Its results go back now, and so change an input of that run if another import has it in place.
-  for (RunMemory* input : runs_over(object.span)) {
-    if (input->has_rival_output) std::ranges::fill(input->on_device.expected, kUndefined);
-  }
+  forget_rival_inputs(object.span);
   for (Io& io : ios_) {
     std::erase_if(io.run.memory_of,
                   [&](const auto& entry) { return entry.second->object == &object; });

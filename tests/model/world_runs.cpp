@@ -12,6 +12,13 @@ void World::commit(RunMemory& memory) {
     std::copy_n(&memory.on_device.expected[output.offset], output.bytes, output.expected());
 }
 
+// Once a run has written bytes through one import, another may have the old ones or the new.
+void World::forget_rival_inputs(Span written) {
+  for (RunMemory* input : runs_over(written)) {
+    if (input->has_rival_output) std::ranges::fill(input->on_device.expected, kUndefined);
+  }
+}
+
 // Waits for what the user must before the run. False if the headers leave the case open.
 bool World::prepare(const Run& run, const Outcome& outcome) {
   if (!is_clear_what_imports_do(run)) return false;
