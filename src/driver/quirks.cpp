@@ -31,9 +31,10 @@ constexpr std::array kTable{
                [](const Device& d) { return is_pocl(d) && d.major_version >= 7; },
                "the driver can crash if its own thread destroys a sub-buffer while the parent is "
                "in use, so zcopy releases one only when no command holds it"},
-    QuirkEntry{"nested-sub-buffers", is_nvidia,
-               "the driver crashes if a sub-buffer is destroyed before one that lies inside it, so "
-               "zcopy releases the inner one first, once its work has ended"},
+    QuirkEntry{
+        "nested-sub-buffers", is_nvidia,
+        "the driver can crash once a sub-buffer that overlaps another is destroyed, so zcopy "
+        "keeps those until their parent's work has ended, and releases the newest first"},
     QuirkEntry{"early-map-events", [](const Device& d) { return !d.is_cpu; },
                "on NVIDIA, a map with nothing to move completes while earlier kernels still run, "
                "so on every GPU zcopy waits for a marker after it"},

@@ -52,6 +52,21 @@ TEST_P(Routes, ViewsAtAnyOffsetAreCoherent) {
   EXPECT_EQ(contents(aligned), Bytes(&expected[base], &expected[base + 2000]));
 }
 
+// NVIDIA's driver uses freed memory unless these sub-buffers go from the newest to the oldest.
+TEST_P(Routes, ViewsThatOverlapInPartComeAndGo) {
+  const Buffer parent = make_buffer(workspace, route, pattern(1024, 1));
+  {
+    const Buffer all = parent.view(0, 1024);
+    bump(queue(), parent, 1);
+    const Buffer high = parent.view(512, 512);
+    const Buffer low = parent.view(0, 768);
+    bump(queue(), low, 2);
+    bump(queue(), high, 4);
+    bump(queue(), high, 8);
+  }
+  EXPECT_EQ(contents(parent), bumped(bumped(bumped(pattern(1024, 1), 1), 2, 0, 768), 12, 512, 512));
+}
+
 TEST_P(Routes, ViewsMapTogetherAndDetachWithTheirParent) {
   const Buffer low = buffer.view(0, 1000);
   const Buffer high = buffer.view(1024, 1000);

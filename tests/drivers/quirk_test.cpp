@@ -337,6 +337,31 @@ TEST_F(Quirks, ReleasedViewsDoNotPileUpWhereSubBuffersAreFragile) {
   EXPECT_LT(layer()->live_handles - handles, 300);
 }
 
+TEST_F(Quirks, ViewsThatOverlapStayUntilTheirParentGoes) {
+  switch_quirks("nested-sub-buffers");
+  std::array<std::atomic<bool>, 3> is_gone{};
+  Buffer parent = Buffer::allocate(workspace, 100 * 4096);
+  const auto watched_view = [&](size_t offset, std::atomic<bool>& flag) {
+    Buffer view = parent.view(offset, 8192);
+    cl::Buffer(view.mem(), true)
+        .setDestructorCallback(
+            [](cl_mem, void* given) { *static_cast<std::atomic<bool>*>(given) = true; }, &flag);
+    return view;
+  };
+  watched_view(4096, is_gone[0]);
+  watched_view(16384, is_gone[1]);
+  watched_view(0, is_gone[2]);
+  // Enough for several collections.
+  for (size_t i = 1; i < 300; ++i) {
+    static_cast<void>(parent.view(40960, i));
+    queue.finish();
+  }
+  EXPECT_FALSE(is_gone[0] || is_gone[2]);
+  EXPECT_TRUE(is_gone[1]) << "nothing overlaps it";
+  parent.release();
+  EXPECT_TRUE(is_gone[0] && is_gone[2]);
+}
+
 TEST_F(Quirks, QueryTransferFollowsPlacementAndContext) {
   for (const Copies copies : {Copies::kNone, Copies::kAll}) {
     imitate(copies);
