@@ -266,7 +266,7 @@ TEST_F(Arenas, HeldBackImageReachesOutOfAWindow) {
   EXPECT_EQ(seen, last_row);
 }
 
-TEST_F(Arenas, WindowOpensOverSomeRowsOfAHeldBackCopy) {
+TEST_F(Arenas, WindowOpensOverSomeRowsOfACopyInFlight) {
   const Bytes first = pattern(kBytes, 1);
   HostVector<uint8_t> host(first.begin(), first.end());
   const Buffer target = Buffer::allocate(workspace, 64);

@@ -134,8 +134,9 @@ void World::move() {
                     ZCOPY_ERROR_WRONG_OWNER);
   if (crosses && is_import && outcome.may_succeed) {
     // A bound import is not the device's, but its move may have to make it so for a moment.
-    if (!import_outcome(handle->object()).may_succeed || !follow_other_imports(handle->object()))
-      return;
+    const Outcome imports = import_outcome(handle->object());
+    if (!imports.may_succeed || !follow_other_imports(handle->object())) return;
+    outcome.add(imports);
   }
   if (crosses) await(old.span, false);
   const cl::CommandQueue queue = queue_of(to);
