@@ -78,13 +78,9 @@ void begin_run(Storage& storage, RunUse& run, bool host_is_final) {
   // Other open runs only read, so this one must follow their upload but not their kernels.
   state->in_flight.continue_on(queue);
 
-  bool needs_upload = change.hand_over == HandOver::kToDevice;
-  if (is_first && allocation.device().is_checked()) {
-    spoil_outputs(state, run);
-    // An output may be an input too.
-    if (!run.outputs.empty()) needs_upload = true;
-  }
-  if (needs_upload) {
+  if (is_first && allocation.device().is_checked())
+    spoil_outputs(state, run, storage.has_neighbours());
+  if (change.hand_over == HandOver::kToDevice) {
     hand_to_device(state, {queue, nullptr, may_read_now}, run.inputs);
   } else if (is_first) {
     // A cl_mem made for this very run got the host's bytes as it was created.

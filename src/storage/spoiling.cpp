@@ -13,9 +13,24 @@ bool host_is_private(Locked& state) {
   return *state->host_is_private;
 }
 
+// The parts of the outputs that are not uploaded.
+std::vector<Range> pure_outputs(const RunUse& run) {
+  std::vector<Range> parts;
+  for (const Range& output : run.outputs) {
+    size_t next = output.offset;
+    for (const Range& input : run.inputs) {
+      if (!input.overlaps(output)) continue;
+      if (input.offset > next) parts.push_back({next, input.offset - next});
+      next = input.end();
+    }
+    if (next < output.end()) parts.push_back({next, output.end() - next});
+  }
+  return parts;
+}
+
 }  // namespace
 
-void spoil_outputs(Locked& state, const RunUse& run) {
+void spoil_outputs(Locked& state, const RunUse& run, bool has_neighbours) {
   const Allocation& allocation = state.allocation();
   if (!state->memory || !state->memory->traits.copies_on_request) return;
   if (allocation.placement() == ZCOPY_IN_PLACE) return;
@@ -26,7 +41,10 @@ void spoil_outputs(Locked& state, const RunUse& run) {
   if (!reads_all || std::ranges::any_of(run.rows, has_gaps))
     allocation.device().tell_checker(allocation.mem, ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
 
-  for (const Range& range : run.outputs) {
+  // Once the device's copy of wrapped bytes has changed, the checker may hide the host's at any
+  // moment. So none are spoilt that an input still needs, whether this storage's or a neighbour's.
+  if (has_neighbours && allocation.placement() == ZCOPY_MIRRORED) return;
+  for (const Range& range : pure_outputs(run)) {
     if (host_is_private(state)) {
       if (!state->memory->traits.takes_commands) return;
       constexpr cl_uchar kSpoilt = 0xff;

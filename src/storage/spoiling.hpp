@@ -7,6 +7,6 @@
 
 namespace zcopy::core {
 
-void spoil_outputs(Locked& state, const RunUse& run);
+void spoil_outputs(Locked& state, const RunUse& run, bool has_neighbours);
 
 }  // namespace zcopy::core

@@ -65,6 +65,28 @@ TEST_F(Threads, ReadOneBufferTogether) {
   EXPECT_EQ(workspace.counters().maps, workspace.counters().unmaps);
 }
 
+// Under the checker, each query hides the host's version of whatever the device has written.
+TEST_F(Threads, InoutKeepsItsBytesWhileAnotherThreadAsksAboutAnEvent) {
+  constexpr uint32_t kRuns = 300;
+  const Array array(64);
+  Io io(workspace);
+  io.set_inout("x", array);
+  cl::UserEvent ended(tools::context_of(workspace));
+  ended.setStatus(CL_COMPLETE);
+  std::atomic<bool> is_done = false;
+  on_threads(2, [&](uint32_t thread) {
+    if (thread == 0) {
+      EXPECT_NO_THROW({
+        for (uint32_t i = 0; i < kRuns; ++i)
+          io.run([&](auto& run) { add(run["x"], run["x"], array.size(), 1); });
+      });
+      is_done = true;
+    }
+    for (; !is_done; std::this_thread::yield()) ended.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
+  });
+  EXPECT_EQ(words(array), ramp(array.size(), kRuns));
+}
+
 TEST_F(Threads, EndDoesNotWaitForWhatAnotherThreadEnqueuesLater) {
   if (cl::Device(workspace.device(), true).getInfo<CL_DEVICE_TYPE>() != CL_DEVICE_TYPE_CPU)
     GTEST_SKIP() << "on a GPU, that is up to the driver's clFinish";
