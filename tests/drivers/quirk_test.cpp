@@ -416,10 +416,12 @@ TEST_F(Quirks, AReleaseOutlastsCopiesOfItsPinnedBytes) {
   EXPECT_EQ(words(target.read<uint32_t>()), ramp(kCount, 5));
 }
 
+// zcopy hears of the end of a pin on another thread, so these two use addresses that no other test
+// can have pinned.
 TEST_F(Quirks, NoImageCommandReachesOutOfPinnedBytes) {
   layer()->copies = Copies::kAll;
   switch_quirks("pins-by-address");
-  const Array array(kCount, 5);
+  alignas(4096) static std::array<uint32_t, kCount> array{};
   const auto commands_for_image_in_window_of = [&](size_t bytes) {
     const Buffer window = Buffer::wrap(workspace, array.data(), bytes, ZCOPY_READ);
     const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 8, 3, 256, 0};
@@ -436,7 +438,7 @@ TEST_F(Quirks, NoImageCommandReachesOutOfPinnedBytes) {
 
 TEST_F(Quirks, BytesAreNotPinnedWhileRowsThatReachOutOfThemAreCopied) {
   switch_quirks("pins-by-address");
-  const Array array(kCount, 5);
+  alignas(4096) static std::array<uint32_t, kCount> array{};
   const Buffer target = Buffer::allocate(workspace, 64);
   Gate gate(queue());
   const Event copied = copy_async(workspace, at(target, 0, 32), at(array.data(), 1024), 32, 2);
