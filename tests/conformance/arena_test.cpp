@@ -226,44 +226,43 @@ TEST_F(Arenas, WindowMovesWhileAPointerHasItsAddresses) {
 }
 
 // On NVIDIA the window pins some of the image's rows and not others.
-TEST_F(Arenas, ImageReachesOutOfAWindow) {
-  if (!has_images()) GTEST_SKIP() << "the device has no images";
-  HostVector<uint8_t> host(kBytes);
+class ImageOutOfAWindow : public OnQueue {
+ protected:
+  // `before_run` is called once the image is bound.
+  void expect_run_sees_last_row(const std::function<void()>& before_run = [] {}) {
+    const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 8, 3, 256, 0};
+    const Buffer image = Buffer::wrap_image(workspace, &host[1024], layout, ZCOPY_READ);
+    Io io(workspace);
+    io.set_input("image", image);
+    const Bytes last_row = pattern(32, 7);
+    std::ranges::copy(last_row, &host[1024 + 2 * 256]);
+    Bytes seen(last_row.size());
+    before_run();
+    io.run([&](auto& run) {
+      queue.enqueueReadImage(cl::Image2D(run["image"], true), CL_TRUE, {0, 2, 0}, {8, 1, 1}, 0, 0,
+                             seen.data());
+    });
+    EXPECT_EQ(seen, last_row);
+  }
+
+  HostVector<uint8_t> host = HostVector<uint8_t>(kBytes);
   const Buffer window = Buffer::wrap(workspace, host.data(), 1404, ZCOPY_READ);
+};
+
+TEST_F(ImageOutOfAWindow, ArrivesAfterTheWindowWasUsed) {
+  if (!has_images()) GTEST_SKIP() << "the device has no images";
   on_device(workspace, window);
-  const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 8, 3, 256, 0};
-  const Buffer image = Buffer::wrap_image(workspace, &host[1024], layout, ZCOPY_READ);
-  Io io(workspace);
-  io.set_input("image", image);
-  const Bytes last_row = pattern(32, 7);
-  std::ranges::copy(last_row, &host[1024 + 2 * 256]);
-  Bytes seen(last_row.size());
-  io.run([&](auto& run) {
-    queue.enqueueReadImage(cl::Image2D(run["image"], true), CL_TRUE, {0, 2, 0}, {8, 1, 1}, 0, 0,
-                           seen.data());
-  });
-  EXPECT_EQ(seen, last_row);
+  expect_run_sees_last_row();
 }
 
 // NVIDIA accepts a command on such rows if it is held back, and fails it as it starts.
-TEST_F(Arenas, HeldBackImageReachesOutOfAWindow) {
+TEST_F(ImageOutOfAWindow, ArrivesAfterBeingHeldBack) {
   if (!has_images()) GTEST_SKIP() << "the device has no images";
-  HostVector<uint8_t> host(kBytes);
-  const Buffer window = Buffer::wrap(workspace, host.data(), 1404, ZCOPY_READ);
-  const zcopy_image_layout layout{sizeof layout, {CL_RGBA, CL_UNSIGNED_INT8}, 8, 3, 256, 0};
-  const Buffer image = Buffer::wrap_image(workspace, &host[1024], layout, ZCOPY_READ);
-  Io io(workspace);
-  io.set_input("image", image);
-  const Bytes last_row = pattern(32, 7);
-  std::ranges::copy(last_row, &host[1024 + 2 * 256]);
-  Bytes seen(last_row.size());
-  Gate gate(queue());
-  gate.open_when_idle();
-  io.run([&](auto& run) {
-    queue.enqueueReadImage(cl::Image2D(run["image"], true), CL_TRUE, {0, 2, 0}, {8, 1, 1}, 0, 0,
-                           seen.data());
+  std::optional<Gate> gate;
+  expect_run_sees_last_row([&] {
+    gate.emplace(queue());
+    gate->open_when_idle();
   });
-  EXPECT_EQ(seen, last_row);
 }
 
 TEST_F(Arenas, WindowOpensOverSomeRowsOfACopyInFlight) {
