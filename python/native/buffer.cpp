@@ -47,7 +47,7 @@ nb::tuple open_weights(const Workspace& workspace, const nb::bytes& path,
   }
   const Placement& placement = weights.placement();
   return nb::make_tuple(zcopy_placement_name(placement.placement),
-                        nb::bytes(placement.reason.c_str()), tensors);
+                        nb::bytes(placement.reason.c_str()), tensors, kept);
 }
 
 }  // namespace
@@ -72,7 +72,9 @@ void define_buffer(nb::module_& module) {
              self->require_in_place = require_in_place ? 1 : 0;
            });
 
-  const nb::class_<Weights> weights(module, "Weights");
+  nb::class_<Weights>(module, "Weights").def("address", [](const Weights& self) {
+    return to_int(&self);
+  });
   module.attr("REST_OF_FILE") = Buffer::kRest;
   module.def("open_weights", open_weights);
 

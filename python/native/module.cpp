@@ -42,6 +42,10 @@ void define_workspace(nb::module_& module) {
       "default_device", [] { return to_int(select_device()); }, WithoutGil());
   nb::class_<Workspace>(module, "Workspace")
       .def_static("open", open_workspace, WithoutGil())
+      .def_static(
+          "borrow",
+          [](uintptr_t handle) { return new Workspace(from_int<zcopy_workspace*>(handle)); },
+          nb::rv_policy::reference)
       .def("handle", [](const Workspace& self) { return to_int(self.get()); })
       .def("context", [](const Workspace& self) { return to_int(self.context()); })
       .def("device", [](const Workspace& self) { return to_int(self.device()); })

@@ -32,7 +32,9 @@ class Weights(Mapping[str, Buffer]):
         options = _native.BufferOptions(
             use_code("general"), size(kernel_alignment, "kernel_alignment"), require_in_place
         )
-        kind, reason, tensors = _native.open_weights(workspace._native, encoded_path(path), options)
+        kind, reason, tensors, self._native = _native.open_weights(
+            workspace._native, encoded_path(path), options
+        )
         self.placement = Placement(kind, reason.decode(errors="replace"))
         self.types: dict[str, str] = {}
         self.shapes: dict[str, tuple[int, ...]] = {}

@@ -74,6 +74,13 @@ class Workspace:
             size(copy_threads, "copy_threads"),
         )
 
+    @classmethod
+    def _borrow(cls, handle: int) -> Workspace:
+        """For a zcopy_workspace that lasts as long as the process."""
+        workspace = cls.__new__(cls)
+        workspace._native = _native.Workspace.borrow(handle)
+        return workspace
+
     @property
     def device_name(self) -> str:
         return self._native.device_name()
