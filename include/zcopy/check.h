@@ -32,7 +32,10 @@
 #define ZCOPY_CHECK_IGNORE_NAME "clIgnoreFindingsZCOPY"
 
 /* Stops those kinds being reported for the object and its sub-buffers. The object behaves as
- * before. Any thread may call it. */
+ * before. Any thread may call it.
+ *
+ * ZCOPY_CHECK_OVERLAPPING_BUFFERS also says that the object is no longer used, so that a newer one
+ * may have its host bytes. A command on the old one is then still reported. */
 typedef void(CL_API_CALL* zcopy_check_ignore_function)(cl_mem mem, cl_uint kinds);
 
 #endif

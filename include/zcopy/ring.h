@@ -23,7 +23,8 @@ typedef struct zcopy_slot {
 
 /* Gets each step that has ended, with its memory the host's again. If `status` is a failure, the
  * outputs are undefined and zcopy_last_error has the cause. It may use the slot's io, but not the
- * ring. */
+ * ring. If it throws a C++ exception, the call that it is in fails, and passes on no further step.
+ */
 typedef void (*zcopy_step_callback)(const zcopy_slot* slot, zcopy_status status, void* user_data);
 
 typedef struct zcopy_ring_options {

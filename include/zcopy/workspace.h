@@ -33,10 +33,14 @@ typedef struct zcopy_workspace_options {
   /* The most threads that share one large copy in host memory, the caller's included, so 1 starts
    * none. The default is $ZCOPY_COPY_THREADS, or else one for each core, up to eight. */
   size_t copy_threads;
+  /* Non-zero if a buffer's cl_mem may be retained past its release, as by a garbage-collected
+   * language. What zcopy allocated or mapped for it then stays until the driver has destroyed the
+   * cl_mem. For your own memory that is up to you. */
+  int retains_handles;
 } zcopy_workspace_options;
 
 #define ZCOPY_WORKSPACE_OPTIONS_INIT \
-  { sizeof(zcopy_workspace_options), NULL, NULL, 0, 0, 0, 0, 0, NULL, 0 }
+  { sizeof(zcopy_workspace_options), NULL, NULL, 0, 0, 0, 0, 0, NULL, 0, 0 }
 
 /* Totals since the workspace was made. Hand-overs in place move nothing and add no bytes. */
 typedef struct zcopy_counters {

@@ -1,6 +1,8 @@
 // An allocator for NumPy's arrays, over zcopy_host_allocate.
 #include "numpy.hpp"
 
+#include <sys/mman.h>
+
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -23,7 +25,22 @@ class Heap {
     void* block = nullptr;
     if (zcopy_host_allocate(bytes, &block) != ZCOPY_OK) return nullptr;
     lock.lock();
-    sizes_[block] = bytes;
+    blocks_[block] = {bytes, false};
+    return block;
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+
+  // Programs count on large arrays of zeros to take no memory until they are written.
+  void* allocate_zeros(size_t bytes) noexcept try {
+    if (bytes < kSmallestMapped) {
+      void* block = allocate(bytes);
+      return block != nullptr ? std::memset(block, 0, bytes) : nullptr;
+    }
+    void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    blocks_[block] = {bytes, true};
     return block;
   } catch (const std::bad_alloc&) {
     return nullptr;
@@ -32,24 +49,29 @@ class Heap {
   void* reallocate(void* old, size_t bytes) noexcept {
     void* block = allocate(bytes);
     if (block == nullptr || old == nullptr) return block;
-    std::memcpy(block, old, std::min(bytes, size_of(old)));
+    std::memcpy(block, old, std::min(bytes, facts_of(old).bytes));
     free(old);
     return block;
   }
 
   void free(void* block) noexcept {
     if (block == nullptr) return;
-    const size_t bytes = size_of(block);
+    const auto [bytes, is_mapped] = facts_of(block);
     {
       const std::scoped_lock lock(mutex_);
-      if (users_ > 0 && free_.size() < kMostBlocks && free_bytes_ + bytes <= kMostBytes) {
+      const bool has_room = free_.size() < kMostBlocks && free_bytes_ + bytes <= kMostBytes;
+      if (users_ > 0 && has_room && !is_mapped) {
         free_.emplace(bytes, block);
         free_bytes_ += bytes;
         return;
       }
-      sizes_.erase(block);
+      blocks_.erase(block);
     }
-    zcopy_host_free(block);
+    if (is_mapped) {
+      munmap(block, bytes);
+    } else {
+      zcopy_host_free(block);
+    }
   }
 
   void add_users(int count) {
@@ -64,14 +86,20 @@ class Heap {
  private:
   static constexpr size_t kMostBlocks = 256;
   static constexpr size_t kMostBytes = size_t{256} << 20;
+  static constexpr size_t kSmallestMapped = size_t{1} << 20;
 
-  size_t size_of(void* block) {
+  struct Block {
+    size_t bytes;
+    bool is_mapped;
+  };
+
+  Block facts_of(void* block) {
     const std::scoped_lock lock(mutex_);
-    return sizes_[block];
+    return blocks_[block];
   }
 
   std::mutex mutex_;
-  std::unordered_map<void*, size_t> sizes_;
+  std::unordered_map<void*, Block> blocks_;
   std::multimap<size_t, void*> free_;
   size_t free_bytes_ = 0;
   int users_ = 0;
@@ -85,8 +113,7 @@ PyDataMem_Handler handler{
     1,
     {nullptr, [](void*, size_t bytes) { return heap.allocate(bytes); },
      [](void*, size_t count, size_t each) -> void* {
-       void* block = each == 0 || count <= SIZE_MAX / each ? heap.allocate(count * each) : nullptr;
-       return block != nullptr ? std::memset(block, 0, count * each) : nullptr;
+       return each == 0 || count <= SIZE_MAX / each ? heap.allocate_zeros(count * each) : nullptr;
      },
      [](void*, void* block, size_t bytes) { return heap.reallocate(block, bytes); },
      [](void*, void* block, size_t) { heap.free(block); }}};

@@ -1,7 +1,5 @@
 // Between NumPy arrays and addresses.
-#include <nanobind/ndarray.h>
-
-#include "native.hpp"
+#include "numpy.hpp"
 
 namespace zcopy::python {
 namespace {
@@ -13,54 +11,49 @@ nb::object host_bytes(size_t bytes) {
   return array_over(block, bytes, true, owner);
 }
 
-// numpy.from_dlpack refuses types that NumPy lacks, and makes older producers' tensors read-only.
-template <class Byte, class... Constraints>
-nb::object as_numpy(nb::ndarray<Constraints...> tensor) {
-  using Code = nb::dlpack::dtype_code;
-  nb::dlpack::dtype dtype = tensor.dtype();
-  if (dtype.bits % 8 != 0 || dtype.lanes != 1) {
-    throw Error(ZCOPY_ERROR_UNSUPPORTED, "the tensor's elements are packed; pass it as uint8");
-  }
-  if (const auto code = static_cast<Code>(dtype.code);
-      code == Code::Bfloat || dtype.code > static_cast<uint8_t>(Code::Bool)) {
-    dtype.code = static_cast<uint8_t>(Code::UInt);
-  }
-  const std::vector<size_t> shape(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
-  const nb::capsule owner(new auto(tensor), [](void* kept) noexcept {
-    delete static_cast<nb::ndarray<Constraints...>*>(kept);
-  });
-  return nb::ndarray<nb::numpy, Byte>(static_cast<Byte*>(tensor.data()), shape.size(), shape.data(),
-                                      owner, tensor.stride_ptr(), dtype)
-      .cast();
+// The same elements, in an array whose base is `kept`, which must keep their memory.
+nb::object array_keeping(nb::handle given, nb::handle kept) {
+  auto* array = reinterpret_cast<PyArrayObject*>(given.ptr());
+  PyArray_Descr* type = PyArray_DESCR(array);
+  Py_INCREF(reinterpret_cast<PyObject*>(type));
+  return array_of(type, {PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))},
+                  PyArray_STRIDES(array), PyArray_DATA(array), PyArray_ISWRITEABLE(array), kept);
 }
 
 }  // namespace
 
 std::span<std::byte> bytes_of(nb::handle array) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_C_CONTIGUOUS) != 0) throw nb::python_error();
-  const std::span bytes(static_cast<std::byte*>(view.buf), static_cast<size_t>(view.len));
-  PyBuffer_Release(&view);
-  return bytes;
+  auto* facts = reinterpret_cast<PyArrayObject*>(array.ptr());
+  return {first_element(array), static_cast<size_t>(PyArray_NBYTES(facts))};
 }
 
 std::byte* first_element(nb::handle array) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0) throw nb::python_error();
-  auto* first = static_cast<std::byte*>(view.buf);
-  PyBuffer_Release(&view);
-  return first;
+  if (!PyArray_Check(array.ptr())) throw nb::type_error("expected a NumPy array");
+  return static_cast<std::byte*>(PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr())));
+}
+
+nb::object array_of(PyArray_Descr* type, std::span<const npy_intp> shape, const npy_intp* strides,
+                    void* data, bool writable, nb::handle owner) {
+  // Given no address, NumPy would allocate. Only an empty array has none.
+  static std::byte nothing;
+  nb::object array = nb::steal(PyArray_NewFromDescr(
+      &PyArray_Type, type, static_cast<int>(shape.size()), shape.data(), strides,
+      data != nullptr ? data : &nothing, writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (!array || PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()),
+                                      owner.inc_ref().ptr()) != 0) {
+    throw nb::python_error();
+  }
+  return array;
 }
 
 nb::object array_over(void* data, size_t bytes, bool writable, nb::handle owner) {
-  if (writable) return nb::ndarray<nb::numpy, uint8_t>(data, {bytes}, owner).cast();
-  return nb::ndarray<nb::numpy, const uint8_t>(data, {bytes}, owner).cast();
+  const auto length = static_cast<npy_intp>(bytes);
+  return array_of(PyArray_DescrFromType(NPY_UINT8), {&length, 1}, nullptr, data, writable, owner);
 }
 
 void define_arrays(nb::module_& module) {
   module.def("host_bytes", host_bytes);
-  module.def("from_dlpack", as_numpy<uint8_t>, nb::arg().noconvert());
-  module.def("from_dlpack", as_numpy<const uint8_t, nb::ro>, nb::arg().noconvert());
+  module.def("array_keeping", array_keeping);
 }
 
 }  // namespace zcopy::python

@@ -1,150 +1,283 @@
-// zcopy._native.Io.
-#include <nanobind/stl/string.h>
+#include "io.hpp"
 
-#include <map>
-#include <set>
+#include <algorithm>
 
 #include "numpy.hpp"
-#include "remembered.hpp"
 
 namespace zcopy::python {
 namespace {
 
-struct PyIo {
-  // The array or buffer of each name. It comes first, so that it goes last. The collector might
-  // empty a dict while the io still uses the memory.
-  std::map<std::string, nb::object, std::less<>> bound;
-  std::shared_ptr<Remembered> remembered;
-  Shared<Io> io;
-  std::set<std::string, std::less<>> strided{};  // The names whose rows are apart.
-  std::vector<nb::object> loans{};
+// An array, the bytes in a row, the number of rows, and their pitch.
+using Rows = std::tuple<nb::object, size_t, size_t, ptrdiff_t>;
 
-  std::vector<nb::handle> references() const {
-    std::vector<nb::handle> all;
-    for (const auto& [name, memory] : bound) all.push_back(memory);
-    return all;
-  }
-  void clear() {
-    if (io) io.unused();
-    end_loans(loans);
-    io.release([](Io /*io*/) {});
-    remembered->clear();
-    std::exchange(bound, {});
-  }
+std::string plane_name(std::string_view name, size_t index) {
+  if (index == 0) return std::string(name);
+  return std::string(name) + " (plane " + std::to_string(index) + ")";
+}
 
-  void keep(const char* name, nb::handle memory, nb::handle owner) {
-    if (!strided.empty()) strided.erase(name);
-    const nb::object replaced = std::exchange(bound[name], nb::borrow(memory));
-    if (!owner.is_none()) remembered->add(owner);
-  }
-};
+// For a binding that zcopy has let go of.
+void retire(Binding binding) noexcept {
+  if (Loans* later = Remembered::loans_at(binding.address)) return later->take(binding.loans);
+  binding.loans.end(binding.given);
+}
 
-void bind_bytes(PyIo& self, const char* name, unsigned direction, std::span<std::byte> bytes) {
-  self.io.alone_without_gil([&](Io& io) {
+void unbind_one(PyIo& self, const std::string& name) {
+  self.after_run([&](Io& io) { io.unbind(name.c_str()); });
+  if (auto node = self.bound.extract(name)) retire(std::move(node.mapped()));
+}
+
+// Notes what zcopy has just been given under that name.
+void keep(PyIo& self, const char* name, Binding binding) {
+  const size_t planes = binding.further_planes;
+  const auto found = self.bound.find(name);
+  if (found == self.bound.end()) {
+    self.bound.emplace(name, std::move(binding));
+    return;
+  }
+  const size_t old_planes = found->second.further_planes;
+  retire(std::exchange(found->second, std::move(binding)));
+  for (size_t i = planes + 1; i <= old_planes; ++i) {
+    if (self.bound.contains(plane_name(name, i))) unbind_one(self, plane_name(name, i));
+  }
+}
+
+void bind_array(PyIo& self, nb::handle given_name, unsigned direction, nb::handle array) {
+  const char* name = name_of(given_name);
+  const std::span bytes = bytes_of(array);
+  self.after_run([&](Io& io) {
     if (direction == ZCOPY_READ) return io.set_input(name, bytes);
     if (direction == ZCOPY_READ_WRITE) return io.set_inout(name, bytes);
     io.set_output(name, bytes);
   });
-}
-
-void bind_array(PyIo& self, const char* name, unsigned direction, nb::handle array,
-                nb::handle owner) {
-  bind_bytes(self, name, direction, bytes_of(array));
-  self.keep(name, array, owner);
+  keep(self, name, {.given = nb::borrow(array), .address = bytes.data()});
 }
 
 // The short way for a loop over the same few arrays: a plain, dense array whose memory the io has
 // remembered. For all else it does nothing and gives false, and the checks in Python take over.
-bool bind_known(PyIo& self, const char* name, unsigned direction, nb::handle object) {
+bool bind_known(PyIo& self, nb::handle name, unsigned direction, nb::handle object) {
   if (!PyArray_CheckExact(object.ptr())) return false;
   auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
   if (!PyArray_IS_C_CONTIGUOUS(array) || !PyArray_ISNUMBER(array) || !PyArray_ISNOTSWAPPED(array))
     return false;
   if (direction != ZCOPY_READ && !PyArray_ISWRITEABLE(array)) return false;
-  if (!self.remembered->has(object) && !self.remembered->has(PyArray_BASE(array))) return false;
-  const auto bytes = static_cast<size_t>(PyArray_NBYTES(array));
-  bind_bytes(self, name, direction, {static_cast<std::byte*>(PyArray_DATA(array)), bytes});
-  self.keep(name, object, nb::none());
+  if (!self.remembered->has(object.ptr()) && !self.remembered->has(PyArray_BASE(array)))
+    return false;
+  bind_array(self, name, direction, object);
   return true;
 }
 
-void bind_rows(PyIo& self, const char* name, unsigned direction, nb::handle array, nb::handle owner,
-               size_t row_bytes, size_t rows, ptrdiff_t pitch) {
-  const std::byte* lowest =
-      first_element(array) + std::min<ptrdiff_t>(0, pitch * static_cast<ptrdiff_t>(rows - 1));
-  self.io.alone_without_gil([&](const Io& io) {
-    check(zcopy_set_rows(io.get(), name, static_cast<zcopy_access>(direction), lowest, row_bytes,
-                         rows, std::abs(pitch)));
-  });
-  self.keep(name, array, owner);
-  self.strided.emplace(name);
+// Binds an array whose rows are apart, or each plane of a picture.
+void bind_rows(PyIo& self, nb::handle given_name, unsigned direction,
+               const std::vector<Rows>& planes) {
+  const char* first_name = name_of(given_name);
+  for (size_t i = 0; i < planes.size(); ++i) {
+    const std::string name = plane_name(first_name, i);
+    const nb::object& array = std::get<0>(planes[i]);
+    const size_t row_bytes = std::get<1>(planes[i]);
+    const size_t rows = std::get<2>(planes[i]);
+    const ptrdiff_t pitch = std::get<3>(planes[i]);
+    const std::byte* lowest =
+        first_element(array) + std::min<ptrdiff_t>(0, pitch * static_cast<ptrdiff_t>(rows - 1));
+    try {
+      self.after_run([&](Io& io) {
+        io.set_rows(name.c_str(), zcopy_access{direction}, lowest, row_bytes, rows,
+                    std::abs(pitch));
+      });
+    } catch (const Error&) {
+      // No run may have the planes of two pictures.
+      for (size_t done = 0; done < i; ++done) unbind_one(self, plane_name(first_name, done));
+      throw;
+    }
+    keep(self, name.c_str(),
+         {.given = array,
+          .address = lowest,
+          .is_strided = true,
+          .further_planes = i == 0 ? planes.size() - 1 : 0});
+  }
 }
 
-void bind_buffer(PyIo& self, const char* name, unsigned direction, PyBuffer& given, size_t used,
-                 nb::handle kept) {
-  const Buffer& buffer = given.buffer.get();
-  const Shared<Buffer>::Use use(given.buffer);
-  self.io.alone_without_gil([&](const Io& io) {
-    const auto set = direction == ZCOPY_READ         ? zcopy_set_input_buffer
-                     : direction == ZCOPY_READ_WRITE ? zcopy_set_inout_buffer
-                                                     : zcopy_set_output_buffer;
-    check(set(io.get(), name, buffer.get(), used));
+void bind_buffer(PyIo& self, nb::handle given_name, unsigned direction, nb::handle given,
+                 nb::pointer_and_handle<PyBuffer> source, size_t offset, size_t bytes) {
+  const char* name = name_of(given_name);
+  const Buffer& buffer = source.p->buffer.get();
+  const Shared<Buffer>::Use use(source.p->buffer);
+  self.after_run(
+      [&](Io& io) { io.set_range(name, zcopy_access{direction}, buffer, offset, bytes); });
+  keep(self, name, {.given = nb::borrow(given), .source = nb::borrow(source.h)});
+}
+
+void bind_frame(PyIo& self, nb::handle given_name, unsigned direction, nb::handle given,
+                nb::pointer_and_handle<PyFrame> source) {
+  const char* name = name_of(given_name);
+  const Frame& frame = source.p->frame.get();
+  const Shared<Frame>::Use use(source.p->frame);
+  self.after_run([&](Io& io) {
+    if (direction == ZCOPY_READ) return io.set_input(name, frame);
+    if (direction == ZCOPY_READ_WRITE) return io.set_inout(name, frame);
+    io.set_output(name, frame);
   });
-  self.keep(name, nb::make_tuple(kept, nb::find(given)), nb::none());
+  keep(self, name, {.given = nb::borrow(given), .source = nb::borrow(source.h)});
+}
+
+// The name itself, and those of its picture's further planes.
+std::vector<std::string> plane_names(PyIo& self, nb::handle given_name) {
+  const char* name = name_of(given_name);
+  const auto found = self.bound.find(name);
+  const size_t further = found != self.bound.end() ? found->second.further_planes : 0;
+  std::vector<std::string> names;
+  for (size_t i = 0; i <= further; ++i) names.push_back(plane_name(name, i));
+  return names;
+}
+
+nb::object given_as(PyIo& self, nb::handle name) {
+  const auto found = self.bound.find(name_of(name));
+  return found != self.bound.end() ? found->second.given : nb::none();
+}
+
+// As for a frame, it is that of the first plane which is not in place.
+nb::tuple placement_of(PyIo& self, nb::handle name) {
+  const std::vector<std::string> names = plane_names(self, name);
+  return tuple_of(self.io.alone_without_gil([&](Io& io) {
+    Placement found = io.placement(names.front().c_str());
+    for (size_t i = 1; i < names.size() && found.placement == ZCOPY_IN_PLACE; ++i)
+      found = io.placement(names[i].c_str());
+    return found;
+  }));
+}
+
+bool is_staged(const Io& io, const char* name) {
+  zcopy_placement placement{};
+  check(zcopy_io_placement(io.get(), name, &placement, nullptr));
+  return placement == ZCOPY_STAGED;
+}
+
+Binding& binding_in_run(PyIo& self, const char* name, bool takes_pitch, cl_mem* mem) {
+  check(zcopy_io_mem(self.io.alone().get(), name, mem));
+  const auto found = self.bound.find(name);
+  if (found == self.bound.end()) {
+    throw Error(ZCOPY_ERROR_UNKNOWN_NAME,
+                std::string("'") + name + "' was bound from C; ask for its cl_mem there");
+  }
+  if (found->second.is_strided && !takes_pitch) {
+    throw Error(ZCOPY_ERROR_UNSUPPORTED,
+                std::string("'") + name +
+                    "' has other bytes between its rows; give the kernel *run.strided(name), or "
+                    "*run.kernel_args(name) for a picture, or bind numpy.ascontiguousarray(array)");
+  }
+  return found->second;
 }
 
 }  // namespace
 
-Shared<Io>& io_of(nb::handle io) { return nb::cast<PyIo&>(io).io; }
+PyIo::PyIo(const Workspace& its_workspace)
+    : workspace(nb::find(its_workspace)),
+      io(Io(its_workspace)),
+      waiter(its_workspace),
+      queue(its_workspace.queue()) {}
 
-std::vector<nb::object>& loans_of(nb::handle io) { return nb::cast<PyIo&>(io).loans; }
+PyIo::PyIo(const Workspace& its_workspace, std::shared_ptr<zcopy_ring> of_ring,
+           const zcopy_slot& its_slot, std::shared_ptr<Calls> calls)
+    : workspace(nb::find(its_workspace)),
+      ring(std::move(of_ring)),
+      slot(&its_slot),
+      io(Io(its_slot.io), std::move(calls)),
+      waiter(its_workspace),
+      queue(its_slot.queue) {}
+
+std::vector<nb::handle> PyIo::references() const {
+  std::vector<nb::handle> all{prepare};
+  for (const auto& [name, binding] : bound) all.insert(all.end(), {binding.given, binding.source});
+  return all;
+}
+
+void PyIo::clear() noexcept {
+  // A slot's io lasts as long as its ring, so it must be made to let go.
+  if (io && slot != nullptr) {
+    io.without_gil([&](const Io& own) {
+      detail::ignore(zcopy_io_end(own.get()));
+      for (const auto& [name, binding] : bound)
+        detail::ignore(zcopy_io_unbind(own.get(), name.c_str()));
+    });
+  }
+  io.drop();
+  in_flight = {};
+  for (auto& [name, binding] : std::exchange(bound, {})) retire(std::move(binding));
+  remembered->clear();
+  prepare = nb::none();
+}
+
+void PyIo::release() {
+  if (!io) return;
+  io.unused();
+  after_run([](const Io& /*io*/) {});
+  clear();
+}
+
+nb::object PyIo::lend(const char* name, bool takes_pitch) {
+  cl_mem mem = nullptr;
+  Binding& binding = binding_in_run(*this, name, takes_pitch, &mem);
+  if (!binding.source) return binding.loans.lend(mem, is_staged(io.get(), name) ? nullptr : mem);
+  if (nb::isinstance<PyFrame>(binding.source))
+    return nb::inst_ptr<PyFrame>(binding.source)->lend(0, mem);
+  return nb::inst_ptr<PyBuffer>(binding.source)->lend(mem);
+}
+
+uintptr_t PyIo::lend_address(const char* name) {
+  cl_mem mem = nullptr;
+  Binding& binding = binding_in_run(*this, name, false, &mem);
+  if (!binding.source) {
+    if (!is_staged(io.get(), name)) binding.loans.add(mem);
+    return to_int(mem);
+  }
+  if (nb::isinstance<PyFrame>(binding.source))
+    return nb::inst_ptr<PyFrame>(binding.source)->lend_address(0, mem);
+  return nb::inst_ptr<PyBuffer>(binding.source)->lend_address(mem);
+}
+
+bool PyIo::has_staged_name() {
+  return std::ranges::any_of(bound, [&](const auto& entry) {
+    zcopy_placement placement{};
+    // It fails for a buffer that has been released, which the run no longer has.
+    detail::ignore(zcopy_io_placement(io.get().get(), entry.first.c_str(), &placement, nullptr));
+    return placement == ZCOPY_STAGED;
+  });
+}
 
 void define_io(nb::module_& module) {
+  const auto any = nb::arg().none();
   nb::class_<PyIo>(module, "Io", collectable<PyIo>())
-      .def("__init__",
-           [](PyIo* self, const Workspace& workspace) {
-             new (self) PyIo{{}, std::make_shared<Remembered>(), Shared(Io(workspace))};
-           })
+      .def(nb::init<const Workspace&>())
+      .def_rw("prepare", &PyIo::prepare, any)
+      .def_ro("workspace", &PyIo::workspace)
       .def("handle", [](PyIo& self) { return to_int(self.io.get().get()); })
-      .def("bind_array", bind_array, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
-      .def("bind_known", bind_known, nb::arg(), nb::arg(), nb::arg().none())
-      .def("bind_rows", bind_rows, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg(), nb::arg())
-      .def("bound",
-           [](PyIo& self, const char* name) -> nb::object {
-             const auto found = self.bound.find(name);
-             if (found == self.bound.end()) return nb::none();
-             const nb::object& kept = found->second;
-             return nb::isinstance<nb::tuple>(kept) ? kept[0] : kept;
+      .def("queue", [](const PyIo& self) { return to_int(self.queue); })
+      .def("step", [](const PyIo& self) { return self.slot->step; })
+      .def("is_released", [](const PyIo& self) { return !self.io; })
+      .def("bind_array", bind_array, any, any, any)
+      .def("bind_known", bind_known, any, any, any)
+      .def("bind_rows", bind_rows, any, any, any)
+      .def("bind_buffer", bind_buffer, any, any, any, nb::arg(), any, any)
+      .def("bind_frame", bind_frame, any, any, any, nb::arg())
+      .def("given", given_as, any)
+      .def("plane_names", plane_names, any)
+      .def("names",
+           [](const PyIo& self) {
+             nb::list names;
+             for (const auto& [name, binding] : self.bound) names.append(name);
+             return names;
            })
-      .def("bind_buffer", bind_buffer)
-      .def("forget", [](PyIo& self, nb::handle array) { self.remembered->remove(array); })
-      .def("unbind",
-           [](PyIo& self, const char* name) {
-             self.io.alone_without_gil([&](Io& io) { io.unbind(name); });
-             self.strided.erase(name);
-             self.bound.extract(name);
-           })
-      .def("placement",
-           [](PyIo& self, const char* name) {
-             Placement found =
-                 self.io.alone_without_gil([&](Io& io) { return io.placement(name); });
-             return std::pair(zcopy_placement_name(found.placement), std::move(found.reason));
-           })
-      .def("mem",
-           [](PyIo& self, const char* name, bool takes_pitch) {
-             if (!takes_pitch && self.strided.contains(name)) {
-               throw Error(ZCOPY_ERROR_UNSUPPORTED,
-                           std::string("'") + name +
-                               "' has other bytes between its rows; give the kernel "
-                               "*run.strided(name), or bind numpy.ascontiguousarray(array)");
-             }
-             cl_mem mem = nullptr;
-             check(zcopy_io_mem(self.io.alone().get(), name, &mem));
-             return to_int(mem);
-           })
-      .def("wait", [](PyIo& self) { self.io.alone_without_gil([](Io& io) { io.wait(); }); })
-      .def("release", &PyIo::clear);
+      .def("remember", [](PyIo& self, nb::handle array) { self.remembered->add(array); })
+      .def("forget", [](PyIo& self, nb::handle array) { self.remembered->remove(array.ptr()); })
+      .def(
+          "unbind",
+          [](PyIo& self, nb::handle name) {
+            for (const std::string& plane : plane_names(self, name)) unbind_one(self, plane);
+          },
+          any)
+      .def("placement", placement_of, any)
+      .def("in_flight", [](const PyIo& self) { return retained(self.in_flight.get()); })
+      .def("wait", [](PyIo& self) { self.after_run(std::mem_fn(&Io::wait)); })
+      .def("release", &PyIo::release);
 }
 
 }  // namespace zcopy::python

@@ -1,58 +1,97 @@
-// The PyOpenCL objects through which users borrow a cl_mem.
-//
-// PyOpenCL passes a released object's old handle on to the driver, and has no hook to stop that. So
-// an object that is still referred to when its time ends is given another type, which PyOpenCL
-// refuses like any foreign object. It gets its own type back to be destroyed.
+#include "loans.hpp"
+
+#include <zcopy/check.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
 #include <unordered_map>
 
-#include "native.hpp"
-
 namespace zcopy::python {
-namespace {
 
-auto& true_types = *new std::unordered_map<PyObject*, PyTypeObject*>;
-PyTypeObject* expired_type = nullptr;
+// One cl_mem. The driver's callback hands its own reference to the interpreter, so this is always
+// destroyed with the GIL.
+struct LentMem {
+  cl_mem mem;
+  bool is_destroyed = false;  // Under the table's mutex.
+  int holders = 0;            // The Loans that have it.
+  // Each PyOpenCL object refers to this list, so its count says whether any is left. After the last
+  // holder it has the memory.
+  nb::list kept{};
 
-void destroy_expired(PyObject* object) {
-  PyTypeObject* type = true_types.extract(object).mapped();
-  Py_SET_TYPE(object, type);
-  if (PyType_IS_GC(type)) PyObject_GC_Track(object);
-  reinterpret_cast<destructor>(PyType_GetSlot(type, Py_tp_dealloc))(object);
-}
-
-PyObject* expired_attribute(PyObject* object, PyObject* name) {
-  if (PyUnicode_CompareWithASCIIString(name, "__class__") == 0)
-    return PyObject_GenericGetAttr(object, name);
-  PyErr_SetString(PyExc_AttributeError,
-                  "its run has ended, or its zcopy.Buffer has been released; get a new one");
-  return nullptr;
-}
-
-// It lives in the attributes of the object that it lists, and goes with that.
-struct Anchor {
-  Anchor(nb::pointer_and_handle<PyBuffer> buffer, nb::handle object)
-      : family(buffer.p->family),
-        kept(buffer.p->writes_back ? nb::object() : nb::borrow(buffer.h)),
-        lent(object.ptr()) {
-    family->loans.push_back({lent, buffer.p->buffer.get().get()});
-  }
-  Anchor(const Anchor&) = delete;
-  ~Anchor() {
-    family->loans.remove_if([&](const Family::Loan& loan) { return loan.object == lent; });
-  }
-
-  std::shared_ptr<Family> family;
-  // A buffer that writes back must do so when its user drops it, so then the loan ends instead.
-  nb::object kept;
-  PyObject* lent;
+  bool has_python_handles() const { return Py_REFCNT(kept.ptr()) > 1; }
 };
 
-nb::object lend(nb::pointer_and_handle<PyBuffer> buffer) {
-  nb::object object = pyopencl_object_of(buffer.p->buffer.get().mem());
-  if (!object.is_none())
-    object.attr("_zcopy_anchor") =
-        nb::cast(new Anchor(buffer, object), nb::rv_policy::take_ownership);
-  return object;
+namespace {
+
+struct LentTable {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::unordered_map<cl_mem, std::shared_ptr<LentMem>> by_handle;
+};
+
+// Drivers' threads may call back until the process is gone.
+LentTable& table = *new LentTable;
+
+void CL_CALLBACK note_destruction(cl_mem mem, void* /*user_data*/) {
+  const std::scoped_lock lock(table.mutex);
+  std::shared_ptr<LentMem> lent = std::move(table.by_handle.extract(mem).mapped());
+  lent->is_destroyed = true;
+  call_soon([last = std::move(lent)] {});
+  table.changed.notify_all();
+}
+
+std::shared_ptr<LentMem> watch(cl_mem mem) {
+  std::unique_lock lock(table.mutex);
+  if (const auto found = table.by_handle.find(mem); found != table.by_handle.end())
+    return found->second;
+  lock.unlock();
+  auto lent = std::make_shared<LentMem>(LentMem{mem});
+  const cl_int code = clSetMemObjectDestructorCallback(mem, note_destruction, nullptr);
+  if (code != CL_SUCCESS) {
+    throw Error(ZCOPY_ERROR_OPENCL,
+                "the driver will not report when a cl_mem goes; free some memory, and try again",
+                code);
+  }
+  lock.lock();
+  table.by_handle.emplace(mem, lent);
+  return lent;
+}
+
+bool is_destroyed(const LentMem& lent) {
+  const std::scoped_lock lock(table.mutex);
+  return lent.is_destroyed;
+}
+
+// A driver's thread lets go of a command's buffers a moment after the command has ended, and the
+// user's next line may close the memory. So this waits for that moment.
+//
+// A sub-buffer or an event can hold the cl_mem for much longer, and that looks the same. A loop
+// must not pay for it in every step, so each wait in vain halves the next.
+void await_destruction(const LentMem& lent) {
+  constexpr std::chrono::microseconds kLongest{100'000};
+  constexpr std::chrono::microseconds kShortest{50};
+  static std::chrono::microseconds patience = kLongest;
+  if (is_destroyed(lent)) return;
+  const nb::gil_scoped_release unlocked;
+  std::unique_lock lock(table.mutex);
+  const bool has_gone = table.changed.wait_for(lock, patience, [&] { return lent.is_destroyed; });
+  patience = has_gone ? kLongest : std::max(patience / 2, kShortest);
+}
+
+// Null unless the program runs under `zcopy check`.
+zcopy_check_ignore_function checkers_function() {
+  cl_platform_id platform = nullptr;
+  if (clGetPlatformIDs(1, &platform, nullptr) != CL_SUCCESS) return nullptr;
+  return reinterpret_cast<zcopy_check_ignore_function>(
+      clGetExtensionFunctionAddressForPlatform(platform, ZCOPY_CHECK_IGNORE_NAME));
+}
+
+// The memory is its user's again, and may get another cl_mem while the old one lies unused.
+void tell_checker(const LentMem& lent) {
+  static const zcopy_check_ignore_function ignore = checkers_function();
+  if (ignore != nullptr && !is_destroyed(lent))
+    ignore(lent.mem, ZCOPY_CHECK_OVERLAPPING_BUFFERS | ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
 }
 
 }  // namespace
@@ -60,53 +99,66 @@ nb::object lend(nb::pointer_and_handle<PyBuffer> buffer) {
 nb::object pyopencl_object_of(cl_mem mem) {
   if (mem == nullptr) return nb::none();
   static nb::handle make;
-  if (!make)
+  if (!make) {
     make =
         nb::object(nb::module_::import_("pyopencl").attr("Buffer").attr("from_int_ptr")).release();
+  }
   return make(to_int(mem));
 }
 
-void expire(nb::handle object) noexcept {
-  if (Py_TYPE(object.ptr()) == expired_type) return;
-  const nb::error_scope pending;
-  const nb::object kept = nb::borrow(object);
-  // It fails if its borrower has released it.
-  Py_XDECREF(PyObject_CallMethod(object.ptr(), "release", nullptr));
-  PyErr_Clear();
-  if (PyObject_DelAttrString(object.ptr(), "_zcopy_anchor") != 0) PyErr_Clear();
-  if (PyType_IS_GC(Py_TYPE(object.ptr()))) PyObject_GC_UnTrack(object.ptr());
-  true_types[object.ptr()] = Py_TYPE(object.ptr());
-  Py_SET_TYPE(object.ptr(), expired_type);
+nb::object Loans::lend(cl_mem mem, cl_mem base, nb::handle kept) {
+  static const nb::handle attribute = PyUnicode_InternFromString("_zcopy_kept");
+  if (mem == nullptr) return nb::none();
+  nb::object all = nb::borrow(kept);
+  if (base != nullptr) {
+    const nb::list& memory = record_of(base)->kept;
+    // A tuple drops its last item first, and that one's release must still see this handle.
+    all = kept.is_none() ? nb::object(memory) : nb::object(nb::make_tuple(memory, kept));
+  }
+  nb::object object = pyopencl_object_of(mem);
+  if (!all.is_none()) nb::setattr(object, attribute, all);
+  return object;
 }
 
-void end_loans(std::vector<nb::object>& loans) noexcept {
-  for (const nb::object& object : std::exchange(loans, {})) {
-    if (Py_REFCNT(object.ptr()) > 1) expire(object);
+void Loans::add(cl_mem base) {
+  if (base != nullptr) record_of(base);
+}
+
+const std::shared_ptr<LentMem>& Loans::record_of(cl_mem base) {
+  // A new cl_mem may have the address of one that has been destroyed.
+  std::erase_if(lent_, [](const auto& lent) { return is_destroyed(*lent); });
+  const auto found = std::ranges::find(lent_, base, &LentMem::mem);
+  if (found != lent_.end()) return *found;
+  std::shared_ptr<LentMem> lent = watch(base);
+  ++lent->holders;
+  return lent_.emplace_back(std::move(lent));
+}
+
+void Loans::take(Loans& other) {
+  std::erase_if(lent_, [](const auto& lent) { return is_destroyed(*lent); });
+  for (std::shared_ptr<LentMem>& lent : std::exchange(other.lent_, {})) {
+    if (std::ranges::count(lent_, lent) > 0) {
+      --lent->holders;
+    } else {
+      lent_.push_back(std::move(lent));
+    }
   }
 }
 
-void Family::expire_loans(const zcopy_buffer* of) noexcept {
-  std::vector<nb::object> ending;
-  for (const Loan& loan : loans) {
-    // One that is being destroyed has no references.
-    if ((of == nullptr || loan.of == of) && Py_REFCNT(loan.object) > 0)
-      ending.push_back(nb::borrow(loan.object));
+void Loans::end(nb::handle memory) noexcept {
+  if (lent_.empty()) return;
+  const nb::error_scope raised_before;
+  for (const std::shared_ptr<LentMem>& lent : std::exchange(lent_, {})) {
+    --lent->holders;
+    if (lent->holders > 0 || is_destroyed(*lent)) continue;
+    // Whatever an earlier holder left keeps the same memory.
+    if (lent->kept.size() > 0) continue;
+    // With no room to note it, the memory must stay for good.
+    if (PyList_Append(lent->kept.ptr(), memory.ptr()) != 0) memory.inc_ref();
+    if (!lent->has_python_handles()) await_destruction(*lent);
+    tell_checker(*lent);
   }
-  for (const nb::object& object : ending) expire(object);
-}
-
-void define_loans(nb::module_& module) {
-  static std::array<PyType_Slot, 3> slots{
-      {{Py_tp_dealloc, reinterpret_cast<void*>(destroy_expired)},
-       {Py_tp_getattro, reinterpret_cast<void*>(expired_attribute)},
-       {0, nullptr}}};
-  static PyType_Spec spec{"zcopy.ExpiredMemory", sizeof(PyObject), 0,
-                          Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
-  expired_type = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));
-  if (expired_type == nullptr) throw nb::python_error();
-  module.attr("ExpiredMemory") = nb::handle(reinterpret_cast<PyObject*>(expired_type));
-  const nb::class_<Anchor> anchor(module, "Anchor");
-  module.def("lend", lend);
+  make_pending_calls();
 }
 
 }  // namespace zcopy::python

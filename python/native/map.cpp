@@ -3,10 +3,15 @@
 #include <cstring>
 #include <optional>
 
-#include "native.hpp"
+#include "buffer.hpp"
 
 namespace zcopy::python {
 namespace {
+
+struct ReleaseMem {
+  void operator()(cl_mem mem) const noexcept { clReleaseMemObject(mem); }
+};
+using RetainedMem = std::unique_ptr<_cl_mem, ReleaseMem>;
 
 class PyMap {
  public:
@@ -33,10 +38,7 @@ class PyMap {
     const Buffer& buffer = buffer_->buffer.get();
     bytes_ = buffer.size();
     void* data = buffer_->buffer.without_gil([&](const Buffer&) {
-      for (cl_event event : events_from(after_)) {
-        clRetainEvent(event);
-        Event(event).wait();
-      }
+      for (cl_event event : events_from(after_)) retained(event).wait();
       return detail::result_of<void*>(zcopy_buffer_map, buffer.get(), access_);
     });
     is_used_ = true;
@@ -72,7 +74,8 @@ class PyMap {
     const nb::object buffer = std::move(kept_);
     buffer_->buffer.without_gil([](const Buffer& open) { check(zcopy_buffer_unmap(open.get())); });
     if (!array) return;
-    // This is how an array is unpickled. It leaves one with no elements.
+    // Nothing can keep such an address valid past the unmap, so the array must lose it. This is how
+    // one is unpickled, and leaves it with no elements.
     if (may_go_)
       array.attr("__setstate__")(
           nb::make_tuple(nb::make_tuple(0), array.attr("dtype"), false, nb::bytes("")));
@@ -97,14 +100,25 @@ class PyMap {
     copy_ = copies.insert(copies.end(), std::move(mine));
   }
 
-  // Keeps the buffer alive, and counts as one of its arrays.
+  // Keeps the memory alive, also past a release, and counts as one of the buffer's arrays.
   nb::object counted_owner() const {
-    using Kept = std::pair<nb::object, std::shared_ptr<Family>>;
+    struct Kept {
+      nb::tuple objects;
+      RetainedMem mem;
+      std::shared_ptr<Family> family;
+    };
+    PyBuffer& root = buffer_->root();
+    // Memory that zcopy has mapped stays for as long as its cl_mem.
+    cl_mem own = root.memory.is_none() ? root.buffer.get().mem() : nullptr;
+    if (own != nullptr) clRetainMemObject(own);
+    RetainedMem mem(own);
     ++buffer_->family->arrays;
-    return nb::capsule(new Kept(kept_, buffer_->family), [](void* owned) noexcept {
-      const std::unique_ptr<Kept> kept(static_cast<Kept*>(owned));
-      --kept->second->arrays;
-    });
+    return nb::capsule(
+        new Kept{nb::make_tuple(kept_, root.memory, root.parent), std::move(mem), buffer_->family},
+        [](void* owned) noexcept {
+          const std::unique_ptr<Kept> kept(static_cast<Kept*>(owned));
+          --kept->family->arrays;
+        });
   }
 
   void leave_family() {

@@ -1,61 +1,41 @@
-// The arrays that one io has been given. Each is registered with zcopy until its user drops it.
+// The arrays that one io or model has been given. Each is registered with zcopy until its user
+// drops it. All of this is used only with the GIL held.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
-#include "native.hpp"
+#include "loans.hpp"
 
 namespace zcopy::python {
 
-// It is used only with the GIL held.
 class Remembered : public std::enable_shared_from_this<Remembered> {
  public:
-  // NumPy clears an array's weak references before it frees the memory, and refuses to resize an
-  // array that has one.
-  void add(nb::handle array) {
-    if (arrays_.contains(array.ptr()) || arrays_.size() >= kMost) return;
-    Py_buffer view;
-    if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_ANY_CONTIGUOUS) != 0) return PyErr_Clear();
-    const std::span bytes(static_cast<std::byte*>(view.buf), static_cast<size_t>(view.len));
-    PyBuffer_Release(&view);
-    // Another io's callback for the same array lets other threads run, which may destroy this.
-    if (!on_death_) {
-      on_death_ = nb::cpp_function([weak = weak_from_this()](nb::handle dead) {
-        if (const auto self = weak.lock()) self->forget(dead);
-      });
-    }
-    nb::weakref watch(array, on_death_);
-    by_watch_[watch.ptr()] = array.ptr();
-    arrays_.emplace(array.ptr(), Entry{std::move(watch), Registration(bytes)});
-  }
+  ~Remembered() { clear(); }
 
-  bool has(nb::handle array) const { return arrays_.contains(array.ptr()); }
+  // The array must own its memory, or be a block of zcopy.empty.
+  void add(nb::handle array);
+  bool has(PyObject* array) const { return arrays_.contains(array); }
+  void remove(PyObject* array) noexcept;
+  void clear() noexcept;
 
-  void remove(nb::handle array) {
-    const auto found = arrays_.find(array.ptr());
-    if (found != arrays_.end()) forget(found->second.watch.ptr());
-  }
-
-  void clear() {
-    arrays_.clear();
-    by_watch_.clear();
-  }
+  // zcopy keeps the cl_mem of registered memory after its binding, so the loans of that binding
+  // must go on until the array's end. This gives the place for them, or null if no array has the
+  // address.
+  static Loans* loans_at(const void* address);
 
  private:
-  static constexpr size_t kMost = 1024;
-
+  struct Entry;
+  using ByAddress = std::multimap<uintptr_t, Entry*>;
   struct Entry {
     nb::weakref watch;
-    Registration registration;
+    size_t bytes;
+    std::unique_ptr<Registration> registration;
+    Loans loans{};
+    ByAddress::iterator position{};
   };
 
-  void forget(nb::handle watch) {
-    const auto key = by_watch_.extract(watch.ptr());
-    if (!key) return;
-    Registration last = std::move(arrays_.extract(key.mapped()).mapped().registration);
-    const nb::gil_scoped_release unlocked;
-    const Registration ending = std::move(last);
-  }
+  static ByAddress& all_entries();
 
   nb::object on_death_;
   std::unordered_map<PyObject*, PyObject*> by_watch_;

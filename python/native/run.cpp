@@ -1,26 +1,46 @@
 // The `with` block of a run. As for a map, both ends are written here so that Ctrl-C cannot split
 // them.
-#include "native.hpp"
+#include "ring.hpp"
 
 namespace zcopy::python {
 namespace {
 
 class PyRun {
  public:
-  // With a list for `steps`, the block ends without waiting, and appends a list to it: the failure
-  // so far, if any, and the events to check. `prepare` is None, or is called before the run begins.
-  PyRun(nb::handle io, nb::handle prepare, nb::handle steps)
-      : kept_(nb::borrow(io)), prepare_(nb::borrow(prepare)), steps_(nb::borrow(steps)) {}
-
-  std::array<nb::handle, 3> references() const { return {kept_, prepare_, steps_}; }
-  void clear() noexcept {
-    close();
-    kept_ = prepare_ = steps_ = nb::none();
+  // `owner` is an io, or a ring whose next step this is.
+  explicit PyRun(nb::handle owner) {
+    if (nb::isinstance<PyRing>(owner)) {
+      ring_ = nb::borrow(owner);
+    } else if (nb::isinstance<PyIo>(owner)) {
+      io_ = nb::borrow(owner);
+    } else {
+      throw nb::type_error("only an io or a ring makes a run");
+    }
   }
 
+  PyRun(const PyRun&) = delete;
+
+  std::array<nb::handle, 2> references() const { return {io_, ring_}; }
+  void clear() noexcept {
+    close();
+    io_.reset();
+    ring_.reset();
+  }
+
+  void begin_after(uintptr_t event) { before_.push_back(retained(from_int<cl_event>(event))); }
+
   void enter() {
-    if (!prepare_.is_none()) prepare_();
-    io_of(kept_).alone_without_gil([](const Io& io) { check(zcopy_io_begin(io.get())); });
+    if (ring_) {
+      auto& ring = nb::cast<PyRing&>(ring_);
+      const size_t index = ring.take();
+      io_ = ring.ios()[index];
+    }
+    if (!io().prepare.is_none()) io().prepare(io_);
+    const std::vector<cl_event> before = handles_of(before_);
+    io().io.alone_without_gil([&](const Io& io) {
+      const Events events(before);
+      check(zcopy_io_begin_after(io.get(), events.size(), events.data()));
+    });
     is_open_ = true;
   }
 
@@ -29,54 +49,77 @@ class PyRun {
     const Closing closing(this);
     is_open_ = true;
     step(self);
-    const std::vector<cl_event> after = after_;
+    const std::vector<Event> after = std::exchange(after_, {});
     const nb::gil_scoped_release unlocked;
-    for (cl_event event : after) {
-      clRetainEvent(event);
-      Event(event).wait();
-    }
+    for (const Event& event : after) event.wait();
   }
 
-  void require_open() const {
+  PyIo& open_io() const {
     if (!is_open_)
       throw Error(ZCOPY_ERROR_NOT_IN_RUN, "the run is not open; use `with io.run() as run`");
+    return io();
   }
 
-  nb::object lend(uintptr_t mem) {
-    nb::object object = pyopencl_object_of(from_int<cl_mem>(mem));
-    if (!object.is_none()) loans_of(kept_).push_back(object);
-    return object;
+  bool is_open() const { return is_open_; }
+
+  void end_after(uintptr_t event) {
+    open_io();
+    after_.push_back(retained(from_int<cl_event>(event)));
   }
 
-  void wait_for(nb::handle event, uintptr_t handle) {
-    require_open();
-    events_.push_back(nb::borrow(event));
-    after_.push_back(from_int<cl_event>(handle));
-  }
+  bool is_of_ring() const { return static_cast<bool>(ring_); }
 
-  nb::object end_async() {
-    require_open();
+  // For a ring, that makes no step.
+  void end_without_waiting() {
+    open_io();
     const Closing closing(this);
-    cl_event done = nullptr;
-    io_of(kept_).alone_without_gil([&](const Io& io) {
-      const Events after(after_);
-      check(zcopy_io_end_async(io.get(), after.size(), after.data(), &done));
-    });
-    static nb::handle make;
-    if (!make)
-      make =
-          nb::object(nb::module_::import_("pyopencl").attr("Event").attr("from_int_ptr")).release();
-    return make(to_int(done), false);
+    const std::vector<cl_event> after = handles_of(after_);
+    io().io.alone_without_gil([&](const Io& io) { leave_in_flight(io, after); });
+  }
+
+  Event end_async() {
+    if (ring_) {
+      throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
+                  "a ring ends its runs itself; leave the `with` block");
+    }
+    end_without_waiting();
+    return retained(io().in_flight.get());
+  }
+
+  // Whether the run can be ended without blocking, and be waited for afterwards, at no loss. The
+  // failure of another event might not show in the run's own. On a GPU, staged memory comes back
+  // fastest by a blocking end, and the driver may block to copy it anyway.
+  bool can_end_before_waiting() const {
+    if (!before_.empty() || !after_.empty()) return false;
+    return io().waiter.is_cpu() || !io().has_staged_name();
+  }
+
+  // What a blocking end would wait for. The last is for the queue's work so far.
+  std::vector<Event> work() const {
+    std::vector<Event> events;
+    for (const Event& event : before_) events.push_back(retained(event.get()));
+    for (const Event& event : after_) events.push_back(retained(event.get()));
+    events.push_back(marker_on(open_io().queue));
+    return events;
   }
 
   void exit(const nb::args& raised) {
     if (!is_open_) return;
-    if (!steps_.is_none() && (raised.empty() || raised[0].is_none())) return submit();
     const Closing closing(this);
-    io_of(kept_).alone_without_gil([&](const Io& io) {
-      const Events after(after_);
-      check(zcopy_io_end_after(io.get(), after.size(), after.data()));
-    });
+    const nb::handle type = raised.empty() ? nb::none() : raised[0];
+    const std::vector<cl_event> after = handles_of(after_);
+    if (ring_ && type.is_none()) return nb::cast<PyRing&>(ring_).submit(io(), after);
+    io().io.alone();
+    if (type.is(PyExc_KeyboardInterrupt)) {
+      io().io.without_gil([&](const Io& io) { leave_in_flight(io, after); });
+    } else if (!is_main_thread()) {
+      io().io.without_gil([&](const Io& io) { end_blocking(io, after); });
+    } else if (can_end_before_waiting()) {
+      io().io.without_gil([&](Io& io) { end_and_then_wait(io); });
+    } else {
+      const std::vector<Event> events = work();
+      io().io.without_gil([&](const Io& io) { wait_and_then_end(io, events, after); });
+    }
   }
 
  private:
@@ -85,52 +128,93 @@ class PyRun {
   };
   using Closing = std::unique_ptr<PyRun, Close>;
 
-  void submit() {
-    nb::list step;
-    for (const nb::object& event : events_) step.append(event);
-    steps_.attr("append")(step);
+  static std::vector<cl_event> handles_of(const std::vector<Event>& events) {
+    std::vector<cl_event> handles;
+    handles.reserve(events.size());
+    for (const Event& event : events) handles.push_back(event.get());
+    return handles;
+  }
+
+  PyIo& io() const { return *nb::inst_ptr<PyIo>(io_); }
+
+  static void end_blocking(const Io& io, Events after) {
+    check(zcopy_io_end_after(io.get(), after.size(), after.data()));
+  }
+
+  void leave_in_flight(const Io& own, Events after) const {
+    io().in_flight = Event(
+        detail::result_of<cl_event>(zcopy_io_end_async, own.get(), after.size(), after.data()));
+  }
+
+  void end_and_then_wait(Io& own) const {
+    leave_in_flight(own, {});
+    io().waiter.wait(io().in_flight.get());
+    io().in_flight = {};
+    own.wait();
+  }
+
+  void wait_and_then_end(const Io& own, const std::vector<Event>& events, Events after) const {
     try {
-      step.append(end_async());
-    } catch (const Error& error) {
-      step.insert(0, python_error_of(error));
+      for (const Event& event : events) {
+        io().waiter.wait(event.get());
+        // Some drivers never start what comes after such an event.
+        if (has_failed(event.get())) break;
+      }
+    } catch (const nb::python_error&) {
+      leave_in_flight(own, after);
+      throw;
     }
+    end_blocking(own, after);
   }
 
   void close() noexcept {
-    if (std::exchange(is_open_, false)) end_loans(loans_of(kept_));
+    is_open_ = false;
+    before_.clear();
     after_.clear();
-    events_.clear();
   }
 
-  nb::object kept_;
-  nb::object prepare_;
-  nb::object steps_;
-  std::vector<nb::object> events_;
-  std::vector<cl_event> after_;
+  nb::object io_;
+  nb::object ring_;
+  std::vector<Event> before_;
+  std::vector<Event> after_;
   bool is_open_ = false;
 };
 
 }  // namespace
 
 void define_run(nb::module_& module) {
+  using Self = nb::pointer_and_handle<PyRun>;
+  const auto any = nb::arg().none();
   nb::class_<PyRun>(module, "Run", collectable<PyRun>())
-      .def(nb::init<nb::handle, nb::handle, nb::handle>(), nb::arg(), nb::arg().none(),
-           nb::arg().none())
+      .def(nb::init<nb::handle>())
       .def("__enter__",
-           [](nb::pointer_and_handle<PyRun> self) {
+           [](Self self) {
              self.p->enter();
              return nb::borrow(self.h);
            })
       .def("__exit__", &PyRun::exit)
-      .def_prop_ro("_io",
-                   [](const PyRun& self) {
-                     self.require_open();
-                     return nb::borrow(self.references()[0]);
-                   })
-      .def("_call_in_open_run", [](nb::pointer_and_handle<PyRun> self,
-                                   nb::handle step) { self.p->call_in_open_run(self.h, step); })
-      .def("_lend", &PyRun::lend)
-      .def("_wait_for", &PyRun::wait_for)
+      .def_prop_ro("_io", [](const PyRun& self) { return nb::find(self.open_io()); })
+      .def_prop_ro("_is_open", &PyRun::is_open)
+      .def("_call_in_open_run",
+           [](Self self, nb::handle step) { self.p->call_in_open_run(self.h, step); })
+      .def(
+          "_mem",
+          [](const PyRun& self, nb::handle name, bool takes_pitch) {
+            return self.open_io().lend(name_of(name), takes_pitch);
+          },
+          any, nb::arg())
+      .def(
+          "_mem_address",
+          [](const PyRun& self, nb::handle name) {
+            return self.open_io().lend_address(name_of(name));
+          },
+          any)
+      .def("_begin_after", &PyRun::begin_after)
+      .def("_end_after", &PyRun::end_after)
+      .def("_can_end_before_waiting", &PyRun::can_end_before_waiting)
+      .def("_work", &PyRun::work)
+      .def_prop_ro("_is_of_ring", &PyRun::is_of_ring)
+      .def("_leave_in_flight", &PyRun::end_without_waiting)
       .def("_end_async", &PyRun::end_async);
 }
 

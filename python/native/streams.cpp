@@ -1,65 +1,99 @@
 // Streams with their copies and pools, and the pipeline.
-#include <nanobind/stl/tuple.h>
-
-#include "native.hpp"
+#include "io.hpp"
 
 namespace zcopy::python {
 namespace {
 
 // A native buffer, which cannot be released meanwhile, or else an array.
-class Memory {
+class Operand {
  public:
-  explicit Memory(nb::handle given) {
+  explicit Operand(nb::handle given) : given_(given) {
     if (!nb::isinstance<PyBuffer>(given)) {
-      host = bytes_of(given).data();
+      host = first_element(given);
       return;
     }
     Shared<Buffer>& shared = nb::cast<PyBuffer&>(given).buffer;
     buffer = shared.get().get();
     use_ = std::make_unique<Shared<Buffer>::Use>(shared);
   }
+  Operand(Operand&&) noexcept = default;
+  ~Operand() {
+    if (Loans* later = Remembered::loans_at(host)) later->take(loans_);
+    loans_.end(given_);
+  }
 
-  zcopy_location location() const {
-    return buffer != nullptr ? zcopy_at_buffer(buffer, 0, 0) : at(host);
+  zcopy_location location(size_t pitch) const {
+    return buffer != nullptr ? zcopy_at_buffer(buffer, 0, pitch) : at(host, pitch);
+  }
+
+  // A PyOpenCL object for a chunk's cl_mem, which is over the memory or is the pipeline's own.
+  nb::object lend(cl_mem mem) {
+    if (buffer != nullptr) return nb::cast<PyBuffer&>(given_).lend(mem);
+    void* address = nullptr;
+    clGetMemObjectInfo(mem, CL_MEM_HOST_PTR, sizeof address, &address, nullptr);
+    const bool is_over_array = to_int(address) - to_int(host) < bytes_of(given_).size();
+    return loans_.lend(mem, is_over_array ? mem : nullptr);
   }
 
   zcopy_buffer* buffer = nullptr;
   void* host = nullptr;
 
  private:
+  nb::handle given_;
   std::unique_ptr<Shared<Buffer>::Use> use_;
+  Loans loans_;
 };
 
-// Python may free an array at any time, so only a copy between buffers stays in flight.
-uintptr_t stream_copy(const Stream& stream, nb::handle to, nb::handle from, size_t bytes) {
-  const Memory target(to);
-  const Memory source(from);
+// The bytes in a row, the number of rows, the target's pitch and the source's.
+using CopyForm = std::tuple<size_t, size_t, size_t, size_t>;
+
+void copy_now(const Workspace& workspace, nb::handle to, nb::handle from, const CopyForm& form) {
+  const auto [row_bytes, rows, to_pitch, from_pitch] = form;
+  const Operand target(to);
+  const Operand source(from);
   const nb::gil_scoped_release unlocked;
-  Event done = stream.copy_async(target.location(), source.location(), bytes);
+  copy(workspace, target.location(to_pitch), source.location(from_pitch), row_bytes, rows);
+}
+
+// Python may free an array at any time, so only a copy between buffers stays in flight.
+uintptr_t copy_on_stream(const Stream& stream, nb::handle to, nb::handle from,
+                         const CopyForm& form) {
+  const auto [row_bytes, rows, to_pitch, from_pitch] = form;
+  const Operand target(to);
+  const Operand source(from);
+  const nb::gil_scoped_release unlocked;
+  Event done =
+      stream.copy_async(target.location(to_pitch), source.location(from_pitch), row_bytes, rows);
   if (target.buffer == nullptr || source.buffer == nullptr) done.wait();
   return to_int(done.detach());
+}
+
+void wait_for_stream(const Stream& stream, const Workspace& workspace) {
+  if (is_main_thread()) Waiter(workspace).wait(marker_on(stream.queue()).get());
+  stream.wait();
+}
+
+void take_io(const Stream& stream, PyIo& given) {
+  given.after_run([&](Io& io) { stream.take(io); });
+  given.queue = stream.queue();
 }
 
 // Each array is its memory, the bytes of an item and the device's access.
 void run_pipeline(Shared<Pipeline>& pipeline,
                   const std::vector<std::tuple<nb::object, size_t, unsigned>>& given, size_t items,
                   const nb::callable& enqueue) {
-  std::vector<Memory> memories;
+  std::vector<Operand> operands;
   std::vector<zcopy_pipeline_array> arrays;
   for (const auto& [memory, item_bytes, access] : given) {
-    const Memory& last = memories.emplace_back(memory);
-    arrays.push_back({last.host, last.buffer, item_bytes, static_cast<zcopy_access>(access)});
+    const Operand& last = operands.emplace_back(memory);
+    arrays.push_back({last.host, last.buffer, item_bytes, zcopy_access{access}});
   }
   pipeline.alone_without_gil([&](Pipeline& running) {
     running.run(arrays, items, [&](const zcopy_chunk& chunk) {
       const nb::gil_scoped_acquire locked;
-      std::vector<nb::object> lent;
-      const std::shared_ptr<void> ending(nullptr, [&](void*) {
-        for (const nb::object& object : lent) expire(object);
-      });
-      for (cl_mem mem : std::span(chunk.mems, arrays.size()))
-        lent.push_back(pyopencl_object_of(mem));
-      enqueue(to_int(chunk.queue), lent, chunk.first_item, chunk.items);
+      nb::list mems;
+      for (size_t i = 0; i < operands.size(); ++i) mems.append(operands[i].lend(chunk.mems[i]));
+      enqueue(to_int(chunk.queue), mems, chunk.first_item, chunk.items);
     });
   });
 }
@@ -67,7 +101,8 @@ void run_pipeline(Shared<Pipeline>& pipeline,
 }  // namespace
 
 void define_streams(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  module.def("copy", copy_now);
+
   nb::class_<Stream>(module, "Stream")
       .def(nb::init<const Workspace&>())
       .def_static("adopt",
@@ -81,16 +116,14 @@ void define_streams(nb::module_& module) {
             return to_int(self.join(events_from(events)).detach());
           },
           WithoutGil())
+      .def("marker", [](const Stream& self) { return marker_on(self.queue()); })
       .def("take_buffer",
            [](const Stream& self, PyBuffer& given) {
              given.buffer.without_gil([&](const Buffer& buffer) { self.take(buffer); });
            })
-      .def("take_io",
-           [](const Stream& self, nb::handle given) {
-             io_of(given).alone_without_gil([&](Io& io) { self.take(io); });
-           })
-      .def("copy", stream_copy)
-      .def("wait", &Stream::wait, WithoutGil());
+      .def("take_io", take_io)
+      .def("copy", copy_on_stream)
+      .def("wait", wait_for_stream, WithoutGil());
 
   nb::class_<Pool>(module, "Pool")
       .def("__init__",
@@ -101,11 +134,8 @@ void define_streams(nb::module_& module) {
            })
       .def("allocate",
            [](const Pool& self, const Stream& stream, size_t bytes) {
-             Buffer buffer = [&] {
-               const nb::gil_scoped_release unlocked;
-               return self.allocate(stream, bytes);
-             }();
-             return PyBuffer(nb::none(), std::move(buffer), false);
+             return PyBuffer(nb::none(), without_gil([&] { return self.allocate(stream, bytes); }),
+                             false);
            })
       .def("trim", &Pool::trim, WithoutGil())
       .def("usage", [](const Pool& self) {

@@ -1,5 +1,5 @@
 // Tuning an io with a step that is written in Python.
-#include "native.hpp"
+#include "io.hpp"
 
 namespace zcopy::python {
 namespace {
@@ -11,18 +11,16 @@ struct StepFailure : std::runtime_error {
   std::exception_ptr raised;
 };
 
-nb::tuple tuple_of(const Trial& trial) {
+nb::tuple tuple_of_trial(const Trial& trial) {
   nb::dict placements;
   for (const auto& [name, placement] : trial.placements)
     placements[name.c_str()] = zcopy_placement_name(placement);
-  // The library cuts a long message, perhaps inside a character.
-  const nb::object failure = nb::bytes(trial.failure.c_str()).attr("decode")("utf-8", "replace");
-  return nb::make_tuple(placements, trial.microseconds, trial.runs, failure);
+  return nb::make_tuple(placements, trial.microseconds, trial.runs, text_of(trial.failure.c_str()));
 }
 
 // Gives the trial that was kept, and then all trials.
-nb::list tune(nb::handle python_io, nb::handle step, size_t max_milliseconds) {
-  Shared<Io>& shared = io_of(python_io);
+nb::list tune(PyIo& python_io, nb::handle step, size_t max_milliseconds) {
+  Shared<Io>& shared = python_io.io;
   // Ctrl-C and sys.exit fail every later step too, which ends the tuning.
   std::exception_ptr stop;
   const auto call_step = [&](const Run& /*run*/) {
@@ -40,11 +38,10 @@ nb::list tune(nb::handle python_io, nb::handle step, size_t max_milliseconds) {
   TuneOptions options;
   options.max_milliseconds = max_milliseconds;
   try {
-    const Tuning tuning =
-        shared.alone_without_gil([&](Io& io) { return io.tune(call_step, options); });
+    const Tuning tuning = python_io.after_run([&](Io& io) { return io.tune(call_step, options); });
     nb::list trials;
-    trials.append(tuple_of(tuning));
-    for (const Trial& trial : tuning.trials) trials.append(tuple_of(trial));
+    trials.append(tuple_of_trial(tuning));
+    for (const Trial& trial : tuning.trials) trials.append(tuple_of_trial(trial));
     return trials;
   } catch (const StepFailure& failure) {
     std::rethrow_exception(failure.raised);
@@ -55,8 +52,8 @@ nb::list tune(nb::handle python_io, nb::handle step, size_t max_milliseconds) {
 
 void define_tune(nb::module_& module) {
   module.def("tune", tune);
-  module.def("set_placement", [](nb::handle python_io, const char* name, unsigned placement) {
-    io_of(python_io).alone_without_gil([&](const Io& io) {
+  module.def("set_placement", [](PyIo& python_io, const char* name, unsigned placement) {
+    python_io.after_run([&](const Io& io) {
       check(zcopy_io_set_placement(io.get(), name, static_cast<zcopy_placement>(placement)));
     });
   });

@@ -1,33 +1,33 @@
 """Making arrays, and seeing other libraries' memory as one."""
 
 import math
-import operator
 import sys
+import weakref
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, SupportsIndex
-from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from zcopy import _native, _torch
-from zcopy._errors import Error
+from zcopy import _checks, _dlpack, _native, _torch
+from zcopy._errors import BadType, BadValue
 
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 
-# DLPack's device types for the CPU, and for CUDA's and ROCm's pinned host memory.
-_HOST_DEVICES = (1, 3, 11)
-
 # The memory of each array that `empty` has made, by id.
-_BLOCKS: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
+_BLOCKS: weakref.WeakValueDictionary[int, NDArray[Any]] = weakref.WeakValueDictionary()
+# zcopy itself may register a block from this size on. An io then keeps its cl_mem, whichever
+# library's view of it was bound, so the block's end must be known.
+_LARGE_BLOCK_BYTES = 512 << 10
+_LARGE_BLOCKS = _native.Remembered()
 
 
 def _check_dtype(dtype: np.dtype[Any]) -> None:
     if dtype.hasobject:
-        raise Error("the elements are Python objects, which no kernel can use; pass numbers")
+        raise BadType("the elements are Python objects, which no kernel can use; pass numbers")
     if not dtype.isnative:
-        raise Error(
+        raise BadValue(
             f"the elements ({dtype}) are not in this machine's byte order; "
             "convert them with array.astype(array.dtype.newbyteorder('='))"
         )
@@ -36,15 +36,22 @@ def _check_dtype(dtype: np.dtype[Any]) -> None:
 def layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any], int]:
     """A shape and a type as NumPy takes them, made definite, and their size in bytes."""
     given: Any = shape
-    extents = tuple(map(operator.index, given if np.iterable(given) else [given]))
-    element: np.dtype[Any] = np.dtype(dtype)
+    extents = tuple(
+        _checks.integer(extent, "an extent of the shape", -sys.maxsize, sys.maxsize)
+        for extent in (given if np.iterable(given) else [given])
+    )
+    try:
+        element: np.dtype[Any] = np.dtype(dtype)
+    except (TypeError, ValueError):
+        raise BadType(f"{dtype!r} is not a dtype; pass one such as 'float32'") from None
     extents, element = extents + element.shape, element.base
     _check_dtype(element)
     if min(extents, default=0) < 0:
-        raise Error(f"the shape {extents} has a negative extent; give each axis its length")
+        raise BadValue(f"the shape {extents} has a negative extent; give each axis its length")
     nbytes = math.prod(extents) * element.itemsize
-    if nbytes > sys.maxsize:
-        raise Error(f"the shape {extents} is too large; check it", "ZCOPY_ERROR_TOO_LARGE")
+    # NumPy cannot make the array of a map if the other extents of an empty shape are too large.
+    if math.prod(filter(None, extents)) * element.itemsize > sys.maxsize:
+        raise BadValue(f"the shape {extents} is too large; check it", "ZCOPY_ERROR_TOO_LARGE")
     return extents, element, nbytes
 
 
@@ -53,6 +60,8 @@ def empty(shape: ShapeLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     extents, element, nbytes = layout(shape, dtype)
     block = _native.host_bytes(nbytes)
     _BLOCKS[id(block)] = block
+    if nbytes >= _LARGE_BLOCK_BYTES:
+        _LARGE_BLOCKS.add(block)
     return np.ndarray(extents, element, block)
 
 
@@ -67,37 +76,52 @@ def numpy_allocator() -> AbstractContextManager[None]:
 
 def _view_of(source: Any) -> NDArray[Any]:
     if _torch.is_tensor(source):
-        _torch.refuse_lazy(source)
+        return _torch.view_of(source)
     if hasattr(source, "__dlpack__"):
-        if source.__dlpack_device__()[0] not in _HOST_DEVICES:
-            raise Error(
-                "the tensor is not in host memory; move it to the CPU", "ZCOPY_ERROR_UNSUPPORTED"
-            )
-        try:
-            return _native.from_dlpack(source)
-        except TypeError:
-            source.__dlpack__()  # The producer's own refusal says more.
-            raise
+        return _dlpack.view_of(source)
     try:
         return np.asarray(memoryview(source))
     except TypeError:
-        raise TypeError(
+        raise BadType(
             f"a {type(source).__name__} has no memory to share; pass a NumPy array, or an object "
             "with DLPack or the buffer protocol"
         ) from None
+    except ValueError as error:
+        raise BadValue(f"the memory cannot be shared ({error}); pass an open one") from None
+
+
+def _held_open(array: NDArray[Any]) -> NDArray[Any]:
+    """The same array, such that what has its memory cannot be closed or resized while it lives.
+
+    An array keeps a mapping or a bytearray alive, but only a memoryview keeps it open.
+    """
+    root: Any = array
+    while (base := getattr(root, "base", None)) is not None:
+        root = base
+    if isinstance(root, np.ndarray):
+        return array
+    try:
+        return _native.array_keeping(array, (array, memoryview(root)))
+    except TypeError:
+        return array
+    except ValueError as error:
+        raise BadValue(f"the array's memory has gone ({error}); pass an open one") from None
 
 
 def memory_of(source: object, *, writable: bool) -> NDArray[Any]:
-    """The very memory of `source` as an array. Nothing is copied."""
-    array = source if isinstance(source, np.ndarray) else _view_of(source)
+    """The very memory of `source` as an array, which keeps it alive and open. Nothing is copied."""
+    if isinstance(source, np.ndarray):
+        array = source if lasting_owner(source) is not None else _held_open(source)
+    else:
+        array = _view_of(source)
     _check_dtype(array.dtype)
     if writable and not array.flags.writeable:
-        raise Error("the array is read-only, and kernels would write it; pass a writable one")
+        raise BadValue("the array is read-only, and kernels would write it; pass a writable one")
     return array
 
 
-def _not_dense(array: NDArray[Any], what: str) -> Error:
-    return Error(
+def not_dense(array: NDArray[Any], what: str) -> BadValue:
+    return BadValue(
         f"the array of shape {array.shape} has strides {array.strides}, so {what} not dense and "
         "row-major; pass numpy.ascontiguousarray(array), which copies it",
         "ZCOPY_ERROR_UNSUPPORTED",
@@ -108,8 +132,17 @@ def as_array(source: object, *, writable: bool) -> NDArray[Any]:
     """The same, for an array that must be dense and row-major."""
     array = memory_of(source, writable=writable)
     if not array.flags.c_contiguous:
-        raise _not_dense(array, "it is")
+        raise not_dense(array, "it is")
     return array
+
+
+def held_in_place(source: object, array: NDArray[Any]) -> object:
+    """An object that keeps the memory of `source` where it is. `array` is from `memory_of`."""
+    if _torch.is_tensor(source):
+        _torch.pin(source, array)
+    owner = lasting_owner(source)
+    # NumPy does not resize an array that has a weak reference, even if told to ignore references.
+    return array if owner is None else (array, weakref.ref(owner))
 
 
 def row_axis(shape: tuple[int, ...]) -> int:
@@ -124,9 +157,9 @@ def rows_of(array: NDArray[Any]) -> tuple[int, int, int]:
     """The bytes in a row, the number of rows and their pitch, of an array that is not dense."""
     axis = row_axis(array.shape)
     if array.ndim < 2 or not (row := array[(0,) * (axis + 1)]).flags.c_contiguous:
-        raise _not_dense(array, "its rows are")
+        raise not_dense(array, "its rows are")
     if abs(array.strides[axis]) < row.nbytes:
-        raise _not_dense(array, "its rows overlap, and it is")
+        raise not_dense(array, "its rows overlap, and it is")
     return row.nbytes, array.shape[axis], array.strides[axis]
 
 
@@ -138,6 +171,7 @@ def lasting_owner(source: object) -> NDArray[Any] | None:
     """
     if not isinstance(source, np.ndarray):
         return None
-    base = source.base
-    root = base if isinstance(base, np.ndarray) else source
+    root = source
+    while isinstance(root.base, np.ndarray):
+        root = root.base
     return root if root.flags.owndata or id(root) in _BLOCKS else None

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from zcopy._errors import Error
+from zcopy import _checks
+from zcopy._errors import BadValue
 
 # CL_R, CL_RG and CL_RGBA.
 _ORDERS = {(): 0x10B0, (1,): 0x10B0, (2,): 0x10B2, (4,): 0x10B5}
@@ -25,15 +26,16 @@ def image_layout(
     shape: tuple[int, ...], dtype: np.dtype[Any], normalized: bool
 ) -> tuple[int, int, int, int]:
     """The channel order, the channel type, the width and the height."""
+    normalized = _checks.flag(normalized, "normalized")
     if len(shape) < 2 or shape[2:] not in _ORDERS:
-        raise Error(
+        raise BadValue(
             f"OpenCL has no image of shape {shape}; give rows, columns and 1, 2 or 4 channels",
             "ZCOPY_ERROR_UNSUPPORTED",
         )
     channel = _TYPES.get(dtype.name, (None, None))[normalized]
     if channel is None:
         kinds = ", ".join(name for name, codes in _TYPES.items() if codes[normalized])
-        raise Error(
+        raise BadValue(
             f"OpenCL has no {'normalized ' * normalized}image of {dtype}; use one of {kinds}",
             "ZCOPY_ERROR_UNSUPPORTED",
         )

@@ -6,7 +6,11 @@ import contextlib
 import ctypes
 import functools
 import importlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, cast
+
+from zcopy._checks import wrong_type
+from zcopy._errors import BadType, BadValue
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -36,12 +40,18 @@ def handle_of(given: Any, kind: str) -> int:
     if is_raw(given):
         if handle := ctypes.cast(given, ctypes.c_void_p).value:
             return handle
-        raise ValueError("the handle is null")
+        raise BadValue("the handle is null; pass a valid one", "ZCOPY_ERROR_NULL_POINTER")
     if not isinstance(given, getattr(pyopencl(), kind)):
-        raise TypeError(
+        raise BadType(
             f"expected a pyopencl.{kind} or a ctypes pointer, not a {type(given).__name__}"
         )
     return int(given.int_ptr)
+
+
+def events_of(given: Iterable[cl.Event]) -> list[cl.Event]:
+    if not isinstance(given, Iterable):
+        raise wrong_type(given, "wait_for", "a list of events")
+    return list(given)
 
 
 def queue_from(handle: int) -> cl.CommandQueue:

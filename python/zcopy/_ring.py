@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
+from zcopy import _asyncio, _checks, _native
 from zcopy._errors import Error
-from zcopy._io import Io, Run
-from zcopy._streams import Stream
-from zcopy._workspace import Workspace
+from zcopy._io import Io
+from zcopy._opencl import queue_from
+from zcopy._run import Run
+from zcopy._workspace import Workspace, native_workspace
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -18,15 +19,33 @@ _MOST_SLOTS = 64
 
 
 class Slot:
-    """An io on a queue of its own. `step` is the number of the step that it was last taken for."""
+    """An io on a queue of its own. A `Ring` makes them."""
 
-    def __init__(self, workspace: Workspace, index: int) -> None:
+    def __init__(self, native: _native.Io, index: int) -> None:
         self.index = index
-        self.step = 0
-        self.io = Io(workspace)
-        stream = Stream(workspace)
-        stream.take(self.io)
-        self.queue: cl.CommandQueue = stream.queue
+        self.io = Io._of_slot(native)
+        self._queue: tuple[int, cl.CommandQueue] | None = None
+
+    @property
+    def step(self) -> int:
+        """The number of the step that it was last taken for."""
+        return self.io._native.step()
+
+    @property
+    def queue(self) -> cl.CommandQueue:
+        """The queue on which to launch kernels. `Stream.take` of the io changes it."""
+        handle = self.queue_handle
+        if self._queue is None or self._queue[0] != handle:
+            self._queue = handle, queue_from(handle)
+        return self._queue[1]
+
+    @property
+    def queue_handle(self) -> int:
+        """The same as an address, with no PyOpenCL."""
+        return self.io._native.queue()
+
+    def __repr__(self) -> str:
+        return f"<zcopy.Slot {self.index}, of step {self.step}>"
 
 
 class Ring:
@@ -34,7 +53,8 @@ class Ring:
 
     For each step, `take` a slot, fill or bind its inputs, and launch on its queue inside
     `with ring.submit() as run`. Steps end in order: `collect` them, or give a callback, which gets
-    each slot and that step's error or None. One thread at a time may use it, and runs the callback.
+    each slot and that step's error or None. One thread at a time may use it and its ios, and runs
+    the callback.
     """
 
     def __init__(
@@ -43,64 +63,76 @@ class Ring:
         slots: int = 3,
         callback: Callable[[Slot, Error | None], object] | None = None,
     ) -> None:
-        if not 1 <= operator.index(slots) <= _MOST_SLOTS:
-            raise Error(f"a ring cannot have {slots} slots; ask for 1 to {_MOST_SLOTS}")
-        self.slots = tuple(Slot(workspace, index) for index in range(slots))
-        self._callback = callback
-        self._in_callback = False
-        self._collected = 0
-        # For each pending step: its failure so far, if any, and its events. Its run adds that.
-        self._steps: list[list[Any]] = []
+        made: list[Slot] = []
+
+        # It does not refer to the ring, which can so go as soon as it is dropped.
+        def pass_on(index: int, error: Error | None) -> None:
+            assert callback is not None
+            callback(made[index], error)
+
+        if callback is not None:
+            _checks.function(callback, "the callback")
+        count = _checks.integer(slots, "the number of slots", 1, _MOST_SLOTS)
+        self._workspace = native_workspace(workspace)
+        self._native = _native.Ring(self._workspace, count, None if callback is None else pass_on)
+        made += (Slot(io, index) for index, io in enumerate(self._native.ios()))
+        self.slots = tuple(made)
 
     @property
     def pending(self) -> int:
         """How many steps have been submitted and not yet collected."""
-        return len(self._steps)
+        return self._native.pending()
 
     def take(self) -> Slot:
-        """The slot of the next step. If all are pending, the oldest first goes to the callback."""
-        self._require_no_callback()
-        if self.pending == len(self.slots):
-            if self._callback is None:
-                raise Error(
-                    "every slot is pending; collect a step first, or give the ring a callback",
-                    "ZCOPY_ERROR_IN_RUN",
-                )
-            self._pass_on(self._callback)
-        step = self._collected + len(self._steps)
-        slot = self.slots[step % len(self.slots)]
-        slot.step = step
-        return slot
+        """The slot of the next step.
 
-    def submit(self) -> Run:
-        """A run of the slot that `take` gives. Leaving its block submits it, unless that raises."""
-        io = self.take().io
-        return _Step(io._native, io._follow_moves if io._movable else None, self._steps)
+        Steps that have ended may first go to the callback. If all slots are pending, it waits for
+        the oldest, or with no callback raises.
+        """
+        return self.slots[self._native.take()]
+
+    def submit(self, *, wait_for: Iterable[cl.Event] | None = None) -> Run:
+        """A run of the slot that `take` gives. Leaving its block submits it, unless that raises.
+
+        `wait_for` is as for `Io.run`.
+        """
+        run = Run(self._native)
+        return run if wait_for is None else run._starting_after(wait_for)
 
     def collect(self) -> Slot:
         """Waits for the oldest pending step, and gives its slot or raises its failure."""
-        slot, failure = self._end_oldest()
-        if failure is not None:
-            raise failure
-        return slot
+        return self.slots[self._native.collect()]
 
     def wait(self) -> None:
         """Collects every pending step. With no callback, it then raises the first failure."""
-        first = None
-        while self.pending:
-            if self._callback is not None:
-                self._pass_on(self._callback)
-            else:
-                _, failure = self._end_oldest()
-                first = first or failure
-        if first is not None:
-            raise first
+        self._native.wait()
+
+    async def take_async(self) -> Slot:
+        """`take`, while the event loop goes on."""
+        await self._oldest_ended(only_if_full=True)
+        return self.take()
+
+    async def collect_async(self) -> Slot:
+        """`collect`, while the event loop goes on."""
+        await self._oldest_ended(only_if_full=False)
+        return self.collect()
+
+    async def wait_async(self) -> None:
+        """`wait`, while the event loop goes on. The callback runs once all steps have ended."""
+        for slot in self.slots:
+            await _asyncio.run_ended(slot.io._native)
+        self.wait()
+
+    async def _oldest_ended(self, *, only_if_full: bool) -> None:
+        # Another task may have collected that step meanwhile.
+        while not (event := self._native.end_of_oldest(only_if_full)).has_ended():
+            await _asyncio.ended(self._workspace, event.address())
 
     def release(self) -> None:
         """Lets go of all that is bound. Pending steps do not reach the callback."""
+        self._native.release()
         for slot in self.slots:
             slot.io.release()
-        self._steps.clear()
 
     def __enter__(self) -> Ring:
         return self
@@ -109,53 +141,21 @@ class Ring:
         try:
             if raised is None:
                 self.wait()
+        except BaseException as error:
+            raised = type(error)
+            raise
         finally:
-            self.release()
+            # As for an io, Ctrl-C does not wait for steps in flight.
+            if raised is not KeyboardInterrupt or not self.pending:
+                self.release()
 
-    def _require_no_callback(self) -> None:
-        if self._in_callback:
-            raise Error(
-                "the ring is inside its callback; use it after that has returned",
-                "ZCOPY_ERROR_IN_RUN",
-            )
+    async def __aenter__(self) -> Ring:
+        return self
 
-    def _pass_on(self, callback: Callable[[Slot, Error | None], object]) -> None:
-        slot, failure = self._end_oldest()
-        try:
-            self._in_callback = True
-            callback(slot, failure)
-        finally:
-            self._in_callback = False
+    async def __aexit__(self, raised: object, *_: object) -> None:
+        for slot in self.slots:
+            await _asyncio.run_ended(slot.io._native)
+        self.__exit__(raised)
 
-    def _end_oldest(self) -> tuple[Slot, Error | None]:
-        self._require_no_callback()
-        if not self.pending:
-            raise Error("no step is pending; submit one first", "ZCOPY_ERROR_NOT_IN_RUN")
-        slot = self.slots[self._collected % len(self.slots)]
-        events = self._steps[0]
-        failure = events[0] if isinstance(events[0], Error) else None
-        try:
-            slot.io.wait()
-        except Error as error:
-            failure = failure or error
-        # A driver need not pass an event's failure on to the commands that wait for it.
-        for event in events:
-            if failure is None and (code := event.command_execution_status) < 0:
-                failure = Error(
-                    f"a command ended with error {code}; mend it and run again",
-                    "ZCOPY_ERROR_COMMAND_FAILED",
-                    code,
-                )
-        del self._steps[0]
-        self._collected += 1
-        if failure is not None:
-            message = f"step {slot.step} failed: {failure}"
-            failure = Error(message, failure.status, failure.opencl_error)
-        return slot, failure
-
-
-class _Step(Run):
-    __slots__ = ()
-
-    def end_async(self) -> cl.Event:
-        raise Error("a ring ends its runs itself; leave the `with` block")
+    def __repr__(self) -> str:
+        return f"<zcopy.Ring of {len(self.slots)} slots, {self.pending} pending>"

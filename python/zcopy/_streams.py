@@ -3,44 +3,34 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-from zcopy import _native
-from zcopy._arrays import ShapeLike, as_array, layout
+from zcopy import _asyncio, _checks, _native
+from zcopy._arrays import ShapeLike, layout
 from zcopy._buffer import Buffer
-from zcopy._errors import Error
+from zcopy._copies import sides_of
 from zcopy._io import Io
 from zcopy._opencl import RawHandle, event_from, handle_of, queue_from
-from zcopy._values import PoolUsage, size
-from zcopy._workspace import Workspace
+from zcopy._values import PoolUsage
+from zcopy._workspace import Workspace, native_workspace
 
 if TYPE_CHECKING:
     import pyopencl as cl
-
-
-def buffer_or_array(memory: object, *, writable: bool) -> Buffer | NDArray[Any]:
-    if not isinstance(memory, Buffer):
-        return as_array(memory, writable=writable)
-    if writable and memory._read_only:
-        raise Error("the buffer's memory is read-only, and would be written; pass another")
-    return memory
-
-
-def native_of(memory: Buffer | NDArray[Any]) -> object:
-    return memory._native if isinstance(memory, Buffer) else memory
 
 
 class Stream:
     """An in-order queue: a new one, or `queue`. Work on different streams may overlap."""
 
     def __init__(self, workspace: Workspace, queue: cl.CommandQueue | RawHandle = None) -> None:
+        self._workspace = native_workspace(workspace)
+        self._device_name = workspace.device_name
         if queue is None:
-            self._native = _native.Stream(workspace._native)
+            self._native = _native.Stream(self._workspace)
         else:
-            self._native = _native.Stream.adopt(workspace._native, handle_of(queue, "CommandQueue"))
+            self._native = _native.Stream.adopt(self._workspace, handle_of(queue, "CommandQueue"))
 
     @cached_property
     def queue(self) -> cl.CommandQueue:
@@ -59,28 +49,33 @@ class Stream:
         """
         if isinstance(user, Io):
             self._native.take_io(user._native)
-        else:
+        elif isinstance(user, Buffer):
             self._native.take_buffer(user._native)
+        else:
+            raise _checks.wrong_type(user, "the argument", "a zcopy.Buffer or a zcopy.Io")
 
     def join(self, *events: cl.Event) -> cl.Event:
         """Makes later work wait for the events, and gives one for those and all earlier work."""
         return event_from(self._native.join([handle_of(event, "Event") for event in events]))
 
     def copy(self, to: object, source: object) -> cl.Event:
-        """Copies between buffers or arrays of one size. It waits if either is an array."""
-        target = buffer_or_array(to, writable=True)
-        given = buffer_or_array(source, writable=False)
-        if target.nbytes != given.nbytes:
-            raise Error(
-                f"the source has {given.nbytes} bytes and the target {target.nbytes}; "
-                "pass a view or a slice of the larger",
-                "ZCOPY_ERROR_OUT_OF_RANGE",
-            )
-        return event_from(self._native.copy(native_of(target), native_of(given), given.nbytes))
+        """`Workspace.copy` on this stream. It waits only if either side is an array."""
+        return event_from(self._native.copy(*sides_of(to, source)))
 
     def wait(self) -> None:
         """Waits for the stream's earlier work."""
-        self._native.wait()
+        self._native.wait(self._workspace)
+
+    async def wait_async(self) -> None:
+        """The same, while the event loop goes on."""
+        marker = self._native.marker()
+        await _asyncio.ended(self._workspace, marker.address())
+        # Other tasks may have enqueued more by now, and that is waited for only to report a failure.
+        if not marker.address() or _native.has_failed(marker.address()):
+            self.wait()
+
+    def __repr__(self) -> str:
+        return f"<zcopy.Stream on {self._device_name}, queue {self.queue_handle:#x}>"
 
 
 class Pool:
@@ -90,17 +85,25 @@ class Pool:
     """
 
     def __init__(self, workspace: Workspace, limit_bytes: int = 0) -> None:
-        self._native = _native.Pool(workspace._native, size(limit_bytes, "limit_bytes"))
+        self._native = _native.Pool(
+            native_workspace(workspace), _checks.size(limit_bytes, "limit_bytes")
+        )
 
     def allocate(self, stream: Stream, shape: ShapeLike, dtype: DTypeLike = np.float32) -> Buffer:
         """A buffer for the stream's later work. Released or dropped, it is free after that work."""
         extents, element, nbytes = layout(shape, dtype)
-        native = self._native.allocate(stream._native, nbytes)
+        native = self._native.allocate(
+            _checks.instance(stream, Stream, "the stream")._native, nbytes
+        )
         return Buffer(native, extents, element, owns_memory=True)
 
     def trim(self, keep_bytes: int = 0) -> None:
         """Gives free memory back to the driver."""
-        self._native.trim(size(keep_bytes, "keep_bytes"))
+        self._native.trim(_checks.size(keep_bytes, "keep_bytes"))
 
     def usage(self) -> PoolUsage:
         return PoolUsage(*self._native.usage())
+
+    def __repr__(self) -> str:
+        usage = self.usage()
+        return f"<zcopy.Pool of {usage.bytes_held} bytes, {usage.bytes_in_use} in use>"

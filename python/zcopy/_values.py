@@ -1,14 +1,19 @@
 """The C API's enumerations and reports."""
 
-import sys
+import math
+import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
-from zcopy._errors import Error
+from zcopy import _checks, _native
+from zcopy._errors import BadValue
 
 # These are in the order of the C constants.
 Access = Literal["read", "write", "read-write", "overwrite"]
 Use = Literal["general", "streamed", "read-back", "reused", "intermediate"]
+MemoryKind = Literal["ordinary", "file", "shared", "allocated"]
+ExternalKind = Literal["dma-buf", "ion", "opaque-fd"]
 Action = Literal[
     "map-read",
     "map-write",
@@ -24,35 +29,72 @@ Action = Literal[
     "move",
 ]
 
+ROUTES = tuple(_native.route_names())
 
-def _position(value: str, names: tuple[str, ...]) -> int:
-    if value not in names:
-        raise Error(f"{value!r} is not known; pass one of {', '.join(map(repr, names))}")
-    return names.index(value)
-
-
-def size(value: int, name: str) -> int:
-    if not 0 <= value <= sys.maxsize:
-        raise Error(f"{name} is {value}; give a number of bytes", "ZCOPY_ERROR_OUT_OF_RANGE")
-    return value
+_ACCESSES = get_args(Access)
+_USES = get_args(Use)
 
 
 def access_code(access: Access) -> int:
-    return _position(access, get_args(Access)) + 1
-
-
-def use_code(use: Use) -> int:
-    return _position(use, get_args(Use))
+    return _checks.choice(access, _ACCESSES, "the access") + 1
 
 
 def placement_code(placement: str | None) -> int:
     if placement is None:
         return 0
-    return _position(placement, ("in place", "mirrored", "staged", "device only")) + 1
+    names = ("in place", "mirrored", "staged", "device only")
+    return _checks.choice(placement, names, "the placement") + 1
+
+
+def placement_codes(placements: Mapping[str, str | None]) -> dict[str, int]:
+    if not isinstance(placements, Mapping):
+        raise _checks.wrong_type(placements, "placements", "a mapping from names to placements")
+    return {_checks.text(name, "a name"): placement_code(kind) for name, kind in placements.items()}
+
+
+def tuning_milliseconds(max_seconds: float | None) -> int:
+    if max_seconds is None:
+        return 0
+    if not isinstance(max_seconds, numbers.Real):
+        raise _checks.wrong_type(max_seconds, "max_seconds", "a number or None")
+    if not 0 < max_seconds <= 1e6:
+        raise BadValue(f"max_seconds is {max_seconds}; give a number from 0 to a million, or None")
+    return math.ceil(1000 * max_seconds)
+
+
+def external_code(kind: ExternalKind) -> int:
+    # Android's hardware buffers, which come before the last, are no descriptors.
+    return (0, 1, 3)[_checks.choice(kind, get_args(ExternalKind), "the kind")]
 
 
 def action_code(action: Action) -> int:
-    return _position(action, get_args(Action)) + 1
+    return _checks.choice(action, get_args(Action), "the action") + 1
+
+
+def buffer_options(
+    use: Use = "general",
+    route: str | None = None,
+    kernel_alignment: int = 0,
+    require_in_place: bool = False,
+    fixed_address: bool = False,
+) -> _native.BufferOptions:
+    return _native.BufferOptions(
+        _checks.choice(use, _USES, "the use"),
+        0 if route is None else _checks.choice(route, ROUTES, "the route") + 1,
+        _checks.size(kernel_alignment, "kernel_alignment"),
+        _checks.flag(require_in_place, "require_in_place"),
+        _checks.flag(fixed_address, "fixed_address"),
+    )
+
+
+class Fence(NamedTuple):
+    """A descriptor, yours to close, that becomes readable when an event has ended.
+
+    Other devices can wait for it only if it is a sync file. Otherwise it is an eventfd.
+    """
+
+    fd: int
+    is_sync_file: bool
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from zcopy import _native
+from zcopy import _checks, _native
 from zcopy._buffer import Buffer
-from zcopy._values import Placement, size, use_code
-from zcopy._workspace import Workspace, encoded_path
+from zcopy._values import Placement, buffer_options
+from zcopy._workspace import Workspace, native_workspace
 
 _NUMPY_TYPES = {np.dtype(code).name for code in "?bBhHiIqQefdFD"}
 
@@ -29,13 +29,13 @@ class Weights(Mapping[str, Buffer]):
         kernel_alignment: int = 0,
         require_in_place: bool = False,
     ) -> None:
-        options = _native.BufferOptions(
-            use_code("general"), size(kernel_alignment, "kernel_alignment"), require_in_place
+        options = buffer_options(
+            kernel_alignment=kernel_alignment, require_in_place=require_in_place
         )
-        kind, reason, tensors, self._native = _native.open_weights(
-            workspace._native, encoded_path(path), options
+        self._native, placement, tensors = _native.open_weights(
+            native_workspace(workspace), _checks.path(path), options
         )
-        self.placement = Placement(kind, reason.decode(errors="replace"))
+        self.placement = Placement(*placement)
         self.types: dict[str, str] = {}
         self.shapes: dict[str, tuple[int, ...]] = {}
         self._buffers: dict[str, Buffer] = {}
@@ -60,3 +60,7 @@ class Weights(Mapping[str, Buffer]):
 
     def __len__(self) -> int:
         return len(self._buffers)
+
+    def __repr__(self) -> str:
+        nbytes = sum(buffer.nbytes for buffer in self._buffers.values())
+        return f"<zcopy.Weights of {len(self)} tensors and {nbytes} bytes, {self.placement}>"

@@ -11,16 +11,36 @@
 namespace zcopy::core {
 namespace {
 
+// Where handles may be retained, a closed storage's sub-buffers wait here for as long as they must.
+// Nothing reports when a handle goes, so each later release looks again.
+void release_when_alone(SubBuffers sub_buffers) {
+  struct Waiting {
+    Mutex<Rank::kTable> mutex;
+    std::list<SubBuffers> sets;
+  };
+  auto& waiting = immortal<Waiting>();
+  std::list<SubBuffers> sets;
+  sets.push_back(std::move(sub_buffers));
+  std::unique_lock lock(waiting.mutex);
+  sets.splice(sets.end(), waiting.sets);
+  lock.unlock();
+  sets.remove_if([](const SubBuffers& set) { return !set.must_await_other_holders(); });
+  lock.lock();
+  waiting.sets.splice(waiting.sets.end(), sets);
+}
+
 // What a closed storage leaves behind. It all goes with the last reference, inner objects first.
 struct Leftovers {
   std::shared_ptr<Remains> remains;
   MemoryPtr memory;
   std::optional<SubBuffers> sub_buffers;
   decltype(Coherence::images) images;
+  bool handles_are_retained = false;
 
   ~Leftovers() {
     releasing_here([&] {
       for (const auto& [key, image] : images) image->mem = {};
+      if (handles_are_retained && sub_buffers) release_when_alone(std::move(*sub_buffers));
       sub_buffers.reset();
       memory.reset();
     });
@@ -85,6 +105,11 @@ ReleaseFacts facts_for(const Locked& state, bool has_other_work) {
 // Asks the driver to report the destruction if the plan needs that, and plans again if it refuses.
 ReleasePlan::Way confirm_plan(const Locked& state, ReleaseFacts facts) {
   const ReleasePlan plan = plan_release(facts);
+  // Only the memory stays. Its claims go, so that the same bytes can be given another buffer.
+  if (state.allocation().workspace->retains_handles() && facts.driver_reports_destruction &&
+      !plan.awaits_destruction && state->remains->keep) {
+    keep_until_destroyed(state.allocation().mem, state->remains->keep);
+  }
   if (!plan.awaits_destruction || keep_until_destroyed(state.allocation().mem, state->remains))
     return plan.way;
   facts.driver_reports_destruction = false;
@@ -96,6 +121,7 @@ void take_leftovers(Locked& state, Leftovers& left) {
   left.memory = std::move(state->memory);
   left.sub_buffers.emplace(std::move(state->sub_buffers));
   left.images = std::exchange(state->images, {});
+  left.handles_are_retained = state.allocation().workspace->retains_handles();
 }
 
 // False if the driver refuses, and the caller must then wait after all.

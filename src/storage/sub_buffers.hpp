@@ -29,6 +29,12 @@ class SubBuffers {
     return needs_order_ && has_overlap();
   }
 
+  // Whether releasing them now would leave the driver to destroy them in an order that it cannot
+  // take, since somebody else has one.
+  bool must_await_other_holders() const {
+    return needs_order_ && std::ranges::any_of(entries_, is_held_elsewhere) && has_overlap();
+  }
+
   // `create` makes the sub-buffer if there is none for that range.
   template <class Create>
   cl_mem add(Range range, Create create) {
@@ -79,6 +85,10 @@ class SubBuffers {
     }
   };
 
+  static bool is_held_elsewhere(const Entry& entry) {
+    return info<cl_uint>(clGetMemObjectInfo, entry.mem.get(), CL_MEM_REFERENCE_COUNT) > 1;
+  }
+
   void erase(Entries::iterator entry) {
     by_range_.erase(entry->range);
     entries_.erase(entry);
@@ -117,7 +127,7 @@ class SubBuffers {
       const auto entry = by_range_.at(mine.range);
       if (entry->users > 0 || entry->unused_since > marked_) continue;
       if (needs_order_ && all.find(mine.range, keeps_mine) != nullptr) continue;
-      if (info<cl_uint>(clGetMemObjectInfo, entry->mem.get(), CL_MEM_REFERENCE_COUNT) > 1) continue;
+      if (is_held_elsewhere(*entry)) continue;
       all.erase(position);
       erase(entry);
     }

@@ -52,6 +52,7 @@ std::shared_ptr<Workspace> Workspace::create(const zcopy_workspace_options& opti
 Workspace::Workspace(cl_command_queue queue, const zcopy_workspace_options& options, bool own_queue)
     : policy_(overridden(
           {.force_staging = from_environment("ZCOPY_FORCE_STAGING", 1, "1 or 0") == 1}, options)),
+      retains_handles_(options.retains_handles != 0),
       context_(Context::retain(info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT))),
       device_(info<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE), options.quirks),
       queue_traits_{.events_are_in_order = !device_.has(Quirk::kEarlyMapEvents),

@@ -34,6 +34,7 @@ class Workspace {
   const std::shared_ptr<Queue>& queue() const { return queue_; }
   Counters& counters() const { return *queue_traits_.counters; }
   const Policy& policy() const { return policy_; }
+  bool retains_handles() const { return retains_handles_; }
   ContextQueues& context_queues() const { return *queue_traits_.context_queues; }
   PinnedPool& pinned() { return pinned_; }
   SpareMemory& spare_memory() const { return spare_memory_; }
@@ -51,6 +52,7 @@ class Workspace {
   std::shared_ptr<Queue> queue_of(QueueHandle handle, bool is_own) const;
 
   Policy policy_;
+  bool retains_handles_;
   Context context_;
   Device device_;
   Queue::Traits queue_traits_;

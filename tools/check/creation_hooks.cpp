@@ -68,12 +68,13 @@ void check_overlap(const Object& object) {
     const Spans shared = other->mirror->addresses(other->mirror->extent()) & addresses;
     if (shared.empty()) continue;
     // Only commands on such objects are undefined, so the finding waits for one.
-    report(Kind::kSharedHostBytes, *object.subject, {},
-           tools::text(shared.bytes(), " of its host bytes already belong to another live object"));
     other->overlaps.emplace_back(object.family, object.subject);
-    object.family->overlaps.emplace_back(other, object.subject);
     // Each would take the other's transfers for the host's writes.
     other->mirror->stop_watching();
+    if (other->is_retired) continue;
+    report(Kind::kSharedHostBytes, *object.subject, {},
+           tools::text(shared.bytes(), " of its host bytes already belong to another live object"));
+    object.family->overlaps.emplace_back(other, object.subject);
     mirror.stop_watching();
   }
   wraps_by_address.emplace(hull.begin, object.family);

@@ -51,7 +51,11 @@ std::optional<Effect> effect_of(std::string_view name) {
 }
 
 void ignore_findings(cl_mem mem, cl_uint kinds) {
-  if (const auto object = find_object(mem)) object->subject->ignored |= kinds;
+  const auto object = find_object(mem);
+  if (!object) return;
+  object->subject->ignored |= kinds;
+  const Lock lock(state().mutex);
+  if ((kinds & ZCOPY_CHECK_OVERLAPPING_BUFFERS) != 0) object->family->is_retired = true;
 }
 
 void* extension_function(cl_platform_id platform, const char* name) {

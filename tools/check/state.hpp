@@ -74,6 +74,7 @@ struct Family {
   size_t live_objects = 0;
   uint64_t write_count = 0;  // Commands enqueued that may change the device's bytes.
   bool is_wrapped = false;
+  bool is_retired = false;  // The program has said that a newer object may have its host bytes.
   bool is_foreign =
       false;             // Its bytes may change, or be shared, by means that the layer cannot see.
   bool overran = false;  // A kernel is known to write outside it.

@@ -1,0 +1,61 @@
+// zcopy._native.Io.
+#pragma once
+
+#include <map>
+
+#include "frame.hpp"
+#include "remembered.hpp"
+#include "waiting.hpp"
+
+namespace zcopy::python {
+
+// What one name keeps alive.
+struct Binding {
+  nb::object given;               // The array, or the package's Buffer or Frame.
+  nb::object source{};            // The native object of such a buffer or frame.
+  const void* address = nullptr;  // Of an array's first element.
+  bool is_strided = false;
+  size_t further_planes = 0;  // Of a picture. Each is bound under a name of its own.
+  Loans loans{};              // Over an array.
+};
+
+struct PyIo {
+  explicit PyIo(const Workspace& its_workspace);
+  // For a slot, which shares its ring's record of calls.
+  PyIo(const Workspace& its_workspace, std::shared_ptr<zcopy_ring> of_ring,
+       const zcopy_slot& its_slot, std::shared_ptr<Calls> calls);
+  PyIo(const PyIo&) = delete;
+  ~PyIo() { clear(); }
+
+  std::vector<nb::handle> references() const;
+  void clear() noexcept;
+  void release();
+
+  // For a call that blocks until the run in flight has ended.
+  template <class Call>
+  auto after_run(Call call) {
+    return io.alone_without_gil([&](Io& waiting) {
+      waiter.wait(in_flight.get());
+      return call(waiting);
+    });
+  }
+
+  // Inside a run, a name's PyOpenCL object, and the same as an address.
+  nb::object lend(const char* name, bool takes_pitch);
+  uintptr_t lend_address(const char* name);
+
+  bool has_staged_name();
+
+  std::map<std::string, Binding, std::less<>> bound;
+  std::shared_ptr<Remembered> remembered = std::make_shared<Remembered>();
+  nb::object prepare = nb::none();  // Unless it is None, it gets the io before each run.
+  nb::object workspace;
+  std::shared_ptr<zcopy_ring> ring;
+  const zcopy_slot* slot = nullptr;
+  Shared<Io> io;
+  Waiter waiter;
+  cl_command_queue queue;  // The io keeps it.
+  Event in_flight;         // The end of the last run that was not waited for, or null.
+};
+
+}  // namespace zcopy::python

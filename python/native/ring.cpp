@@ -1,0 +1,133 @@
+#include "ring.hpp"
+
+namespace zcopy::python {
+
+PyRing::PyRing(const Workspace& workspace, size_t slots, nb::handle callback)
+    : callback_(nb::borrow(callback)), ring_(create(workspace, slots), calls_), waiter_(workspace) {
+  const Handle& ring = ring_.get();
+  for (size_t i = 0; i < zcopy_ring_size(ring.get()); ++i) {
+    const auto* slot = detail::result_of<const zcopy_slot*>(zcopy_ring_slot, ring.get(), i);
+    ios_.push_back(
+        nb::cast(new PyIo(workspace, ring, *slot, calls_), nb::rv_policy::take_ownership));
+  }
+}
+
+PyRing::Handle PyRing::create(const Workspace& workspace, size_t slots) {
+  const zcopy_ring_options options{sizeof options, slots, callback_.is_none() ? nullptr : pass_on,
+                                   this};
+  return {detail::result_of<zcopy_ring*>(zcopy_ring_create, workspace.get(), &options),
+          zcopy_ring_release};
+}
+
+std::vector<nb::handle> PyRing::references() const {
+  std::vector<nb::handle> all(ios_.begin(), ios_.end());
+  all.push_back(callback_);
+  return all;
+}
+
+void PyRing::clear() noexcept {
+  ring_.drop();
+  const std::vector<nb::object> last = std::exchange(ios_, {});
+  callback_ = nb::none();
+}
+
+PyIo& PyRing::io_of_step(uint64_t step) const {
+  return *nb::inst_ptr<PyIo>(ios_[step % ios_.size()]);
+}
+
+cl_event PyRing::end_of_oldest(bool only_if_full) {
+  const size_t steps = pending();
+  if (steps == 0 || (only_if_full && (steps < ios_.size() || callback_.is_none()))) return nullptr;
+  return io_of_step(submitted_ - steps).in_flight.get();
+}
+
+// An exception stops the call that this is in.
+void PyRing::pass_on(const zcopy_slot* slot, zcopy_status status, void* user_data) {
+  auto& self = *static_cast<PyRing*>(user_data);
+  try {
+    {
+      const Error error(status, status != ZCOPY_OK ? zcopy_last_error() : "",
+                        zcopy_last_opencl_error());
+      const nb::gil_scoped_acquire locked;
+      const Shared<Handle>::CalledBack called_back(self.ring_);
+      self.callback_(slot->index, status != ZCOPY_OK ? python_error_of(error) : nb::none());
+    }
+    if (self.is_draining_) self.waiter_.wait(self.end_of_oldest(false));
+  } catch (const nb::python_error&) {
+    self.raised_ = std::current_exception();
+    throw Error(ZCOPY_ERROR_COMMAND_FAILED, "the callback has raised an exception");
+  }
+}
+
+template <class Call>
+void PyRing::call(Call step) {
+  const zcopy_status status =
+      ring_.alone_without_gil([&](const Handle& ring) { return step(ring.get()); });
+  if (raised_) std::rethrow_exception(std::exchange(raised_, nullptr));
+  check(status);
+}
+
+size_t PyRing::take() {
+  const zcopy_slot* slot = nullptr;
+  call([&](zcopy_ring* ring) {
+    waiter_.wait(end_of_oldest(true));
+    return zcopy_ring_take(ring, &slot);
+  });
+  return slot->index;
+}
+
+void PyRing::submit(PyIo& io, Events after) {
+  call([&](zcopy_ring* ring) {
+    const zcopy_status status = zcopy_ring_submit(ring, after.size(), after.data());
+    if (status != ZCOPY_OK) return status;
+    ++submitted_;
+    io.in_flight = marker_on(io.queue);
+    return status;
+  });
+}
+
+size_t PyRing::collect() {
+  const zcopy_slot* slot = nullptr;
+  call([&](zcopy_ring* ring) {
+    waiter_.wait(end_of_oldest(false));
+    return zcopy_ring_collect(ring, &slot);
+  });
+  return slot->index;
+}
+
+void PyRing::wait() {
+  call([&](zcopy_ring* ring) {
+    // With a callback, the wait for each further step comes after the call for the one before.
+    const size_t steps = callback_.is_none() ? pending() : std::min<size_t>(pending(), 1);
+    for (size_t i = 0; i < steps; ++i)
+      waiter_.wait(io_of_step(submitted_ - pending() + i).in_flight.get());
+    const bool was_draining = std::exchange(is_draining_, true);
+    const zcopy_status status = zcopy_ring_wait(ring);
+    is_draining_ = was_draining;
+    return status;
+  });
+}
+
+void PyRing::release() {
+  if (!ring_) return;
+  ring_.unused();
+  for (const nb::object& io : ios_) nb::inst_ptr<PyIo>(io)->release();
+  clear();
+}
+
+void define_ring(nb::module_& module) {
+  nb::class_<PyRing>(module, "Ring", collectable<PyRing>())
+      .def(nb::init<const Workspace&, size_t, nb::handle>(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("ios", &PyRing::ios)
+      .def("pending", &PyRing::pending)
+      .def("end_of_oldest",
+           [](PyRing& self, bool only_if_full) {
+             return retained(self.end_of_oldest(only_if_full));
+           })
+      .def("take", &PyRing::take)
+      .def("collect", &PyRing::collect)
+      .def("wait", &PyRing::wait)
+      .def("release", &PyRing::release);
+}
+
+}  // namespace zcopy::python

@@ -1,0 +1,74 @@
+"""The planes of PyAV's VideoFrame as arrays. PyAV is never imported."""
+
+import contextlib
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zcopy import _native
+from zcopy._errors import BadValue
+
+# FFmpeg's names for the formats that zcopy knows.
+FORMATS = {
+    "gray": "GREY",
+    "nv12": "NV12",
+    "nv21": "NV21",
+    "yuv420p": "I420",
+    "yuvj420p": "I420",
+    "yuyv422": "YUYV",
+    "p010le": "P010",
+    "rgb24": "RGB",
+    "bgr24": "BGR",
+    "rgba": "RGBA",
+    "bgra": "BGRA",
+}
+_PALETTE_BYTES = 1024
+
+
+def is_picture(source: object) -> bool:
+    av = sys.modules.get("av")
+    return av is not None and isinstance(source, av.VideoFrame)
+
+
+@functools.lru_cache(maxsize=64)
+def _row_bytes(name: str, width: int) -> tuple[int, ...]:
+    form = sys.modules["av"].VideoFormat(name, width, 1)
+    if not form.components:
+        raise BadValue(
+            f"the picture is a handle of {name!r}, in a device's memory; have the decoder download it",
+            "ZCOPY_ERROR_UNSUPPORTED",
+        )
+    if form.has_palette:
+        return width, _PALETTE_BYTES
+    if not form.is_planar:
+        # Pixels that share their chroma are stored together.
+        together = 4 // form.chroma_width(4)
+        return (-(-(width + -width % together) * form.padded_bits_per_pixel // 8),)
+    rows = [0] * (1 + max(component.plane for component in form.components))
+    for component in form.components:
+        rows[component.plane] += component.width * -(-component.bits // 8)
+    return tuple(rows)
+
+
+def planes_of(picture: Any, *, writable: bool) -> list[NDArray[np.uint8]]:
+    """The rows of each plane, without their padding. They keep the picture's memory."""
+    row_bytes = _row_bytes(picture.format.name, picture.width)
+    planes = picture.planes
+    if not planes or not picture.width or not picture.height:
+        raise BadValue("the VideoFrame has no picture; pass one that a decoder has returned")
+    # The picture gets other memory from make_writable(). DLPack takes a reference to the present one.
+    reference = None
+    with contextlib.suppress(AttributeError, NotImplementedError, TypeError):
+        reference = planes[0].__dlpack__()
+    arrays = []
+    for plane, width in zip(planes, row_bytes, strict=True):
+        rows, pitch = plane.height, plane.line_size if plane.height > 1 else width
+        top = (1 - rows) * pitch if pitch < 0 else 0
+        array: NDArray[np.uint8] = np.ndarray((rows, width), np.uint8, plane, top, (pitch, 1))
+        if writable and not array.flags.writeable:
+            raise BadValue("the picture is read-only, and kernels would write it; pass another")
+        arrays.append(_native.array_keeping(array, (picture, reference)))
+    return arrays
