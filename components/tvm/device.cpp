@@ -47,9 +47,7 @@ Device& Device::at(int index) {
   if (const Lock lock(state_mutex()); state().devices.contains(index)) {
     return *state().devices[index];
   }
-  // Python replaces this function, and keeps its workspaces for good.
-  auto* workspace = ffi::Function::GetGlobalRequired("zcopy.workspace")(index).cast<void*>();
-  open(index, static_cast<zcopy_workspace*>(workspace));
+  open_default(index);
   const Lock lock(state_mutex());
   return *state().devices[index];
 }

@@ -42,7 +42,7 @@ class Device {
   static Device& current();
   static void select(int index);
   static bool is_open(int index);
-  // False if the device is already open.
+  // False if the device is already open. The workspace must last as long as the process.
   static bool open(int index, zcopy_workspace* workspace);
 
   const Workspace& workspace() const { return workspace_; }
@@ -67,6 +67,11 @@ class Device {
   Workspace workspace_;  // It comes after what can fail, so that a failure leaves it its owner's.
   std::map<Allocation*, const Stream*> away_from_host_;
 };
+
+// Opens the device on a new workspace, unless it is open.
+void open_default(int index);
+// Opens it on this one, which must last as long as the process. It throws if it has another.
+void open_on(int index, zcopy_workspace* workspace);
 
 // A tensor's data pointer is the address of one of these. TVM may check its alignment.
 struct alignas(256) Allocation {

@@ -1,4 +1,5 @@
-// A model's function with its arguments: all of a Model but the io, which C++ and Python each own.
+// A Relax function with its arguments, and the plan of which results go straight to bound arrays.
+// The Model around it has the io, which hands those arrays to the device.
 #pragma once
 
 #include <optional>
@@ -13,6 +14,7 @@ struct HostArray {
   const void* ptr;
   ffi::Shape shape;
   DLDataType type;
+  std::shared_ptr<const void> owner{};
 
   size_t bytes() const;
   bool overlaps(const HostArray& other) const;
@@ -41,7 +43,8 @@ class BoundFunction {
   void bind_output(int index, const HostArray& array);
   void unbind_output(int index);
 
-  // Before the io's run begins.
+  // Checks the arguments. Call it before the io's run begins, since even an empty run may overwrite
+  // the outputs.
   void prepare();
   // Inside it. Bound outputs are null among the results.
   std::vector<ffi::Any> call(zcopy_io* io);

@@ -7,7 +7,19 @@ namespace zcopy::tvm {
 
 namespace ffi = ::tvm::ffi;
 
+namespace {
+
+// The memory behind a native pointer is a mapped buffer, but the user has never seen that map.
+void check_bound(zcopy_status status) {
+  if (status == ZCOPY_ERROR_MAPPED)
+    throw Error(status, "the array is a tensor's native pointer; pass that tensor to set_input");
+  check(status);
+}
+
+}  // namespace
+
 struct Model::State {
+  // It keeps the arrays' owners, so it comes first, and goes after the io.
   tvm_plugin::BoundFunction function;
   int device;
   Io io;
@@ -51,18 +63,21 @@ void Model::set_input(const Key& key, const ffi::Any& value) {
 }
 
 void Model::set_input_zero_copy(const Key& key, const void* ptr, const ffi::Shape& shape,
-                                DLDataType type) {
+                                DLDataType type, std::shared_ptr<const void> owner) {
   auto& [function, device, io, loaded] = *state_;
   const int index = function.input_index(key);
-  const tvm_plugin::HostArray array{ptr, shape, type};
-  io.set_input(function.input_name(index, false).c_str(), ptr, array.bytes());
+  const tvm_plugin::HostArray array{ptr, shape, type, std::move(owner)};
+  check_bound(
+      zcopy_set_input(io.get(), function.input_name(index, false).c_str(), ptr, array.bytes()));
   function.bind_input(index, array);
 }
 
-void Model::set_output_zero_copy(int index, void* ptr, const ffi::Shape& shape, DLDataType type) {
+void Model::set_output_zero_copy(int index, void* ptr, const ffi::Shape& shape, DLDataType type,
+                                 std::shared_ptr<const void> owner) {
   auto& [function, device, io, loaded] = *state_;
-  const tvm_plugin::HostArray array{ptr, shape, type};
-  io.set_output(function.output_name(index, false).c_str(), ptr, array.bytes());
+  const tvm_plugin::HostArray array{ptr, shape, type, std::move(owner)};
+  check_bound(
+      zcopy_set_output(io.get(), function.output_name(index, false).c_str(), ptr, array.bytes()));
   function.bind_output(index, array);
 }
 
@@ -89,15 +104,26 @@ void Model::set_weights(const Weights& weights) {
 }
 
 std::vector<ffi::Any> Model::run() {
-  state_->function.prepare();
-  std::vector<ffi::Any> results;
-  state_->io.run([&](auto&) { results = state_->function.call(state_->io.get()); });
-  return results;
+  Launch launched = launch();
+  launched.run.end();
+  return std::move(launched.results);
 }
 
-Tuning Model::tune(const zcopy_tune_options& options) {
+Model::Launch Model::launch() {
   state_->function.prepare();
-  return state_->io.tune([&](auto&) { state_->function.call(state_->io.get()); }, options);
+  Run open = state_->io.begin();
+  return {state_->function.call(state_->io.get()), std::move(open)};
+}
+
+void Model::wait() { state_->io.wait(); }
+
+Tuning Model::tune(const zcopy_tune_options& options, const std::function<void()>& before_launch) {
+  state_->function.prepare();
+  const auto step = [&](const Run& /*run*/) {
+    if (before_launch) before_launch();
+    state_->function.call(state_->io.get());
+  };
+  return state_->io.tune(step, options);
 }
 
 void Model::set_placements(const Placements& placements) { state_->io.set_placements(placements); }

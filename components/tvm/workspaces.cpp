@@ -1,4 +1,4 @@
-// The workspace behind each of TVM's OpenCL devices, in a process with no Python.
+// The workspace behind each of TVM's OpenCL devices.
 #include <algorithm>
 
 #include "device.hpp"
@@ -23,21 +23,27 @@ Workspace open_workspace(int index) {
   return Workspace(options);
 }
 
-std::mutex opening;
-
-void* default_workspace(int index) {
-  const std::scoped_lock lock(opening);
-  if (!Device::is_open(index)) {
-    Workspace made = open_workspace(index);
-    if (Device::open(index, made.get())) made.detach();
-  }
-  return Device::at(index).workspace().get();
-}
-
 }  // namespace
 
+void open_default(int index) {
+  static std::mutex opening;
+  const std::scoped_lock lock(opening);
+  if (Device::is_open(index)) return;
+  Workspace made = open_workspace(index);
+  if (Device::open(index, made.get())) made.detach();
+}
+
+void open_on(int index, zcopy_workspace* workspace) {
+  if (Device::open(index, workspace)) return;
+  if (Device::at(index).workspace().get() == workspace) return;
+  throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
+              "opencl:" + std::to_string(index) +
+                  " is already in use; set its workspace before TVM uses it");
+}
+
 TVM_FFI_STATIC_INIT_BLOCK() {
-  ffi::Function::SetGlobal("zcopy.workspace", ffi::Function::FromTyped(default_workspace), true);
+  const auto handle = [](int index) -> void* { return tvm::workspace(index).get(); };
+  ffi::Function::SetGlobal("zcopy.workspace", ffi::Function::FromTyped(handle), true);
 }
 
 }  // namespace zcopy::tvm_plugin
@@ -47,11 +53,7 @@ namespace zcopy::tvm {
 const Workspace& workspace(int device) { return tvm_plugin::Device::at(device).workspace(); }
 
 void set_workspace(Workspace workspace, int device) {
-  if (!tvm_plugin::Device::open(device, workspace.get())) {
-    throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
-                "opencl:" + std::to_string(device) +
-                    " is already in use; set its workspace before TVM uses it");
-  }
+  tvm_plugin::open_on(device, workspace.get());
   workspace.detach();
 }
 

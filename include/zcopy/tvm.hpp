@@ -8,6 +8,7 @@
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/extra/module.h>
 
+#include <functional>
 #include <variant>
 #include <zcopy/weights.hpp>
 
@@ -54,11 +55,12 @@ class Model {
   void set_input(const Key& key, const ::tvm::ffi::Any& value);
 
   // Makes every later run read your dense array. Write to it freely between runs. It must last
-  // until it is replaced or the model goes.
+  // until it is replaced or the model goes; the model keeps `owner` alive for that long.
   void set_input_zero_copy(const Key& key, const void* ptr, const ::tvm::ffi::Shape& shape,
-                           DLDataType type);
+                           DLDataType type, std::shared_ptr<const void> owner = nullptr);
   // The same for a result, whose shape and type these must be.
-  void set_output_zero_copy(int index, void* ptr, const ::tvm::ffi::Shape& shape, DLDataType type);
+  void set_output_zero_copy(int index, void* ptr, const ::tvm::ffi::Shape& shape, DLDataType type,
+                            std::shared_ptr<const void> owner = nullptr);
   // Later runs return that result as a TVM tensor.
   void unbind_output(int index);
 
@@ -69,9 +71,21 @@ class Model {
   // Runs the model, and waits for the bound outputs. Gives all results, with null for those.
   std::vector<::tvm::ffi::Any> run();
 
+  struct Launch {
+    std::vector<::tvm::ffi::Any> results;
+    Run run;
+  };
+  // The first half of run(): it enqueues the kernels, and leaves the run open on the workspace's
+  // queue. Call its end() or end_async() before any other use of the model.
+  [[nodiscard]] Launch launch();
+  // Waits for a run that end_async() left in flight, and reports its failure.
+  void wait();
+
   // Runs the model many times, and keeps the fastest placements of its bound arrays, as Io::tune
-  // does. The names are "input 0", "output 0" and so on.
-  Tuning tune(const zcopy_tune_options& options = TuneOptions());
+  // does. The names are "input 0", "output 0" and so on. `before_launch` is called in each run; to
+  // stop early, throw from it every time.
+  Tuning tune(const zcopy_tune_options& options = TuneOptions(),
+              const std::function<void()>& before_launch = nullptr);
   // Gives the bound arrays the placements of an earlier Tuning.
   void set_placements(const Placements& placements);
 

@@ -1,11 +1,19 @@
 """zcopy.tvm on the stock TVM wheel."""
 
+import asyncio
+import gc
+import itertools
 import os
+import signal
 import subprocess
 import sys
+import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
+import pyopencl as cl
 import pytest
 import tvm
 import tvm_models
@@ -217,6 +225,230 @@ def test_mistakes_are_named_and_the_model_goes_on(executable):
     assert_mlp(model.run()[0], 0)
 
 
+def test_refused_run_leaves_the_output_alone(executable):
+    model, y = Model(executable), np.full(SHAPE, 7, np.float32)
+    model.set_output_zero_copy(0, y)
+    with pytest.raises(zcopy.Error, match="no value is set for x"):
+        model.run()
+    assert_array_equal(y, 7)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: Model("model.so"),
+        lambda model: Model(model, "opencl"),
+        lambda model: model.set_input(0.0, values(0)),
+        lambda model: model.set_input(b"x", values(0)),
+        lambda model: model.set_input_zero_copy(0, [1.0]),
+        lambda model: model.set_output_zero_copy("y", values(0)),
+        lambda model: model.set_weights({"x": values(0)}),
+        lambda model: model.set_placements(["output 0"]),
+        lambda model: model.set_placements({0: "staged"}),
+        lambda model: model.set_program_binaries("text"),
+        lambda model: model.tune(max_seconds="1"),
+        lambda model: zcopy.tvm.workspace(0),
+        lambda model: zcopy.tvm.set_workspace("gpu"),
+        lambda model: zcopy.tvm.as_tensor(values(0)),
+        lambda model: get_native_ptr(values(0)),
+        lambda model: set_native_ptr([0], values(0)),
+    ],
+)
+def test_wrong_types_are_type_errors(executable, call):
+    with pytest.raises(TypeError):
+        call(Model(executable))
+
+
+def test_values_that_c_would_cut_are_refused(executable, placement):
+    model, y = Model(executable), values(9)
+    model.set_input_zero_copy(0, values(1))
+    model.set_output_zero_copy(0, y)
+    buffer = zcopy.tvm.workspace().allocate(SHAPE)
+    for call in (
+        lambda: Model(executable, function="main\0"),
+        lambda: model.set_input(2**32, values(2)),
+        lambda: model.set_input("x\0", values(2)),
+        lambda: model.set_input_zero_copy(2**64, values(2)),
+        lambda: model.set_output_zero_copy(2**32, values(2)),
+        lambda: model.unbind_output(-(2**32)),
+        lambda: model.output_placement(2**32),
+        lambda: model.set_placements({"output 0\0": "staged"}),
+        lambda: zcopy.tvm.as_tensor(buffer, shape=(2**64 + 1,)),
+        lambda: zcopy.tvm.as_tensor(buffer, dtype="float32\0"),
+    ):
+        with pytest.raises(zcopy.Error):
+            call()
+    assert model.run()[0] is y
+    assert_mlp(y, 1)
+    assert model.output_placement(0).kind == placement
+
+
+def test_repr_names_the_function_and_its_inputs(executable):
+    assert repr(Model(executable, function="swap")) == "<zcopy.tvm.Model swap(a, b) on opencl:0>"
+
+
+def test_arrays_live_for_as_long_as_they_are_bound(executable, tmp_path):
+    def bind(method, key):
+        array = values(1)
+        method(key, array)
+        return weakref.ref(array)
+
+    model = Model(executable, function="several")
+    a, b = (bind(model.set_input_zero_copy, name) for name in "ab")
+    replaced, first, third = (bind(model.set_output_zero_copy, index) for index in (0, 0, 2))
+    assert replaced() is None
+    assert model.run()[0] is first()
+    assert_array_equal(third(), a() + b())
+    model.set_input("a", values(2))
+    assert a() is None
+    (tmp_path / "w").write_bytes(tvm.runtime.save_param_dict({"b": values(2)}))
+    model.set_weights(zcopy.Weights(zcopy.tvm.workspace(), tmp_path / "w"))
+    assert b() is None
+    model.unbind_output(0)
+    assert first() is None
+    del model
+    assert third() is None
+
+
+def test_model_in_a_cycle_with_its_array_is_collected(executable):
+    class Array(np.ndarray):
+        pass
+
+    y = Array(SHAPE, np.float32)
+    y.model = Model(executable)
+    y.model.set_output_zero_copy(0, y)
+    y = weakref.ref(y)
+    gc.collect()
+    assert y() is None
+
+
+def test_ctrl_c_at_any_point_of_a_binding_leaves_one_array_bound(executable):
+    model = Model(executable)
+    model.set_input_zero_copy(0, values(1))
+    for point in itertools.count():
+        returns = itertools.count()
+
+        # Python looks for signals when a function starts, and when a call returns.
+        def interrupt(frame, event, _, point=point, returns=returns):
+            is_ours = frame.f_globals["__name__"] == Model.__module__
+            if is_ours and event != "c_call" and next(returns) == point:
+                raise KeyboardInterrupt
+
+        model.set_output_zero_copy(0, values(8))
+        try:
+            sys.setprofile(interrupt)
+            model.set_output_zero_copy(0, values(9))
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.setprofile(None)
+        assert_mlp(model.run()[0], 1)
+    assert point > 0
+
+
+def test_tensor_of_pytorch_is_followed_when_it_moves(executable):
+    torch = pytest.importorskip("torch")
+    model, x, y = Model(executable), torch.zeros(SHAPE), torch.zeros(SHAPE)
+    model.set_input_zero_copy(0, x)
+    model.set_output_zero_copy(0, y)
+    x.set_(torch.tensor(values(1)))
+    y.set_(torch.zeros(SHAPE))
+    model.run()
+    assert_mlp(y.numpy(), 1)
+
+
+@contextmanager
+def busy_device():
+    """Holds up all later work, as a long kernel does."""
+    workspace = zcopy.tvm.workspace()
+    gate = cl.UserEvent(workspace.context)
+    cl.enqueue_barrier(workspace.queue, wait_for=[gate])
+    # A call that blocks must fail its test, and not hang it.
+    rescue = threading.Timer(60, gate.set_status, [cl.command_execution_status.COMPLETE])
+    rescue.start()
+    try:
+        yield
+    finally:
+        rescue.cancel()
+        gate.set_status(cl.command_execution_status.COMPLETE)
+
+
+@pytest.fixture
+def warm(executable):
+    """A model that has run, and its arrays, of which the input is new since."""
+    model, x, y = Model(executable), values(0), values(9)
+    model.set_input_zero_copy(0, x)
+    model.set_output_zero_copy(0, y)
+    model.run()
+    x[:] = values(1)
+    return model, x, y
+
+
+def test_waiting_run_refuses_other_threads_and_hears_ctrl_c(warm, monkeypatch):
+    model, x, y = warm
+    waiting, wait_for_event = threading.Event(), zcopy._native.wait_for_event
+
+    def announce_and_wait(*arguments):
+        waiting.set()
+        wait_for_event(*arguments)
+
+    def intrude():
+        assert waiting.wait(60)
+        try:
+            with pytest.raises(zcopy.Error, match="another thread") as caught:
+                model.unbind_output(0)
+        finally:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return caught.value.status
+
+    monkeypatch.setattr(zcopy._native, "wait_for_event", announce_and_wait)
+    with ThreadPoolExecutor(1) as pool, busy_device():
+        intruder = pool.submit(intrude)
+        with pytest.raises(KeyboardInterrupt):
+            model.run()
+        assert_mlp(y, 0)
+    assert intruder.result() == "ZCOPY_ERROR_WRONG_OWNER"
+    model.wait()
+    assert_mlp(y, 1)
+    x[:] = values(2)
+    assert_mlp(model.run()[0], 2)
+
+
+def test_other_tasks_go_on_during_run_async(warm):
+    model, _, y = warm
+
+    async def main():
+        with busy_device():
+            task = asyncio.create_task(model.run_async())
+            await asyncio.sleep(0)
+            assert not task.done()
+            with pytest.raises(zcopy.Error, match="another thread or task"):
+                await model.run_async()
+        assert (await task)[0] is y
+
+    asyncio.run(main())
+    assert_mlp(y, 1)
+
+
+def test_model_runs_again_after_a_cancelled_run(warm):
+    model, _, y = warm
+
+    async def main():
+        with busy_device():
+            for _ in range(2):
+                task = asyncio.create_task(model.run_async())
+                await asyncio.sleep(0)
+                task.cancel()
+                with pytest.raises(asyncio.CancelledError):
+                    await task
+        model.set_input_zero_copy(0, values(2))
+        await model.run_async()
+
+    asyncio.run(main())
+    assert_mlp(y, 2)
+
+
 def test_models_run_on_several_threads_and_streams(executable):
     def serve(worker):
         stream = DEVICE.create_raw_stream() if worker % 2 else 0
@@ -254,7 +486,7 @@ def test_native_pointer_keeps_a_result_out_of_the_pool(vm):
     assert_mlp(kept, 1)
 
 
-def test_set_native_pointer_shares_the_array(vm):
+def test_set_native_pointer_shares_the_array(executable, vm):
     tensor, array = on_device(values(0)), values(1)
     old = get_native_ptr(tensor)
     set_native_ptr(tensor, array)
@@ -267,6 +499,8 @@ def test_set_native_pointer_shares_the_array(vm):
     assert_array_equal(old, values(0))
     with pytest.raises(zcopy.Error, match="pass an array that matches"):
         set_native_ptr(tensor, values(0)[:2])
+    with pytest.raises(zcopy.Error, match="native pointer; pass that tensor"):
+        Model(executable).set_input_zero_copy(0, array)
     with pytest.raises(ValueError, match="another tensor"):
         set_native_ptr(on_device(values(0)), array)
     with pytest.raises(ValueError, match="TVM's pool"):
@@ -362,6 +596,11 @@ def test_model_for_adreno_runs_on_textures():
 def test_workspace_in_use_cannot_be_replaced(vm):
     with pytest.raises(zcopy.Error, match="already in use"):
         zcopy.tvm.set_workspace(zcopy.Workspace())
+    assert zcopy.tvm.workspace() is zcopy.tvm.workspace(DEVICE)
+    zcopy.tvm.set_workspace(zcopy.tvm.workspace())
+    with pytest.raises(zcopy.Error, match="no opencl:99") as caught:
+        zcopy.tvm.workspace(tvm.opencl(99))
+    assert caught.value.status == "ZCOPY_ERROR_NO_DEVICE"
 
 
 def run_python(program, **environment):
@@ -372,6 +611,7 @@ def run_python(program, **environment):
 def test_own_workspace_is_used_and_exit_is_silent():
     result = run_python(
         "import numpy, tvm, zcopy.tvm; own = zcopy.Workspace(); zcopy.tvm.set_workspace(own);"
+        "assert zcopy.tvm.workspace() is own;"
         "t = tvm.runtime.tensor(numpy.ones(4), tvm.opencl()); print(own.counters().bytes_copied);"
         "zcopy.tvm.set_native_ptr(t, numpy.ones(4))"
     )

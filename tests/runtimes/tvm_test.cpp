@@ -40,6 +40,29 @@ TEST(Tvm, ArraysAreFreshInEveryRun) {
   EXPECT_EQ(static_cast<float*>(tvm::get_native_ptr(result))[kCount - 1], 10);
 }
 
+TEST(Tvm, LaunchedRunMayEndWithoutBlocking) {
+  HostVector<float> x(kCount, 3);
+  HostVector<float> y(kCount);
+  tvm::Model model = doubling();
+  model.set_input_zero_copy("x", x.data(), {8, 32}, kFloat);
+  model.set_output_zero_copy(0, y.data(), {8, 32}, kFloat);
+  model.launch().run.end_async().wait();
+  EXPECT_THAT(y, Each(6));
+  std::ranges::fill(x, 4.F);
+  model.launch().run.end_async();
+  model.wait();
+  EXPECT_THAT(y, Each(8));
+}
+
+TEST(Tvm, OwnerLivesForAsLongAsItsArrayIsBound) {
+  tvm::Model model = doubling();
+  const auto y = std::make_shared<HostVector<float>>(kCount);
+  model.set_output_zero_copy(0, y->data(), {8, 32}, kFloat, y);
+  EXPECT_GT(y.use_count(), 1);
+  model.unbind_output(0);
+  EXPECT_EQ(y.use_count(), 1);
+}
+
 TEST(Tvm, ModelIsTunedAndTakesPlacements) {
   HostVector<float> x(kCount, 3);
   HostVector<float> y(kCount, 7);

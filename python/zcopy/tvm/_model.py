@@ -1,167 +1,250 @@
-"""zcopy.tvm.Model: the plug-in's model, with an io that knows Python's arrays."""
+"""zcopy.tvm.Model: a thin layer over zcopy::tvm::Model, which knows Python's arrays."""
+
+from __future__ import annotations
 
 import contextlib
 import ctypes
-import operator
+import functools
+import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import tvm
 import tvm_ffi
 from numpy.typing import NDArray
 
-from zcopy import Error, Io, Placement, Tuning, Weights, _torch
+from zcopy import Error, Placement, Trial, Tuning, Weights, _asyncio, _native, _torch
+from zcopy._values import placement_code
+from zcopy.tvm._arguments import c_string, check_type, input_key, output_index
 from zcopy.tvm._devices import opencl_device, workspace
-from zcopy.tvm._tensors import as_tensor, to_device, typed_array
+from zcopy.tvm._tensors import to_device, typed_array
 
-_bound_function = tvm_ffi.get_global_func("zcopy.bound_function")
+_model_methods = tvm_ffi.get_global_func("zcopy.model")
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class _Binding:
+    key: int | str
+    is_output: bool
+    source: object
+    array: NDArray[Any]
+    has_moved: Callable[[], bool] | None
+
+
+def _exclusive(method: _Method) -> _Method:
+    """Refuses the call while another is inside the model."""
+
+    @functools.wraps(method)
+    def guarded(self: Model, *arguments: object, **options: object) -> object:
+        call = object()
+        try:
+            self._enter(call)
+            return method(self, *arguments, **options)
+        finally:
+            self._calls.pop(call, None)
+
+    return cast(_Method, guarded)
+
+
+def _placement_from(kind: str, reason: bytes) -> Placement:
+    return Placement(str(kind), reason.decode(errors="replace"))
+
+
+def _trial_from(placements: Any, microseconds: float, runs: int, failure: bytes) -> Trial:
+    by_name = {str(name): str(kind) for name, kind in placements}
+    return Trial(by_name, microseconds, runs, failure.decode(errors="replace"))
 
 
 class Model:
     """A compiled Relax function whose inputs and outputs may be your own arrays.
 
     `executable` comes from `tvm.compile` or `tvm.runtime.load_module`. Inputs go by name or index,
-    and outputs by index, with tuples flattened. One thread at a time may use a model.
+    and outputs by index, with tuples flattened. One thread or task at a time may use a model.
     """
 
     def __init__(self, executable: Any, device: Any = None, function: str = "main") -> None:
         module = executable.jit() if isinstance(executable, tvm.runtime.Executable) else executable
+        check_type(module, tvm_ffi.Module, "the result of tvm.compile or tvm.runtime.load_module")
         self.device = opencl_device(device)
-        self._io = Io(workspace(self.device))
-        self._plugin = dict(_bound_function(module, self.device.index, function).items())
+        self._function = c_string(function)
+        self._plugin = dict(_model_methods(module, self.device.index, function).items())
+        self._workspace = workspace(self.device)
         self.input_names = tuple(map(str, self._plugin["input_names"]()))
-        self._inputs: set[int] = set()
-        self._outputs: dict[int, NDArray[Any]] = {}
-        # By the name in the io: a test of whether a tensor has moved, and how to bind it again.
-        self._movable: dict[str, tuple[Callable[[], bool], int, object, bool]] = {}
+        # By id. It has all that the plug-in has bound, and after a failure or Ctrl-C perhaps more.
+        self._bindings: dict[int, _Binding] = {}
+        # The calls that have entered, in order. Ctrl-C could leave a lock held for good.
+        self._calls: dict[object, None] = {}
 
+    def __del__(self) -> None:
+        # The bindings must end before the arrays go, and the collector clears a cycle in any order.
+        if hasattr(self, "_plugin"):
+            self._plugin["release"]()
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(self.input_names)
+        return f"<zcopy.tvm.Model {self._function}({inputs}) on opencl:{self.device.index}>"
+
+    @_exclusive
     def set_input(self, key: int | str, value: Any) -> None:
         """Copies an array to the device. A `Buffer`, TVM's tensors and other values pass as they are."""
-        index = self._input_index(key)
-        self._plugin["set_input"](index, to_device(value, self.device))
-        if index in self._inputs:
-            self._inputs.remove(index)
-            self._unbind(self._plugin["input_name"](index, False))
+        self._plugin["set_input"](input_key(key), to_device(value, self.device))
+        self._drop_unbound()
 
+    @_exclusive
     def set_input_zero_copy(self, key: int | str, array: object) -> None:
         """Makes every later run read the array itself. Write to it freely between runs."""
-        self._bind(self._input_index(key), array, writable=False)
+        self._bind(input_key(key), array, is_output=False)
 
+    @_exclusive
     def set_output_zero_copy(self, index: int, array: object) -> None:
         """Makes every later run write that result to the array, which must match it."""
-        self._bind(self._output_index(index), array, writable=True)
+        self._bind(output_index(index), array, is_output=True)
 
+    @_exclusive
     def set_weights(self, weights: Weights) -> None:
         """Sets each input that has a tensor's name, as it is or with "_" for each "."."""
-        tensors: dict[int, Any] = {}
-        for name, buffer in weights.items():
-            index = self._plugin["input_for_weight"](name)
-            if index >= 0 and (index not in tensors or name == self.input_names[index]):
-                shape, dtype = weights.shapes[name], weights.types[name]
-                tensors[index] = as_tensor(buffer, self.device, shape=shape, dtype=dtype)
-        if not tensors:
-            raise Error(
-                "no input has a tensor's name; compile the model with its parameters as inputs",
-                "ZCOPY_ERROR_UNKNOWN_NAME",
-            )
-        for index, tensor in tensors.items():
-            self.set_input(index, tensor)
+        check_type(weights, Weights, "a zcopy.Weights")
+        self._plugin["set_weights"](ctypes.c_void_p(weights._native.address()))
+        self._drop_unbound()
 
+    @_exclusive
     def unbind_output(self, index: int) -> None:
         """Lets go of an output's array. Later runs return that result as a TVM tensor."""
-        name = self._plugin["output_name"](self._output_index(index), True)
-        self._plugin["unbind_output"](index)
-        del self._outputs[index]
-        self._unbind(name)
+        self._plugin["unbind_output"](output_index(index))
+        self._drop_unbound()
 
+    @_exclusive
     def run(self) -> list[Any]:
-        """Runs the model and waits. Gives each bound output's array, and other results as they are."""
-        self._follow_moves()
-        with self._io.run():
-            results = list(self._plugin["call"](ctypes.c_void_p(self._io.int_ptr)))
-        for index, array in self._outputs.items():
-            results[index] = array
+        """Runs the model and waits. Gives each bound output's array, and other results as they are.
+
+        After Ctrl-C the run goes on, and the arrays are yours again after `wait`.
+        """
+        self._finish()
+        try:
+            results = self._launch()
+            self._finish()
+        except BaseException:
+            # Only now, because a GPU ends a run on staged arrays sooner if the end may block.
+            self._plugin["end_async"]()
+            raise
         return results
 
+    async def run_async(self) -> list[Any]:
+        """The same, while the event loop goes on. A cancellation acts as Ctrl-C does in `run`."""
+        call = object()
+        try:
+            self._enter(call)
+            await self._finish_async()
+            try:
+                results = self._launch()
+            finally:
+                self._plugin["end_async"]()
+            await self._finish_async()
+            return results
+        finally:
+            self._calls.pop(call, None)
+
+    @_exclusive
+    def wait(self) -> None:
+        """Waits for a run that Ctrl-C or a cancellation left in flight."""
+        self._finish()
+
+    @_exclusive
     def tune(self, *, max_seconds: float | None = None) -> Tuning:
         """Runs the model many times, and keeps the fastest placements of its bound arrays.
 
         See `Io.tune`. The names are "input 0", "output 0" and so on.
         """
+        if max_seconds is not None and not 0 < max_seconds <= 1e6:
+            raise Error(f"max_seconds is {max_seconds}; give a number from 0 to a million, or None")
+        self._finish()
         self._follow_moves()
-        io = ctypes.c_void_p(self._io.int_ptr)
-        return self._io.tune(lambda _: self._plugin["call"](io), max_seconds=max_seconds)
+        milliseconds = math.ceil(1000 * (max_seconds or 0))
+        kept, *trials = (_trial_from(*fields) for fields in self._plugin["tune"](milliseconds))
+        return Tuning(kept.placements, kept.microseconds, kept.runs, kept.failure, tuple(trials))
 
+    @_exclusive
     def set_placements(self, placements: Mapping[str, str | None]) -> None:
         """Gives the bound arrays the placements of an earlier `Tuning`."""
+        check_type(placements, Mapping, "a mapping from names to placements")
+        codes = {c_string(name): placement_code(kind) for name, kind in placements.items()}
         self._follow_moves()
-        self._io.set_placements(placements)
+        self._plugin["set_placements"](codes)
 
+    @_exclusive
     def input_placement(self, key: int | str) -> Placement:
         """Whether an input's array is copied, and why."""
         self._follow_moves()
-        return self._io.placement(self._plugin["input_name"](self._input_index(key), True))
+        return _placement_from(*self._plugin["input_placement"](input_key(key)))
 
+    @_exclusive
     def output_placement(self, index: int) -> Placement:
         """Whether an output's array is copied, and why. It is a forecast until the first run."""
         self._follow_moves()
-        placement = self._io.placement(self._plugin["output_name"](self._output_index(index), True))
-        reason = self._plugin["why_copied"](index)
-        return Placement("staged", str(reason)) if reason else placement
+        return _placement_from(*self._plugin["output_placement"](output_index(index)))
 
+    @_exclusive
     def program_binaries(self) -> bytes:
         """Builds every kernel for this device, and gives the driver's binaries."""
         return bytes(self._plugin["program_binaries"]())
 
+    @_exclusive
     def set_program_binaries(self, binaries: bytes) -> None:
         """Uses such binaries instead of compiling. They suit only the same model, device and driver."""
-        self._plugin["set_program_binaries"](binaries)
+        self._plugin["set_program_binaries"](bytes(memoryview(binaries)))
 
-    def _input_index(self, key: int | str) -> int:
-        return int(
-            self._plugin["input_index"](key if isinstance(key, str) else operator.index(key))
-        )
-
-    def _output_index(self, index: int) -> int:
-        if isinstance(index, str):
+    def _enter(self, call: object) -> None:
+        self._calls[call] = None
+        first, *_ = self._calls.copy()
+        if first is not call:
             raise Error(
-                f"{index!r} is not an output's index; results have no names, so count from 0"
+                "another thread or task is using the model; wait for it, or give each its own",
+                "ZCOPY_ERROR_WRONG_OWNER",
             )
-        return operator.index(index)
 
-    def _bind(self, index: int, source: object, *, writable: bool) -> None:
-        side = "output" if writable else "input"
-        name = self._plugin[f"{side}_name"](index, False)
-        array, dtype = typed_array(source, writable=writable)
+    def _bind(self, key: int | str, source: object, *, is_output: bool) -> None:
+        array, dtype = typed_array(source, writable=is_output)
+        has_moved = _torch.watch(source) if _torch.is_tensor(source) else None
+        binding = _Binding(key, is_output, source, array, has_moved)
         form = ctypes.c_void_p(array.ctypes.data), tvm_ffi.Shape(array.shape), tvm_ffi.dtype(dtype)
-        bind = self._plugin[f"bind_{side}"]
+        # It is kept first, so that Ctrl-C cannot leave the plug-in with an array that nothing keeps.
+        self._bindings[id(binding)] = binding
         try:
-            try:
-                (self._io.set_output if writable else self._io.set_input)(name, array)
-            except Error as error:
-                if error.status != "ZCOPY_ERROR_MAPPED":
-                    raise
-                message = "the array is a tensor's native pointer; pass that tensor to set_input"
-                raise Error(message, error.status) from None
-            bind(index, *form)
-        except KeyboardInterrupt:
-            # The io may have one array and the model the shape of another. Now a run is refused.
-            with contextlib.suppress(Error):
-                self._unbind(name)
-            raise
-        if writable:
-            self._outputs[index] = array
-        else:
-            self._inputs.add(index)
-        self._movable.pop(name, None)
-        if _torch.is_tensor(source):
-            self._movable[name] = _torch.watch(source), index, source, writable
+            self._plugin["bind_output" if is_output else "bind_input"](key, *form, id(binding))
+        finally:
+            self._drop_unbound()
 
-    def _unbind(self, name: str) -> None:
-        self._movable.pop(name, None)
-        self._io.unbind(name)
+    def _drop_unbound(self) -> None:
+        self._bindings = {bound: self._bindings[bound] for bound in self._plugin["bound_ids"]()}
 
     def _follow_moves(self) -> None:
-        for has_moved, index, tensor, writable in list(self._movable.values()):
-            if has_moved():
-                self._bind(index, tensor, writable=writable)
+        self._drop_unbound()
+        for binding in list(self._bindings.values()):
+            if binding.has_moved is not None and binding.has_moved():
+                self._bind(binding.key, binding.source, is_output=binding.is_output)
+
+    def _launch(self) -> list[Any]:
+        """Enqueues the kernels, and leaves the run open."""
+        self._follow_moves()
+        results = list(self._plugin["launch"]())
+        for binding in self._bindings.values():
+            if binding.is_output:
+                results[int(binding.key)] = binding.array
+        return results
+
+    def _finish(self) -> None:
+        """Waits for the run that is open or in flight, if there is one, and ends it."""
+        if event := self._plugin["event"]():
+            # A run that has failed must end too, and the plug-in then reports the failure.
+            with contextlib.suppress(Error):
+                _native.wait_for_event(self._workspace._native, event)
+            self._plugin["finish"]()
+
+    async def _finish_async(self) -> None:
+        if event := self._plugin["event"]():
+            with contextlib.suppress(Error):
+                await _asyncio.ended(self._workspace._native, event)
+            self._plugin["finish"]()

@@ -12,7 +12,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from zcopy import _native
+from zcopy import Error, _native, _opencl
 
 # The same range as in pyproject.toml.
 TESTED_VERSIONS = ("0.26.0", "0.27.0", "0.27.0.post1")
@@ -61,6 +61,17 @@ def _built(tvm_folder: Path, ffi_folder: Path, versions: str) -> Path:
     return library
 
 
+class _ErrorFromText:
+    """Makes an `Error` of the plug-in's text for a zcopy::Error, which starts with its two codes.
+
+    It is a function in all but name, since tvm_ffi calls only types.
+    """
+
+    def __new__(cls, text: str) -> Error:  # type: ignore[misc]
+        status, code, message = text.split(" ", 2)
+        return Error(message, status, int(code))
+
+
 def load() -> None:
     try:
         import tvm
@@ -82,4 +93,7 @@ def load() -> None:
     if not library.exists():
         versions = f"{tvm.__version__} {tvm_ffi.__version__}"
         library = _built(Path(tvm.__file__).parent, Path(tvm_ffi.__file__).parent, versions)
+    # From now on any call of TVM's may open OpenCL, with no Python in between.
+    _opencl.share_loader()
     ctypes.CDLL(str(library))
+    tvm_ffi.register_error("zcopy", _ErrorFromText)

@@ -11,22 +11,12 @@ from numpy.typing import NDArray
 
 from zcopy import Buffer, Error, _native, _torch
 from zcopy._arrays import as_array
+from zcopy.tvm._arguments import c_integer, c_string, check_type
 from zcopy.tvm._devices import opencl_device
 
 _get = tvm_ffi.get_global_func("zcopy.get_native_ptr")
 _set = tvm_ffi.get_global_func("zcopy.set_native_ptr")
 _as_tensor = tvm_ffi.get_global_func("zcopy.as_tensor")
-
-
-class _PluginError(Error):
-    """The plug-in's text for a zcopy::Error starts with its two codes."""
-
-    def __init__(self, text: str) -> None:
-        status, code, message = text.split(" ", 2)
-        super().__init__(message, status, int(code))
-
-
-tvm_ffi.register_error("zcopy", _PluginError)
 
 
 def as_tensor(
@@ -41,10 +31,12 @@ def as_tensor(
     Your kernels and a model's can so pass data on the device: launch yours on that workspace's
     queue. `shape` and `dtype` replace the buffer's, as for a type that NumPy lacks.
     """
+    check_type(buffer, Buffer, "a zcopy.Buffer")
+    extents = buffer.shape if shape is None else shape
     return _as_tensor(
         ctypes.c_void_p(buffer.int_ptr),
-        tvm_ffi.Shape(buffer.shape if shape is None else shape),
-        dtype or buffer.dtype.name,
+        tvm_ffi.Shape(tuple(c_integer(extent, bits=64) for extent in extents)),
+        buffer.dtype.name if dtype is None else c_string(dtype),
         opencl_device(device).index,
         buffer._native,
     )
@@ -83,6 +75,7 @@ def get_native_ptr(tensor: Any) -> NDArray[Any]:
 
     The memory is yours until TVM next uses the tensor, and again after each `device.sync()`.
     """
+    check_type(tensor, tvm_ffi.Tensor, "a tensor of TVM's")
     shape, dtype = tuple(tensor.shape), np.dtype(str(tensor.dtype))
     if 0 in shape:
         return np.empty(shape, dtype)
@@ -95,6 +88,7 @@ def set_native_ptr(tensor: Any, array: object) -> None:
 
     The tensor keeps the array alive, and the array is yours as for `get_native_ptr`.
     """
+    check_type(tensor, tvm_ffi.Tensor, "a tensor of TVM's")
     memory, dtype = typed_array(array, writable=True)
     if memory.shape != tuple(tensor.shape) or dtype != str(tensor.dtype):
         raise Error(
