@@ -39,16 +39,16 @@ def race(steps: list[Callable[[], object]], rounds: int) -> list[float]:
     return [statistics.median(taken[3:]) for taken in times]
 
 
-def load_stock(path: str) -> tuple[dict[str, Any], None]:
+def load_stock(path: str) -> dict[str, Any]:
     tensors = {name: tensor.to("CL") for name, tensor in safe_load(path).items()}
     Tensor.realize(*tensors.values())
     Device["CL"].synchronize()
-    return tensors, None
+    return tensors
 
 
-def load_on_zcopy(path: str) -> tuple[dict[str, Any], zcopy.Weights]:
+def load_on_zcopy(path: str) -> dict[str, Any]:
     weights = zcopy.Weights(workspace, path)
-    return {name: as_tensor(buffer) for name, buffer in weights.items()}, weights
+    return {name: as_tensor(buffer) for name, buffer in weights.items()}
 
 
 def compare_loading(published: str, aligned: str, rounds: int) -> None:
@@ -106,7 +106,7 @@ def main() -> None:
     loaded = load_stock(arguments.published), load_on_zcopy(arguments.aligned)
     ids, mask = zcopy.empty((1, 16), "int32"), zcopy.empty((1, 16), "int32")
     ids[:], mask[:] = np.arange(1000, 1016), 1
-    models: list[Callable[..., Any]] = [partial(encode, tensors) for tensors, _ in loaded]
+    models: list[Callable[..., Any]] = [partial(encode, tensors) for tensors in loaded]
     compare_steps("MiniLM", models, [ids, mask], zcopy.empty((1, 16, 384)), 4 * arguments.rounds)
 
     random = np.random.default_rng(1)
