@@ -20,6 +20,8 @@ Workspace open_workspace(int index) {
   options.device_id = order[index];
   // TVM's kernels take pointers to scalars, and reach vectors through vload and vstore.
   options.kernel_alignment = 8;
+  // Python may be given this workspace.
+  options.retains_handles = 1;
   return Workspace(options);
 }
 

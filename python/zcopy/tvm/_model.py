@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import tvm
 import tvm_ffi
 from numpy.typing import NDArray
 
-from zcopy import Error, Placement, Trial, Tuning, Weights, _asyncio, _native, _torch
-from zcopy._values import placement_code
-from zcopy.tvm._arguments import c_string, check_type, input_key, output_index
+from zcopy import Error, Placement, Trial, Tuning, Weights, _asyncio, _checks, _native, _torch
+from zcopy._arrays import lasting_owner
+from zcopy._values import placement_codes, tuning_milliseconds
+from zcopy.tvm._arguments import check_type, input_key, output_index
 from zcopy.tvm._devices import opencl_device, workspace
 from zcopy.tvm._tensors import to_device, typed_array
 
@@ -69,12 +69,13 @@ class Model:
         module = executable.jit() if isinstance(executable, tvm.runtime.Executable) else executable
         check_type(module, tvm_ffi.Module, "the result of tvm.compile or tvm.runtime.load_module")
         self.device = opencl_device(device)
-        self._function = c_string(function)
+        self._function = _checks.text(function, "the function's name")
         self._plugin = dict(_model_methods(module, self.device.index, function).items())
         self._workspace = workspace(self.device)
         self.input_names = tuple(map(str, self._plugin["input_names"]()))
         # By id. It has all that the plug-in has bound, and after a failure or Ctrl-C perhaps more.
         self._bindings: dict[int, _Binding] = {}
+        self._remembered = _native.Remembered()
         # The calls that have entered, in order. Ctrl-C could leave a lock held for good.
         self._calls: dict[object, None] = {}
 
@@ -91,7 +92,7 @@ class Model:
     def set_input(self, key: int | str, value: Any) -> None:
         """Copies an array to the device. A `Buffer`, TVM's tensors and other values pass as they are."""
         self._plugin["set_input"](input_key(key), to_device(value, self.device))
-        self._drop_unbound()
+        self._forget_unbound()
 
     @_exclusive
     def set_input_zero_copy(self, key: int | str, array: object) -> None:
@@ -114,7 +115,7 @@ class Model:
     def unbind_output(self, index: int) -> None:
         """Lets go of an output's array. Later runs return that result as a TVM tensor."""
         self._plugin["unbind_output"](output_index(index))
-        self._drop_unbound()
+        self._forget_unbound()
 
     @_exclusive
     def run(self) -> list[Any]:
@@ -158,19 +159,16 @@ class Model:
 
         See `Io.tune`. The names are "input 0", "output 0" and so on.
         """
-        if max_seconds is not None and not 0 < max_seconds <= 1e6:
-            raise Error(f"max_seconds is {max_seconds}; give a number from 0 to a million, or None")
+        milliseconds = tuning_milliseconds(max_seconds)
         self._finish()
         self._follow_moves()
-        milliseconds = math.ceil(1000 * (max_seconds or 0))
         kept, *trials = (_trial_from(*fields) for fields in self._plugin["tune"](milliseconds))
         return Tuning(kept.placements, kept.microseconds, kept.runs, kept.failure, tuple(trials))
 
     @_exclusive
     def set_placements(self, placements: Mapping[str, str | None]) -> None:
         """Gives the bound arrays the placements of an earlier `Tuning`."""
-        check_type(placements, Mapping, "a mapping from names to placements")
-        codes = {c_string(name): placement_code(kind) for name, kind in placements.items()}
+        codes = placement_codes(placements)
         self._follow_moves()
         self._plugin["set_placements"](codes)
 
@@ -194,7 +192,8 @@ class Model:
     @_exclusive
     def set_program_binaries(self, binaries: bytes) -> None:
         """Uses such binaries instead of compiling. They suit only the same model, device and driver."""
-        self._plugin["set_program_binaries"](bytes(memoryview(binaries)))
+        check_type(binaries, bytes | bytearray | memoryview, "bytes")
+        self._plugin["set_program_binaries"](bytes(binaries))
 
     def _enter(self, call: object) -> None:
         self._calls[call] = None
@@ -214,11 +213,21 @@ class Model:
         self._bindings[id(binding)] = binding
         try:
             self._plugin["bind_output" if is_output else "bind_input"](key, *form, id(binding))
+            if (owner := lasting_owner(source)) is not None:
+                self._remembered.add(owner)
         finally:
             self._drop_unbound()
 
     def _drop_unbound(self) -> None:
         self._bindings = {bound: self._bindings[bound] for bound in self._plugin["bound_ids"]()}
+
+    def _forget_unbound(self) -> None:
+        """The same, for arrays that are not expected back. NumPy may then resize them."""
+        before = self._bindings
+        self._drop_unbound()
+        for key in before.keys() - self._bindings.keys():
+            if (owner := lasting_owner(before[key].source)) is not None:
+                self._remembered.remove(owner)
 
     def _follow_moves(self) -> None:
         self._drop_unbound()
@@ -232,19 +241,17 @@ class Model:
         results = list(self._plugin["launch"]())
         for binding in self._bindings.values():
             if binding.is_output:
-                results[int(binding.key)] = binding.array
+                is_array = isinstance(binding.source, np.ndarray)
+                results[int(binding.key)] = binding.source if is_array else binding.array
         return results
 
     def _finish(self) -> None:
         """Waits for the run that is open or in flight, if there is one, and ends it."""
         if event := self._plugin["event"]():
-            # A run that has failed must end too, and the plug-in then reports the failure.
-            with contextlib.suppress(Error):
-                _native.wait_for_event(self._workspace._native, event)
+            _native.wait_for_event(self._workspace._native, event)
             self._plugin["finish"]()
 
     async def _finish_async(self) -> None:
         if event := self._plugin["event"]():
-            with contextlib.suppress(Error):
-                await _asyncio.ended(self._workspace._native, event)
+            await _asyncio.ended(self._workspace._native, event)
             self._plugin["finish"]()

@@ -9,9 +9,9 @@ import tvm
 import tvm_ffi
 from numpy.typing import NDArray
 
-from zcopy import Buffer, Error, _native, _torch
+from zcopy import Buffer, Error, _checks, _dlpack, _torch
 from zcopy._arrays import as_array
-from zcopy.tvm._arguments import c_integer, c_string, check_type
+from zcopy.tvm._arguments import c_integer, check_type
 from zcopy.tvm._devices import opencl_device
 
 _get = tvm_ffi.get_global_func("zcopy.get_native_ptr")
@@ -35,8 +35,8 @@ def as_tensor(
     extents = buffer.shape if shape is None else shape
     return _as_tensor(
         ctypes.c_void_p(buffer.int_ptr),
-        tvm_ffi.Shape(tuple(c_integer(extent, bits=64) for extent in extents)),
-        buffer.dtype.name if dtype is None else c_string(dtype),
+        tvm_ffi.Shape(tuple(c_integer(extent, "an extent", bits=64) for extent in extents)),
+        buffer.dtype.name if dtype is None else _checks.text(dtype, "the dtype"),
         opencl_device(device).index,
         buffer._native,
     )
@@ -79,7 +79,7 @@ def get_native_ptr(tensor: Any) -> NDArray[Any]:
     shape, dtype = tuple(tensor.shape), np.dtype(str(tensor.dtype))
     if 0 in shape:
         return np.empty(shape, dtype)
-    array: NDArray[Any] = np.ndarray(shape, dtype, _native.from_dlpack(_get(tensor)))
+    array: NDArray[Any] = np.ndarray(shape, dtype, _dlpack.view_of(_get(tensor)))
     return array
 
 
