@@ -148,7 +148,7 @@ def test_memory_that_would_be_misread_is_refused_and_the_old_binding_kept(io, ad
     y = aligned()
     io.set_input("x", aligned(4))
     io.set_output("y", y)
-    with pytest.raises((zcopy.Error, TypeError), match=text):
+    with pytest.raises(zcopy.Error, match=text):
         io.set_input("x", bad)
     run_add(io, add)
     assert (y == ramp(5)).all()
@@ -212,10 +212,9 @@ def test_waiting_lets_other_threads_run_but_not_release(workspace, io, add):
             refusals.append(str(error))
         gate.set_status(COMPLETE)
 
-    with io.run() as run:
+    with during_next_wait(interfere) as arm, io.run() as run:
         add(run["x"], run["y"], N, 1, wait_for=[gate])
-        other = during_next_wait(workspace, interfere)
-    other.join()
+        arm()
     assert (y == ramp(1)).all()
     assert "another thread" in refusals[0]
 

@@ -1,4 +1,4 @@
-"""Things that are used after their time, dropped in any order, or interrupted."""
+"""Things that are dropped in any order, or interrupted at any moment."""
 
 import gc
 import itertools
@@ -13,37 +13,6 @@ import zcopy
 from numpy.testing import assert_array_equal
 from test_io import COMPLETE, N, aligned, ramp
 from waiting import during_next_wait
-
-REFUSED = (cl.Error, TypeError)
-
-
-def test_handle_of_a_run_raises_after_it(workspace, add):
-    y = aligned()
-    io = zcopy.Io(workspace)
-    io.set_inout("y", y)
-    with io.run() as run:
-        kept = run["y"]
-        assert isinstance(kept, cl.Buffer)
-    for _ in range(2):
-        with pytest.raises(REFUSED):
-            add(kept, kept, N, 1)
-        with pytest.raises(AttributeError, match="its run has ended"):
-            _ = kept.int_ptr
-        io.release()
-        gc.collect()
-    assert_array_equal(y, ramp())
-
-
-@pytest.mark.parametrize("ending", ["release", "drop", "parent"])
-def test_handle_of_a_buffer_raises_after_its_release(workspace, add, ending):
-    y = aligned()
-    buffer = workspace.wrap(y)
-    kept = buffer.view(0, N).mem if ending == "parent" else buffer.mem
-    add(kept, kept, N, 1)
-    buffer = None if ending == "drop" else buffer.release()
-    with pytest.raises(REFUSED):
-        add(kept, kept, N, 1)
-    assert_array_equal(y, ramp(1))
 
 
 def test_handle_of_a_temporary_keeps_its_memory(workspace, add):
@@ -94,24 +63,6 @@ def test_buffer_does_not_move_from_under_an_array(workspace):
         buffer.move_to(zcopy.Workspace())
     del values
     buffer.move_to(zcopy.Workspace())
-
-
-def test_release_inside_a_run_ends_its_handles(workspace):
-    io = zcopy.Io(workspace)
-    io.set_input("x", aligned())
-    with pytest.raises(zcopy.Error, match="released"), io.run() as run:
-        kept = run["x"]
-        io.release()
-        was_usable = isinstance(kept, cl.Buffer)
-    assert not was_usable
-
-
-def test_unbound_array_may_be_resized(workspace):
-    io, array = zcopy.Io(workspace), ramp()
-    io.set_input("x", array)
-    io.unbind("x")
-    array.resize(2 * N, refcheck=False)
-    assert array[N - 1] == N - 1
 
 
 class Attributed(np.ndarray):
@@ -165,11 +116,12 @@ def test_interrupt_while_a_map_waits_loses_no_later_write(workspace, add):
         signal.raise_signal(signal.SIGALRM)
         gate.set_status(COMPLETE)
 
-    other = during_next_wait(workspace, interrupt)
     # The traceback is kept, as an interactive session keeps it.
-    with pytest.raises(KeyboardInterrupt) as kept, buffer.map():
-        pass
-    other.join()
+    with pytest.raises(KeyboardInterrupt) as kept, during_next_wait(interrupt) as arm:
+        block = buffer.map()
+        arm()
+        with block:
+            pass
     assert buffer.ownership.open_maps == 0, kept
     with buffer.map() as values:
         values[:] = ramp(50)

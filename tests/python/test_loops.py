@@ -2,6 +2,7 @@
 
 import gc
 import mmap
+import time
 import weakref
 
 import numpy as np
@@ -106,7 +107,7 @@ def test_ring_collects_in_order_and_refuses_when_full(workspace, add):
     for number in range(6):
         while ring.pending < 2:
             submit(ring, add, x, fails=ring.take().step == 3)
-        with pytest.raises(zcopy.Error, match="collect a step"):
+        with pytest.raises(zcopy.Error, match="slots are pending"):
             ring.take()
         if number == 3:
             with pytest.raises(zcopy.Error, match="step 3 failed"):
@@ -141,3 +142,53 @@ def test_callback_may_not_use_its_ring(workspace, add):
 def test_ring_refuses_a_bad_size(workspace, slots):
     with pytest.raises(zcopy.Error, match="1 to 64"):
         zcopy.Ring(workspace, slots)
+
+
+def test_slow_loop_gets_each_step_as_soon_as_it_has_ended(workspace):
+    seen = []
+    ring = zcopy.Ring(workspace, 4, lambda slot, error: seen.append(slot.step))
+    for step in range(6):
+        slot = ring.take()
+        assert seen == list(range(step))
+        slot.io.set_output("y", zcopy.empty(COUNT, "int32"))
+        # A ring looks for steps that have ended only in a loop that is slower than this.
+        time.sleep(0.001)
+        with ring.submit() as run:
+            cl.enqueue_fill_buffer(slot.queue, run["y"], np.int32(step), 0, 4 * COUNT)
+        slot.io.wait()
+
+
+def test_slot_follows_its_ios_stream(workspace):
+    ring, stream = zcopy.Ring(workspace, 1), zcopy.Stream(workspace)
+    assert ring.take().queue != stream.queue
+    stream.take(ring.take().io)
+    assert ring.take().queue == stream.queue
+
+
+def test_callback_that_raises_loses_no_other_step(workspace, add):
+    seen = []
+    ring, x, _ = bound_ring(workspace, lambda slot, error: seen.append(1 // slot.step))
+    gate = cl.UserEvent(workspace.context)
+    cl.enqueue_barrier(ring.take().queue, [gate])
+    submit(ring, add, x)
+    submit(ring, add, x)
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    with pytest.raises(ZeroDivisionError):
+        ring.wait()
+    assert (seen, ring.pending) == ([], 1)
+    ring.wait()
+    assert seen == [1]
+
+
+def test_slots_io_outlives_its_ring_until_that_is_released(workspace, add):
+    io = zcopy.Ring(workspace, 1).take().io
+    gc.collect()
+    x, y = zcopy.empty(COUNT, "int32"), zcopy.empty(COUNT, "int32")
+    zcopy.Stream(workspace, workspace.queue).take(io)
+    step(io, add, x, y, 3)
+    with zcopy.Ring(workspace, 1) as ring:
+        array = np.zeros(4)
+        ring.take().io.set_input("x", array)
+    array.resize(8)
+    with pytest.raises(zcopy.Error, match="released"):
+        ring.slots[0].io.wait()

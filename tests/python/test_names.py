@@ -10,6 +10,7 @@ import typing
 from pathlib import Path
 
 import pytest
+import zcopy
 
 FILE = Path(__file__).parent / "names.txt"
 MODULES = ["zcopy", "zcopy.tvm"]
@@ -49,16 +50,16 @@ def current(workspace):
         for name in module.__all__:
             lines |= {*described(f"{module.__name__}.{name}", getattr(module, name))}
     # Attributes that only instances have.
-    buffer = workspace.allocate(1)
-    for instance in (buffer, importlib.import_module("zcopy").Error("")):
-        names = (name for name in vars(instance) if not name.startswith("_"))
-        lines |= {f"zcopy.{type(instance).__name__}.{name}" for name in names}
-    # Only a workspace makes buffers, and only an io runs.
-    return {
-        line
-        for line in lines
-        if not line.startswith(("zcopy.Buffer.__init__", "zcopy.Run.__init__"))
+    instances = {
+        "Buffer": workspace.allocate(1),
+        "Error": zcopy.Error(""),
+        "Frame": zcopy.Frame(workspace, "GREY", 1, 1, [bytes(1)]),
     }
+    for kind, instance in instances.items():
+        lines |= {f"zcopy.{kind}.{name}" for name in vars(instance) if not name.startswith("_")}
+    # Only a workspace makes buffers, only an io runs, and only a ring makes slots.
+    made_by_others = tuple(f"zcopy.{kind}.__init__" for kind in ("Buffer", "Run", "Slot"))
+    return {line for line in lines if not line.startswith(made_by_others)}
 
 
 def test_nothing_released_has_gone(current):

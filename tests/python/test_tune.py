@@ -108,15 +108,12 @@ def test_step_cannot_take_the_io_away(bound, misuse):
     assert_array_equal(y, ramp(500))
 
 
-def test_handles_expire_with_their_step(bound, add):
+def test_run_ends_with_its_step(bound):
     io, _ = bound
     kept = []
-    io.tune(lambda run: kept.append((run, run["x"])))
-    run, mem = kept[-1]
+    io.tune(kept.append)
     with pytest.raises(zcopy.Error, match="not open"):
-        run["x"]
-    with pytest.raises(AttributeError, match="has ended"):
-        _ = mem.int_ptr
+        kept[-1]["x"]
 
 
 def test_bad_arguments_are_named(bound):

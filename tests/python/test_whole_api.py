@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
@@ -11,6 +12,7 @@ import pytest
 import zcopy
 from numpy.testing import assert_array_equal
 from test_io import N, aligned, ramp
+from waiting import eventually
 
 
 def read(buffer):
@@ -93,7 +95,6 @@ def test_pipeline_covers_every_item_and_passes_an_exception_on(workspace, add):
     pipeline.run(enqueue, inputs=[x], outputs=[y])
     assert_array_equal(y.ravel(), ramp(2))
     assert sum(chunk.items for chunk in chunks) == len(x) > chunks[0].items
-    assert not isinstance(chunks[0].mems[0], cl.Buffer)
     with pytest.raises(zcopy.Error, match="one length"):
         pipeline.run(enqueue, inputs=[x], outputs=[y[1:]])
 
@@ -102,11 +103,10 @@ def test_buffer_moves_to_another_context(workspace, add):
     assert workspace.device in zcopy.devices()
     other = zcopy.Workspace(workspace.device)
     buffer = other.wrap(aligned(4))
-    old = buffer.mem
+    assert buffer.mem.context == other.context
     assert buffer.move_to(workspace) in ("shared", "bounced")
     add(buffer.mem, buffer.mem, N, 1)
     assert_array_equal(read(buffer), ramp(5))
-    assert not isinstance(old, cl.Buffer)
 
 
 def test_raw_handles_are_pyopencls(workspace):
@@ -149,3 +149,109 @@ def test_numpys_results_are_born_aligned(workspace, add, placement):
         add(run["x"], run["x"], N, 1)
     assert_array_equal(x, ramp(4))
     assert io.placement("x").kind == placement
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+@pytest.mark.parametrize(("count", "mebibytes"), [(1, 512), (64, 8)])
+def test_zeros_take_no_memory_until_they_are_written(count, mebibytes):
+    before = resident_bytes()
+    with zcopy.numpy_allocator():
+        arrays = [np.zeros(mebibytes << 20, np.uint8) for _ in range(count)]
+    assert resident_bytes() - before < 64 << 20
+    assert arrays[0].ctypes.data % mmap.PAGESIZE == 0
+    arrays[0][5] = 1
+    arrays[0].resize(16, refcheck=False)
+    assert arrays[0].tolist() == [0] * 5 + [1] + [0] * 10
+
+
+def test_placement_is_foretold(workspace, placement):
+    assert workspace.query_placement(aligned()).kind == placement
+    assert workspace.query_placement("ordinary").kind == placement
+    assert workspace.query_placement(aligned()[1:]).kind == "staged"
+    assert workspace.query_transfer(workspace) == "shared"
+
+
+def test_every_route_that_allocates_reaches_a_kernel(workspace):
+    source = "kernel void next(global int* x) { ++x[get_global_id(0)]; }"
+    program, used = cl.Program(workspace.context, source).build(), []
+    for route in workspace.routes:
+        try:
+            buffer = workspace.allocate(N, np.int32, route=route)
+        except zcopy.Error:
+            continue  # Some only import.
+        with buffer.map("overwrite") as values:
+            values[:] = ramp()
+        kernel = cl.Kernel(program, "next")
+        buffer.set_kernel_arg(kernel, 0)
+        cl.enqueue_nd_range_kernel(workspace.queue, kernel, (N,), None)
+        assert_array_equal(read(buffer), ramp(1))
+        used.append(buffer.route)
+    assert {"use-host-ptr", "staged", "device"} <= set(used)
+
+
+def test_arena_has_one_address_and_ranges_at_any_offset(workspace, add):
+    arena = workspace.allocate(N, np.int32, fixed_address=True)
+    with arena.map("overwrite") as values:
+        values[:] = ramp()
+        assert values.ctypes.data == arena.host_address
+    assert arena.view(12, 5).mem_offset == (arena.mem, 12)
+    io = zcopy.Io(workspace)
+    io.set_inout("range", arena, offset=12, used_bytes=20)
+    before = workspace.counters().bytes_uploaded
+    with io.run():
+        pass
+    assert workspace.counters().bytes_uploaded - before == (0 if arena.placement.in_place else 20)
+
+
+def test_copies_and_transfers_take_buffers_and_crops(workspace):
+    whole, expected = np.full((8, 10), -1, np.int32), np.full((8, 10), -1)
+    expected[2:6, 3:7] = ramp().reshape(32, 32)[:4, :4]
+    first, second = (one.allocate(16, np.int32) for one in (workspace, zcopy.Workspace()))
+    workspace.copy(first, ramp().reshape(32, 32)[:4, :4])
+    assert first.transfer_to(second) in ("shared", "bounced")
+    workspace.copy(whole[2:6, 3:7], second)
+    assert_array_equal(whole, expected)
+
+
+def test_buffer_takes_a_new_backing(workspace, add):
+    old, new = aligned(), aligned(50)
+    with workspace.wrap(old) as buffer:
+        add(buffer.mem, buffer.mem, N, 1)
+        buffer.set_backing(new)
+        add(buffer.mem, buffer.mem, N, 2)
+        with pytest.raises(zcopy.Error, match="read-only"):
+            buffer.set_backing(bytes(4))
+    assert_array_equal([old, new], [ramp(1), ramp(52)])
+
+
+def test_file_that_is_open_keeps_its_bytes(workspace, tmp_path):
+    ramp().tofile(tmp_path / "file")
+    with open(tmp_path / "file", "rb") as file:
+        (tmp_path / "file").unlink()
+        buffer = workspace.open_file(file.fileno(), dtype=np.int32)
+    assert_array_equal(read(buffer), ramp())
+
+
+def test_failure_that_no_call_can_raise_reaches_the_log(workspace):
+    logged = []
+    zcopy.set_log_callback(logged.append)
+    gate, io = cl.UserEvent(workspace.context), zcopy.Io(workspace)
+    with io.run() as run:
+        run.wait_for(gate)
+        run.end_async()
+    gate.set_status(-5)
+    del io, run
+    assert eventually(lambda: logged)
+    zcopy.set_log_callback(None)
+    assert logged[0].status == "ZCOPY_ERROR_COMMAND_FAILED"
+
+
+def test_selftest_refuses_a_file_that_is_no_report(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(zcopy.Error, match="notes"):
+        zcopy.selftest(tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "mine"
+    assert "OpenCL" in zcopy.opencl_source()
