@@ -4,13 +4,6 @@
 namespace zcopy::python {
 namespace {
 
-nb::object host_bytes(size_t bytes) {
-  void* block = nullptr;
-  check(zcopy_host_allocate(bytes, &block));
-  const nb::capsule owner(block, [](void* data) noexcept { zcopy_host_free(data); });
-  return array_over(block, bytes, true, owner);
-}
-
 // The same elements, in an array whose base is `kept`, which must keep their memory.
 nb::object array_keeping(nb::handle given, nb::handle kept) {
   auto* array = reinterpret_cast<PyArrayObject*>(given.ptr());
@@ -51,9 +44,6 @@ nb::object array_over(void* data, size_t bytes, bool writable, nb::handle owner)
   return array_of(PyArray_DescrFromType(NPY_UINT8), {&length, 1}, nullptr, data, writable, owner);
 }
 
-void define_arrays(nb::module_& module) {
-  module.def("host_bytes", host_bytes);
-  module.def("array_keeping", array_keeping);
-}
+void define_arrays(nb::module_& module) { module.def("array_keeping", array_keeping); }
 
 }  // namespace zcopy::python

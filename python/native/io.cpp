@@ -17,7 +17,7 @@ std::string plane_name(std::string_view name, size_t index) {
 
 // For a binding that zcopy has let go of.
 void retire(Binding binding) noexcept {
-  if (Loans* later = Remembered::loans_at(binding.address)) return later->take(binding.loans);
+  if (Loans* later = lasting_loans_at(binding.address)) return later->take(binding.loans);
   binding.loans.end(binding.given);
 }
 
@@ -52,16 +52,15 @@ void bind_array(PyIo& self, nb::handle given_name, unsigned direction, nb::handl
   keep(self, name, {.given = nb::borrow(array), .address = bytes.data()});
 }
 
-// The short way for a loop over the same few arrays: a plain, dense array whose memory the io has
-// remembered. For all else it does nothing and gives false, and the checks in Python take over.
+// The short way for a loop over the same few arrays: a plain, dense array in memory that is known
+// to last. For all else it does nothing and gives false, and the checks in Python take over.
 bool bind_known(PyIo& self, nb::handle name, unsigned direction, nb::handle object) {
   if (!PyArray_CheckExact(object.ptr())) return false;
   auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
   if (!PyArray_IS_C_CONTIGUOUS(array) || !PyArray_ISNUMBER(array) || !PyArray_ISNOTSWAPPED(array))
     return false;
   if (direction != ZCOPY_READ && !PyArray_ISWRITEABLE(array)) return false;
-  if (!self.remembered->has(object.ptr()) && !self.remembered->has(PyArray_BASE(array)))
-    return false;
+  if (lasting_loans_at(PyArray_DATA(array)) == nullptr) return false;
   bind_array(self, name, direction, object);
   return true;
 }
@@ -202,7 +201,7 @@ void PyIo::clear() noexcept {
   io.drop();
   in_flight = {};
   for (auto& [name, binding] : std::exchange(bound, {})) retire(std::move(binding));
-  remembered->clear();
+  remembered.clear();
   prepare = nb::none();
 }
 
@@ -266,8 +265,8 @@ void define_io(nb::module_& module) {
              for (const auto& [name, binding] : self.bound) names.append(name);
              return names;
            })
-      .def("remember", [](PyIo& self, nb::handle array) { self.remembered->add(array); })
-      .def("forget", [](PyIo& self, nb::handle array) { self.remembered->remove(array.ptr()); })
+      .def("remember", [](PyIo& self, nb::handle array) { self.remembered.add(array); })
+      .def("forget", [](PyIo& self, nb::handle array) { self.remembered.remove(array); })
       .def(
           "unbind",
           [](PyIo& self, nb::handle name) {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "frame.hpp"
-#include "remembered.hpp"
+#include "lasting.hpp"
 #include "waiting.hpp"
 
 namespace zcopy::python {
@@ -47,7 +47,7 @@ struct PyIo {
   bool has_staged_name();
 
   std::map<std::string, Binding, std::less<>> bound;
-  std::shared_ptr<Remembered> remembered = std::make_shared<Remembered>();
+  Remembered remembered;
   nb::object prepare = nb::none();  // Unless it is None, it gets the io before each run.
   nb::object workspace;
   std::shared_ptr<zcopy_ring> ring;

@@ -95,7 +95,7 @@ NB_MODULE(_native, module) {
   define_map(module);
   define_frame(module);
   define_frame_map(module);
-  define_remembered(module);
+  define_lasting(module);
   define_io(module);
   define_ring(module);
   define_run(module);

@@ -100,7 +100,7 @@ void define_frame_map(nb::module_& module);
 void define_io(nb::module_& module);
 void define_map(nb::module_& module);
 void define_pending_calls(nb::module_& module);
-void define_remembered(nb::module_& module);
+void define_lasting(nb::module_& module);
 void define_ring(nb::module_& module);
 void define_run(nb::module_& module);
 void define_streams(nb::module_& module);

@@ -18,7 +18,7 @@ class Operand {
   }
   Operand(Operand&&) noexcept = default;
   ~Operand() {
-    if (Loans* later = Remembered::loans_at(host)) later->take(loans_);
+    if (Loans* later = lasting_loans_at(host)) later->take(loans_);
     loans_.end(given_);
   }
 

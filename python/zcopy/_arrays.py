@@ -15,13 +15,6 @@ from zcopy._errors import BadType, BadValue
 
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 
-# The memory of each array that `empty` has made, by id.
-_BLOCKS: weakref.WeakValueDictionary[int, NDArray[Any]] = weakref.WeakValueDictionary()
-# zcopy itself may register a block from this size on. An io then keeps its cl_mem, whichever
-# library's view of it was bound, so the block's end must be known.
-_LARGE_BLOCK_BYTES = 512 << 10
-_LARGE_BLOCKS = _native.Remembered()
-
 
 def _check_dtype(dtype: np.dtype[Any]) -> None:
     if dtype.hasobject:
@@ -58,11 +51,7 @@ def layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtyp
 def empty(shape: ShapeLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """A new array in page-aligned memory, which suits every driver that can work in place."""
     extents, element, nbytes = layout(shape, dtype)
-    block = _native.host_bytes(nbytes)
-    _BLOCKS[id(block)] = block
-    if nbytes >= _LARGE_BLOCK_BYTES:
-        _LARGE_BLOCKS.add(block)
-    return np.ndarray(extents, element, block)
+    return np.ndarray(extents, element, _native.host_bytes(nbytes))
 
 
 def numpy_allocator() -> AbstractContextManager[None]:
@@ -164,9 +153,9 @@ def rows_of(array: NDArray[Any]) -> tuple[int, int, int]:
 
 
 def lasting_owner(source: object) -> NDArray[Any] | None:
-    """An array that keeps the memory of `source` in place for as long as it lives.
+    """The array that owns the memory of `source`, and so keeps it in place for as long as it lives.
 
-    Only an array that owns its memory promises that. A mapping can be closed under an array, and a
+    A mapping can be closed under an array, and a
     PyTorch tensor's storage can move.
     """
     if not isinstance(source, np.ndarray):
@@ -174,4 +163,4 @@ def lasting_owner(source: object) -> NDArray[Any] | None:
     root = source
     while isinstance(root.base, np.ndarray):
         root = root.base
-    return root if root.flags.owndata or id(root) in _BLOCKS else None
+    return root if root.flags.owndata else None

@@ -22,15 +22,16 @@ def _capsule_of(tensor: Any) -> object:
 
 def view_of(tensor: Any) -> NDArray[Any]:
     """The tensor's very memory. A type that NumPy lacks becomes unsigned integers of its size."""
-    if tensor.__dlpack_device__()[0] not in _HOST_DEVICES:
-        raise BadValue(
-            "the tensor is not in host memory; move it to the CPU", "ZCOPY_ERROR_UNSUPPORTED"
-        )
     try:
-        capsule = _capsule_of(tensor)
+        is_on_host = tensor.__dlpack_device__()[0] in _HOST_DEVICES
+        capsule = _capsule_of(tensor) if is_on_host else None
     except (BufferError, RuntimeError, ValueError) as error:
         raise BadValue(
             f"the tensor's library will not share its memory ({error}); pass a plain, dense tensor",
             "ZCOPY_ERROR_UNSUPPORTED",
         ) from error
+    if capsule is None:
+        raise BadValue(
+            "the tensor is not in host memory; move it to the CPU", "ZCOPY_ERROR_UNSUPPORTED"
+        )
     return _native.from_capsule(capsule)

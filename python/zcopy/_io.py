@@ -20,7 +20,7 @@ class Io:
     """Named inputs and outputs, which are yours except inside `with io.run()`.
 
     It keeps what is bound alive and open. A NumPy array that it has seen binds again for a lookup,
-    and is forgotten when you drop it. One thread at a time may use it.
+    and is forgotten soon after you drop it. One thread at a time may use it.
     """
 
     def __init__(self, workspace: Workspace) -> None:

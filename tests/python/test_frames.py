@@ -4,6 +4,7 @@ import gc
 import mmap
 import os
 import select
+import tempfile
 
 import av
 import numpy as np
@@ -68,9 +69,9 @@ def noise(shape, seed=0):
 
 def memory_file(contents):
     """It stands in for a dma-buf, as the tests in a virtual machine use real ones."""
-    fd = os.memfd_create("frame")
-    os.write(fd, contents.tobytes())
-    return fd
+    with tempfile.TemporaryFile(dir="/dev/shm") as file:
+        file.write(contents.tobytes())
+        return os.dup(file.fileno())
 
 
 @pytest.mark.parametrize("rows", [np.s_[:], np.s_[::-1]])

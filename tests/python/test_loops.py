@@ -48,8 +48,23 @@ def test_a_dropped_array_is_let_go(workspace, add, make):
     step(io, add, x, other, 2)
     assert mem.reference_count > 1
     del y
-    assert watch() is None
+    gc.collect(0)
     assert is_last_reference(mem)
+    del mem
+    assert eventually(lambda: watch() is None)
+
+
+def test_loop_of_new_arrays_keeps_few_of_them(workspace, add):
+    io, watches = zcopy.Io(workspace), []
+    gc.disable()
+    try:
+        for value in range(10):
+            y = np.empty(COUNT, "int32")
+            watches.append(weakref.ref(y))
+            step(io, add, np.empty(COUNT, "int32"), y, value)
+    finally:
+        gc.enable()
+    assert [watch() is None for watch in watches[:8]] == [True] * 8
 
 
 def test_an_array_that_does_not_own_its_memory_is_not_remembered(workspace, add):

@@ -43,13 +43,12 @@ def can_resize(tensor):
 def test_wrapped_tensor_is_as_capable_afterwards(workspace, add, part, mode):
     with mode():
         x = torch.zeros(COUNT, dtype=torch.int32)
-    address = x.data_ptr()
     with workspace.wrap(x if part == np.s_[:] or x.is_inference() else x[part]) as buffer:
         with mode(), pytest.raises(RuntimeError, match="not resizable"):
             x.resize_(2 * COUNT)
         assert vars(x.untyped_storage()) == {}
         add(buffer.mem, buffer.mem, 1024, 1)
-    assert can_resize(x) and x.data_ptr() == address
+    assert can_resize(x)
     with mode():
         assert x.resize_(2 * COUNT)[:COUNT].sum() == 1024
         assert x.share_memory_().is_shared()
@@ -57,11 +56,12 @@ def test_wrapped_tensor_is_as_capable_afterwards(workspace, add, part, mode):
 
 def test_tensor_that_is_wrapped_twice_is_pinned_until_both_have_gone(workspace):
     x = torch.zeros(1024)
+    address = x.data_ptr()
     first, second = workspace.wrap(x, "read"), workspace.wrap(x, "read")
     first.release()
     assert not x.untyped_storage().resizable()
     second.release()
-    assert can_resize(x)
+    assert can_resize(x) and x.data_ptr() == address
 
 
 def test_sharing_a_wrapped_tensor_leaves_the_buffer_its_memory(workspace, add):

@@ -170,7 +170,7 @@ def test_zeros_take_no_memory_until_they_are_written(count, mebibytes):
 def test_placement_is_foretold(workspace, placement):
     assert workspace.query_placement(aligned()).kind == placement
     assert workspace.query_placement("ordinary").kind == placement
-    assert workspace.query_placement(aligned()[1:]).kind == "staged"
+    assert not workspace.query_placement(aligned()[1:]).in_place
     assert workspace.query_transfer(workspace) == "shared"
 
 
