@@ -2,9 +2,13 @@
 
 import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
+import wave
 
+import av
 import numpy as np
 import onnxruntime
 import pytest
@@ -21,8 +25,8 @@ def output(*command, env=None):
 
 
 @pytest.fixture(params=["in place", "mirrored"])
-def driver(request, mirror):
-    return request.param, mirror if request.param == "mirrored" else {}
+def driver(request):
+    return request.param, request.getfixturevalue("mirror") if request.param == "mirrored" else {}
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +57,11 @@ def resized(plane):
 
 def image_of(frame):
     luma, chroma = frame[: WIDTH * HEIGHT], frame[WIDTH * HEIGHT :].reshape(2, HEIGHT // 2, -1)
-    y = (resized(luma.reshape(HEIGHT, WIDTH)) - 16) / 219
+    return image_of_planes(luma.reshape(HEIGHT, WIDTH), *chroma)
+
+
+def image_of_planes(luma, *chroma):
+    y = (resized(luma) - 16) / 219
     u, v = ((resized(plane) - 128) / 224 for plane in chroma)
     rgb = np.clip([y + 1.402 * v, y - 0.344136 * u - 0.714136 * v, y + 1.772 * u], 0, 1)
     normal = (rgb.T - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
@@ -73,6 +81,108 @@ def test_video_gets_onnx_runtimes_scores(build, resnet, driver, tmp_path):
     assert ("weights in place" in printed) == (placement == "in place")
     # Only the scores ever come to the host.
     assert f" {0 if placement == 'in place' else FRAMES * 4000} downloaded" in printed
+
+
+@pytest.fixture
+def classify(source, tmp_path):
+    """The command of the Python sample, copied out of the checkout as a user would."""
+    for name in ("classify.py", "preprocess.py", "v4l2_camera.py", "video_file.py"):
+        shutil.copy(source / "samples/python" / name, tmp_path)
+    return sys.executable, tmp_path / "classify.py"
+
+
+def write_video(path, count, codec="mpeg4", pixels="yuv420p"):
+    """Each frame has other blocks of random colours."""
+    random = np.random.default_rng(0)
+    with av.open(path, "w") as video:
+        stream = video.add_stream(codec, width=WIDTH, height=HEIGHT, pix_fmt=pixels)
+        for _ in range(count):
+            blocks = random.integers(256, size=(HEIGHT // 14, WIDTH // 14, 3), dtype=np.uint8)
+            rgb = blocks.repeat(14, axis=0).repeat(14, axis=1)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
+        video.mux(stream.encode())
+    return path
+
+
+def test_python_sample_is_under_60_lines(source):
+    assert len((source / "samples/python/classify.py").read_text().splitlines()) < 60
+
+
+def test_python_sample_gets_onnx_runtimes_scores(classify, resnet, driver, tmp_path):
+    (folder, reference), (_, environment) = resnet, driver
+    slots = int(re.search(r"SLOTS = (\d+)", classify[1].read_text())[1])
+    clip, scores = write_video(tmp_path / "clip.mp4", slots + 1), tmp_path / "scores.txt"
+    with av.open(clip) as video:
+        expected = [reference(image_of(frame.to_ndarray().ravel())) for frame in video.decode()]
+    printed = output(*classify, folder, clip, scores, env=environment).decode()
+    np.testing.assert_allclose(np.loadtxt(scores), expected, atol=2e-3)
+    labels = (folder / "labels.txt").read_text().splitlines()
+    assert [line.rstrip() for line in printed.split("\r")[1:]] == [
+        f"frame {step}: {labels[one.argmax()][:60]}".rstrip() for step, one in enumerate(expected)
+    ]
+
+
+@pytest.mark.parametrize("pixels", ["nv12", "yuyv422"])
+def test_python_samples_kernel_reads_a_cameras_formats(source, monkeypatch, pixels):
+    monkeypatch.syspath_prepend(source / "samples/python")
+    import zcopy
+    from preprocess import Preprocess
+
+    random = np.random.default_rng(0)
+    if pixels == "nv12":
+        rows = random.integers(256, size=(HEIGHT * 3 // 2, WIDTH), dtype=np.uint8)
+        planes = rows[:HEIGHT], rows[HEIGHT:, 0::2], rows[HEIGHT:, 1::2]
+    else:
+        rows = random.integers(256, size=(HEIGHT, WIDTH, 2), dtype=np.uint8)
+        planes = rows[:, :, 0], rows[:, 0::2, 1], rows[:, 1::2, 1]
+    picture = av.VideoFrame.from_ndarray(rows, pixels)
+    workspace, image = zcopy.Workspace(), zcopy.empty((1, 3, SIDE, SIDE))
+    io = zcopy.Io(workspace)
+    io.set_input("frame", picture)
+    io.set_output("image", image)
+    with io.run() as run:
+        Preprocess(workspace)(workspace.queue, picture, run.kernel_args("frame"), run["image"])
+    np.testing.assert_allclose(image, image_of_planes(*planes), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "video", "message"),
+    [
+        ("missing", "clip.mp4", "'missing' holds no model; write one with export_resnet.py"),
+        (None, "missing.mp4", "'missing.mp4' cannot be opened .No such file.*; name a video"),
+        (None, "sound.wav", "'sound.wav' has no video stream; name a video"),
+        (None, "/dev/null", "'/dev/null' is not a camera .*; name a camera"),
+        (None, "yuv444p.mkv", "yuv444p.*; .*yuv420p"),
+        (None, "gray.mkv", "gray.*; .*yuv420p"),
+    ],
+)
+def test_python_sample_explains_bad_input(classify, resnet, tmp_path, model, video, message):
+    for pixels in ("yuv444p", "gray"):
+        write_video(tmp_path / f"{pixels}.mkv", 1, "ffv1", pixels)
+    with wave.open(str(tmp_path / "sound.wav"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(1600))
+    command = [*classify, model or resnet[0], video]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert re.fullmatch(f".*{message}.*\n", result.stderr), result.stderr
+
+
+def test_ctrl_c_ends_the_python_sample(classify, resnet, tmp_path):
+    count, scores = 200, tmp_path / "scores.txt"
+    command = [*classify, resnet[0], write_video(tmp_path / "clip.mp4", count), scores]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A shell's background jobs, and so their children, ignore the signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as sample:
+        assert sample.stdout.read(8) == b"\rframe 0"
+        sample.send_signal(signal.SIGINT)
+        _, errors = sample.communicate()
+    assert (sample.returncode, errors) == (0, b"")
+    assert 1 <= len(scores.read_text().splitlines()) < count
 
 
 def test_benchmarks_contenders_get_onnx_runtimes_scores(source, build, resnet):
