@@ -29,3 +29,7 @@ if(TARGET zcopy::tvm)
   target_compile_definitions(zcopy_real_work PRIVATE ZCOPY_HAS_TVM)
   target_link_libraries(zcopy_real_work PRIVATE zcopy::tvm zcopy::weights)
 endif()
+
+# python_steps.py loads it beside the wheel's library, which has the same name.
+add_library(python_steps MODULE python_steps.cpp)
+target_link_libraries(python_steps PRIVATE zcopy::loader)

@@ -4,12 +4,8 @@ It prints JSON in the form of `zcopy bench --json`, by the same method.
 """
 
 import argparse
-import ctypes
 import json
-import random
-import statistics
 import sys
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -19,6 +15,7 @@ import numpy as np
 import pyopencl as cl
 import zcopy
 from numpy.typing import NDArray
+from python_race import race
 
 SIZES = [4 << 10, 64 << 10, 588 << 10, 4 << 20, 24 << 20]
 SOURCE = """kernel void add_one(global const float* in, global float* out) {
@@ -199,31 +196,6 @@ def verify(name: str, contender: Contender, count: int, seed: int) -> None:
             sys.exit(f"'{name}' gave a wrong result")
 
 
-def take_turn(step: Callable[[], object]) -> float:
-    step()
-    times: list[float] = []
-    while len(times) < 15 and sum(times) < 2000:
-        start = time.perf_counter()
-        step()
-        times.append(1e6 * (time.perf_counter() - start))
-    return statistics.median(times)
-
-
-def race(steps: dict[str, Callable[[], object]], seconds: float) -> list[dict[str, object]]:
-    turns: dict[str, list[float]] = {name: [] for name in steps}
-    order, shuffler = list(steps), random.Random(1)
-    deadline = time.monotonic() + seconds
-    while len(turns[order[0]]) < 7 or time.monotonic() < deadline:
-        shuffler.shuffle(order)
-        for name in order:
-            turns[name].append(take_turn(steps[name]))
-    quartiles = {name: statistics.quantiles(times) for name, times in turns.items()}
-    return [
-        {"name": name, "median_us": median, "noise": (high - low) / 2 / median}
-        for name, (low, median, high) in quartiles.items()
-    ]
-
-
 def race_one_size(nbytes: int, seconds: float) -> dict[str, object]:
     print(f"timing {nbytes} bytes", file=sys.stderr)
     with ExitStack() as stack:
@@ -238,27 +210,6 @@ def race_one_size(nbytes: int, seconds: float) -> dict[str, object]:
     return {"bytes": nbytes, "contenders": rows}
 
 
-def binding_cost(seconds: float) -> list[dict[str, object]]:
-    """A run of two names with no kernel, beside the same four calls of the C API."""
-    io = zcopy.Io(workspace)
-    io.set_input("x", workspace.allocate(1024, use="intermediate"))
-    io.set_output("y", workspace.allocate(1024, use="intermediate"))
-    library = ctypes.CDLL("libzcopy.so.0")
-    handle, mem = ctypes.c_void_p(io.int_ptr), ctypes.byref(ctypes.c_void_p())
-
-    def in_python() -> None:
-        with io.run() as run:
-            _ = run["x"], run["y"]
-
-    def in_c() -> None:
-        library.zcopy_io_begin(handle)
-        library.zcopy_io_mem(handle, b"x", mem)
-        library.zcopy_io_mem(handle, b"y", mem)
-        library.zcopy_io_end(handle)
-
-    return race({"with io.run()": in_python, "the C API through ctypes": in_c}, seconds)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, nargs="+", default=SIZES, help="in bytes")
@@ -267,7 +218,6 @@ def main() -> None:
     report = {
         "device": workspace.device_name,
         "sizes": [race_one_size(size, arguments.seconds) for size in arguments.size],
-        "binding": binding_cost(arguments.seconds),
     }
     print(json.dumps(report, indent=2))
 

@@ -171,6 +171,10 @@ if(NOT ZCOPY_SANITIZE)
   set(python ${PROJECT_SOURCE_DIR}/build/python/bin/python)
   add_test_in(in_place python_peers ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_peers.py
               --size 8192 --seconds 0)
+  add_test_in(in_place python_steps ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_steps.py
+              $<TARGET_FILE:python_steps> --size 8192 --seconds 0)
+  add_test_in(in_place python_pictures ${python} ${PROJECT_SOURCE_DIR}/benchmarks/python_pictures.py
+              --seconds 0)
   set(with_pytest ${for_pytest} ${python} -m pytest -q -p no:cacheprovider)
   if(TARGET zcopy::tvm)
     add_test_program(tvm_tests runtimes/tvm_test.cpp)

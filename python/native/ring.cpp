@@ -31,14 +31,15 @@ void PyRing::clear() noexcept {
   callback_ = nb::none();
 }
 
-PyIo& PyRing::io_of_step(uint64_t step) const {
-  return *nb::inst_ptr<PyIo>(ios_[step % ios_.size()]);
+cl_event PyRing::end_of_pending(size_t position) {
+  const size_t index = (newest_ + 1 + ios_.size() - pending() + position) % ios_.size();
+  return nb::inst_ptr<PyIo>(ios_[index])->in_flight.get();
 }
 
 cl_event PyRing::end_of_oldest(bool only_if_full) {
   const size_t steps = pending();
   if (steps == 0 || (only_if_full && (steps < ios_.size() || callback_.is_none()))) return nullptr;
-  return io_of_step(submitted_ - steps).in_flight.get();
+  return end_of_pending(0);
 }
 
 // An exception stops the call that this is in.
@@ -80,7 +81,7 @@ void PyRing::submit(PyIo& io, Events after) {
   call([&](zcopy_ring* ring) {
     const zcopy_status status = zcopy_ring_submit(ring, after.size(), after.data());
     if (status != ZCOPY_OK) return status;
-    ++submitted_;
+    newest_ = io.slot->index;
     io.in_flight = marker_on(io.queue);
     return status;
   });
@@ -99,8 +100,7 @@ void PyRing::wait() {
   call([&](zcopy_ring* ring) {
     // With a callback, the wait for each further step comes after the call for the one before.
     const size_t steps = callback_.is_none() ? pending() : std::min<size_t>(pending(), 1);
-    for (size_t i = 0; i < steps; ++i)
-      waiter_.wait(io_of_step(submitted_ - pending() + i).in_flight.get());
+    for (size_t i = 0; i < steps; ++i) waiter_.wait(end_of_pending(i));
     const bool was_draining = std::exchange(is_draining_, true);
     const zcopy_status status = zcopy_ring_wait(ring);
     is_draining_ = was_draining;
@@ -118,6 +118,7 @@ void PyRing::release() {
 void define_ring(nb::module_& module) {
   nb::class_<PyRing>(module, "Ring", collectable<PyRing>())
       .def(nb::init<const Workspace&, size_t, nb::handle>(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("handle", &PyRing::handle)
       .def("ios", &PyRing::ios)
       .def("pending", &PyRing::pending)
       .def("end_of_oldest",

@@ -15,6 +15,7 @@ class PyRing {
   void clear() noexcept;
 
   const std::vector<nb::object>& ios() const { return ios_; }
+  uintptr_t handle() { return to_int(ring_.get().get()); }
   size_t pending() { return ring_ ? zcopy_ring_pending(ring_.get().get()) : 0; }
   // The end of the step that take() or collect() would wait for, or null.
   cl_event end_of_oldest(bool only_if_full);
@@ -30,7 +31,8 @@ class PyRing {
   using Handle = std::shared_ptr<zcopy_ring>;
 
   Handle create(const Workspace& workspace, size_t slots);
-  PyIo& io_of_step(uint64_t step) const;
+  // Of the pending steps, counted from the oldest.
+  cl_event end_of_pending(size_t position);
   static void pass_on(const zcopy_slot* slot, zcopy_status status, void* user_data);
   template <class Call>
   void call(Call step);
@@ -40,7 +42,7 @@ class PyRing {
   Shared<Handle> ring_;
   Waiter waiter_;
   std::vector<nb::object> ios_;
-  uint64_t submitted_ = 0;
+  size_t newest_ = 0;          // The slot of the last step that was submitted.
   bool is_draining_ = false;   // It is inside wait().
   std::exception_ptr raised_;  // By the callback or by Ctrl-C, inside a call of zcopy's.
 };

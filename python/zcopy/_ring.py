@@ -83,6 +83,11 @@ class Ring:
         """How many steps have been submitted and not yet collected."""
         return self._native.pending()
 
+    @property
+    def int_ptr(self) -> int:
+        """The address of the zcopy_ring, for C code. It lasts until the release."""
+        return self._native.handle()
+
     def take(self) -> Slot:
         """The slot of the next step.
 

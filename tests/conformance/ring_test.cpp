@@ -124,6 +124,24 @@ TEST_F(Rings, LaunchThatThrowsMakesNoStepAndACallbackThatThrowsLosesNone) {
   expect_result(*ring.begin());
 }
 
+TEST_F(Rings, CallbackOfTheCApiThatThrowsStopsTheWait) {
+  const auto throws = [](const zcopy_slot*, zcopy_status, void*) {
+    throw std::logic_error("the callback's");
+  };
+  const zcopy_ring_options options{sizeof options, 2, throws, nullptr};
+  const std::unique_ptr<zcopy_ring, void (*)(zcopy_ring*)> ring(
+      detail::result_of<zcopy_ring*>(zcopy_ring_create, workspace.get(), &options),
+      zcopy_ring_release);
+  Gate gate(detail::result_of<const zcopy_slot*>(zcopy_ring_slot, ring.get(), 0)->queue);
+  for (int step = 0; step < 2; ++step) {
+    check(zcopy_io_begin(detail::result_of<const zcopy_slot*>(zcopy_ring_take, ring.get())->io));
+    check(zcopy_ring_submit(ring.get(), 0, nullptr));
+  }
+  gate.open();
+  EXPECT_NE(zcopy_ring_wait(ring.get()), ZCOPY_OK);
+  EXPECT_EQ(zcopy_ring_pending(ring.get()), 1U);
+}
+
 TEST_F(Rings, MisuseIsRefused) {
   EXPECT_FAILS(Ring(workspace, 65), ZCOPY_ERROR_INVALID_ARGUMENT, "up to 64");
   zcopy_ring* handle = nullptr;

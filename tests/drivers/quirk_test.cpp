@@ -362,6 +362,26 @@ TEST_F(Quirks, ViewsThatOverlapStayUntilTheirParentGoes) {
   EXPECT_TRUE(is_gone[0] && is_gone[2]);
 }
 
+TEST_F(Quirks, ViewsThatOverlapStayWhileOneIsRetained) {
+  WorkspaceOptions options;
+  options.quirks = "+nested-sub-buffers";
+  options.retains_handles = 1;
+  const Workspace own = Workspace::adopt(queue(), options);
+  std::atomic<bool> newer_is_gone{false};
+  Buffer parent = Buffer::allocate(own, 100 * 4096);
+  cl::Buffer older(parent.view(0, 8192).mem(), true);
+  cl::Buffer(parent.view(4096, 8192).mem(), true)
+      .setDestructorCallback(
+          [](cl_mem, void* given) { *static_cast<std::atomic<bool>*>(given) = true; },
+          &newer_is_gone);
+  parent.release();
+  Buffer::allocate(own, 4096).release();
+  EXPECT_FALSE(newer_is_gone);
+  older = cl::Buffer();
+  Buffer::allocate(own, 4096).release();
+  EXPECT_TRUE(newer_is_gone);
+}
+
 TEST_F(Quirks, QueryTransferFollowsPlacementAndContext) {
   for (const Copies copies : {Copies::kNone, Copies::kAll}) {
     imitate(copies);
