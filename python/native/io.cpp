@@ -44,7 +44,7 @@ void keep(PyIo& self, const char* name, Binding binding) {
 void bind_array(PyIo& self, nb::handle given_name, unsigned direction, nb::handle array) {
   const char* name = name_of(given_name);
   const std::span bytes = bytes_of(array);
-  self.after_run([&](Io& io) {
+  self.to_bind(name, [&](Io& io) {
     if (direction == ZCOPY_READ) return io.set_input(name, bytes);
     if (direction == ZCOPY_READ_WRITE) return io.set_inout(name, bytes);
     io.set_output(name, bytes);
@@ -54,7 +54,9 @@ void bind_array(PyIo& self, nb::handle given_name, unsigned direction, nb::handl
 
 // The short way for a loop over the same few arrays: a plain, dense array in memory that is known
 // to last. For all else it does nothing and gives false, and the checks in Python take over.
-bool bind_known(PyIo& self, nb::handle name, unsigned direction, nb::handle object) {
+bool bind_known(PyIo& self, nb::handle name, unsigned direction, nb::handle object,
+                nb::handle used_bytes, nb::handle offset) {
+  if (!self.prepare.is_none() || !used_bytes.is_none() || !offset.is(nb::int_(0))) return false;
   if (!PyArray_CheckExact(object.ptr())) return false;
   auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
   if (!PyArray_IS_C_CONTIGUOUS(array) || !PyArray_ISNUMBER(array) || !PyArray_ISNOTSWAPPED(array))
@@ -78,7 +80,7 @@ void bind_rows(PyIo& self, nb::handle given_name, unsigned direction,
     const std::byte* lowest =
         first_element(array) + std::min<ptrdiff_t>(0, pitch * static_cast<ptrdiff_t>(rows - 1));
     try {
-      self.after_run([&](Io& io) {
+      self.to_bind(name, [&](Io& io) {
         io.set_rows(name.c_str(), zcopy_access{direction}, lowest, row_bytes, rows,
                     std::abs(pitch));
       });
@@ -100,8 +102,8 @@ void bind_buffer(PyIo& self, nb::handle given_name, unsigned direction, nb::hand
   const char* name = name_of(given_name);
   const Buffer& buffer = source.p->buffer.get();
   const Shared<Buffer>::Use use(source.p->buffer);
-  self.after_run(
-      [&](Io& io) { io.set_range(name, zcopy_access{direction}, buffer, offset, bytes); });
+  self.to_bind(name,
+               [&](Io& io) { io.set_range(name, zcopy_access{direction}, buffer, offset, bytes); });
   keep(self, name, {.given = nb::borrow(given), .source = nb::borrow(source.h)});
 }
 
@@ -110,7 +112,7 @@ void bind_frame(PyIo& self, nb::handle given_name, unsigned direction, nb::handl
   const char* name = name_of(given_name);
   const Frame& frame = source.p->frame.get();
   const Shared<Frame>::Use use(source.p->frame);
-  self.after_run([&](Io& io) {
+  self.to_bind(name, [&](Io& io) {
     if (direction == ZCOPY_READ) return io.set_input(name, frame);
     if (direction == ZCOPY_READ_WRITE) return io.set_inout(name, frame);
     io.set_output(name, frame);
@@ -142,6 +144,11 @@ nb::tuple placement_of(PyIo& self, nb::handle name) {
       found = io.placement(names[i].c_str());
     return found;
   }));
+}
+
+void wait_for_run(PyIo& self) {
+  self.after_run(std::mem_fn(&Io::wait));
+  self.forget_run();
 }
 
 bool is_staged(const Io& io, const char* name) {
@@ -199,10 +206,15 @@ void PyIo::clear() noexcept {
     });
   }
   io.drop();
-  in_flight = {};
+  forget_run();
   for (auto& [name, binding] : std::exchange(bound, {})) retire(std::move(binding));
   remembered.clear();
   prepare = nb::none();
+}
+
+cl_event PyIo::end_of_run() {
+  if (std::exchange(has_unmarked_step, false)) in_flight = marker_on(queue);
+  return in_flight.get();
 }
 
 void PyIo::release() {
@@ -253,7 +265,7 @@ void define_io(nb::module_& module) {
       .def("step", [](const PyIo& self) { return self.slot->step; })
       .def("is_released", [](const PyIo& self) { return !self.io; })
       .def("bind_array", bind_array, any, any, any)
-      .def("bind_known", bind_known, any, any, any)
+      .def("bind_known", bind_known, any, any, any, any, any)
       .def("bind_rows", bind_rows, any, any, any)
       .def("bind_buffer", bind_buffer, any, any, any, nb::arg(), any, any)
       .def("bind_frame", bind_frame, any, any, any, nb::arg())
@@ -274,8 +286,8 @@ void define_io(nb::module_& module) {
           },
           any)
       .def("placement", placement_of, any)
-      .def("in_flight", [](const PyIo& self) { return retained(self.in_flight.get()); })
-      .def("wait", [](PyIo& self) { self.after_run(std::mem_fn(&Io::wait)); })
+      .def("in_flight", [](PyIo& self) { return retained(self.end_of_run()); })
+      .def("wait", wait_for_run)
       .def("release", &PyIo::release);
 }
 

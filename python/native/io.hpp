@@ -35,9 +35,25 @@ struct PyIo {
   template <class Call>
   auto after_run(Call call) {
     return io.alone_without_gil([&](Io& waiting) {
-      waiter.wait(in_flight.get());
+      if (!in_flight) return call(waiting);
+      const Wait wait(waiter);
+      wait.until(in_flight.get());
       return call(waiting);
     });
+  }
+
+  // For a call that gives a name its memory, and so waits only if that has some already.
+  template <class Call>
+  void to_bind(std::string_view name, Call call) {
+    if (in_flight && bound.contains(name)) return after_run(call);
+    io.alone_without_gil(call);
+  }
+
+  // The end of the run in flight, or null. For a step that has none yet, it makes one.
+  cl_event end_of_run();
+  void forget_run() {
+    in_flight = {};
+    has_unmarked_step = false;
   }
 
   // Inside a run, a name's PyOpenCL object, and the same as an address.
@@ -55,7 +71,9 @@ struct PyIo {
   Shared<Io> io;
   Waiter waiter;
   cl_command_queue queue;  // The io keeps it.
-  Event in_flight;         // The end of the last run that was not waited for, or null.
+  bool is_on_stream = false;
+  Event in_flight;                 // The end of the last run that was not waited for, or null.
+  bool has_unmarked_step = false;  // That run was a step of a fast ring, which has no event.
 };
 
 }  // namespace zcopy::python

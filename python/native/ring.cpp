@@ -33,13 +33,20 @@ void PyRing::clear() noexcept {
 
 cl_event PyRing::end_of_pending(size_t position) {
   const size_t index = (newest_ + 1 + ios_.size() - pending() + position) % ios_.size();
-  return nb::inst_ptr<PyIo>(ios_[index])->in_flight.get();
+  return nb::inst_ptr<PyIo>(ios_[index])->end_of_run();
+}
+
+bool PyRing::take_would_block() {
+  return !callback_.is_none() && pending() == ios_.size() && ring_;
 }
 
 cl_event PyRing::end_of_oldest(bool only_if_full) {
-  const size_t steps = pending();
-  if (steps == 0 || (only_if_full && (steps < ios_.size() || callback_.is_none()))) return nullptr;
+  if (pending() == 0 || (only_if_full && !take_would_block())) return nullptr;
   return end_of_pending(0);
+}
+
+void PyRing::await_oldest(const Wait& wait) {
+  if (wait.is_interruptible()) wait.until(end_of_oldest(false));
 }
 
 // An exception stops the call that this is in.
@@ -47,13 +54,14 @@ void PyRing::pass_on(const zcopy_slot* slot, zcopy_status status, void* user_dat
   auto& self = *static_cast<PyRing*>(user_data);
   try {
     {
+      nb::inst_ptr<PyIo>(self.ios_[slot->index])->forget_run();
       const Error error(status, status != ZCOPY_OK ? zcopy_last_error() : "",
                         zcopy_last_opencl_error());
       const nb::gil_scoped_acquire locked;
       const Shared<Handle>::CalledBack called_back(self.ring_);
       self.callback_(slot->index, status != ZCOPY_OK ? python_error_of(error) : nb::none());
     }
-    if (self.is_draining_) self.waiter_.wait(self.end_of_oldest(false));
+    if (self.draining_ != nullptr) self.await_oldest(*self.draining_);
   } catch (const nb::python_error&) {
     self.raised_ = std::current_exception();
     throw Error(ZCOPY_ERROR_COMMAND_FAILED, "the callback has raised an exception");
@@ -71,7 +79,9 @@ void PyRing::call(Call step) {
 size_t PyRing::take() {
   const zcopy_slot* slot = nullptr;
   call([&](zcopy_ring* ring) {
-    waiter_.wait(end_of_oldest(true));
+    if (!take_would_block()) return zcopy_ring_take(ring, &slot);
+    const Wait wait(waiter_);
+    await_oldest(wait);
     return zcopy_ring_take(ring, &slot);
   });
   return slot->index;
@@ -82,7 +92,10 @@ void PyRing::submit(PyIo& io, Events after) {
     const zcopy_status status = zcopy_ring_submit(ring, after.size(), after.data());
     if (status != ZCOPY_OK) return status;
     newest_ = io.slot->index;
-    io.in_flight = marker_on(io.queue);
+    // A marker that is made later would also cover what others have put on a stream by then.
+    io.in_flight = {};
+    io.has_unmarked_step = true;
+    if (waiter_.expects_ctrl_c() || io.is_on_stream) io.end_of_run();
     return status;
   });
 }
@@ -90,20 +103,24 @@ void PyRing::submit(PyIo& io, Events after) {
 size_t PyRing::collect() {
   const zcopy_slot* slot = nullptr;
   call([&](zcopy_ring* ring) {
-    waiter_.wait(end_of_oldest(false));
-    return zcopy_ring_collect(ring, &slot);
+    const Wait wait(waiter_);
+    await_oldest(wait);
+    const zcopy_status status = zcopy_ring_collect(ring, &slot);
+    if (slot != nullptr) nb::inst_ptr<PyIo>(ios_[slot->index])->forget_run();
+    return status;
   });
   return slot->index;
 }
 
 void PyRing::wait() {
   call([&](zcopy_ring* ring) {
+    const Wait wait(waiter_);
     // With a callback, the wait for each further step comes after the call for the one before.
     const size_t steps = callback_.is_none() ? pending() : std::min<size_t>(pending(), 1);
-    for (size_t i = 0; i < steps; ++i) waiter_.wait(end_of_pending(i));
-    const bool was_draining = std::exchange(is_draining_, true);
+    for (size_t i = 0; i < steps && wait.is_interruptible(); ++i) wait.until(end_of_pending(i));
+    const Wait* outer = std::exchange(draining_, &wait);
     const zcopy_status status = zcopy_ring_wait(ring);
-    is_draining_ = was_draining;
+    draining_ = outer;
     return status;
   });
 }

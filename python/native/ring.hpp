@@ -33,6 +33,8 @@ class PyRing {
   Handle create(const Workspace& workspace, size_t slots);
   // Of the pending steps, counted from the oldest.
   cl_event end_of_pending(size_t position);
+  bool take_would_block();
+  void await_oldest(const Wait& wait);
   static void pass_on(const zcopy_slot* slot, zcopy_status status, void* user_data);
   template <class Call>
   void call(Call step);
@@ -42,9 +44,9 @@ class PyRing {
   Shared<Handle> ring_;
   Waiter waiter_;
   std::vector<nb::object> ios_;
-  size_t newest_ = 0;          // The slot of the last step that was submitted.
-  bool is_draining_ = false;   // It is inside wait().
-  std::exception_ptr raised_;  // By the callback or by Ctrl-C, inside a call of zcopy's.
+  size_t newest_ = 0;               // The slot of the last step that was submitted.
+  const Wait* draining_ = nullptr;  // That of wait(), while it is inside that.
+  std::exception_ptr raised_;       // By the callback or by Ctrl-C, inside a call of zcopy's.
 };
 
 }  // namespace zcopy::python

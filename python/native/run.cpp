@@ -110,16 +110,18 @@ class PyRun {
     const std::vector<cl_event> after = handles_of(after_);
     if (ring_ && type.is_none()) return nb::cast<PyRing&>(ring_).submit(io(), after);
     io().io.alone();
-    if (type.is(PyExc_KeyboardInterrupt)) {
-      io().io.without_gil([&](const Io& io) { leave_in_flight(io, after); });
-    } else if (!is_main_thread()) {
+    if (type.is(PyExc_KeyboardInterrupt))
+      return io().io.without_gil([&](const Io& io) { leave_in_flight(io, after); });
+    const Wait wait(io().waiter);
+    if (!wait.is_interruptible()) {
       io().io.without_gil([&](const Io& io) { end_blocking(io, after); });
     } else if (can_end_before_waiting()) {
-      io().io.without_gil([&](Io& io) { end_and_then_wait(io); });
+      io().io.without_gil([&](Io& io) { end_and_then_wait(io, wait); });
     } else {
       const std::vector<Event> events = work();
-      io().io.without_gil([&](const Io& io) { wait_and_then_end(io, events, after); });
+      io().io.without_gil([&](const Io& io) { wait_and_then_end(io, wait, events, after); });
     }
+    io().forget_run();
   }
 
  private:
@@ -146,17 +148,17 @@ class PyRun {
         detail::result_of<cl_event>(zcopy_io_end_async, own.get(), after.size(), after.data()));
   }
 
-  void end_and_then_wait(Io& own) const {
+  void end_and_then_wait(Io& own, const Wait& wait) const {
     leave_in_flight(own, {});
-    io().waiter.wait(io().in_flight.get());
-    io().in_flight = {};
+    wait.until(io().in_flight.get());
     own.wait();
   }
 
-  void wait_and_then_end(const Io& own, const std::vector<Event>& events, Events after) const {
+  void wait_and_then_end(const Io& own, const Wait& wait, const std::vector<Event>& events,
+                         Events after) const {
     try {
       for (const Event& event : events) {
-        io().waiter.wait(event.get());
+        wait.until(event.get());
         // Some drivers never start what comes after such an event.
         if (has_failed(event.get())) break;
       }

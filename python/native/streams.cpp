@@ -68,14 +68,16 @@ uintptr_t copy_on_stream(const Stream& stream, nb::handle to, nb::handle from,
   return to_int(done.detach());
 }
 
-void wait_for_stream(const Stream& stream, const Workspace& workspace) {
-  if (is_main_thread()) Waiter(workspace).wait(marker_on(stream.queue()).get());
+void wait_for_stream(const Stream& stream, Waiter& waiter) {
+  const Wait wait(waiter);
+  if (wait.is_interruptible()) wait.until(marker_on(stream.queue()).get());
   stream.wait();
 }
 
 void take_io(const Stream& stream, PyIo& given) {
   given.after_run([&](Io& io) { stream.take(io); });
   given.queue = stream.queue();
+  given.is_on_stream = true;
 }
 
 // Each array is its memory, the bytes of an item and the device's access.

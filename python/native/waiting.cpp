@@ -1,5 +1,7 @@
 #include "waiting.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
@@ -12,7 +14,12 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kBetweenSignalChecks{20};
 
+constexpr std::chrono::milliseconds kShort{2};
+constexpr int kShortWaitsOfAFastLoop = 8;
+
 unsigned long main_thread = 0;
+
+bool is_main_thread() { return PyThread_get_thread_ident() == main_thread; }
 
 cl_int status_of(cl_event event) {
   cl_int status = CL_COMPLETE;
@@ -33,8 +40,9 @@ void flush_queue_of(cl_event event) {
   if (queue != nullptr) clFlush(queue);
 }
 
-// Such a driver's own waits spin too. Once the work has proved long, a pause costs little of it.
+// NVIDIA's own waits spin too. Once the work has proved long, a pause costs little of it.
 void poll(cl_event event) {
+  if (status_of(event) == CL_QUEUED) flush_queue_of(event);
   const Clock::time_point start = Clock::now();
   Clock::time_point next_check = start + kBetweenSignalChecks;
   while (!has_ended(event)) {
@@ -50,39 +58,74 @@ void poll(cl_event event) {
   }
 }
 
-// The callback may come after a wait has been left, so what it uses is never destroyed, and it
-// wakes every waiter. Only the main thread waits here.
-struct Wakeups {
-  std::mutex mutex;
-  std::condition_variable changed;
-  cl_event ended = nullptr;
-};
-Wakeups& wakeups = *new Wakeups;
-
-void CL_CALLBACK wake(cl_event event, cl_int /*status*/, void* /*user_data*/) {
-  std::unique_lock lock(wakeups.mutex);
-  wakeups.ended = event;
-  lock.unlock();
-  wakeups.changed.notify_all();
-}
-
-void sleep_until_ended(cl_event event) {
-  if (clSetEventCallback(event, CL_COMPLETE, wake, nullptr) != CL_SUCCESS) return poll(event);
-  // The event has the last word: PoCL runs no callback for a user event that fails, and a callback
-  // may be that of an earlier wait.
-  while (!has_ended(event)) {
-    std::unique_lock lock(wakeups.mutex);
-    const bool was_woken = wakeups.changed.wait_for(lock, kBetweenSignalChecks,
-                                                    [] { return wakeups.ended != nullptr; });
-    wakeups.ended = nullptr;
-    lock.unlock();
-    if (!was_woken) handle_signals();
+// A thread that waits in the driver, in the main thread's place. An event's callback would not do:
+// on Intel's CPU runtime the thread that waits also runs kernels, and its core would lie idle.
+class StandIn {
+ public:
+  static void wait_for(cl_event event) {
+    // One that Ctrl-C has left waiting is not put back. It ends with its event.
+    static auto& idle = *new std::shared_ptr<StandIn>;
+    std::shared_ptr<StandIn> stand_in = std::move(idle);
+    if (!stand_in) {
+      stand_in = std::make_shared<StandIn>();
+      std::thread([stand_in] { stand_in->serve(); }).detach();
+    }
+    try {
+      stand_in->hand_over(event);
+    } catch (...) {
+      stand_in->dismiss();
+      throw;
+    }
+    idle = std::move(stand_in);
   }
+
+ private:
+  void hand_over(cl_event event) {
+    std::unique_lock lock(mutex_);
+    event_ = retained(event);
+    changed_.notify_all();
+    while (!changed_.wait_for(lock, kBetweenSignalChecks, [&] { return !event_; })) {
+      lock.unlock();
+      handle_signals();
+      lock.lock();
+    }
+  }
+
+  void dismiss() {
+    const std::scoped_lock lock(mutex_);
+    is_dismissed_ = true;
+    changed_.notify_all();
+  }
+
+  void serve() {
+    std::unique_lock lock(mutex_);
+    for (;;) {
+      changed_.wait(lock, [&] { return event_ || is_dismissed_; });
+      cl_event event = event_.get();
+      if (event == nullptr) return;
+      lock.unlock();
+      clWaitForEvents(1, &event);
+      lock.lock();
+      event_ = {};
+      changed_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Event event_;  // Null while it is idle.
+  bool is_dismissed_ = false;
+};
+
+// For an event whose owner has nothing else to block in.
+void wait_for_event(Waiter& waiter, uintptr_t address) {
+  auto* event = from_int<cl_event>(address);
+  const Wait wait(waiter);
+  wait.until(event);
+  clWaitForEvents(1, &event);
 }
 
 }  // namespace
-
-bool is_main_thread() { return PyThread_get_thread_ident() == main_thread; }
 
 Event marker_on(cl_command_queue queue) {
   cl_event marker = nullptr;
@@ -99,37 +142,49 @@ Waiter::Waiter(const Workspace& workspace) {
   cl_device_type type = 0;
   clGetDeviceInfo(workspace.device(), CL_DEVICE_TYPE, sizeof type, &type, nullptr);
   is_cpu_ = (type & CL_DEVICE_TYPE_CPU) != 0;
-  shuns_callbacks_ = std::ranges::any_of(workspace.quirks(), [](const zcopy_quirk& quirk) {
+  // The library polls on such a driver too.
+  polls_ = std::ranges::any_of(workspace.quirks(), [](const zcopy_quirk& quirk) {
     return quirk.in_force != 0 && std::string_view(quirk.name) == "callback-deadlock";
   });
 }
 
-void Waiter::wait(cl_event event) const {
-  if (event == nullptr || !is_main_thread()) return;
-  const cl_int status = status_of(event);
-  if (status <= CL_COMPLETE) return;
-  if (status == CL_QUEUED) flush_queue_of(event);
-  if (shuns_callbacks_) {
+bool Waiter::expects_ctrl_c() const {
+  if (!is_main_thread()) return false;
+  return short_waits_ < kShortWaitsOfAFastLoop || Clock::now() - last_end_ > kShort;
+}
+
+Wait::Wait(Waiter& waiter)
+    : waiter_(waiter), start_(Clock::now()), is_interruptible_(waiter.expects_ctrl_c()) {}
+
+Wait::~Wait() {
+  if (!is_main_thread()) return;
+  waiter_.last_end_ = Clock::now();
+  const bool was_short = waiter_.last_end_ - start_ < kShort;
+  waiter_.short_waits_ = was_short ? std::min(waiter_.short_waits_ + 1, kShortWaitsOfAFastLoop) : 0;
+}
+
+void Wait::until(cl_event event) const {
+  if (!is_interruptible_ || has_ended(event)) return;
+  if (waiter_.polls_) {
     poll(event);
   } else {
-    sleep_until_ended(event);
+    StandIn::wait_for(event);
   }
 }
 
 void define_waiting(nb::module_& module) {
   main_thread = nb::cast<unsigned long>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  // A child has no stand-in. Nothing is waited for there, and zcopy refuses the call that follows.
+  pthread_atfork(nullptr, nullptr, [] { main_thread = 0; });
 
   nb::class_<Event>(module, "Event")
       .def("address", [](const Event& self) { return to_int(self.get()); })
       .def("has_ended", [](const Event& self) { return has_ended(self.get()); })
       .def("detach", [](Event& self) { return to_int(self.detach()); });
-  module.def(
-      "wait_for_event",
-      [](const Workspace& workspace, uintptr_t event) {
-        Waiter(workspace).wait(from_int<cl_event>(event));
-      },
-      WithoutGil());
+  nb::class_<Waiter>(module, "Waiter")
+      .def(nb::init<const Workspace&>())
+      .def("wait_for", wait_for_event, WithoutGil());
   module.def("has_ended", [](uintptr_t event) { return has_ended(from_int<cl_event>(event)); });
   module.def("has_failed", [](uintptr_t event) { return has_failed(from_int<cl_event>(event)); });
 }

@@ -42,28 +42,28 @@ class Io:
         its rows, as a crop has; kernels then take it as `Run.strided`. Of a `Buffer`, only
         `used_bytes` move, from the byte `offset` on, and kernels get the whole buffer.
         """
-        self._bind(name, INPUT, array, used_bytes, offset)
+        if not self._native.bind_known(name, INPUT, array, used_bytes, offset):
+            self._bind(name, INPUT, array, used_bytes, offset)
 
     def set_output(
         self, name: str, array: object, *, used_bytes: int | None = None, offset: int = 0
     ) -> None:
         """The same for memory that a run overwrites. Its old values do not reach the device."""
-        self._bind(name, OUTPUT, array, used_bytes, offset)
+        if not self._native.bind_known(name, OUTPUT, array, used_bytes, offset):
+            self._bind(name, OUTPUT, array, used_bytes, offset)
 
     def set_inout(
         self, name: str, array: object, *, used_bytes: int | None = None, offset: int = 0
     ) -> None:
         """The same for memory that kernels read and update, as in `y[i] += x[i]`."""
-        self._bind(name, INOUT, array, used_bytes, offset)
+        if not self._native.bind_known(name, INOUT, array, used_bytes, offset):
+            self._bind(name, INOUT, array, used_bytes, offset)
 
     def _bind(
         self, name: str, direction: int, memory: object, used_bytes: int | None, offset: int
     ) -> None:
         native = self._native
-        if self._movable:
-            self._movable.follow(native, but=name)
-        elif used_bytes is None and offset == 0 and native.bind_known(name, direction, memory):
-            return
+        self._movable.follow(native, but=name)
         bind(native, name, direction, memory, used_bytes, offset)
         self._movable.note(native, name, direction, memory)
 

@@ -26,6 +26,7 @@ class Stream:
 
     def __init__(self, workspace: Workspace, queue: cl.CommandQueue | RawHandle = None) -> None:
         self._workspace = native_workspace(workspace)
+        self._waiter = _native.Waiter(self._workspace)
         self._device_name = workspace.device_name
         if queue is None:
             self._native = _native.Stream(self._workspace)
@@ -64,7 +65,7 @@ class Stream:
 
     def wait(self) -> None:
         """Waits for the stream's earlier work."""
-        self._native.wait(self._workspace)
+        self._native.wait(self._waiter)
 
     async def wait_async(self) -> None:
         """The same, while the event loop goes on."""

@@ -17,7 +17,9 @@ Stream World::new_stream() {
 
 Workspace World::new_workspace() {
   zcopy_workspace* workspace = nullptr;
-  check(zcopy_workspace_adopt(new_stream().queue(), nullptr, &workspace));
+  WorkspaceOptions options;
+  options.retains_handles = 1;
+  check(zcopy_workspace_adopt(new_stream().queue(), &options, &workspace));
   return Workspace(workspace);
 }
 

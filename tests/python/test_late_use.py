@@ -134,15 +134,16 @@ def test_memory_of_zcopys_lives_as_long_as_any_handle(workspace, add, kind, hand
         make = workspace.allocate if kind == "allocated" else workspace.import_memory
         buffer = make(*(() if kind == "allocated" else (file.fileno(),)), N, np.int32)
     kept = HANDLES[handle](buffer.mem)
-    with buffer.map("overwrite") as values:
-        values[:] = 5
-        part = values[1:]
     buffer.release()
-    del buffer, values
     use(workspace, add, kept)
-    del kept
-    if kind == "imported":
-        assert part[0] in (5, 8)
+
+
+def test_array_of_a_map_outlives_its_import(workspace):
+    with tempfile.TemporaryFile(dir="/dev/shm") as file:
+        ramp().tofile(file)
+        with workspace.import_memory(file.fileno(), N, np.int32) as buffer, buffer.map() as values:
+            part = values[1:]
+    assert_array_equal(part, ramp()[1:])
 
 
 def test_sub_buffer_of_a_file_outlives_its_buffer(workspace, add, tmp_path):

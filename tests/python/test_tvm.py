@@ -11,6 +11,7 @@ import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pyopencl as cl
@@ -387,7 +388,7 @@ def warm(executable):
 
 def test_waiting_run_refuses_other_threads_and_hears_ctrl_c(warm, monkeypatch):
     model, x, y = warm
-    waiting, wait_for_event = threading.Event(), zcopy._native.wait_for_event
+    waiting, wait_for_event = threading.Event(), model._waiter.wait_for
 
     def announce_and_wait(*arguments):
         waiting.set()
@@ -402,7 +403,7 @@ def test_waiting_run_refuses_other_threads_and_hears_ctrl_c(warm, monkeypatch):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return caught.value.status
 
-    monkeypatch.setattr(zcopy._native, "wait_for_event", announce_and_wait)
+    monkeypatch.setattr(model, "_waiter", SimpleNamespace(wait_for=announce_and_wait))
     with ThreadPoolExecutor(1) as pool, busy_device():
         intruder = pool.submit(intrude)
         with pytest.raises(KeyboardInterrupt):

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+import time
 
 import numpy as np
 import pyopencl as cl
@@ -54,6 +55,8 @@ def test_ctrl_c_leaves_a_run_in_flight(workspace, add, gate, memory, held_by):
     for _ in range(20):
         with io.run() as run:
             add(run["x"], run["x"], N, 1)
+    # Only a run that follows those within two milliseconds is left to the driver.
+    time.sleep(0.003)
     with pytest.raises(KeyboardInterrupt), during_next_wait(ctrl_c) as arm, io, io.run() as run:
         add(run["x"], run["x"], N, 1, wait_for=[gate] if held_by == "kernel" else None)
         run.wait_for(*([gate] if held_by == "event" else []))

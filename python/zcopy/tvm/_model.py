@@ -72,6 +72,7 @@ class Model:
         self._function = _checks.text(function, "the function's name")
         self._plugin = dict(_model_methods(module, self.device.index, function).items())
         self._workspace = workspace(self.device)
+        self._waiter = _native.Waiter(self._workspace._native)
         self.input_names = tuple(map(str, self._plugin["input_names"]()))
         # By id. It has all that the plug-in has bound, and after a failure or Ctrl-C perhaps more.
         self._bindings: dict[int, _Binding] = {}
@@ -109,7 +110,7 @@ class Model:
         """Sets each input that has a tensor's name, as it is or with "_" for each "."."""
         check_type(weights, Weights, "a zcopy.Weights")
         self._plugin["set_weights"](ctypes.c_void_p(weights._native.address()))
-        self._drop_unbound()
+        self._forget_unbound()
 
     @_exclusive
     def unbind_output(self, index: int) -> None:
@@ -248,7 +249,7 @@ class Model:
     def _finish(self) -> None:
         """Waits for the run that is open or in flight, if there is one, and ends it."""
         if event := self._plugin["event"]():
-            _native.wait_for_event(self._workspace._native, event)
+            self._waiter.wait_for(event)
             self._plugin["finish"]()
 
     async def _finish_async(self) -> None:
