@@ -1,13 +1,14 @@
 """What a step costs in Python over the same step in C. ZCOPY_DEVICE picks the device.
 
-Both launch the kernel from C, and both cross through ctypes once. The step in Python also makes the
-two PyOpenCL objects that it would launch with.
+Both launch the kernel with PyOpenCL. One does all else through the package, and the other through two
+calls of a C function. What ctypes takes for those two calls is timed too, and taken off.
 """
 
 import argparse
 import ctypes
 import itertools
 import sys
+import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -24,93 +25,115 @@ SOURCE = """kernel void add_one(global const float* in, global float* out) {
 Pair = tuple[NDArray[Any], NDArray[Any]]
 
 
-class Step(ctypes.Structure):
+class Facts(ctypes.Structure):
+    """The C file's Step."""
+
     _fields_ = [
-        *((name, ctypes.c_void_p) for name in ("io", "ring", "queue", "kernel")),
-        ("items", ctypes.c_size_t),
+        ("io", ctypes.c_void_p),
+        ("ring", ctypes.c_void_p),
+        ("bytes", ctypes.c_size_t),
         ("x", ctypes.c_void_p),
         ("y", ctypes.c_void_p),
+        ("has_failed", ctypes.c_bool),
     ]
 
 
 class Steps:
-    """Each method gives a step in Python, or with `in_c` the same in C, on objects of its own."""
+    """The methods that take `in_c` give a step in Python or the same in C, on objects of its own."""
 
     def __init__(self, library: str, items: int) -> None:
         self.workspace = zcopy.Workspace()
         self.kernel = cl.Program(self.workspace.context, SOURCE).build().add_one
+        self.kernel.set_scalar_arg_dtypes([None, None])
         self.library = ctypes.CDLL(library)
-        for name in ("launch_in_run", "run_step", "ring_step"):
-            getattr(self.library, name).restype = ctypes.c_bool
         self.items = items
         self.pairs: list[Pair] = []
         self.rings: list[zcopy.Ring] = []
-        self.kept: list[object] = []
+        self.facts: list[tuple[zcopy.Io, Facts]] = []
 
-    def bind_new_pair(self, io: zcopy.Io) -> Pair:
+    def add_pair(self, io: zcopy.Io, *, rebinds: bool = False, ring: int = 0) -> tuple[Any, ...]:
+        """Binds two new arrays. Gives those, their PyOpenCL objects, and the argument for C."""
         x, y = zcopy.empty(self.items), zcopy.empty(self.items)
-        x[:], y[:] = np.arange(self.items) % 8191, 0
         io.set_input("x", x)
         io.set_output("y", y)
+        with io.run() as run:
+            mems = run["x"], run["y"]
+        x[:], y[:] = np.arange(self.items) % 8191, 0
+        addresses = [x.ctypes.data, y.ctypes.data] if rebinds else []
+        facts = Facts(io.int_ptr, ring, x.nbytes, *addresses)
         self.pairs.append((x, y))
-        self.kept.append(io)
-        return x, y
-
-    def facts(self, io: zcopy.Io, queue: int, pair: Pair | None = None, ring: int = 0) -> Any:
-        arrays = [array.ctypes.data for array in pair or ()]
-        return ctypes.byref(Step(io.int_ptr, ring, queue, self.kernel.int_ptr, self.items, *arrays))
+        self.facts.append((io, facts))
+        return x, y, *mems, ctypes.byref(facts)
 
     def bound_once(self, in_c: bool) -> Callable[[], object]:
-        io = zcopy.Io(self.workspace)
-        self.bind_new_pair(io)
-        facts, launch = self.facts(io, self.workspace.queue_handle), self.library.launch_in_run
-        run_step = self.library.run_step
+        io, kernel, queue = zcopy.Io(self.workspace), self.kernel, self.workspace.queue
+        x, _, x_mem, y_mem, facts = self.add_pair(io)
+        begin, end, shape = self.library.begin_run, self.library.end_run, x.shape
 
-        def step() -> object:
+        def in_python() -> None:
             with io.run() as run:
-                _ = run["x"], run["y"]
-                return launch(facts)
+                kernel(queue, shape, None, run["x"], run["y"])
 
-        return (lambda: run_step(facts)) if in_c else step
+        def through_c() -> None:
+            begin(facts)
+            kernel(queue, shape, None, x_mem, y_mem)
+            end(facts)
+
+        return through_c if in_c else in_python
 
     def bound_in_every_step(self, in_c: bool) -> Callable[[], object]:
-        io = zcopy.Io(self.workspace)
-        pairs = [self.bind_new_pair(io) for _ in range(2)]
-        queue, launch = self.workspace.queue_handle, self.library.launch_in_run
-        turns = itertools.cycle([(*pair, self.facts(io, queue, pair)) for pair in pairs])
-        run_step = self.library.run_step
+        io, kernel, queue = zcopy.Io(self.workspace), self.kernel, self.workspace.queue
+        turns = itertools.cycle([self.add_pair(io, rebinds=True) for _ in range(2)])
+        begin, end, shape = self.library.begin_run, self.library.end_run, (self.items,)
 
-        def step() -> object:
-            x, y, facts = next(turns)
+        def in_python() -> None:
+            x, y, _, _, _ = next(turns)
             io.set_input("x", x)
             io.set_output("y", y)
             with io.run() as run:
-                _ = run["x"], run["y"]
-                return launch(facts)
+                kernel(queue, shape, None, run["x"], run["y"])
 
-        return (lambda: run_step(next(turns)[2])) if in_c else step
+        def through_c() -> None:
+            _, _, x_mem, y_mem, facts = next(turns)
+            begin(facts)
+            kernel(queue, shape, None, x_mem, y_mem)
+            end(facts)
+
+        return through_c if in_c else in_python
 
     def in_a_ring(self, in_c: bool) -> Callable[[], object]:
-        ring = zcopy.Ring(self.workspace, 3)
+        ring, kernel, shape = zcopy.Ring(self.workspace, 3), self.kernel, (self.items,)
         self.rings.append(ring)
-        for slot in ring.slots:
-            self.bind_new_pair(slot.io)
-        facts = [self.facts(slot.io, slot.queue_handle, ring=ring.int_ptr) for slot in ring.slots]
-        launch, ring_step = self.library.launch_in_run, self.library.ring_step
+        turns = itertools.cycle(
+            [(slot.queue, *self.add_pair(slot.io, ring=ring.int_ptr)[2:]) for slot in ring.slots]
+        )
+        begin, submit = self.library.begin_ring_step, self.library.submit_ring_step
 
-        def step() -> object:
+        def in_python() -> None:
             if ring.pending == 3:
                 ring.collect()
             slot = ring.take()
             with ring.submit() as run:
-                _ = run["x"], run["y"]
-                return launch(facts[slot.index])
+                kernel(slot.queue, shape, None, run["x"], run["y"])
 
-        return (lambda: ring_step(facts[0])) if in_c else step
+        def through_c() -> None:
+            queue, x_mem, y_mem, facts = next(turns)
+            begin(facts)
+            kernel(queue, shape, None, x_mem, y_mem)
+            submit(facts)
+
+        return through_c if in_c else in_python
+
+    def microseconds_of_ctypes(self) -> float:
+        names = {"call": self.library.do_nothing, "facts": ctypes.byref(Facts())}
+        times = timeit.repeat("call(facts); call(facts)", number=1000, globals=names)
+        return 1000 * min(times)
 
     def verify(self) -> None:
         for ring in self.rings:
             ring.wait()
+        if any(facts.has_failed for _, facts in self.facts):
+            sys.exit("a call of the C API failed")
         if not all(np.array_equal(y, x + 1) for x, y in self.pairs):
             sys.exit("a step gave a wrong result")
 
@@ -127,13 +150,11 @@ def main() -> None:
         steps = Steps(arguments.library, nbytes // 4)
         print(f"{steps.workspace.device_name}, {nbytes} bytes")
         for make in (steps.bound_once, steps.bound_in_every_step, steps.in_a_ring):
-            contenders = {"C": make(True), "Python": make(False)}
-            if not all(step() for step in contenders.values()):
-                sys.exit("a call of the C API failed")
-            c, python = (row["median_us"] for row in race(contenders, arguments.seconds))
+            rows = race({"C": make(True), "Python": make(False)}, arguments.seconds)
+            steps.verify()
+            c, python = rows[0]["median_us"] - steps.microseconds_of_ctypes(), rows[1]["median_us"]
             name = make.__name__.replace("_", " ")
             print(f"  {name:20} C {c:7.1f} us, Python {python:7.1f} us, {python - c:+5.1f}")
-            steps.verify()
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@
 namespace zcopy::python {
 namespace {
 
-// An array, the bytes in a row, the number of rows, and their pitch.
-using Rows = std::tuple<nb::object, size_t, size_t, ptrdiff_t>;
+// The address of the top row, the bytes in a row, the number of rows, and their pitch.
+using Rows = std::tuple<uintptr_t, size_t, size_t, ptrdiff_t>;
 
 std::string plane_name(std::string_view name, size_t index) {
   if (index == 0) return std::string(name);
@@ -68,17 +68,16 @@ bool bind_known(PyIo& self, nb::handle name, unsigned direction, nb::handle obje
 }
 
 // Binds an array whose rows are apart, or each plane of a picture.
-void bind_rows(PyIo& self, nb::handle given_name, unsigned direction,
+void bind_rows(PyIo& self, nb::handle given_name, unsigned direction, nb::handle given,
                const std::vector<Rows>& planes) {
   const char* first_name = name_of(given_name);
   for (size_t i = 0; i < planes.size(); ++i) {
     const std::string name = plane_name(first_name, i);
-    const nb::object& array = std::get<0>(planes[i]);
     const size_t row_bytes = std::get<1>(planes[i]);
     const size_t rows = std::get<2>(planes[i]);
     const ptrdiff_t pitch = std::get<3>(planes[i]);
-    const std::byte* lowest =
-        first_element(array) + std::min<ptrdiff_t>(0, pitch * static_cast<ptrdiff_t>(rows - 1));
+    const size_t top = pitch < 0 ? (rows - 1) * static_cast<size_t>(-pitch) : 0;
+    const auto* lowest = from_int<const void*>(std::get<0>(planes[i]) - top);
     try {
       self.to_bind(name, [&](Io& io) {
         io.set_rows(name.c_str(), zcopy_access{direction}, lowest, row_bytes, rows,
@@ -90,9 +89,9 @@ void bind_rows(PyIo& self, nb::handle given_name, unsigned direction,
       throw;
     }
     keep(self, name.c_str(),
-         {.given = array,
+         {.given = nb::borrow(given),
           .address = lowest,
-          .is_strided = true,
+          .rows = std::pair(top, pitch),
           .further_planes = i == 0 ? planes.size() - 1 : 0});
   }
 }
@@ -157,6 +156,20 @@ bool is_staged(const Io& io, const char* name) {
   return placement == ZCOPY_STAGED;
 }
 
+// A numpy.int32.
+nb::object kernels_int(ptrdiff_t value, const char* name) {
+  if (std::abs(value) > INT32_MAX) {
+    throw Error(ZCOPY_ERROR_TOO_LARGE,
+                std::string("the rows of '") + name +
+                    "' span more bytes than a kernel's int can count; bind fewer");
+  }
+  static PyArray_Descr* const type = PyArray_DescrFromType(NPY_INT32);
+  auto narrow = static_cast<int32_t>(value);
+  nb::object scalar = nb::steal(PyArray_Scalar(&narrow, type, nullptr));
+  if (!scalar) throw nb::python_error();
+  return scalar;
+}
+
 Binding& binding_in_run(PyIo& self, const char* name, bool takes_pitch, cl_mem* mem) {
   check(zcopy_io_mem(self.io.alone().get(), name, mem));
   const auto found = self.bound.find(name);
@@ -164,7 +177,7 @@ Binding& binding_in_run(PyIo& self, const char* name, bool takes_pitch, cl_mem* 
     throw Error(ZCOPY_ERROR_UNKNOWN_NAME,
                 std::string("'") + name + "' was bound from C; ask for its cl_mem there");
   }
-  if (found->second.is_strided && !takes_pitch) {
+  if (found->second.rows && !takes_pitch) {
     throw Error(ZCOPY_ERROR_UNSUPPORTED,
                 std::string("'") + name +
                     "' has other bytes between its rows; give the kernel *run.strided(name), or "
@@ -233,6 +246,20 @@ nb::object PyIo::lend(const char* name, bool takes_pitch) {
   return nb::inst_ptr<PyBuffer>(binding.source)->lend(mem);
 }
 
+nb::object PyIo::lend_rows(const char* name) {
+  const auto first = bound.find(name);
+  if (first == bound.end() || !first->second.rows) return nb::none();
+  nb::list arguments;
+  for (size_t i = 0; i <= first->second.further_planes; ++i) {
+    const std::string plane = plane_name(name, i);
+    arguments.append(lend(plane.c_str(), true));
+    const auto [top, pitch] = bound.at(plane).rows.value_or(std::pair<size_t, ptrdiff_t>());
+    arguments.append(kernels_int(static_cast<ptrdiff_t>(top), name));
+    arguments.append(kernels_int(pitch, name));
+  }
+  return nb::tuple(arguments);
+}
+
 uintptr_t PyIo::lend_address(const char* name) {
   cl_mem mem = nullptr;
   Binding& binding = binding_in_run(*this, name, false, &mem);
@@ -266,11 +293,10 @@ void define_io(nb::module_& module) {
       .def("is_released", [](const PyIo& self) { return !self.io; })
       .def("bind_array", bind_array, any, any, any)
       .def("bind_known", bind_known, any, any, any, any, any)
-      .def("bind_rows", bind_rows, any, any, any)
+      .def("bind_rows", bind_rows, any, any, any, any)
       .def("bind_buffer", bind_buffer, any, any, any, nb::arg(), any, any)
       .def("bind_frame", bind_frame, any, any, any, nb::arg())
       .def("given", given_as, any)
-      .def("plane_names", plane_names, any)
       .def("names",
            [](const PyIo& self) {
              nb::list names;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "frame.hpp"
 #include "lasting.hpp"
@@ -14,7 +15,8 @@ struct Binding {
   nb::object given;               // The array, or the package's Buffer or Frame.
   nb::object source{};            // The native object of such a buffer or frame.
   const void* address = nullptr;  // Of an array's first element.
-  bool is_strided = false;
+  // Only if it was bound as rows: where the top one is in its cl_mem, and their pitch.
+  std::optional<std::pair<size_t, ptrdiff_t>> rows{};
   size_t further_planes = 0;  // Of a picture. Each is bound under a name of its own.
   Loans loans{};              // Over an array.
 };
@@ -59,6 +61,8 @@ struct PyIo {
   // Inside a run, a name's PyOpenCL object, and the same as an address.
   nb::object lend(const char* name, bool takes_pitch);
   uintptr_t lend_address(const char* name);
+  // For a name that was bound as rows, a kernel's three arguments for each plane. Otherwise None.
+  nb::object lend_rows(const char* name);
 
   bool has_staged_name();
 

@@ -103,10 +103,10 @@ class PyRun {
     return events;
   }
 
-  void exit(const nb::args& raised) {
+  // `type` is that of the block's exception, or None.
+  void exit(nb::handle type) {
     if (!is_open_) return;
     const Closing closing(this);
-    const nb::handle type = raised.empty() ? nb::none() : raised[0];
     const std::vector<cl_event> after = handles_of(after_);
     if (ring_ && type.is_none()) return nb::cast<PyRing&>(ring_).submit(io(), after);
     io().io.alone();
@@ -194,17 +194,29 @@ void define_run(nb::module_& module) {
              self.p->enter();
              return nb::borrow(self.h);
            })
-      .def("__exit__", &PyRun::exit)
+      .def(
+          "__exit__",
+          [](PyRun& self, nb::handle type, nb::handle /*value*/, nb::handle /*traceback*/) {
+            self.exit(type);
+          },
+          any, any, any)
       .def_prop_ro("_io", [](const PyRun& self) { return nb::find(self.open_io()); })
       .def_prop_ro("_is_open", &PyRun::is_open)
       .def("_call_in_open_run",
            [](Self self, nb::handle step) { self.p->call_in_open_run(self.h, step); })
       .def(
-          "_mem",
-          [](const PyRun& self, nb::handle name, bool takes_pitch) {
-            return self.open_io().lend(name_of(name), takes_pitch);
+          "__getitem__",
+          [](const PyRun& self, nb::handle name) {
+            return self.open_io().lend(name_of(name), false);
           },
-          any, nb::arg())
+          nb::arg("name").none(),
+          "A name's argument for kernels, until the run ends. An empty array's is None.")
+      .def(
+          "_rows",
+          [](const PyRun& self, nb::handle name) {
+            return self.open_io().lend_rows(name_of(name));
+          },
+          any)
       .def(
           "_mem_address",
           [](const PyRun& self, nb::handle name) {

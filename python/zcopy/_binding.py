@@ -28,15 +28,13 @@ def bind(
     elif isinstance(memory, Frame):
         io.bind_frame(name, direction, memory, memory._native)
     elif _pictures.is_picture(memory):
-        planes = _pictures.planes_of(memory, writable=writable)
-        rows = [(plane, plane.shape[1], len(plane), plane.strides[0]) for plane in planes]
-        io.bind_rows(name, direction, rows)
+        io.bind_rows(name, direction, *_pictures.rows_of(memory, writable=writable))
     else:
         array = memory_of(memory, writable=writable)
         if array.flags.c_contiguous:
             io.bind_array(name, direction, array)
         else:
-            io.bind_rows(name, direction, [(array, *rows_of(array))])
+            io.bind_rows(name, direction, array, [(array.ctypes.data, *rows_of(array))])
         if (owner := lasting_owner(memory)) is not None:
             io.remember(owner)
 

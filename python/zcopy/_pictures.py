@@ -1,6 +1,5 @@
 """The planes of PyAV's VideoFrame as arrays. PyAV is never imported."""
 
-import contextlib
 import functools
 import sys
 from typing import Any
@@ -53,22 +52,33 @@ def _row_bytes(name: str, width: int) -> tuple[int, ...]:
     return tuple(rows)
 
 
-def planes_of(picture: Any, *, writable: bool) -> list[NDArray[np.uint8]]:
-    """The rows of each plane, without their padding. They keep the picture's memory."""
+def rows_of(picture: Any, *, writable: bool) -> tuple[object, list[tuple[int, int, int, int]]]:
+    """What keeps the picture's memory, and each plane's top row, row bytes, rows and pitch."""
     row_bytes = _row_bytes(picture.format.name, picture.width)
     planes = picture.planes
     if not planes or not picture.width or not picture.height:
         raise BadValue("the VideoFrame has no picture; pass one that a decoder has returned")
-    # The picture gets other memory from make_writable(). DLPack takes a reference to the present one.
-    reference = None
-    with contextlib.suppress(AttributeError, NotImplementedError, TypeError):
+    if writable and memoryview(planes[0]).readonly:
+        raise BadValue("the picture is read-only, and kernels would write it; pass another")
+    # make_writable() may give the picture other memory. DLPack takes a reference to the present one,
+    # for the formats that it knows.
+    try:
         reference = planes[0].__dlpack__()
+    except (AttributeError, NotImplementedError, TypeError):
+        reference = None
+    rows = [
+        (plane.buffer_ptr, width, plane.height, plane.line_size if plane.height > 1 else width)
+        for plane, width in zip(planes, row_bytes, strict=True)
+    ]
+    return (picture, reference), rows
+
+
+def planes_of(picture: Any, *, writable: bool) -> list[NDArray[np.uint8]]:
+    """The rows of each plane as an array, which keeps the picture's memory."""
+    kept, all_rows = rows_of(picture, writable=writable)
     arrays = []
-    for plane, width in zip(planes, row_bytes, strict=True):
-        rows, pitch = plane.height, plane.line_size if plane.height > 1 else width
+    for plane, (_, row_bytes, rows, pitch) in zip(picture.planes, all_rows, strict=True):
         top = (1 - rows) * pitch if pitch < 0 else 0
-        array: NDArray[np.uint8] = np.ndarray((rows, width), np.uint8, plane, top, (pitch, 1))
-        if writable and not array.flags.writeable:
-            raise BadValue("the picture is read-only, and kernels would write it; pass another")
-        arrays.append(_native.array_keeping(array, (picture, reference)))
+        array: NDArray[np.uint8] = np.ndarray((rows, row_bytes), np.uint8, plane, top, (pitch, 1))
+        arrays.append(_native.array_keeping(array, kept))
     return arrays

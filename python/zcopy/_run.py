@@ -29,48 +29,42 @@ class Strided(NamedTuple):
 class Run(_native.Run):
     """One run, for `with` or `async with`. Leaving its block waits once, and outputs are then current.
 
+    `run[name]` is a name's argument for kernels, until the run ends, or None for an empty array.
     Ctrl-C or a cancellation leaves it in flight, as `end_async` does.
     """
 
     __iter__ = None  # Otherwise Python would iterate by asking for the names 0, 1, 2.
     __slots__ = ()
 
-    def __getitem__(self, name: str) -> cl.Buffer | None:
-        """A name's argument for kernels, until the run ends. An empty array's is None."""
-        return self._mem(name, False)
-
     def mem_handle(self, name: str) -> int:
-        """The same cl_mem as an address, with no PyOpenCL. Retain it to keep it past the run."""
+        """A name's cl_mem as an address, with no PyOpenCL. Retain it to keep it past the run."""
         return self._mem_address(name)
 
     def strided(self, name: str) -> Strided:
-        """The same with an offset and a pitch, for an array whether or not its rows are apart."""
-        mem = self._mem(name, True)
-        bound = self._io.given(name)
-        if isinstance(bound, Frame):
-            raise BadType(f"{name!r} is a frame; give the kernel *run.kernel_args(name)")
-        axis = row_axis(bound.shape)
-        if isinstance(bound, np.ndarray) and not bound.flags.c_contiguous:
-            pitch = bound.strides[axis]
-        else:
-            pitch = math.prod(bound.shape[axis + 1 :]) * bound.dtype.itemsize
-        offset = (1 - bound.shape[axis]) * pitch if pitch < 0 else 0
-        if max(offset, abs(pitch)) >= 2**31:
-            raise BadValue(
-                f"the rows of {name!r} span more bytes than a kernel's int can count; bind fewer",
-                "ZCOPY_ERROR_TOO_LARGE",
-            )
-        return Strided(mem, np.int32(offset), np.int32(pitch))
+        """`run[name]` with an offset and a pitch, for an array whether or not its rows are apart."""
+        arguments = self.kernel_args(name)
+        if len(arguments) != len(Strided._fields):
+            raise BadType(f"{name!r} is not one array; give the kernel *run.kernel_args(name)")
+        return Strided(*arguments)
 
     def kernel_args(self, name: str) -> tuple[Any, ...]:
         """Those three arguments for each plane of a `Frame` or of PyAV's VideoFrame, in one tuple.
 
         A frame that has `as_images` gives one image for each plane.
         """
-        io = self._io
-        if isinstance(bound := io.given(name), Frame):
+        if (arguments := self._rows(name)) is not None:
+            return arguments
+        bound = self._io.given(name)
+        if isinstance(bound, Frame):
             return bound._kernel_args(keeps_frame=False)
-        return tuple(argument for plane in io.plane_names(name) for argument in self.strided(plane))
+        mem = self[name]
+        pitch = math.prod(bound.shape[row_axis(bound.shape) + 1 :]) * bound.dtype.itemsize
+        if pitch >= 2**31:
+            raise BadValue(
+                f"a row of {name!r} has more bytes than a kernel's int can count; bind fewer",
+                "ZCOPY_ERROR_TOO_LARGE",
+            )
+        return mem, np.int32(0), np.int32(pitch)
 
     def wait_for(self, *events: cl.Event) -> None:
         """Makes the run end after these events too, of any queue, and raise if one has failed."""
@@ -91,7 +85,7 @@ class Run(_native.Run):
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if not self._is_open or (self._is_of_ring and kind is None):
-            return self.__exit__(kind)
+            return self.__exit__(kind, None, None)
         if kind is not None and not issubclass(kind, Exception):
             return self._leave_in_flight()
         io = self._io
@@ -108,7 +102,7 @@ class Run(_native.Run):
         except BaseException:
             self._leave_in_flight()
             raise
-        return self.__exit__(kind)
+        return self.__exit__(kind, None, None)
 
     def __repr__(self) -> str:
         return f"<zcopy.Run of {self._io.names()}>" if self._is_open else "<zcopy.Run, not open>"

@@ -14,7 +14,8 @@ import zcopy
 
 FILE = Path(__file__).parent / "names.txt"
 MODULES = ["zcopy", "zcopy.tvm"]
-SPECIAL = ("__init__", "__call__", "__getitem__")
+SPECIAL = ("__init__", "__call__")
+SYNTAX = ("__enter__", "__exit__", "__aenter__", "__aexit__", "__getitem__")
 
 
 def parameters(path, function):
@@ -39,8 +40,8 @@ def described(path, value):
         for name, member in vars(value).items():
             if not name.startswith("_") or name in SPECIAL:
                 yield from described(f"{path}.{name}", getattr(member, "__func__", member))
-        # Only `with` calls these, so their parameters have no names that matter.
-        yield from (f"{path}.{name}" for name in ("__enter__", "__exit__") if hasattr(value, name))
+        # Only `with` and `[]` call these, so their parameters have no names that matter.
+        yield from (f"{path}.{name}" for name in SYNTAX if hasattr(value, name))
 
 
 @pytest.fixture(scope="module")
