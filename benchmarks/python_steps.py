@@ -65,6 +65,25 @@ class Steps:
         self.facts.append((io, facts))
         return x, y, *mems, ctypes.byref(facts)
 
+    def with_no_commands(self, in_c: bool) -> Callable[[], object]:
+        """No kernel, and device memory. A CPU's driver then has no thread to wake."""
+        io = zcopy.Io(self.workspace)
+        io.set_input("x", self.workspace.allocate(self.items, use="intermediate"))
+        io.set_output("y", self.workspace.allocate(self.items, use="intermediate"))
+        self.facts.append((io, Facts(io.int_ptr)))
+        facts = ctypes.byref(self.facts[-1][1])
+        begin, end = self.library.begin_run, self.library.end_run
+
+        def in_python() -> None:
+            with io.run() as run:
+                _ = run["x"], run["y"]
+
+        def through_c() -> None:
+            begin(facts)
+            end(facts)
+
+        return through_c if in_c else in_python
+
     def bound_once(self, in_c: bool) -> Callable[[], object]:
         io, kernel, queue = zcopy.Io(self.workspace), self.kernel, self.workspace.queue
         x, _, x_mem, y_mem, facts = self.add_pair(io)
@@ -149,7 +168,8 @@ def main() -> None:
     for nbytes in arguments.size:
         steps = Steps(arguments.library, nbytes // 4)
         print(f"{steps.workspace.device_name}, {nbytes} bytes")
-        for make in (steps.bound_once, steps.bound_in_every_step, steps.in_a_ring):
+        loops = steps.with_no_commands, steps.bound_once, steps.bound_in_every_step, steps.in_a_ring
+        for make in loops:
             rows = race({"C": make(True), "Python": make(False)}, arguments.seconds)
             steps.verify()
             c, python = rows[0]["median_us"] - steps.microseconds_of_ctypes(), rows[1]["median_us"]

@@ -17,9 +17,10 @@ RUN_ELSEWHERE = (
     "scripts/test",
     # scripts/install-python installs this extra.
     'pip install ".[tvm-sample]" ',
-    # tests/runtimes runs these two, and compares their scores with ONNX Runtime's.
+    # tests/runtimes runs these three, and compares their scores with ONNX Runtime's.
     "python samples/python/export_resnet.py resnet ",
     "build/dev/bin/sample_classify resnet video.mp4",
+    "python samples/python/classify.py resnet video.mp4",
 )
 # How the tests must differ from a user.
 CHANGES = {
