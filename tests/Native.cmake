@@ -187,6 +187,10 @@ if(NOT ZCOPY_SANITIZE)
     add_test_in(${configuration} python ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python
                 -k "not test_import_says_what_is_missing")
   endforeach()
+  # This driver destroys a cl_mem later than others, and sometimes never.
+  if(DEFINED intel-opencl-rt)
+    add_test_in(intel-opencl-rt python ${with_pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python/test_late_use.py)
+  endif()
   # The longest tests start first, so that none is left to run alone at the end.
   set_tests_properties(python.in_place python.mirrored python.staged python.checked cli.in_place
                        check.in_place package.in_place docs.in_place runtimes.in_place

@@ -39,11 +39,26 @@ nb::object array_of(PyArray_Descr* type, std::span<const npy_intp> shape, const 
   return array;
 }
 
+// NumPy does not resize an array that has a weak reference, even if told to ignore references.
+nb::object hold_of(nb::handle array) {
+  PyObject* owner = array.ptr();
+  while (owner != nullptr && PyArray_Check(owner)) {
+    auto* facts = reinterpret_cast<PyArrayObject*>(owner);
+    if (PyArray_CHKFLAGS(facts, NPY_ARRAY_OWNDATA))
+      return nb::make_tuple(array, nb::weakref(nb::handle(owner)));
+    owner = PyArray_BASE(facts);
+  }
+  return nb::borrow(array);
+}
+
 nb::object array_over(void* data, size_t bytes, bool writable, nb::handle owner) {
   const auto length = static_cast<npy_intp>(bytes);
   return array_of(PyArray_DescrFromType(NPY_UINT8), {&length, 1}, nullptr, data, writable, owner);
 }
 
-void define_arrays(nb::module_& module) { module.def("array_keeping", array_keeping); }
+void define_arrays(nb::module_& module) {
+  module.def("array_keeping", array_keeping);
+  module.def("hold_of", hold_of);
+}
 
 }  // namespace zcopy::python

@@ -20,6 +20,7 @@ struct Family {
   std::list<Copy> copies;
   int arrays = 0;  // Over the memory itself, from maps that may have ended.
   int open_maps = 0;
+  bool has_frame_map = false;  // It is among the open maps, and its arrays are copies of their own.
 };
 
 struct PyBuffer {

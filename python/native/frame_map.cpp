@@ -2,6 +2,7 @@
 // cannot split them.
 #include <cstring>
 #include <optional>
+#include <set>
 
 #include "frame.hpp"
 #include "numpy.hpp"
@@ -14,10 +15,14 @@ class PyFrameMap {
   // `is_direct` says that all planes are in arrays, whose addresses last. Any others may go with
   // the unmap, so their rows are copied.
   PyFrameMap(nb::pointer_and_handle<PyFrame> frame, unsigned access, bool is_direct)
-      : kept_(nb::borrow(frame.h)), frame_(frame.p), access_{access}, is_direct_(is_direct) {}
+      : kept_(nb::borrow(frame.h)), frame_(frame.p), access_{access}, is_direct_(is_direct) {
+    for (size_t i = 0; i < frame_->buffers.size(); ++i) {
+      if (const PyBuffer* buffer = frame_->buffer_of(i)) families_.insert(buffer->family);
+    }
+  }
   PyFrameMap(const PyFrameMap&) = delete;
   ~PyFrameMap() {
-    if (map_) --frame_->open_maps;
+    if (map_) count_as_closed(*frame_);
   }
 
   nb::tuple enter() {
@@ -25,6 +30,11 @@ class PyFrameMap {
       throw Error(ZCOPY_ERROR_MAPPED, "this map has been entered before; call map again");
     if (frame_->open_maps > 0 && !is_direct_)
       throw Error(ZCOPY_ERROR_MAPPED, "the frame is mapped; use the arrays of that map");
+    for (const auto& family : families_) {
+      if (family->open_maps > 0)
+        throw Error(ZCOPY_ERROR_MAPPED,
+                    "the frame's buffer is mapped; leave that map's block first");
+    }
     FrameMap map =
         frame_->frame.without_gil([&](const Frame& frame) { return frame.map(access_); });
     const Frame& frame = frame_->frame.get();
@@ -38,6 +48,10 @@ class PyFrameMap {
     nb::tuple result(arrays);
     map_.emplace(std::move(map));
     ++frame_->open_maps;
+    for (const auto& family : families_) {
+      ++family->open_maps;
+      family->has_frame_map = true;
+    }
     return result;
   }
 
@@ -46,7 +60,7 @@ class PyFrameMap {
     const nb::object kept = std::move(kept_);
     PyFrame& frame = *std::exchange(frame_, nullptr);
     FrameMap map = *std::exchange(map_, std::nullopt);
-    --frame.open_maps;
+    count_as_closed(frame);
     const std::vector<Plane> planes = std::exchange(planes_, {});
     for (size_t i = 0; i < planes.size(); ++i) {
       PyArray_CLEARFLAGS(reinterpret_cast<PyArrayObject*>(planes[i].array.ptr()),
@@ -65,6 +79,14 @@ class PyFrameMap {
     zcopy_plane facts;
     nb::object array;
   };
+
+  void count_as_closed(PyFrame& frame) const {
+    --frame.open_maps;
+    for (const auto& family : families_) {
+      --family->open_maps;
+      family->has_frame_map = false;
+    }
+  }
 
   nb::object rows_at(void* top, const zcopy_plane& facts) const {
     return rows_of(top, facts, facts.pitch, frame_->memory);
@@ -91,6 +113,7 @@ class PyFrameMap {
   PyFrame* frame_;  // Null once the map has ended.
   zcopy_access access_;
   bool is_direct_;
+  std::set<std::shared_ptr<Family>> families_;  // Of the buffers that it is in.
   std::vector<Plane> planes_;
   std::optional<FrameMap> map_;
 };

@@ -18,7 +18,7 @@ std::string plane_name(std::string_view name, size_t index) {
 // For a binding that zcopy has let go of.
 void retire(Binding binding) noexcept {
   if (Loans* later = lasting_loans_at(binding.address)) return later->take(binding.loans);
-  binding.loans.end(binding.given);
+  binding.loans.end(binding.hold);
 }
 
 void unbind_one(PyIo& self, const std::string& name) {
@@ -49,7 +49,7 @@ void bind_array(PyIo& self, nb::handle given_name, unsigned direction, nb::handl
     if (direction == ZCOPY_READ_WRITE) return io.set_inout(name, bytes);
     io.set_output(name, bytes);
   });
-  keep(self, name, {.given = nb::borrow(array), .address = bytes.data()});
+  keep(self, name, {.given = nb::borrow(array), .hold = hold_of(array), .address = bytes.data()});
 }
 
 // The short way for a loop over the same few arrays: a plain, dense array in memory that is known
@@ -85,11 +85,15 @@ void bind_rows(PyIo& self, nb::handle given_name, unsigned direction, nb::handle
       });
     } catch (const Error&) {
       // No run may have the planes of two pictures.
-      for (size_t done = 0; done < i; ++done) unbind_one(self, plane_name(first_name, done));
+      for (size_t plane = 0; i > 0 && plane < ZCOPY_MOST_PLANES; ++plane) {
+        const std::string other = plane_name(first_name, plane);
+        if (self.bound.contains(other)) unbind_one(self, other);
+      }
       throw;
     }
     keep(self, name.c_str(),
          {.given = nb::borrow(given),
+          .hold = hold_of(given),
           .address = lowest,
           .rows = std::pair(top, pitch),
           .further_planes = i == 0 ? planes.size() - 1 : 0});
@@ -205,7 +209,8 @@ PyIo::PyIo(const Workspace& its_workspace, std::shared_ptr<zcopy_ring> of_ring,
 
 std::vector<nb::handle> PyIo::references() const {
   std::vector<nb::handle> all{prepare};
-  for (const auto& [name, binding] : bound) all.insert(all.end(), {binding.given, binding.source});
+  for (const auto& [name, binding] : bound)
+    all.insert(all.end(), {binding.given, binding.source, binding.hold});
   return all;
 }
 
@@ -312,7 +317,11 @@ void define_io(nb::module_& module) {
           },
           any)
       .def("placement", placement_of, any)
-      .def("in_flight", [](PyIo& self) { return retained(self.end_of_run()); })
+      .def("in_flight",
+           [](PyIo& self) {
+             if (self.io) self.io.alone();
+             return retained(self.end_of_run());
+           })
       .def("wait", wait_for_run)
       .def("release", &PyIo::release);
 }

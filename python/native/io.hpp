@@ -14,6 +14,7 @@ namespace zcopy::python {
 struct Binding {
   nb::object given;               // The array, or the package's Buffer or Frame.
   nb::object source{};            // The native object of such a buffer or frame.
+  nb::object hold{};              // On the memory of an array or a picture.
   const void* address = nullptr;  // Of an array's first element.
   // Only if it was bound as rows: where the top one is in its cl_mem, and their pitch.
   std::optional<std::pair<size_t, ptrdiff_t>> rows{};

@@ -13,15 +13,13 @@ constexpr size_t kMostArrays = 4096;
 struct Lasting {
   size_t bytes;
   std::unique_ptr<Registration> registration;
-  nb::object memory;  // An array, or a capsule that frees a block.
+  nb::object memory;  // The hold of an array, or a capsule that frees a block.
   Loans loans{};
 };
 
 struct RememberedArray {
   PyObject* array;  // Its Lasting has the only reference of zcopy's.
   const void* address;
-  // NumPy does not resize an array that has one, even if told to ignore references.
-  nb::weakref against_resizing;
   std::vector<const Remembered*> users;
 };
 
@@ -94,8 +92,8 @@ void Remembered::add(nb::handle array) {
   if (bytes.empty() || !PyArray_ISONESEGMENT(reinterpret_cast<PyArrayObject*>(array.ptr()))) return;
   // Another thread may be in the middle of forgetting it.
   if (by_address.contains(to_int(bytes.data()))) return;
-  RememberedArray entry{array.ptr(), bytes.data(), nb::weakref(array), {this}};
-  begin_lasting(bytes, array);
+  RememberedArray entry{array.ptr(), bytes.data(), {this}};
+  begin_lasting(bytes, hold_of(array));
   remembered.push_back(std::move(entry));
 }
 

@@ -73,10 +73,20 @@ void await_destruction(const LentMem& lent) {
   constexpr std::chrono::microseconds kShortest{50};
   static std::chrono::microseconds patience = kLongest;
   if (is_destroyed(lent)) return;
-  const nb::gil_scoped_release unlocked;
+  const GilReleased unlocked;
   std::unique_lock lock(table.mutex);
   const bool has_gone = table.changed.wait_for(lock, patience, [&] { return lent.is_destroyed; });
   patience = has_gone ? kLongest : std::max(patience / 2, kShortest);
+}
+
+bool may_miscount_maps = false;
+
+// Under the quirk miscounted-maps, a cl_mem may be left with a count of maps that nothing can undo.
+bool is_never_destroyed(const LentMem& lent) {
+  if (!may_miscount_maps || is_destroyed(lent)) return false;
+  cl_uint maps = 0;
+  clGetMemObjectInfo(lent.mem, CL_MEM_MAP_COUNT, sizeof maps, &maps, nullptr);
+  return maps > 0;
 }
 
 // Null unless the program runs under `zcopy check`.
@@ -95,6 +105,10 @@ void tell_checker(const LentMem& lent) {
 }
 
 }  // namespace
+
+void prepare_loans_for(const Workspace& workspace) {
+  may_miscount_maps |= has_quirk(workspace, "miscounted-maps");
+}
 
 nb::object pyopencl_object_of(cl_mem mem) {
   if (mem == nullptr) return nb::none();
@@ -152,11 +166,13 @@ void Loans::end(nb::handle memory) noexcept {
     --lent->holders;
     if (lent->holders > 0 || is_destroyed(*lent)) continue;
     // Whatever an earlier holder left keeps the same memory.
-    if (lent->kept.size() > 0) continue;
+    if (PyList_Size(lent->kept.ptr()) > 0) continue;
     // With no room to note it, the memory must stay for good.
     if (PyList_Append(lent->kept.ptr(), memory.ptr()) != 0) memory.inc_ref();
     if (!lent->has_python_handles()) await_destruction(*lent);
     tell_checker(*lent);
+    // Only its PyOpenCL objects then keep the memory, since the driver would do so for good.
+    if (is_never_destroyed(*lent)) lent->kept = nb::list();
   }
   make_pending_calls();
 }

@@ -14,6 +14,9 @@ namespace zcopy::python {
 // A pyopencl.Buffer or Image for the handle, or None for null. It keeps nothing alive.
 nb::object pyopencl_object_of(cl_mem mem);
 
+// Call this for each new workspace.
+void prepare_loans_for(const Workspace& workspace);
+
 struct LentMem;
 
 // The cl_mem objects that have been lent over one piece of Python's memory. Whoever has this keeps

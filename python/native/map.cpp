@@ -34,6 +34,9 @@ class PyMap {
   nb::object enter() {
     if (is_used_)
       throw Error(ZCOPY_ERROR_MAPPED, "this map has been entered before; call map again");
+    if (buffer_->family->has_frame_map)
+      throw Error(ZCOPY_ERROR_MAPPED,
+                  "a frame in the buffer is mapped; use the arrays of that map");
     const nb::object make_array = nb::module_::import_("numpy").attr("ndarray");
     const Buffer& buffer = buffer_->buffer.get();
     bytes_ = buffer.size();

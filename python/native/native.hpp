@@ -13,15 +13,17 @@
 #include <span>
 #include <zcopy/zcopy.hpp>
 
+#include "gil.hpp"
+
 namespace zcopy::python {
 
 namespace nb = nanobind;
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<GilReleased>;
 
 template <class Call>
 auto without_gil(Call call) {
-  const nb::gil_scoped_release unlocked;
+  const GilReleased unlocked;
   return call();
 }
 
@@ -52,6 +54,8 @@ const char* name_of(nb::handle name);
 nb::object text_of(const char* message);
 nb::tuple tuple_of(const Placement& placement);
 
+bool has_quirk(const Workspace& workspace, std::string_view name);
+
 // A zcopy.Error.
 nb::object python_error_of(const Error& error);
 
@@ -66,6 +70,9 @@ std::span<std::byte> bytes_of(nb::handle array);
 
 // The address of any NumPy array's first element.
 std::byte* first_element(nb::handle array);
+
+// Keeps a NumPy array, and keeps the array that owns its memory from being resized.
+nb::object hold_of(nb::handle array);
 
 // A NumPy array of bytes that keeps `owner` alive.
 nb::object array_over(void* data, size_t bytes, bool writable, nb::handle owner);

@@ -45,6 +45,11 @@ cl_event PyRing::end_of_oldest(bool only_if_full) {
   return end_of_pending(0);
 }
 
+Event PyRing::event_to_await(bool only_if_full) {
+  ring_.alone();
+  return retained(end_of_oldest(only_if_full));
+}
+
 void PyRing::await_oldest(const Wait& wait) {
   if (wait.is_interruptible()) wait.until(end_of_oldest(false));
 }
@@ -57,7 +62,7 @@ void PyRing::pass_on(const zcopy_slot* slot, zcopy_status status, void* user_dat
       nb::inst_ptr<PyIo>(self.ios_[slot->index])->forget_run();
       const Error error(status, status != ZCOPY_OK ? zcopy_last_error() : "",
                         zcopy_last_opencl_error());
-      const nb::gil_scoped_acquire locked;
+      const GilHeld locked;
       const Shared<Handle>::CalledBack called_back(self.ring_);
       self.callback_(slot->index, status != ZCOPY_OK ? python_error_of(error) : nb::none());
     }
@@ -138,10 +143,7 @@ void define_ring(nb::module_& module) {
       .def("handle", &PyRing::handle)
       .def("ios", &PyRing::ios)
       .def("pending", &PyRing::pending)
-      .def("end_of_oldest",
-           [](PyRing& self, bool only_if_full) {
-             return retained(self.end_of_oldest(only_if_full));
-           })
+      .def("end_of_oldest", &PyRing::event_to_await)
       .def("take", &PyRing::take)
       .def("collect", &PyRing::collect)
       .def("wait", &PyRing::wait)

@@ -20,6 +20,9 @@ class PyRing {
   // The end of the step that take() or collect() would wait for, or null.
   cl_event end_of_oldest(bool only_if_full);
 
+  // The same, for a caller that will wait for it with the GIL.
+  Event event_to_await(bool only_if_full);
+
   // These give the slot's index.
   size_t take();
   size_t collect();

@@ -50,7 +50,7 @@ class PyRun {
     is_open_ = true;
     step(self);
     const std::vector<Event> after = std::exchange(after_, {});
-    const nb::gil_scoped_release unlocked;
+    const GilReleased unlocked;
     for (const Event& event : after) event.wait();
   }
 
@@ -67,7 +67,7 @@ class PyRun {
     after_.push_back(retained(from_int<cl_event>(event)));
   }
 
-  bool is_of_ring() const { return static_cast<bool>(ring_); }
+  nb::object ring() const { return ring_ ? ring_ : nb::none(); }
 
   // For a ring, that makes no step.
   void end_without_waiting() {
@@ -107,9 +107,11 @@ class PyRun {
   void exit(nb::handle type) {
     if (!is_open_) return;
     const Closing closing(this);
+    // Refusing would leave the run open for good.
+    io().io.wait_until_alone();
     const std::vector<cl_event> after = handles_of(after_);
     if (ring_ && type.is_none()) return nb::cast<PyRing&>(ring_).submit(io(), after);
-    io().io.alone();
+    io().io.get();
     if (type.is(PyExc_KeyboardInterrupt))
       return io().io.without_gil([&](const Io& io) { leave_in_flight(io, after); });
     const Wait wait(io().waiter);
@@ -227,7 +229,7 @@ void define_run(nb::module_& module) {
       .def("_end_after", &PyRun::end_after)
       .def("_can_end_before_waiting", &PyRun::can_end_before_waiting)
       .def("_work", &PyRun::work)
-      .def_prop_ro("_is_of_ring", &PyRun::is_of_ring)
+      .def_prop_ro("_ring", &PyRun::ring)
       .def("_leave_in_flight", &PyRun::end_without_waiting)
       .def("_end_async", &PyRun::end_async);
 }

@@ -1,4 +1,5 @@
-// zcopy objects on which threads wait without the GIL. All of this is used only with the GIL held.
+// zcopy objects on which threads wait without the GIL. The record of calls is used only with the
+// GIL held. A thread that has a call on record and is alone may use the object's owner without it.
 #pragma once
 
 #include <thread>
@@ -31,14 +32,23 @@ class Shared {
 
   // The same, unless another thread is inside a call on it.
   Object& alone() {
-    if (calls_->count > 0 && calls_->called_back != std::this_thread::get_id()) {
+    if (is_busy()) {
       throw Error(ZCOPY_ERROR_WRONG_OWNER,
-                  "another thread is using it; wait for that thread, or give each its own");
+                  "another thread is using it, or this is a signal's handler that has interrupted "
+                  "a call on it; wait for that thread, or raise an exception from the handler");
     }
     return get();
   }
 
-  // The same, unless any thread is.
+  // For a call that must not be refused.
+  void wait_until_alone() {
+    while (is_busy()) {
+      const GilReleased unlocked;
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+  }
+
+  // The same as alone(), unless any thread is inside a call.
   Object& unused() {
     if (calls_->called_back == std::this_thread::get_id())
       throw Error(ZCOPY_ERROR_IN_RUN, "it is calling your function; release it afterwards");
@@ -74,7 +84,7 @@ class Shared {
   auto without_gil(Call call) {
     Object& object = get();
     const Use use(*this);
-    const nb::gil_scoped_release unlocked;
+    const GilReleased unlocked;
     return call(object);
   }
 
@@ -89,7 +99,7 @@ class Shared {
   void release(Call call) {
     if (!object_) return;
     Object last = std::move(unused());
-    const nb::gil_scoped_release unlocked;
+    const GilReleased unlocked;
     call(std::move(last));
   }
 
@@ -97,11 +107,15 @@ class Shared {
   void drop() noexcept {
     if (!object_) return;
     Object taken = std::move(object_);
-    const nb::gil_scoped_release unlocked;
+    const GilReleased unlocked;
     const Object last = std::move(taken);
   }
 
  private:
+  bool is_busy() const {
+    return calls_->count > 0 && calls_->called_back != std::this_thread::get_id();
+  }
+
   Object object_;
   std::shared_ptr<Calls> calls_;
 };

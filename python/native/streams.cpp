@@ -10,6 +10,7 @@ class Operand {
   explicit Operand(nb::handle given) : given_(given) {
     if (!nb::isinstance<PyBuffer>(given)) {
       host = first_element(given);
+      hold_ = hold_of(given);
       return;
     }
     Shared<Buffer>& shared = nb::cast<PyBuffer&>(given).buffer;
@@ -19,7 +20,7 @@ class Operand {
   Operand(Operand&&) noexcept = default;
   ~Operand() {
     if (Loans* later = lasting_loans_at(host)) later->take(loans_);
-    loans_.end(given_);
+    loans_.end(hold_);
   }
 
   zcopy_location location(size_t pitch) const {
@@ -40,6 +41,7 @@ class Operand {
 
  private:
   nb::handle given_;
+  nb::object hold_;
   std::unique_ptr<Shared<Buffer>::Use> use_;
   Loans loans_;
 };
@@ -51,7 +53,7 @@ void copy_now(const Workspace& workspace, nb::handle to, nb::handle from, const 
   const auto [row_bytes, rows, to_pitch, from_pitch] = form;
   const Operand target(to);
   const Operand source(from);
-  const nb::gil_scoped_release unlocked;
+  const GilReleased unlocked;
   copy(workspace, target.location(to_pitch), source.location(from_pitch), row_bytes, rows);
 }
 
@@ -61,7 +63,7 @@ uintptr_t copy_on_stream(const Stream& stream, nb::handle to, nb::handle from,
   const auto [row_bytes, rows, to_pitch, from_pitch] = form;
   const Operand target(to);
   const Operand source(from);
-  const nb::gil_scoped_release unlocked;
+  const GilReleased unlocked;
   Event done =
       stream.copy_async(target.location(to_pitch), source.location(from_pitch), row_bytes, rows);
   if (target.buffer == nullptr || source.buffer == nullptr) done.wait();
@@ -92,7 +94,7 @@ void run_pipeline(Shared<Pipeline>& pipeline,
   }
   pipeline.alone_without_gil([&](Pipeline& running) {
     running.run(arrays, items, [&](const zcopy_chunk& chunk) {
-      const nb::gil_scoped_acquire locked;
+      const GilHeld locked;
       nb::list mems;
       for (size_t i = 0; i < operands.size(); ++i) mems.append(operands[i].lend(chunk.mems[i]));
       enqueue(to_int(chunk.queue), mems, chunk.first_item, chunk.items);

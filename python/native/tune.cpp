@@ -25,7 +25,7 @@ nb::list tune(PyIo& python_io, nb::handle step, size_t max_milliseconds) {
   std::exception_ptr stop;
   const auto call_step = [&](const Run& /*run*/) {
     if (stop) std::rethrow_exception(stop);
-    const nb::gil_scoped_acquire locked;
+    const GilHeld locked;
     const Shared<Io>::CalledBack called_back(shared);
     try {
       step();

@@ -18,6 +18,7 @@ constexpr std::chrono::milliseconds kShort{2};
 constexpr int kShortWaitsOfAFastLoop = 8;
 
 unsigned long main_thread = 0;
+unsigned forks = 0;  // That lead to this process.
 
 bool is_main_thread() { return PyThread_get_thread_ident() == main_thread; }
 
@@ -29,7 +30,7 @@ cl_int status_of(cl_event event) {
 }
 
 void handle_signals() {
-  const nb::gil_scoped_acquire locked;
+  const GilHeld locked;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
@@ -64,8 +65,7 @@ class StandIn {
  public:
   static void wait_for(cl_event event) {
     // One that Ctrl-C has left waiting is not put back. It ends with its event.
-    static auto& idle = *new std::shared_ptr<StandIn>;
-    std::shared_ptr<StandIn> stand_in = std::move(idle);
+    std::shared_ptr<StandIn> stand_in = std::move(*idle);
     if (!stand_in) {
       stand_in = std::make_shared<StandIn>();
       std::thread([stand_in] { stand_in->serve(); }).detach();
@@ -76,8 +76,10 @@ class StandIn {
       stand_in->dismiss();
       throw;
     }
-    idle = std::move(stand_in);
+    *idle = std::move(stand_in);
   }
+
+  static inline std::shared_ptr<StandIn>* idle = new std::shared_ptr<StandIn>;
 
  private:
   void hand_over(cl_event event) {
@@ -138,18 +140,17 @@ bool has_ended(cl_event event) { return event == nullptr || status_of(event) <= 
 
 bool has_failed(cl_event event) { return event != nullptr && status_of(event) < 0; }
 
-Waiter::Waiter(const Workspace& workspace) {
+Waiter::Waiter(const Workspace& workspace) : forks_(forks) {
   cl_device_type type = 0;
   clGetDeviceInfo(workspace.device(), CL_DEVICE_TYPE, sizeof type, &type, nullptr);
   is_cpu_ = (type & CL_DEVICE_TYPE_CPU) != 0;
   // The library polls on such a driver too.
-  polls_ = std::ranges::any_of(workspace.quirks(), [](const zcopy_quirk& quirk) {
-    return quirk.in_force != 0 && std::string_view(quirk.name) == "callback-deadlock";
-  });
+  polls_ = has_quirk(workspace, "callback-deadlock");
 }
 
 bool Waiter::expects_ctrl_c() const {
-  if (!is_main_thread()) return false;
+  // A parent's work never ends in its child, and zcopy refuses the call that follows.
+  if (!is_main_thread() || forks != forks_) return false;
   return short_waits_ < kShortWaitsOfAFastLoop || Clock::now() - last_end_ > kShort;
 }
 
@@ -175,8 +176,12 @@ void Wait::until(cl_event event) const {
 void define_waiting(nb::module_& module) {
   main_thread = nb::cast<unsigned long>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
-  // A child has no stand-in. Nothing is waited for there, and zcopy refuses the call that follows.
-  pthread_atfork(nullptr, nullptr, [] { main_thread = 0; });
+  pthread_atfork(nullptr, nullptr, [] {
+    main_thread = PyThread_get_thread_ident();
+    ++forks;
+    // The child lacks that one's thread.
+    StandIn::idle = new std::shared_ptr<StandIn>;
+  });
 
   nb::class_<Event>(module, "Event")
       .def("address", [](const Event& self) { return to_int(self.get()); })

@@ -32,6 +32,7 @@ class Waiter {
   friend class Wait;
   using Clock = std::chrono::steady_clock;
 
+  unsigned forks_;
   bool is_cpu_;
   bool polls_;
   int short_waits_ = 0;  // In a row.

@@ -1,5 +1,7 @@
 // zcopy._native.Workspace.
-#include "native.hpp"
+#include <algorithm>
+
+#include "loans.hpp"
 
 namespace zcopy::python {
 namespace {
@@ -16,15 +18,21 @@ Workspace open_workspace(uintptr_t queue, const char* selector, uintptr_t device
   options.require_in_place = require_in_place ? 1 : 0;
   options.force_staging = force_staging ? 1 : 0;
   options.retains_handles = 1;
-  if (queue != 0) return Workspace::adopt(from_int<cl_command_queue>(queue), options);
   options.device = selector;
   options.device_id = from_int<cl_device_id>(device);
-  return Workspace(options);
+  Workspace workspace = without_gil([&] {
+    if (queue == 0) return Workspace(options);
+    return Workspace::adopt(from_int<cl_command_queue>(queue), options);
+  });
+  prepare_loans_for(workspace);
+  return workspace;
 }
 
 // It is never destroyed, and so never releases the handle.
 Workspace* borrow_workspace(uintptr_t handle) {
-  return new Workspace(from_int<zcopy_workspace*>(handle));
+  auto* workspace = new Workspace(from_int<zcopy_workspace*>(handle));
+  prepare_loans_for(*workspace);
+  return workspace;
 }
 
 nb::dict quirks_in_force(const Workspace& workspace) {
@@ -58,6 +66,12 @@ std::pair<int, bool> fence_of_event(const Workspace& workspace, uintptr_t event)
 
 }  // namespace
 
+bool has_quirk(const Workspace& workspace, std::string_view name) {
+  return std::ranges::any_of(workspace.quirks(), [&](const zcopy_quirk& quirk) {
+    return quirk.in_force != 0 && quirk.name == name;
+  });
+}
+
 void define_workspace(nb::module_& module) {
   nb::class_<BufferOptions>(module, "BufferOptions")
       .def("__init__", [](BufferOptions* self, unsigned use, unsigned route,
@@ -70,7 +84,7 @@ void define_workspace(nb::module_& module) {
       });
 
   nb::class_<Workspace>(module, "Workspace")
-      .def_static("open", open_workspace, WithoutGil())
+      .def_static("open", open_workspace)
       .def_static("borrow", borrow_workspace, nb::rv_policy::reference)
       .def("handle", [](const Workspace& self) { return to_int(self.get()); })
       .def("context", [](const Workspace& self) { return to_int(self.context()); })

@@ -2,7 +2,6 @@
 
 import math
 import sys
-import weakref
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, SupportsIndex
@@ -14,6 +13,8 @@ from zcopy import _checks, _dlpack, _native, _torch
 from zcopy._errors import BadType, BadValue
 
 ShapeLike = SupportsIndex | Sequence[SupportsIndex]
+
+_MOST_AXES = 64
 
 
 def _check_dtype(dtype: np.dtype[Any]) -> None:
@@ -39,6 +40,8 @@ def layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtyp
         raise BadType(f"{dtype!r} is not a dtype; pass one such as 'float32'") from None
     extents, element = extents + element.shape, element.base
     _check_dtype(element)
+    if len(extents) > _MOST_AXES:
+        raise BadValue(f"the shape has {len(extents)} axes; give up to {_MOST_AXES}")
     if min(extents, default=0) < 0:
         raise BadValue(f"the shape {extents} has a negative extent; give each axis its length")
     nbytes = math.prod(extents) * element.itemsize
@@ -129,9 +132,7 @@ def held_in_place(source: object, array: NDArray[Any]) -> object:
     """An object that keeps the memory of `source` where it is. `array` is from `memory_of`."""
     if _torch.is_tensor(source):
         _torch.pin(source, array)
-    owner = lasting_owner(source)
-    # NumPy does not resize an array that has a weak reference, even if told to ignore references.
-    return array if owner is None else (array, weakref.ref(owner))
+    return _native.hold_of(array)
 
 
 def row_axis(shape: tuple[int, ...]) -> int:

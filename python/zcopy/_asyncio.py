@@ -1,6 +1,7 @@
 """Waiting for OpenCL's events in asyncio, with no thread for each wait."""
 
 import os
+import sys
 
 from zcopy import _native
 
@@ -35,3 +36,18 @@ async def run_ended(io: _native.Io) -> None:
     """The same for the run that an io has left in flight."""
     event = io.in_flight()
     await ended(io.workspace, event.address())
+
+
+async def oldest_step_ended(
+    workspace: _native.Workspace, ring: _native.Ring, *, only_if_full: bool
+) -> None:
+    """The same for the step that a ring's `collect`, or with `only_if_full` its `take`, waits for."""
+    # Another task may have collected that step meanwhile.
+    while not (event := ring.end_of_oldest(only_if_full)).has_ended():
+        await ended(workspace, event.address())
+
+
+def is_interruption(kind: object) -> bool:
+    """Whether an exception's type is Ctrl-C's or a cancellation's, which nothing should hold up."""
+    asyncio = sys.modules.get("asyncio")
+    return kind is KeyboardInterrupt or (asyncio is not None and kind is asyncio.CancelledError)

@@ -16,7 +16,7 @@ _MOST_DESCRIPTOR = 2**31 - 1
 
 
 def wrong_type(value: object, what: str, wanted: str) -> BadType:
-    return BadType(f"{what} is a {type(value).__name__}; pass {wanted}")
+    return BadType(f"{what} has the type {type(value).__name__}; pass {wanted}")
 
 
 def instance(value: object, kind: type[T], what: str) -> T:

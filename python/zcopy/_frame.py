@@ -73,6 +73,7 @@ class _Source(NamedTuple):
     form: _PlaneForm
     is_read_only: bool = False
     has_gaps: bool = False  # It is an array with other bytes between its rows.
+    element_bytes: int = 1  # Of what follows an array's rows and columns.
     kept: object = None  # What keeps an array's memory.
 
 
@@ -103,7 +104,9 @@ def _source_of(memory: object, writable: bool) -> _Source:
         raise BadValue("a plane's array is empty; pass the one that has the pixels")
     form = _form_of_rows(array)
     has_gaps = not array.flags.c_contiguous
-    return _Source(form, not array.flags.writeable, has_gaps, held_in_place(memory, array))
+    element_bytes = array[0, 0].nbytes if array.ndim > 1 else 1
+    kept = held_in_place(memory, array)
+    return _Source(form, not array.flags.writeable, has_gaps, element_bytes, kept)
 
 
 def _source_of_plane(plane: object, writable: bool) -> _Source:
@@ -118,7 +121,7 @@ def _source_of_plane(plane: object, writable: bool) -> _Source:
         row_bytes=_checks.size(plane.row_bytes, "a plane's row_bytes"),
         rows=_checks.size(plane.rows, "a plane's rows"),
     )
-    return source._replace(form=form)
+    return source._replace(form=form, element_bytes=1)
 
 
 def _checked_crop(crop: Crop | None) -> Crop:
@@ -236,6 +239,14 @@ class Frame:
                 f"{self.format} has {len(self._planes)} planes, not {len(sources)}; check the format"
             )
         source = sources[0]
+        # YUYV's elements are one pixel or two, and an array of plain bytes has no pixels.
+        if self.format not in ("other", "YUYV") and source.element_bytes > 1:
+            pixel_bytes = self._planes[0][2] // self.width
+            if source.element_bytes != pixel_bytes:
+                raise BadValue(
+                    f"the array's pixels have {source.element_bytes} bytes, and those of "
+                    f"{self.format} have {pixel_bytes}; check the format and the array's type"
+                )
         for index, (_, pitch, row_bytes, _) in enumerate(self._planes):
             if index < len(sources) and sources[index].form.names_memory():
                 source = sources[index]

@@ -68,7 +68,7 @@ class Io:
         self._movable.note(native, name, direction, memory)
 
     def unbind(self, name: str) -> None:
-        """Lets go of a name's memory, which can then be resized or closed."""
+        """Lets go of a name's memory, which can be resized or closed once no handle of it is left."""
         owner = lasting_owner(self._native.given(name))
         self._native.unbind(name)
         if owner is not None:
@@ -139,7 +139,7 @@ class Io:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         # A release would hold Ctrl-C up until the run's end. The io then goes when it is dropped.
-        if kind is not KeyboardInterrupt or self._native.in_flight().has_ended():
+        if not _asyncio.is_interruption(kind) or self._native.in_flight().has_ended():
             self.release()
 
     def __repr__(self) -> str:

@@ -114,24 +114,18 @@ class Ring:
 
     async def take_async(self) -> Slot:
         """`take`, while the event loop goes on."""
-        await self._oldest_ended(only_if_full=True)
+        await _asyncio.oldest_step_ended(self._workspace, self._native, only_if_full=True)
         return self.take()
 
     async def collect_async(self) -> Slot:
         """`collect`, while the event loop goes on."""
-        await self._oldest_ended(only_if_full=False)
+        await _asyncio.oldest_step_ended(self._workspace, self._native, only_if_full=False)
         return self.collect()
 
     async def wait_async(self) -> None:
         """`wait`, while the event loop goes on. The callback runs once all steps have ended."""
-        for slot in self.slots:
-            await _asyncio.run_ended(slot.io._native)
+        await self._all_ended()
         self.wait()
-
-    async def _oldest_ended(self, *, only_if_full: bool) -> None:
-        # Another task may have collected that step meanwhile.
-        while not (event := self._native.end_of_oldest(only_if_full)).has_ended():
-            await _asyncio.ended(self._workspace, event.address())
 
     def release(self) -> None:
         """Lets go of all that is bound. Pending steps do not reach the callback."""
@@ -150,17 +144,21 @@ class Ring:
             raised = type(error)
             raise
         finally:
-            # As for an io, Ctrl-C does not wait for steps in flight.
-            if raised is not KeyboardInterrupt or not self.pending:
+            # As for an io, an interruption does not wait for steps in flight.
+            if not _asyncio.is_interruption(raised) or not self.pending:
                 self.release()
 
     async def __aenter__(self) -> Ring:
         return self
 
     async def __aexit__(self, raised: object, *_: object) -> None:
+        if not _asyncio.is_interruption(raised):
+            await self._all_ended()
+        self.__exit__(raised)
+
+    async def _all_ended(self) -> None:
         for slot in self.slots:
             await _asyncio.run_ended(slot.io._native)
-        self.__exit__(raised)
 
     def __repr__(self) -> str:
         return f"<zcopy.Ring of {len(self.slots)} slots, {self.pending} pending>"

@@ -81,12 +81,14 @@ class Run(_native.Run):
         return self
 
     async def __aenter__(self) -> Run:
+        if (ring := self._ring) is not None and ring.pending():
+            await _asyncio.oldest_step_ended(ring.ios()[0].workspace, ring, only_if_full=True)
         return self.__enter__()
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if not self._is_open or (self._is_of_ring and kind is None):
+        if not self._is_open or (self._ring is not None and kind is None):
             return self.__exit__(kind, None, None)
-        if kind is not None and not issubclass(kind, Exception):
+        if _asyncio.is_interruption(kind):
             return self._leave_in_flight()
         io = self._io
         if self._can_end_before_waiting():

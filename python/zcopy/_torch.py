@@ -14,8 +14,8 @@ from zcopy._errors import BadValue, Error
 _SHARING = ("share_memory_", "_share_fd_cpu_", "_share_filename_cpu_")
 # By the id of a storage whose moves are forbidden.
 _pins: Counter[int] = Counter()
-# By the id and the address of a borrowing storage.
-_holders: weakref.WeakValueDictionary[tuple[int, int], NDArray[Any]] = weakref.WeakValueDictionary()
+# By the id of a borrowing storage.
+_holders: weakref.WeakValueDictionary[int, NDArray[Any]] = weakref.WeakValueDictionary()
 
 
 def is_tensor(source: object) -> bool:
@@ -51,10 +51,11 @@ def pin(tensor: Any, holder: NDArray[Any]) -> None:
 
     Resizing or sharing a storage frees its memory, whoever else has a reference. So the storage is
     put out of reach: the tensor gets one that only borrows the memory, and its own back afterwards.
+    A storage that other tensors have too cannot be put out of reach, and must itself refuse to move.
     """
     storage = tensor.untyped_storage()
     owners = [tensor] if tensor._base is None else [tensor, tensor._base]
-    first_holder = _holders.get((id(storage), storage.data_ptr()))
+    first_holder = _holders.get(id(storage))
     if first_holder is not None:
         # The storage is a borrowing one already, and must stay that until this holder has gone too.
         weakref.finalize(holder, lambda _: None, first_holder)
@@ -62,8 +63,10 @@ def pin(tensor: Any, holder: NDArray[Any]) -> None:
         _forbid_moves(storage, holder)
     else:
         borrowed = sys.modules["torch"].from_dlpack(_bytes_of(storage)).untyped_storage()
-        _holders[id(borrowed), borrowed.data_ptr()] = holder
+        _holders[id(borrowed)] = holder
         _give(owners, borrowed)
+        # Sharing that one would be safe, but would leave the tensor without the kernels' results.
+        _forbid_moves(borrowed, holder)
         weakref.finalize(holder, _give_back, list(map(weakref.ref, owners)), borrowed, storage)
 
 
@@ -88,15 +91,13 @@ def _give(tensors: list[Any], storage: Any) -> None:
 def _give_back(owners: list[weakref.ref[Any]], borrowed: Any, storage: Any) -> None:
     alive = [tensor for owner in owners if (tensor := owner()) is not None]
     borrowers = [tensor for tensor in alive if tensor.untyped_storage() is borrowed]
-    # If a view has been made meanwhile, they must go on sharing one storage. Nor may they lose what
-    # was written to them after a move.
-    if _has_only(borrowed, borrowers) and borrowed.data_ptr() == storage.data_ptr():
+    # If a view has been made meanwhile, they must go on sharing one storage.
+    if _has_only(borrowed, borrowers):
         _give(borrowers, storage)
 
 
 def _forbid_moves(storage: Any, holder: object) -> None:
-    """For a storage that other tensors have too, and so cannot be put out of reach."""
-    # PyTorch never resizes a storage that NumPy has seen.
+    # PyTorch never again resizes a storage that NumPy has seen.
     _bytes_of(storage).numpy()
     _pins[id(storage)] += 1
     if not storage.is_shared():

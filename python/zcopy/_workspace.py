@@ -235,7 +235,7 @@ class Workspace:
         options = buffer_options("general", None, kernel_alignment, require_in_place)
         extents, element, nbytes = layout(1 if shape is None else shape, dtype)
         rest = start, _native.REST_OF_FILE if shape is None else nbytes, options
-        if isinstance(path, int):
+        if isinstance(path, int | np.integer):
             fd = _checks.descriptor(path, "the descriptor")
             native = _native.Buffer.open_descriptor(self._native, fd, *rest)
         else:

@@ -135,6 +135,18 @@ def test_writes_stay_inside_the_crop(workspace, kernels, io, kind):
         os.close(plane.memory)
 
 
+def test_map_of_a_frame_counts_as_one_of_its_buffer(workspace):
+    buffer = workspace.wrap(noise(64))
+    frame = zcopy.Frame(workspace, "GREY", 8, 8, [buffer], device_access="read-write")
+    with frame.map():
+        for call in (buffer.release, buffer.map().__enter__):
+            with pytest.raises(zcopy.Error, match="is mapped"):
+                call()
+    with buffer.map(), pytest.raises(zcopy.Error, match="is mapped"):
+        frame.map().__enter__()
+    buffer.release()
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "text"),
     [
@@ -144,6 +156,8 @@ def test_writes_stay_inside_the_crop(workspace, kernels, io, kind):
         (("I420", 8, 4, [noise((8, 16))[:, :8]]), {}, "between the rows"),
         (("GREY", 4, 4, [noise((4, 4)), noise((4, 4))]), {}, "has 1 planes"),
         (("GREY", 4, 4, [noise((4, 4)).T]), {}, "not dense"),
+        (("RGB", 4, 4, [noise((4, 4, 4))]), {}, "pixels have 4 bytes"),
+        (("GREY", 4, 4, [np.zeros((4, 4), np.float32)]), {}, "pixels have 4 bytes"),
         (("GREY", 4, 4, noise((4, 4))), {}, "a list"),
         (("nv12", 4, 4, [noise((6, 4))]), {}, "'NV12'"),
         (("NV12", 4, 4, [noise((6, 4))]), {"crop": (1, 0, 2, 2)}, "even"),

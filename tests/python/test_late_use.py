@@ -254,6 +254,35 @@ def test_bytearray_can_grow_only_once_it_is_let_go(workspace, add, hold):
     assert_array_equal(np.frombuffer(memory, np.int32)[:N], ramp(1))
 
 
+def test_array_cannot_be_resized_while_any_name_has_it(workspace):
+    array, first, second = ramp(), zcopy.Io(workspace), zcopy.Io(workspace)
+    first.set_input("x", array)
+    second.set_input("x", array[:4])
+    second.set_input("y", array[4:])
+    for let_go in (first.release, lambda: second.unbind("x")):
+        let_go()
+        with pytest.raises(ValueError, match="cannot resize"):
+            array.resize(2 * N, refcheck=False)
+
+
+def test_input_of_many_runs_in_flight_is_freed(workspace, add, placement):
+    """Intel's CPU runtime never destroys the cl_mem of such an array."""
+    array, gate = in_mapping(), cl.UserEvent(workspace.context)
+    watch = weakref.ref(array.base)
+    # Elsewhere a run may wait for the one before it.
+    held_back = [gate] if placement == "in place" else None
+    with zcopy.Ring(workspace, 4) as ring:
+        for slot in ring.slots:
+            slot.io.set_input("x", array)
+            slot.io.set_output("y", aligned())
+        for slot in ring.slots:
+            with ring.submit() as run:
+                add(run["x"], run["y"], N, 1, slot.queue, held_back)
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    del array
+    assert is_freed(watch)
+
+
 def test_array_over_closed_memory_is_refused(workspace):
     memory = mmap.mmap(-1, 4 * N)
     array = np.ndarray(N, np.int32, memory)

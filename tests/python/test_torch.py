@@ -46,7 +46,8 @@ def test_wrapped_tensor_is_as_capable_afterwards(workspace, add, part, mode):
     with workspace.wrap(x if part == np.s_[:] or x.is_inference() else x[part]) as buffer:
         with mode(), pytest.raises(RuntimeError, match="not resizable"):
             x.resize_(2 * COUNT)
-        assert vars(x.untyped_storage()) == {}
+        with pytest.raises(zcopy.Error, match="is wrapped"):
+            x.share_memory_()
         add(buffer.mem, buffer.mem, 1024, 1)
     assert can_resize(x)
     with mode():
@@ -62,17 +63,6 @@ def test_tensor_that_is_wrapped_twice_is_pinned_until_both_have_gone(workspace):
     assert not x.untyped_storage().resizable()
     second.release()
     assert can_resize(x) and x.data_ptr() == address
-
-
-def test_sharing_a_wrapped_tensor_leaves_the_buffer_its_memory(workspace, add):
-    x = torch.zeros(COUNT, dtype=torch.int32)
-    with workspace.wrap(x) as buffer:
-        x.share_memory_().fill_(9)
-        add(buffer.mem, buffer.mem, COUNT, 1)
-        with buffer.map("read") as values:
-            assert (values == 1).all()
-        del values
-    assert x.is_shared() and (x == 9).all()
 
 
 def test_view_that_is_made_meanwhile_goes_on_sharing_the_memory(workspace):

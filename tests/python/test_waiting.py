@@ -2,6 +2,8 @@
 
 import asyncio
 import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -201,6 +203,54 @@ def test_rings_steps_are_awaited(workspace, add, gate, call, passed_on):
 
     asyncio.run(main())
     assert_array_equal(arrays[1], ramp(101))
+
+
+def test_full_ring_is_awaited_before_a_step_and_not_after_a_cancellation(workspace, add, gate):
+    ring, _ = ring_of_two(workspace, lambda slot, error: None)
+
+    async def third_step():
+        async with ring:
+            submit(ring, add, [gate])
+            submit(ring, add, [gate])
+            async with ring.submit():
+                pass
+
+    async def main():
+        task = asyncio.create_task(third_step())
+        await asyncio.sleep(0)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(main())
+    assert is_shut(gate) and ring.pending == 2
+    gate.set_status(COMPLETE)
+
+
+def test_ctrl_c_ends_a_wait_in_a_forked_child():
+    program = """
+import os, signal, sys, pyopencl as cl, zcopy
+if child := os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+workspace = zcopy.Workspace()
+gate, stream = cl.UserEvent(workspace.context), zcopy.Stream(workspace)
+stream.join(gate)
+signal.signal(signal.SIGALRM, lambda *_: os._exit(42))
+signal.setitimer(signal.ITIMER_REAL, 0.1)
+stream.wait()"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=HANG_SECONDS).returncode == 42
+
+
+def test_daemon_thread_does_not_spoil_the_exit():
+    program = """
+import threading, time, zcopy
+def loop():
+    while True:
+        zcopy.empty(100)
+threading.Thread(target=loop, daemon=True).start()
+time.sleep(0.05)"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
 
 
 def test_stream_is_awaited(workspace, add, gate):

@@ -32,6 +32,7 @@ class _Binding:
     source: object
     array: NDArray[Any]
     has_moved: Callable[[], bool] | None
+    hold: object
 
 
 def _exclusive(method: _Method) -> _Method:
@@ -208,7 +209,7 @@ class Model:
     def _bind(self, key: int | str, source: object, *, is_output: bool) -> None:
         array, dtype = typed_array(source, writable=is_output)
         has_moved = _torch.watch(source) if _torch.is_tensor(source) else None
-        binding = _Binding(key, is_output, source, array, has_moved)
+        binding = _Binding(key, is_output, source, array, has_moved, _native.hold_of(array))
         form = ctypes.c_void_p(array.ctypes.data), tvm_ffi.Shape(array.shape), tvm_ffi.dtype(dtype)
         # It is kept first, so that Ctrl-C cannot leave the plug-in with an array that nothing keeps.
         self._bindings[id(binding)] = binding
