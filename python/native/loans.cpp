@@ -15,6 +15,10 @@ struct LentMem {
   cl_mem mem;
   bool is_destroyed = false;  // Under the table's mutex.
   int holders = 0;            // The Loans that have it.
+  const Loans* taken_by = nullptr;
+  // Under the quirk miscounted-maps, this has a reference while zcopy may, so that it can still ask
+  // about the cl_mem afterwards.
+  bool is_retained = false;
   // Each PyOpenCL object refers to this list, so its count says whether any is left. After the last
   // holder it has the memory.
   nb::list kept{};
@@ -32,6 +36,7 @@ struct LentTable {
 
 // Drivers' threads may call back until the process is gone.
 LentTable& table = *new LentTable;
+bool may_miscount_maps = false;
 
 void CL_CALLBACK note_destruction(cl_mem mem, void* /*user_data*/) {
   const std::scoped_lock lock(table.mutex);
@@ -53,6 +58,7 @@ std::shared_ptr<LentMem> watch(cl_mem mem) {
                 "the driver will not report when a cl_mem goes; free some memory, and try again",
                 code);
   }
+  lent->is_retained = may_miscount_maps && clRetainMemObject(mem) == CL_SUCCESS;
   lock.lock();
   table.by_handle.emplace(mem, lent);
   return lent;
@@ -79,14 +85,22 @@ void await_destruction(const LentMem& lent) {
   patience = has_gone ? kLongest : std::max(patience / 2, kShortest);
 }
 
-bool may_miscount_maps = false;
-
-// Under the quirk miscounted-maps, a cl_mem may be left with a count of maps that nothing can undo.
-bool is_never_destroyed(const LentMem& lent) {
-  if (!may_miscount_maps || is_destroyed(lent)) return false;
+// Drops the reference that `is_retained` stands for. True if the cl_mem has been left with a count
+// of maps that nothing can undo, and so will never be destroyed.
+bool let_go_of(LentMem& lent) {
+  if (!std::exchange(lent.is_retained, false)) return false;
   cl_uint maps = 0;
   clGetMemObjectInfo(lent.mem, CL_MEM_MAP_COUNT, sizeof maps, &maps, nullptr);
+  clReleaseMemObject(lent.mem);
   return maps > 0;
+}
+
+// Whether no kernel can get the cl_mem any more.
+bool is_over(const std::shared_ptr<LentMem>& lent) {
+  cl_uint references = 0;
+  if (lent->is_retained)
+    clGetMemObjectInfo(lent->mem, CL_MEM_REFERENCE_COUNT, sizeof references, &references, nullptr);
+  return (references == 1 && let_go_of(*lent)) || is_destroyed(*lent);
 }
 
 // Null unless the program runs under `zcopy check`.
@@ -107,7 +121,8 @@ void tell_checker(const LentMem& lent) {
 }  // namespace
 
 void prepare_loans_for(const Workspace& workspace) {
-  may_miscount_maps |= has_quirk(workspace, "miscounted-maps");
+  // The checker would take a cl_mem that is retained past its replacement for an overlap.
+  may_miscount_maps |= has_quirk(workspace, "miscounted-maps") && checkers_function() == nullptr;
 }
 
 nb::object pyopencl_object_of(cl_mem mem) {
@@ -140,23 +155,27 @@ void Loans::add(cl_mem base) {
 
 const std::shared_ptr<LentMem>& Loans::record_of(cl_mem base) {
   // A new cl_mem may have the address of one that has been destroyed.
-  std::erase_if(lent_, [](const auto& lent) { return is_destroyed(*lent); });
-  const auto found = std::ranges::find(lent_, base, &LentMem::mem);
+  const auto found = std::ranges::find_if(
+      lent_, [&](const auto& lent) { return lent->mem == base && !is_destroyed(*lent); });
   if (found != lent_.end()) return *found;
+  std::erase_if(lent_, is_over);
   std::shared_ptr<LentMem> lent = watch(base);
   ++lent->holders;
   return lent_.emplace_back(std::move(lent));
 }
 
 void Loans::take(Loans& other) {
-  std::erase_if(lent_, [](const auto& lent) { return is_destroyed(*lent); });
-  for (std::shared_ptr<LentMem>& lent : std::exchange(other.lent_, {})) {
-    if (std::ranges::count(lent_, lent) > 0) {
+  for (std::shared_ptr<LentMem>& lent : other.lent_) {
+    if (std::exchange(lent->taken_by, this) == this) {
       --lent->holders;
-    } else {
-      lent_.push_back(std::move(lent));
+      continue;
     }
+    // One large array may have a cl_mem for each of many slices, so they are looked at only when
+    // the list must grow.
+    if (lent_.size() == lent_.capacity()) std::erase_if(lent_, is_over);
+    lent_.push_back(std::move(lent));
   }
+  other.lent_.clear();
 }
 
 void Loans::end(nb::handle memory) noexcept {
@@ -164,15 +183,21 @@ void Loans::end(nb::handle memory) noexcept {
   const nb::error_scope raised_before;
   for (const std::shared_ptr<LentMem>& lent : std::exchange(lent_, {})) {
     --lent->holders;
-    if (lent->holders > 0 || is_destroyed(*lent)) continue;
+    if (lent->taken_by == this) lent->taken_by = nullptr;
+    if (lent->holders > 0) continue;
+    const bool is_never_destroyed = let_go_of(*lent);
+    if (is_destroyed(*lent)) continue;
     // Whatever an earlier holder left keeps the same memory.
     if (PyList_Size(lent->kept.ptr()) > 0) continue;
     // With no room to note it, the memory must stay for good.
     if (PyList_Append(lent->kept.ptr(), memory.ptr()) != 0) memory.inc_ref();
-    if (!lent->has_python_handles()) await_destruction(*lent);
+    if (is_never_destroyed) {
+      // Only its PyOpenCL objects then keep the memory.
+      lent->kept = nb::list();
+    } else if (!lent->has_python_handles()) {
+      await_destruction(*lent);
+    }
     tell_checker(*lent);
-    // Only its PyOpenCL objects then keep the memory, since the driver would do so for good.
-    if (is_never_destroyed(*lent)) lent->kept = nb::list();
   }
   make_pending_calls();
 }
