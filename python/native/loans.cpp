@@ -19,14 +19,16 @@ struct LentMem {
   // Under the quirk miscounted-maps, this has a reference while zcopy may, so that it can still ask
   // about the cl_mem afterwards.
   bool is_retained = false;
-  // Each PyOpenCL object refers to this list, so its count says whether any is left. After the last
+  // Each PyOpenCL object refers to this, so its count says whether any is left. After the last
   // holder it has the memory.
-  nb::list kept{};
+  nb::dict kept{};
 
   bool has_python_handles() const { return Py_REFCNT(kept.ptr()) > 1; }
 };
 
 namespace {
+
+constexpr const char* kMemory = "_zcopy_memory";
 
 struct LentTable {
   std::mutex mutex;
@@ -136,16 +138,17 @@ nb::object pyopencl_object_of(cl_mem mem) {
 }
 
 nb::object Loans::lend(cl_mem mem, cl_mem base, nb::handle kept) {
-  static const nb::handle attribute = PyUnicode_InternFromString("_zcopy_kept");
   if (mem == nullptr) return nb::none();
-  nb::object all = nb::borrow(kept);
-  if (base != nullptr) {
-    const nb::list& memory = record_of(base)->kept;
-    // A tuple drops its last item first, and that one's release must still see this handle.
-    all = kept.is_none() ? nb::object(memory) : nb::object(nb::make_tuple(memory, kept));
-  }
+  const nb::object attributes = base != nullptr ? nb::object(record_of(base)->kept) : nb::none();
   nb::object object = pyopencl_object_of(mem);
-  if (!all.is_none()) nb::setattr(object, attribute, all);
+  if (!kept.is_none()) {
+    // A tuple drops its last item first, and that one's release must still see this handle.
+    nb::setattr(object, "_zcopy_kept", nb::make_tuple(attributes, kept));
+  } else if (base != nullptr) {
+    // A run makes such objects in every step. Sharing their __dict__ saves making one for each.
+    if (PyObject_GenericSetDict(object.ptr(), attributes.ptr(), nullptr) != 0)
+      throw nb::python_error();
+  }
   return object;
 }
 
@@ -188,12 +191,12 @@ void Loans::end(nb::handle memory) noexcept {
     const bool is_never_destroyed = let_go_of(*lent);
     if (is_destroyed(*lent)) continue;
     // Whatever an earlier holder left keeps the same memory.
-    if (PyList_Size(lent->kept.ptr()) > 0) continue;
+    if (lent->kept.contains(kMemory)) continue;
     // With no room to note it, the memory must stay for good.
-    if (PyList_Append(lent->kept.ptr(), memory.ptr()) != 0) memory.inc_ref();
+    if (PyDict_SetItemString(lent->kept.ptr(), kMemory, memory.ptr()) != 0) memory.inc_ref();
     if (is_never_destroyed) {
       // Only its PyOpenCL objects then keep the memory.
-      lent->kept = nb::list();
+      lent->kept = nb::dict();
     } else if (!lent->has_python_handles()) {
       await_destruction(*lent);
     }

@@ -82,6 +82,9 @@ void PyRing::call(Call step) {
 }
 
 size_t PyRing::take() {
+  // With no callback, it never blocks.
+  if (callback_.is_none())
+    return detail::result_of<const zcopy_slot*>(zcopy_ring_take, ring_.alone().get())->index;
   const zcopy_slot* slot = nullptr;
   call([&](zcopy_ring* ring) {
     if (!take_would_block()) return zcopy_ring_take(ring, &slot);

@@ -184,13 +184,21 @@ class PyRun {
   bool is_open_ = false;
 };
 
+// `type` is the package's subclass. Calling that would take twice as long.
+nb::object make_run(nb::handle type, nb::handle owner) {
+  nb::object run = nb::inst_alloc(type);
+  new (nb::inst_ptr<PyRun>(run)) PyRun(owner);
+  nb::inst_mark_ready(run);
+  return run;
+}
+
 }  // namespace
 
 void define_run(nb::module_& module) {
+  module.def("make_run", make_run);
   using Self = nb::pointer_and_handle<PyRun>;
   const auto any = nb::arg().none();
   nb::class_<PyRun>(module, "Run", collectable<PyRun>())
-      .def(nb::init<nb::handle>())
       .def("__enter__",
            [](Self self) {
              self.p->enter();

@@ -148,14 +148,14 @@ Waiter::Waiter(const Workspace& workspace) : forks_(forks) {
   polls_ = has_quirk(workspace, "callback-deadlock");
 }
 
-bool Waiter::expects_ctrl_c() const {
+bool Waiter::expects_ctrl_c(Clock::time_point now) const {
   // A parent's work never ends in its child, and zcopy refuses the call that follows.
   if (!is_main_thread() || forks != forks_) return false;
-  return short_waits_ < kShortWaitsOfAFastLoop || Clock::now() - last_end_ > kShort;
+  return short_waits_ < kShortWaitsOfAFastLoop || now - last_end_ > kShort;
 }
 
 Wait::Wait(Waiter& waiter)
-    : waiter_(waiter), start_(Clock::now()), is_interruptible_(waiter.expects_ctrl_c()) {}
+    : waiter_(waiter), start_(Clock::now()), is_interruptible_(waiter.expects_ctrl_c(start_)) {}
 
 Wait::~Wait() {
   if (!is_main_thread()) return;

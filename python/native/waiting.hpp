@@ -22,15 +22,16 @@ bool has_failed(cl_event event);
 // soon anyway. So a wait is left to the driver if it closely follows several that were short.
 class Waiter {
  public:
+  using Clock = std::chrono::steady_clock;
+
   explicit Waiter(const Workspace& workspace);
 
   // False on other threads than the main one, as Python handles no signals there.
-  bool expects_ctrl_c() const;
+  bool expects_ctrl_c(Clock::time_point now = Clock::now()) const;
   bool is_cpu() const { return is_cpu_; }
 
  private:
   friend class Wait;
-  using Clock = std::chrono::steady_clock;
 
   unsigned forks_;
   bool is_cpu_;

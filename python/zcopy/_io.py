@@ -23,6 +23,9 @@ class Io:
     and is forgotten soon after you drop it. One thread at a time may use it.
     """
 
+    # For a slot, its queue as a PyOpenCL object, once that has been asked for.
+    _queue: cl.CommandQueue | None = None
+
     def __init__(self, workspace: Workspace) -> None:
         self._native = _native.Io(native_workspace(workspace))
         self._movable = MovableTensors()
@@ -85,7 +88,7 @@ class Io:
 
         `wait_for` has events after which the inputs are ready, such as a fence's.
         """
-        run = Run(self._native)
+        run = _native.make_run(Run, self._native)
         return run if wait_for is None else run._starting_after(wait_for)
 
     def tune(self, step: Callable[[Run], object], *, max_seconds: float | None = None) -> Tuning:
@@ -98,7 +101,7 @@ class Io:
         _checks.function(step, "the step")
         milliseconds = tuning_milliseconds(max_seconds)
         self._movable.follow(self._native)
-        run = Run(self._native)
+        run = _native.make_run(Run, self._native)
         kept, *trials = _native.tune(
             self._native, lambda: run._call_in_open_run(step), milliseconds
         )

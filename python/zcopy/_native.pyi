@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyopencl as cl
@@ -8,6 +8,7 @@ from typing_extensions import Self
 
 from zcopy._errors import Error
 
+_Run = TypeVar("_Run", bound=Run)
 _Placement = tuple[str, str]
 _ImageForm = tuple[int, int, int, int, int]
 _CopyForm = tuple[int, int, int, int]
@@ -33,6 +34,7 @@ def open_weights(
 def tune(
     io: Io, step: Callable[[], object], max_milliseconds: int, /
 ) -> list[tuple[dict[str, str], float, int, str]]: ...
+def make_run(kind: type[_Run], owner: Io | Ring, /) -> _Run: ...
 def set_placement(io: Io, name: str, placement: int, /) -> None: ...
 
 class NumpyAllocator:
@@ -278,7 +280,6 @@ class Ring:
     def release(self) -> None: ...
 
 class Run:
-    def __init__(self, owner: Io | Ring, /) -> None: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, value: object, traceback: object, /) -> None: ...
     @property

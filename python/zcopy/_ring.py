@@ -24,7 +24,6 @@ class Slot:
     def __init__(self, native: _native.Io, index: int) -> None:
         self.index = index
         self.io = Io._of_slot(native)
-        self._queue: tuple[int, cl.CommandQueue] | None = None
 
     @property
     def step(self) -> int:
@@ -34,10 +33,10 @@ class Slot:
     @property
     def queue(self) -> cl.CommandQueue:
         """The queue on which to launch kernels. `Stream.take` of the io changes it."""
-        handle = self.queue_handle
-        if self._queue is None or self._queue[0] != handle:
-            self._queue = handle, queue_from(handle)
-        return self._queue[1]
+        io = self.io
+        if io._queue is None:
+            io._queue = queue_from(self.queue_handle)
+        return io._queue
 
     @property
     def queue_handle(self) -> int:
@@ -101,7 +100,7 @@ class Ring:
 
         `wait_for` is as for `Io.run`.
         """
-        run = Run(self._native)
+        run = _native.make_run(Run, self._native)
         return run if wait_for is None else run._starting_after(wait_for)
 
     def collect(self) -> Slot:

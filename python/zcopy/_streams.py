@@ -50,6 +50,7 @@ class Stream:
         """
         if isinstance(user, Io):
             self._native.take_io(user._native)
+            user._queue = None
         elif isinstance(user, Buffer):
             self._native.take_buffer(user._native)
         else:

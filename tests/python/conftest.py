@@ -1,11 +1,17 @@
 """Fixtures for the Python package, which must be installed."""
 
 import os
+import signal
 
 import numpy as np
 import pyopencl as cl
 import pytest
 import zcopy
+
+
+def pytest_configure():
+    # A shell starts a job in the background with Ctrl-C ignored, and Python then leaves it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_terminal_summary(terminalreporter):

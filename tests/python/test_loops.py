@@ -89,8 +89,9 @@ def test_arrays_may_outlive_their_io_and_be_resized(workspace, add):
     with zcopy.Io(workspace) as io:
         step(io, add, x, y, 1)
     x.resize(2 * COUNT, refcheck=False)
-    step(zcopy.Io(workspace), add, x[:COUNT], y, 2)
-    gc.collect()
+    io = zcopy.Io(workspace)
+    step(io, add, x[:COUNT], y, 2)
+    del io
     y.resize(1, refcheck=False)
     assert y[0] == 3
 
