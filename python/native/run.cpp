@@ -1,5 +1,7 @@
 // The `with` block of a run. As for a map, both ends are written here so that Ctrl-C cannot split
 // them.
+#include <algorithm>
+
 #include "ring.hpp"
 
 namespace zcopy::python {
@@ -58,6 +60,15 @@ class PyRun {
     if (!is_open_)
       throw Error(ZCOPY_ERROR_NOT_IN_RUN, "the run is not open; use `with io.run() as run`");
     return io();
+  }
+
+  // Destroying it right after the launch would delay the run's end, and a CPU's driver is much
+  // slower once its threads have had time to fall asleep. So the run keeps it.
+  nb::object mem(nb::handle name) {
+    nb::object object = open_io().lend(name_of(name), false);
+    auto* const place = std::ranges::find_if_not(lent_, &nb::object::is_valid);
+    if (place != lent_.end()) *place = object;
+    return object;
   }
 
   bool is_open() const { return is_open_; }
@@ -175,12 +186,14 @@ class PyRun {
     is_open_ = false;
     before_.clear();
     after_.clear();
+    for (nb::object& object : lent_) object.reset();
   }
 
   nb::object io_;
   nb::object ring_;
   std::vector<Event> before_;
   std::vector<Event> after_;
+  std::array<nb::object, 8> lent_;  // Only a step with few arguments is short enough to gain.
   bool is_open_ = false;
 };
 
@@ -214,13 +227,8 @@ void define_run(nb::module_& module) {
       .def_prop_ro("_is_open", &PyRun::is_open)
       .def("_call_in_open_run",
            [](Self self, nb::handle step) { self.p->call_in_open_run(self.h, step); })
-      .def(
-          "__getitem__",
-          [](const PyRun& self, nb::handle name) {
-            return self.open_io().lend(name_of(name), false);
-          },
-          nb::arg("name").none(),
-          "A name's argument for kernels, until the run ends. An empty array's is None.")
+      .def("__getitem__", &PyRun::mem, nb::arg("name").none(),
+           "A name's argument for kernels, until the run ends. An empty array's is None.")
       .def(
           "_rows",
           [](const PyRun& self, nb::handle name) {
