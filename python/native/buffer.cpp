@@ -170,15 +170,7 @@ nb::object refusal_of(PyBuffer& self, unsigned action) {
 }
 
 void release_buffer(PyBuffer& self) {
-  if (!self.buffer) return;
-  self.buffer.unused();
-  try {
-    self.buffer.release([](Buffer last) { last.release(); });
-  } catch (...) {
-    self.clear();
-    throw;
-  }
-  self.clear();
+  if (self.buffer) release_and_clear(self.buffer, self);
 }
 
 }  // namespace

@@ -56,14 +56,7 @@ void release_frame(PyFrame& self) {
   if (!self.frame) return;
   if (self.open_maps > 0)
     throw Error(ZCOPY_ERROR_MAPPED, "the frame is mapped; leave the map's block first");
-  self.frame.unused();
-  try {
-    self.frame.release([](Frame last) { last.release(); });
-  } catch (...) {
-    self.clear();
-    throw;
-  }
-  self.clear();
+  release_and_clear(self.frame, self);
 }
 
 }  // namespace

@@ -17,8 +17,7 @@ std::string plane_name(std::string_view name, size_t index) {
 
 // For a binding that zcopy has let go of.
 void retire(Binding binding) noexcept {
-  if (Loans* later = lasting_loans_at(binding.address)) return later->take(binding.loans);
-  binding.loans.end(binding.hold);
+  retire_loans(binding.loans, binding.address, binding.hold);
 }
 
 void unbind_one(PyIo& self, const std::string& name) {
@@ -84,8 +83,9 @@ void bind_rows(PyIo& self, nb::handle given_name, unsigned direction, nb::handle
                     std::abs(pitch));
       });
     } catch (const Error&) {
-      // No run may have the planes of two pictures.
-      for (size_t plane = 0; i > 0 && plane < ZCOPY_MOST_PLANES; ++plane) {
+      if (i == 0) throw;
+      // Some planes have been replaced, and no run may have the planes of two pictures.
+      for (size_t plane = 0; plane < ZCOPY_MOST_PLANES; ++plane) {
         const std::string other = plane_name(first_name, plane);
         if (self.bound.contains(other)) unbind_one(self, other);
       }

@@ -79,6 +79,14 @@ Loans* lasting_loans_at(const void* address) {
   return to_int(address) - first < lasting.bytes ? &lasting.loans : nullptr;
 }
 
+void retire_loans(Loans& loans, const void* address, nb::handle hold) noexcept {
+  if (Loans* later = lasting_loans_at(address)) {
+    later->take(loans);
+  } else {
+    loans.end(hold);
+  }
+}
+
 void Remembered::add(nb::handle array) {
   forget_dropped_arrays();
   const auto found = std::ranges::find(remembered, array.ptr(), &RememberedArray::array);

@@ -11,6 +11,10 @@ namespace zcopy::python {
 // the loans of that binding go on here.
 Loans* lasting_loans_at(const void* address);
 
+// Call this once zcopy has let go of the memory at `address`, which `hold` keeps. The loans go on
+// with that memory if it lasts, and end otherwise.
+void retire_loans(Loans& loans, const void* address, nb::handle hold) noexcept;
+
 // The arrays that one io or model has been given.
 //
 // A weak reference would not do: NumPy 2.5 frees an array's memory before it clears those. So each

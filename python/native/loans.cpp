@@ -15,6 +15,7 @@ struct LentMem {
   cl_mem mem;
   bool is_destroyed = false;  // Under the table's mutex.
   int holders = 0;            // The Loans that have it.
+  // The last to take it over, which so knows without a search that it has it already.
   const Loans* taken_by = nullptr;
   // Under the quirk miscounted-maps, this has a reference while zcopy may, so that it can still ask
   // about the cl_mem afterwards.
@@ -28,6 +29,7 @@ struct LentMem {
 
 namespace {
 
+// The key in `kept` under which the memory is left.
 constexpr const char* kMemory = "_zcopy_memory";
 
 struct LentTable {
@@ -97,12 +99,14 @@ bool let_go_of(LentMem& lent) {
   return maps > 0;
 }
 
-// Whether no kernel can get the cl_mem any more.
+// Whether no kernel can get the cl_mem any more. If only the record retains it, it is let go of.
 bool is_over(const std::shared_ptr<LentMem>& lent) {
   cl_uint references = 0;
   if (lent->is_retained)
     clGetMemObjectInfo(lent->mem, CL_MEM_REFERENCE_COUNT, sizeof references, &references, nullptr);
-  return (references == 1 && let_go_of(*lent)) || is_destroyed(*lent);
+  if (references != 1) return is_destroyed(*lent);
+  const bool is_never_destroyed = let_go_of(*lent);
+  return is_never_destroyed || is_destroyed(*lent);
 }
 
 // Null unless the program runs under `zcopy check`.
@@ -120,21 +124,21 @@ void tell_checker(const LentMem& lent) {
     ignore(lent.mem, ZCOPY_CHECK_OVERLAPPING_BUFFERS | ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
 }
 
-}  // namespace
-
-void prepare_loans_for(const Workspace& workspace) {
-  // The checker would take a cl_mem that is retained past its replacement for an overlap.
-  may_miscount_maps |= has_quirk(workspace, "miscounted-maps") && checkers_function() == nullptr;
-}
-
+// A pyopencl.Buffer or Image for the handle. It keeps nothing alive.
 nb::object pyopencl_object_of(cl_mem mem) {
-  if (mem == nullptr) return nb::none();
   static nb::handle make;
   if (!make) {
     make =
         nb::object(nb::module_::import_("pyopencl").attr("Buffer").attr("from_int_ptr")).release();
   }
   return make(to_int(mem));
+}
+
+}  // namespace
+
+void prepare_loans_for(const Workspace& workspace) {
+  // The checker would take a cl_mem that is retained past its replacement for an overlap.
+  may_miscount_maps |= has_quirk(workspace, "miscounted-maps") && checkers_function() == nullptr;
 }
 
 nb::object Loans::lend(cl_mem mem, cl_mem base, nb::handle kept) {
@@ -169,10 +173,11 @@ const std::shared_ptr<LentMem>& Loans::record_of(cl_mem base) {
 
 void Loans::take(Loans& other) {
   for (std::shared_ptr<LentMem>& lent : other.lent_) {
-    if (std::exchange(lent->taken_by, this) == this) {
+    if (lent->taken_by == this) {
       --lent->holders;
       continue;
     }
+    lent->taken_by = this;
     // One large array may have a cl_mem for each of many slices, so they are looked at only when
     // the list must grow.
     if (lent_.size() == lent_.capacity()) std::erase_if(lent_, is_over);

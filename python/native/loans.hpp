@@ -11,9 +11,6 @@
 
 namespace zcopy::python {
 
-// A pyopencl.Buffer or Image for the handle, or None for null. It keeps nothing alive.
-nb::object pyopencl_object_of(cl_mem mem);
-
 // Call this for each new workspace.
 void prepare_loans_for(const Workspace& workspace);
 

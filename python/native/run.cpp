@@ -122,7 +122,7 @@ class PyRun {
     io().io.wait_until_alone();
     const std::vector<cl_event> after = handles_of(after_);
     if (ring_ && type.is_none()) return nb::cast<PyRing&>(ring_).submit(io(), after);
-    io().io.get();
+    io().io.get();  // Throws if the io has been released.
     if (type.is(PyExc_KeyboardInterrupt))
       return io().io.without_gil([&](const Io& io) { leave_in_flight(io, after); });
     const Wait wait(io().waiter);

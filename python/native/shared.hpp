@@ -120,4 +120,18 @@ class Shared {
   std::shared_ptr<Calls> calls_;
 };
 
+// Releases the buffer or frame of `owner`. A refusal leaves both as they were. A failure to write
+// back does not: the object is gone all the same, so its owner lets go of the memory.
+template <class Object, class Owner>
+void release_and_clear(Shared<Object>& shared, Owner& owner) {
+  shared.unused();
+  try {
+    shared.release([](Object last) { last.release(); });
+  } catch (...) {
+    owner.clear();
+    throw;
+  }
+  owner.clear();
+}
+
 }  // namespace zcopy::python

@@ -18,10 +18,7 @@ class Operand {
     use_ = std::make_unique<Shared<Buffer>::Use>(shared);
   }
   Operand(Operand&&) noexcept = default;
-  ~Operand() {
-    if (Loans* later = lasting_loans_at(host)) later->take(loans_);
-    loans_.end(hold_);
-  }
+  ~Operand() { retire_loans(loans_, host, hold_); }
 
   zcopy_location location(size_t pitch) const {
     return buffer != nullptr ? zcopy_at_buffer(buffer, 0, pitch) : at(host, pitch);

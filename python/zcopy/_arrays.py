@@ -156,8 +156,7 @@ def rows_of(array: NDArray[Any]) -> tuple[int, int, int]:
 def lasting_owner(source: object) -> NDArray[Any] | None:
     """The array that owns the memory of `source`, and so keeps it in place for as long as it lives.
 
-    A mapping can be closed under an array, and a
-    PyTorch tensor's storage can move.
+    A mapping can be closed under an array, and a PyTorch tensor's storage can move.
     """
     if not isinstance(source, np.ndarray):
         return None

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zcopy import _checks, _native, _pictures
-from zcopy._arrays import held_in_place, memory_of, rows_of
+from zcopy._arrays import held_in_place, rows_of
 from zcopy._buffer import Buffer
+from zcopy._copies import buffer_or_array
 from zcopy._errors import BadValue, Error
 from zcopy._opencl import handle_of
 from zcopy._values import Access, Placement, access_code, buffer_options
@@ -93,20 +94,18 @@ def _form_of_rows(array: NDArray[Any]) -> _PlaneForm:
 def _source_of(memory: object, writable: bool) -> _Source:
     if memory is None:
         return _Source(_PlaneForm())
-    if isinstance(memory, Buffer):
-        if writable and memory._read_only:
-            raise BadValue("the buffer's memory is read-only, and would be written; pass another")
-        return _Source(_PlaneForm(buffer=memory._native), memory._read_only)
     if isinstance(memory, int | np.integer):
         return _Source(_PlaneForm(fd=_checks.descriptor(memory, "a plane's descriptor")))
-    array = memory_of(memory, writable=writable)
-    if not array.size:
+    given = buffer_or_array(memory, writable=writable)
+    if isinstance(given, Buffer):
+        return _Source(_PlaneForm(buffer=given._native), given._read_only)
+    if not given.size:
         raise BadValue("a plane's array is empty; pass the one that has the pixels")
-    form = _form_of_rows(array)
-    has_gaps = not array.flags.c_contiguous
-    element_bytes = array[0, 0].nbytes if array.ndim > 1 else 1
-    kept = held_in_place(memory, array)
-    return _Source(form, not array.flags.writeable, has_gaps, element_bytes, kept)
+    form = _form_of_rows(given)
+    has_gaps = not given.flags.c_contiguous
+    element_bytes = given[0, 0].nbytes if given.ndim > 1 else 1
+    kept = held_in_place(memory, given)
+    return _Source(form, not given.flags.writeable, has_gaps, element_bytes, kept)
 
 
 def _source_of_plane(plane: object, writable: bool) -> _Source:

@@ -1,6 +1,7 @@
 """The planes of PyAV's VideoFrame as arrays. PyAV is never imported."""
 
 import functools
+import math
 import sys
 from typing import Any
 
@@ -45,10 +46,11 @@ def _row_bytes(name: str, width: int) -> tuple[int, ...]:
     if not form.is_planar:
         # Pixels that share their chroma are stored together.
         together = 4 // form.chroma_width(4)
-        return (-(-(width + -width % together) * form.padded_bits_per_pixel // 8),)
+        stored_pixels = math.ceil(width / together) * together
+        return (math.ceil(stored_pixels * form.padded_bits_per_pixel / 8),)
     rows = [0] * (1 + max(component.plane for component in form.components))
     for component in form.components:
-        rows[component.plane] += component.width * -(-component.bits // 8)
+        rows[component.plane] += component.width * math.ceil(component.bits / 8)
     return tuple(rows)
 
 
