@@ -12,8 +12,8 @@ namespace {
 constexpr size_t kRowsShown = 20;
 
 std::string object_text(const Json& object) {
-  return tools::text(word(object, "type"), " of ", object.at("bytes"), " bytes, ",
-                     word(object, "flags"));
+  return tools::text(shown(object, "type"), " of ", object.at("bytes"), " bytes, ",
+                     shown(object, "flags"));
 }
 
 uint64_t total_of(const Json& row) {
@@ -100,21 +100,21 @@ std::string Report::entry_text(const Json& entry) {
     if (!value.empty()) out << "  " << std::left << std::setw(10) << label << value << '\n';
   };
   const uint64_t count = entry.at("count");
-  out << "zcopy check: " << word(entry, "kind") << ": " << word(entry, "what") << " (" << count
+  out << "zcopy check: " << shown(entry, "kind") << ": " << shown(entry, "what") << " (" << count
       << (count == 1 ? " time)\n" : " times)\n");
   line("object:", object_text(entry.at("object")));
   line("made at:", frames_text(entry.at("object").at("created")));
-  line("command:", word(entry, "command"));
-  line("kernel:", word(entry, "kernel"));
-  line("argument:", word(entry, "argument"));
+  line("command:", shown(entry, "command"));
+  line("kernel:", shown(entry, "kernel"));
+  line("argument:", shown(entry, "argument"));
   line("where:", frames_text(entry.at("where")));
   if (entry.contains("other")) {
     const Json& other = entry.at("other");
-    const std::string kernel = word(other, "kernel");
-    line("against:", tools::text(word(other, "command"), kernel.empty() ? "" : " of ", kernel,
+    const std::string kernel = shown(other, "kernel");
+    line("against:", tools::text(shown(other, "command"), kernel.empty() ? "" : " of ", kernel,
                                  " at ", frames_text(other.at("where"))));
   }
-  line("fix:", word(entry, "fix"));
+  line("fix:", shown(entry, "fix"));
   return out.str();
 }
 
@@ -131,9 +131,10 @@ std::string Report::text(bool findings_shown) const {
   if (!notes_.rows.empty()) out += "zcopy check: notes, which are not failures\n";
   for (size_t i = 0; i < std::min(notes_.rows.size(), kRowsShown); ++i) {
     const Json& note = notes_.rows[i];
-    out += tools::text("  ", word(note, "kind"), " (x", note.at("count"), "): ", word(note, "what"),
-                       ". ", word(note, "fix"), "\n    ", object_text(note.at("object")),
-                       ", made at ", frames_text(note.at("object").at("created")), '\n');
+    out +=
+        tools::text("  ", shown(note, "kind"), " (x", note.at("count"), "): ", shown(note, "what"),
+                    ". ", shown(note, "fix"), "\n    ", object_text(note.at("object")),
+                    ", made at ", frames_text(note.at("object").at("created")), '\n');
   }
   return tools::text(
       out, left_out(notes_.rows.size()), traffic_text(traffic_.rows), "zcopy check: saw ",

@@ -12,6 +12,7 @@ namespace {
 
 using tools::Json;
 using watch::counted;
+using watch::shown;
 using watch::word;
 
 constexpr size_t kSitesShown = 20;
@@ -55,31 +56,31 @@ std::string advice_text(const Json& report) {
   double seconds = 0;
   double saved = 0;
   size_t unwatched = 0;
-  size_t shown = 0;
+  size_t sites = 0;
   for (const Json& transfer : transfers) {
     seconds += transfer.at("seconds").get<double>();
     saved += saving_of(transfer);
     unwatched += transfer.at("transfer") == "download" && transfer.at("sampled_bytes") == 0 ? 1 : 0;
-    if (++shown > kSitesShown) continue;
-    out << "zcopy advise: " << word(transfer, "command") << ": "
+    if (++sites > kSitesShown) continue;
+    out << "zcopy advise: " << shown(transfer, "command") << ": "
         << counted(transfer.at("count"), "transfer", "transfers") << ", "
         << tools::size_text(transfer.at("bytes")) << ", " << time_text(transfer.at("seconds"))
         << "\n  where:    " << watch::frames_text(transfer.at("where")) << '\n';
     if (const Json& advice = transfer.at("advice"); !advice.is_null()) {
-      out << "  cause:    " << word(advice, "kind") << ": " << word(advice, "what")
-          << "\n  change:   " << word(advice, "change") << "\n  saves:    about "
+      out << "  cause:    " << shown(advice, "kind") << ": " << shown(advice, "what")
+          << "\n  change:   " << shown(advice, "change") << "\n  saves:    about "
           << time_text(saving_of(transfer)) << '\n';
     }
   }
-  if (shown > kSitesShown)
-    out << "zcopy advise: ... and " << shown - kSitesShown << " more, which --json lists\n";
+  if (sites > kSitesShown)
+    out << "zcopy advise: ... and " << sites - kSitesShown << " more, which --json lists\n";
   if (unwatched > 0) {
     out << "zcopy advise: at " << counted(unwatched, "call site", "call sites")
         << ", it could not tell whether downloads were read\n";
   }
   for (const auto& [device, reason] : report.at("untried_devices").items()) {
-    out << "zcopy advise: no faster route was tried on " << device << ": "
-        << reason.get<std::string>() << '\n';
+    out << "zcopy advise: no faster route was tried on " << tools::printable(device) << ": "
+        << tools::printable(reason.get<std::string>()) << '\n';
   }
   out << "zcopy advise: saw " << counted(report.at("launches"), "launch", "launches") << " and "
       << counted(report.at("objects"), "memory object", "memory objects")

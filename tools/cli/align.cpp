@@ -59,8 +59,8 @@ int align(const std::string& source, const std::string& target) {
   file.reset();
   copy.sync();
   copy.commit();
-  std::cout << target << ": " << contents.tensors.size() << " tensors, " << tools::size_text(bytes)
-            << '\n';
+  std::cout << tools::printable(target) << ": " << contents.tensors.size() << " tensors, "
+            << tools::size_text(bytes) << '\n';
   return 0;
 }
 

@@ -68,7 +68,7 @@ int run_program(const char* command, std::vector<std::string> words, const Varia
   pid_t child = 0;
   if (const int error = posix_spawnp(&child, words[0].c_str(), nullptr, nullptr,
                                      pointers_to(words).data(), pointers_to(environment).data())) {
-    std::cerr << "zcopy " << command << ": cannot run '" << words[0] << "' ("
+    std::cerr << "zcopy " << command << ": cannot run '" << tools::printable(words[0]) << "' ("
               << std::strerror(error) << "); give the path of an executable file\n";
     return kCannotRun;
   }

@@ -5,6 +5,7 @@
 #include "bench/options.hpp"
 #include "cli/commands.hpp"
 #include "common/opencl.hpp"
+#include "common/text.hpp"
 #include "os/os.hpp"
 
 namespace zcopy::cli {
@@ -110,6 +111,9 @@ int dispatch(int argc, char** argv) {
   CLI::App app("OpenCL kernels on memory that you already own", "zcopy");
   app.set_version_flag("--version", zcopy_version());
   app.require_subcommand(1);
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return tools::printable(error.what()) + "\nRun with --help for more information.\n";
+  });
 
   RunArguments run_arguments;
   bench::Settings bench_settings;
@@ -172,6 +176,16 @@ int dispatch(int argc, char** argv) {
                                            : run_kernel(device, run_arguments);
 }
 
+// The compiler quotes the source. Its lines are indented, so that none can pass for one of ours.
+void print_build_error(const tools::BuildError& error) {
+  std::istringstream lines(error.what());
+  const char* prefix = "zcopy: ";
+  for (std::string line; std::getline(lines, line); prefix = "  ") {
+    if (line.ends_with('\r')) line.pop_back();
+    std::cerr << prefix << tools::printable(line) << '\n';
+  }
+}
+
 }  // namespace
 }  // namespace zcopy::cli
 
@@ -185,8 +199,11 @@ int main(int argc, char** argv) {
     std::cerr << "zcopy: " << error.what() << " failed with "
               << zcopy_opencl_error_name(error.err())
               << "; try another --device, or smaller data\n";
+  } catch (const zcopy::tools::BuildError& error) {
+    zcopy::cli::print_build_error(error);
   } catch (const std::exception& error) {
-    std::cerr << "zcopy: " << error.what() << '\n';
+    // Messages quote paths and names as they are, and rely on this.
+    std::cerr << "zcopy: " << zcopy::tools::printable(error.what()) << '\n';
   }
   return zcopy::cli::kFailure;
 }

@@ -93,7 +93,7 @@ Json describe(size_t index, cl_device_id id) {
 
 void print(const Json& device) {
   const auto field = [](const Json& object, const char* key) {
-    return object[key].get<std::string>();
+    return tools::printable(object[key].get<std::string>());
   };
   std::cout << device["index"] << ": " << field(device, "name") << " (" << field(device, "type")
             << ", " << field(device, "platform") << ", driver " << field(device, "driver")

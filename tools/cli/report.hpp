@@ -5,6 +5,8 @@
 #include <iostream>
 #include <zcopy/zcopy.hpp>
 
+#include "common/text.hpp"
+
 namespace zcopy::cli {
 
 inline Workspace open_workspace(const std::string& device, WorkspaceOptions options = {}) {
@@ -15,8 +17,8 @@ inline Workspace open_workspace(const std::string& device, WorkspaceOptions opti
 }
 
 inline void print_placement(const std::string& label, const Placement& where) {
-  std::cout << label << ": " << zcopy_placement_name(where.placement) << " (" << where.reason
-            << ")\n";
+  std::cout << tools::printable(label) << ": " << zcopy_placement_name(where.placement) << " ("
+            << where.reason << ")\n";
 }
 
 inline void print_traffic(const zcopy_counters& before, const zcopy_counters& after) {
@@ -42,7 +44,7 @@ inline void print_tuning(const Tuning& tuning,
       std::cout << separator << label << ' ' << zcopy_placement_name(trial.placements.at(name));
       separator = ", ";
     }
-    if (!trial.failure.empty()) std::cout << ": " << trial.failure;
+    if (!trial.failure.empty()) std::cout << ": " << tools::printable(trial.failure);
     std::cout << (trial.placements == tuning.placements ? "  (kept)\n" : "\n");
   }
 }

@@ -25,7 +25,8 @@ constexpr int kHung = 65;
   size_t failures = 0;
   const zcopy_status status = zcopy_selftest(arguments.resume.c_str(), &options, &failures);
   const bool hung = status == ZCOPY_ERROR_COMMAND_FAILED;
-  if (status != ZCOPY_OK && !hung) std::cerr << "zcopy: " << zcopy_last_error() << std::endl;
+  if (status != ZCOPY_OK && !hung)
+    std::cerr << "zcopy: " << tools::printable(zcopy_last_error()) << std::endl;
   std::_Exit(status == ZCOPY_OK ? kWhole : hung ? kHung : kRefused);
 }
 
@@ -49,7 +50,10 @@ int selftest(const std::string& device, const SelftestArguments& arguments) {
                            tools::text(arguments.step_seconds), "--device", device});
     const std::string longer = contents_of(journal);
     if (longer.size() == report.size()) break;
-    std::cout << longer.substr(report.size()) << std::flush;
+    std::istringstream lines(longer.substr(report.size()));
+    // A step that crashed has left its line open, and the next process ends it.
+    for (std::string line; std::getline(lines, line);)
+      std::cout << tools::printable(line) << (lines.eof() ? "" : "\n") << std::flush;
     report = longer;
   }
   fs::remove_all(folder);

@@ -145,8 +145,9 @@ void check_array(const Parameter& parameter, const std::string& path, const npy:
   }
   const npy::Type& type = *header.type;
   if (parameter.scalar.empty()) {
-    std::cerr << "zcopy: note: " << parameter.description() << " is not a built-in type, so "
-              << path << " is not checked against it\n";
+    std::cerr << "zcopy: note: " << tools::printable(parameter.description())
+              << " is not a built-in type, so " << tools::printable(path)
+              << " is not checked against it\n";
     return;
   }
   const bool fits =

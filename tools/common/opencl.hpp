@@ -17,6 +17,11 @@ inline cl::CommandQueue queue_of(const Workspace& workspace) {
   return cl::CommandQueue(workspace.queue(), true);
 }
 
+// The only error whose text has several lines.
+struct BuildError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 // Throws with the compiler's log if the source does not build.
 inline cl::Program build_program(const Workspace& workspace, const std::string& source,
                                  const std::string& options = "") {
@@ -24,9 +29,9 @@ inline cl::Program build_program(const Workspace& workspace, const std::string& 
   cl::Program program(context_of(workspace), source);
   if (const cl_int code =
           clBuildProgram(program(), 1, &device(), options.c_str(), nullptr, nullptr)) {
-    throw std::runtime_error(std::string("the kernel does not compile (") +
-                             zcopy_opencl_error_name(code) + "); the compiler says:\n" +
-                             program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device));
+    throw BuildError(std::string("the kernel does not compile (") + zcopy_opencl_error_name(code) +
+                     "); the compiler says:\n" +
+                     program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device));
   }
   return program;
 }

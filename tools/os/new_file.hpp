@@ -44,7 +44,7 @@ class NewFile {
     std::filesystem::rename(temporary_, path_);
     temporary_.clear();
     if (was_link) {
-      std::cerr << "zcopy: " << path_.string()
+      std::cerr << "zcopy: " << tools::printable(path_.string())
                 << " was a link, and is now a file of its own; the link's target is unchanged\n";
     }
   }

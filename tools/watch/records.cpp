@@ -46,10 +46,14 @@ void Table::merge(const Json& key, Json record) {
   }
 }
 
+std::string shown(const Json& object, const char* key) {
+  return tools::printable(word(object, key));
+}
+
 std::string frames_text(const Json& frames) {
   std::string result;
   for (const Json& frame : frames)
-    result += (result.empty() ? "" : " < ") + frame.get<std::string>();
+    result += (result.empty() ? "" : " < ") + tools::printable(frame.get<std::string>());
   return result;
 }
 
