@@ -46,6 +46,12 @@ add_library(slow_clock MODULE support/slow_clock.cpp)
 target_compile_options(slow_clock PRIVATE -fno-sanitize=all)
 target_link_options(slow_clock PRIVATE -fno-sanitize=all)
 
+add_library(file_faults MODULE support/file_faults.cpp)
+set_target_properties(file_faults PROPERTIES CXX_VISIBILITY_PRESET default)
+target_link_libraries(file_faults PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(file_faults PRIVATE -fno-sanitize=all)
+target_link_options(file_faults PRIVATE -fno-sanitize=all)
+
 set(layer OPENCL_LAYERS=$<TARGET_FILE:zcopy_test_layer>)
 set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})
 set(old_and_slow ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=old-and-slow ${layer})

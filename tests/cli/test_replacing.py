@@ -1,6 +1,8 @@
 """What happens to a file that `zcopy align` or `zcopy run` replaces."""
 
 import os
+import resource
+import signal
 import stat
 import struct
 import subprocess
@@ -25,6 +27,69 @@ def update(request, tmp_path):
         np.save(file, np.zeros(4, np.int32))
     (tmp_path / "k.cl").write_text("kernel void k(global int* y) { y[get_global_id(0)] = 1; }")
     return lambda name: ["run", "k.cl", "--inout", name]
+
+
+@pytest.fixture
+def faults(build):
+    """The environment for tests/support/file_faults.cpp."""
+    return {
+        "LD_PRELOAD": str(next(build.glob("lib*/libfile_faults.so"))),
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("step", "sent", "status"),
+    [
+        ("RESERVE", signal.SIGINT, -signal.SIGINT),
+        ("RESERVE", signal.SIGKILL, -signal.SIGKILL),
+        ("SYNC", signal.SIGTERM, 128 + signal.SIGTERM),
+        ("SYNC", signal.SIGKILL, -signal.SIGKILL),
+    ],
+)
+def test_signal_leaves_nothing(zcopy, update, faults, tmp_path, step, sent, status):
+    def hear_ctrl_c():  # A shell's background job ignores it.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    before = contents(tmp_path)
+    environment = {**faults, f"ZCOPY_TEST_SIGNAL_AT_{step}": str(sent.value)}
+    zcopy(*update("data"), env=environment, status=status, preexec_fn=hear_ctrl_c)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("step", ["RESERVE", "SYNC", "RENAME"])
+@pytest.mark.parametrize("system", [{}, {"ZCOPY_TEST_NO_TMPFILE": "1"}], ids=["unnamed", "named"])
+def test_signal_removes_a_temporary_name(build, update, faults, tmp_path, step, system):
+    before = contents(tmp_path)
+    sent = {f"ZCOPY_TEST_SIGNAL_AT_{step}": str(signal.SIGTERM.value)}
+    command = [build / "bin/zcopy", *update("data")]
+    environment = {**os.environ, **faults, **system, **sent}
+    result = subprocess.run(command, cwd=tmp_path, env=environment, check=False)
+    assert result.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM)
+    assert contents(tmp_path) == before
+
+
+def test_file_system_without_unnamed_files(zcopy, update, faults, tmp_path):
+    before = contents(tmp_path)
+    zcopy(*update("data"), env={**faults, "ZCOPY_TEST_NO_TMPFILE": "1"})
+    after = contents(tmp_path)
+    assert after.keys() == before.keys()
+    assert after["data"] != before["data"]
+
+
+@pytest.mark.parametrize("system", [{}, {"ZCOPY_TEST_NO_TMPFILE": "1"}], ids=["unnamed", "named"])
+def test_limit_on_file_sizes_is_named(zcopy, update, faults, tmp_path, system):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    before = contents(tmp_path)
+    result = zcopy(*update("data"), env={**faults, **system}, status=1, preexec_fn=limit)
+    assert "ulimit -f" in result.stderr
+    assert contents(tmp_path) == before
 
 
 def test_link_is_replaced_and_its_target_kept(zcopy, update, tmp_path):

@@ -52,7 +52,7 @@ int align(const std::string& source, const std::string& target) {
   if (bytes > PTRDIFF_MAX) file->refuse("is too large for this system; align it on a 64-bit one");
 
   os::NewFile copy(weights::path_of(target), static_cast<size_t>(bytes));
-  const auto guard = os::guard_against_crashes({copy.temporary_path()});
+  const auto guard = os::guard_against_crashes();
   aligned->read(copy.data(), bytes);
   // Windows cannot replace a file that is open.
   aligned.reset();

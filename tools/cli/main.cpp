@@ -190,6 +190,7 @@ void print_build_error(const tools::BuildError& error) {
 }  // namespace zcopy::cli
 
 int main(int argc, char** argv) {
+  zcopy::os::prepare_process();
   try {
     std::vector<std::string> words = zcopy::os::arguments(argc, argv);
     std::vector<char*> pointers(words.size());

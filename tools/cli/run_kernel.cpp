@@ -268,7 +268,6 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
 
   const auto limit = cl::Device(workspace.device(), true).getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
   std::deque<npy::Output> outputs;
-  std::vector<const char*> unfinished;
   std::vector<Buffer> images;
   Io io(workspace);
   for (Array& array : arrays) {
@@ -282,7 +281,6 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
       layout = image_layout(array.path, array.header, arguments.integer_images, source);
     if (array.is_written) {
       const npy::Output& output = outputs.emplace_back(array.path, array.header);
-      unfinished.push_back(output.temporary_path());
       array.data = output.elements();
       if (array.input != nullptr) std::copy_n(array.input->data(), bytes, array.data);
     } else if (!array.parameter->is_const) {
@@ -305,7 +303,7 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
   set_placements(io, arrays, arguments.placements);
   zcopy_counters before = ZCOPY_COUNTERS_INIT;
   {
-    const auto guard = os::guard_against_crashes(unfinished);
+    const auto guard = os::guard_against_crashes();
     const Launch launch{workspace, user.kernel, arrays, global, local};
     if (arguments.tune) {
       tune(io, launch);

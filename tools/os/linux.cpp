@@ -11,8 +11,10 @@
 #include <csignal>
 #include <cstring>
 #include <optional>
+#include <random>
 
 #include "common/text.hpp"
+#include "os/draft.hpp"
 #include "os/os.hpp"
 
 namespace zcopy::os {
@@ -81,28 +83,86 @@ void give_rights(int fd, const Rights& rights) {
   fchmod(fd, rights.mode);
 }
 
-mode_t mode_of_new_files() {
-  const mode_t mask = umask(0);
-  umask(mask);
-  return 0666 & ~mask;
+void say(std::string_view message) {
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, message.data(), message.size());
 }
 
-std::atomic<const std::vector<const char*>*> guarded_paths;
+// A signal that is ignored, as under nohup, stays so. Returns the earlier action.
+struct sigaction catch_signal(int signal, void (*handler)(int)) {
+  struct sigaction old {};
+  sigaction(signal, nullptr, &old);
+  if (old.sa_handler == SIG_IGN) return old;
+  struct sigaction action {};
+  action.sa_handler = handler;
+  sigfillset(&action.sa_mask);
+  sigaction(signal, &action, nullptr);
+  return old;
+}
 
-void clean_up(int signal) {
+// The list only grows, so that a handler on any thread may walk it.
+struct TemporaryName {
+  std::string path;
+  const TemporaryName* next;
+};
+std::atomic<const TemporaryName*> temporary_names;
+
+void remove_temporary_names() {
+  for (const TemporaryName* name = temporary_names; name != nullptr; name = name->next)
+    unlink(name->path.c_str());
+}
+
+void remove_names_and_die(int signal) {
+  remove_temporary_names();
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+}
+
+// A name that no file has yet. Whatever gets it is removed if the process is ended, but for
+// SIGKILL.
+std::string temporary_name_beside(const std::filesystem::path& place) {
+  // A driver's compiler may call exit.
+  if (temporary_names == nullptr) std::atexit(remove_temporary_names);
+  std::random_device random;
+  std::string path = place.parent_path() / tools::text(".zcopy-", std::hex, random(), random());
+  temporary_names = new TemporaryName{path, temporary_names};
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM, SIGHUP, SIGQUIT,
+                           SIGPIPE, SIGALRM, SIGXCPU, SIGUSR1, SIGUSR2}) {
+    catch_signal(signal, remove_names_and_die);
+  }
+  return path;
+}
+
+std::string link_to(int fd) { return tools::text("/proc/self/fd/", fd); }
+
+// Returns -1 if the file system has no such files, or if it could not be given a name later.
+int open_unnamed(const std::filesystem::path& folder, mode_t mode) {
+  if (access("/proc/self/fd", F_OK) != 0) return -1;
+  return open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+}
+
+// Doing this first makes a full disk an error, not a signal in the middle of the kernel.
+void reserve(int fd, size_t bytes) {
+  const int error = posix_fallocate(fd, 0, static_cast<off_t>(bytes));
+  if (error == EFBIG) {
+    refuse("a file of ", bytes,
+           " bytes is too large here; raise `ulimit -f`, or use another file system");
+  }
+  if (error != 0)
+    refuse("there is no room for ", bytes, " bytes (", std::strerror(error), "); free some space");
+}
+
+void explain_and_exit(int signal) {
   // Several of the driver's threads may crash at once; the first one ends the process.
-  const auto* paths = guarded_paths.exchange(nullptr);
-  while (paths == nullptr) pause();
-  for (const char* path : *paths) unlink(path);
+  static std::atomic_flag is_ending;
+  while (is_ending.test_and_set()) pause();
+  remove_temporary_names();
   const bool crashed =
       signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGABRT;
-  const std::string_view message = crashed ? kCrashed : kInterrupted;
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, message.data(), message.size());
+  say(crashed ? kCrashed : kInterrupted);
   _exit(crashed ? 1 : 128 + signal);
 }
 
 struct Guard {
-  std::vector<const char*> unfinished;
   std::vector<std::pair<int, struct sigaction>> replaced;
 
   ~Guard() {
@@ -146,27 +206,69 @@ bool names_open_stream(const std::filesystem::path& path) {
   return false;
 }
 
-Mapping create_beside(const std::filesystem::path& path, size_t bytes, std::string& temporary) {
-  const std::optional<Rights> rights = rights_to_keep(path);
-  std::string name = path.parent_path() / ".zcopy-XXXXXX";
-  const Descriptor file(mkstemp(name.data()));
-  if (file.fd < 0)
-    refuse("it cannot be created (", std::strerror(errno), "); name a file in a writable folder");
-  temporary = std::move(name);
-  if (rights) {
-    give_rights(file.fd, *rights);
-  } else {
-    fchmod(file.fd, mode_of_new_files());
+struct Draft::State {
+  std::filesystem::path place;
+  Descriptor file{-1};
+  std::string temporary;  // Empty while the file has no name.
+  Mapping mapping;
+
+  ~State() {
+    if (!temporary.empty()) unlink(temporary.c_str());
   }
-  // Reserving the blocks now makes a full disk an error, not a signal in the middle of the kernel.
-  if (const int error = posix_fallocate(file.fd, 0, static_cast<off_t>(bytes)))
-    refuse("there is no room for ", bytes, " bytes (", std::strerror(error), "); free some space");
-  return map_file(file.fd, bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
+};
+
+Draft::Draft(const std::filesystem::path& place, size_t bytes) : state_(std::make_unique<State>()) {
+  state_->place = place;
+  const std::optional<Rights> rights = rights_to_keep(place);
+  const mode_t mode = rights ? 0600 : 0666;
+  int& fd = state_->file.fd;
+  fd = open_unnamed(place.parent_path(), mode);
+  if (fd < 0) {
+    state_->temporary = temporary_name_beside(place);
+    fd = open(state_->temporary.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+  }
+  if (fd < 0)
+    refuse("it cannot be created (", std::strerror(errno), "); name a file in a writable folder");
+  if (rights) give_rights(fd, *rights);
+  reserve(fd, bytes);
+  state_->mapping = map_file(fd, bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
 }
 
-void write_to_disk(const Mapping& mapping) {
-  if (msync(mapping.get(), mapping.get_deleter().bytes, MS_SYNC) != 0)
+Draft::~Draft() = default;
+
+char* Draft::data() const { return state_->mapping.get(); }
+
+void Draft::write_to_disk() const {
+  if (msync(data(), state_->mapping.get_deleter().bytes, MS_SYNC) != 0)
     refuse("it cannot be written (", std::strerror(errno), "); check the disk");
+}
+
+void Draft::take_place() {
+  state_->mapping.reset();
+  const auto link_as = [&](const char* name) {
+    return linkat(AT_FDCWD, link_to(state_->file.fd).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) ==
+           0;
+  };
+  const auto fail = [] {
+    refuse("it cannot be given its name (", std::strerror(errno), "); check its folder");
+  };
+  if (state_->temporary.empty()) {
+    if (link_as(state_->place.c_str())) return;
+    // A link cannot replace a file.
+    state_->temporary = temporary_name_beside(state_->place);
+    if (!link_as(state_->temporary.c_str())) fail();
+  }
+  if (rename(state_->temporary.c_str(), state_->place.c_str()) != 0) fail();
+}
+
+void prepare_process() {
+  // Otherwise the next file to be opened would get the stream's number, and its text. A program
+  // that we start finds the stream closed, as we did.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+  // Unlike SIG_IGN, a handler is not passed on to a program that we start.
+  catch_signal(SIGXFSZ, [](int) {});
 }
 
 std::vector<std::string> arguments(int argc, char** argv) { return {argv, argv + argc}; }
@@ -185,20 +287,10 @@ int run_self(const std::vector<std::string>& words) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-std::shared_ptr<void> guard_against_crashes(std::vector<const char*> unfinished) {
+std::shared_ptr<void> guard_against_crashes() {
   auto guard = std::make_shared<Guard>();
-  guard->unfinished = std::move(unfinished);
-  guarded_paths = &guard->unfinished;
-  struct sigaction action {};
-  action.sa_handler = clean_up;
-  sigfillset(&action.sa_mask);
-  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction old {};
-    sigaction(signal, nullptr, &old);
-    if (old.sa_handler == SIG_IGN) continue;
-    guard->replaced.emplace_back(signal, old);
-    sigaction(signal, &action, nullptr);
-  }
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM, SIGHUP})
+    guard->replaced.emplace_back(signal, catch_signal(signal, explain_and_exit));
   return guard;
 }
 

@@ -1,48 +1,35 @@
-// A file that is built under a temporary name beside its place, and takes that place only when it
-// is whole.
+// A file that takes its place only when it is whole. Until then, nothing of it outlives the
+// process.
 //
 // If the place is a link, the link is replaced and its target keeps its bytes. The target may have
 // other users, and a cache such as Hugging Face's names it by its hash.
 #pragma once
 
 #include <iostream>
+#include <optional>
 
 #include "common/text.hpp"
+#include "os/draft.hpp"
 #include "os/os.hpp"
 
 namespace zcopy::os {
 
 class NewFile {
  public:
-  NewFile(const std::filesystem::path& path, size_t bytes) {
-    try {
-      path_ = place_of(path);
-      mapping_ = create_beside(path_, bytes, temporary_);
-    } catch (const std::runtime_error& error) {
-      discard();
-      tools::refuse(path.string(), ": ", error.what());
-    }
+  NewFile(const std::filesystem::path& path, size_t bytes) : path_(path) {
+    naming_the_path([&] { draft_.emplace(place_of(path), bytes); });
   }
-  NewFile(const NewFile&) = delete;
-  ~NewFile() { discard(); }
 
   // The file's own pages, which start as zeros.
-  char* data() const { return mapping_.get(); }
-  const char* temporary_path() const { return temporary_.c_str(); }
+  char* data() const { return draft_->data(); }
 
   // Puts the data on the disk. Do this for every file before committing any.
   void sync() const {
-    try {
-      write_to_disk(mapping_);
-    } catch (const std::runtime_error& error) {
-      tools::refuse(path_.string(), ": ", error.what());
-    }
+    naming_the_path([&] { draft_->write_to_disk(); });
   }
   void commit() {
-    mapping_.reset();
-    const bool was_link = std::filesystem::is_symlink(path_);
-    std::filesystem::rename(temporary_, path_);
-    temporary_.clear();
+    const bool was_link = std::filesystem::is_symlink(place_of(path_));
+    naming_the_path([&] { draft_->take_place(); });
     if (was_link) {
       std::cerr << "zcopy: " << tools::printable(path_.string())
                 << " was a link, and is now a file of its own; the link's target is unchanged\n";
@@ -57,15 +44,17 @@ class NewFile {
     return std::filesystem::weakly_canonical(whole.parent_path()) / whole.filename();
   }
 
-  void discard() {
-    mapping_.reset();
-    std::error_code ignored;
-    if (!temporary_.empty()) std::filesystem::remove(temporary_, ignored);
+  template <class Step>
+  void naming_the_path(const Step& step) const {
+    try {
+      step();
+    } catch (const std::runtime_error& error) {
+      tools::refuse(path_.string(), ": ", error.what());
+    }
   }
 
   std::filesystem::path path_;
-  std::string temporary_;
-  Mapping mapping_;
+  std::optional<Draft> draft_;
 };
 
 }  // namespace zcopy::os

@@ -23,10 +23,9 @@ Mapping map_zeros(size_t bytes);
 // Whether the path stands for something that a process has open, as /dev/stdout does.
 bool names_open_stream(const std::filesystem::path& path);
 
-// A new file of zeros that is to replace `path`, with room reserved. Its name goes to `temporary`
-// as soon as it exists. On Linux it has the owner, group and rights of what it replaces.
-Mapping create_beside(const std::filesystem::path& path, size_t bytes, std::string& temporary);
-void write_to_disk(const Mapping& mapping);
+// Call it first. A write to a closed standard stream, or beyond the limit on file sizes, is then
+// an error like any other.
+void prepare_process();
 
 // In UTF-8.
 std::vector<std::string> arguments(int argc, char** argv);
@@ -36,8 +35,8 @@ std::vector<std::string> arguments(int argc, char** argv);
 int run_self(const std::vector<std::string>& words);
 
 // On a CPU a faulty kernel crashes the process. While the result lives, a crash or an interrupt
-// removes the unfinished files and says what happened. The paths must outlive it.
-[[nodiscard]] std::shared_ptr<void> guard_against_crashes(std::vector<const char*> unfinished);
+// says what happened, and that no output was written.
+[[nodiscard]] std::shared_ptr<void> guard_against_crashes();
 
 inline constexpr std::string_view kCrashed =
     "zcopy: the kernel crashed, and no output was written; check that it stays inside its arrays, "

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "common/text.hpp"
+#include "os/draft.hpp"
 #include "os/os.hpp"
 
 namespace zcopy::os {
@@ -43,21 +44,21 @@ Mapping map_file(HANDLE file, uint64_t bytes, DWORD protection, DWORD access) {
   return {static_cast<char*>(view), Unmap{static_cast<size_t>(bytes)}};
 }
 
-std::vector<const char*> guarded_paths;
+// Unlike FILE_FLAG_DELETE_ON_CLOSE, this can be taken back. It cannot be set on a mapped file.
+bool set_removed_on_close(HANDLE file, bool removed) {
+  FILE_DISPOSITION_INFO disposition{static_cast<BOOLEAN>(removed)};
+  return SetFileInformationByHandle(file, FileDispositionInfo, &disposition, sizeof disposition) !=
+         0;
+}
 
-// Windows removes a mapped file only if that is asked for as it is opened.
-[[noreturn]] void clean_up(std::string_view message, UINT status) {
-  for (const char* path : guarded_paths) {
-    CreateFileW(from_utf8(path).c_str(), DELETE, kShareAll, nullptr, OPEN_EXISTING,
-                FILE_FLAG_DELETE_ON_CLOSE, nullptr);
-  }
+[[noreturn]] void explain_and_exit(std::string_view message, UINT status) {
   std::fwrite(message.data(), 1, message.size(), stderr);
   std::fflush(stderr);
   for (;;) TerminateProcess(GetCurrentProcess(), status);
 }
 
-BOOL WINAPI on_interrupt(DWORD /*kind*/) { clean_up(kInterrupted, 130); }
-LONG WINAPI on_crash(EXCEPTION_POINTERS* /*details*/) { clean_up(kCrashed, 1); }
+BOOL WINAPI on_interrupt(DWORD /*kind*/) { explain_and_exit(kInterrupted, 130); }
+LONG WINAPI on_crash(EXCEPTION_POINTERS* /*details*/) { explain_and_exit(kCrashed, 1); }
 
 // As the C runtime reads it back: backslashes are doubled where a quote follows them.
 std::wstring as_one_argument(const std::wstring& word) {
@@ -93,24 +94,56 @@ Mapping map_zeros(size_t bytes) {
 
 bool names_open_stream(const fs::path& /*path*/) { return false; }
 
-Mapping create_beside(const fs::path& path, size_t bytes, std::string& temporary) {
-  if (fs::exists(path) && !fs::is_regular_file(path))
+struct Draft::State {
+  fs::path place;
+  fs::path temporary;
+  Handle file{nullptr, CloseHandle};
+  Mapping mapping;
+};
+
+Draft::Draft(const fs::path& place, size_t bytes) : state_(std::make_unique<State>()) {
+  if (fs::exists(place) && !fs::is_regular_file(place))
     refuse("it is not a regular file; name a file to write");
-  const fs::path name =
-      path.parent_path() / tools::text(".zcopy-", std::random_device()(), GetCurrentProcessId());
-  const Handle file(CreateFileW(name.c_str(), GENERIC_READ | GENERIC_WRITE, kShareAll, nullptr,
-                                CREATE_NEW, 0, nullptr),
-                    CloseHandle);
-  if (file.get() == INVALID_HANDLE_VALUE)
+  state_->place = place;
+  state_->temporary =
+      place.parent_path() / tools::text(".zcopy-", std::random_device()(), GetCurrentProcessId());
+  HANDLE file = CreateFileW(state_->temporary.c_str(), GENERIC_READ | GENERIC_WRITE | DELETE,
+                            kShareAll, nullptr, CREATE_NEW, 0, nullptr);
+  if (file == INVALID_HANDLE_VALUE)
     refuse("it cannot be created (", last_error(), "); name a file in a writable folder");
-  temporary = to_utf8(name);
-  return map_file(file.get(), bytes, PAGE_READWRITE, FILE_MAP_WRITE);
+  state_->file.reset(file);
+  if (!set_removed_on_close(file, true)) {
+    const std::string cause = last_error();
+    DeleteFileW(state_->temporary.c_str());
+    refuse("it cannot be made temporary (", cause, "); name a file on an ordinary disk");
+  }
+  state_->mapping = map_file(file, bytes, PAGE_READWRITE, FILE_MAP_WRITE);
 }
 
-void write_to_disk(const Mapping& mapping) {
-  if (FlushViewOfFile(mapping.get(), 0) == 0)
+Draft::~Draft() = default;
+
+char* Draft::data() const { return state_->mapping.get(); }
+
+void Draft::write_to_disk() const {
+  // The first only starts the writes.
+  if (FlushViewOfFile(data(), 0) == 0 || FlushFileBuffers(state_->file.get()) == 0)
     refuse("it cannot be written (", last_error(), "); check the disk");
 }
+
+void Draft::take_place() {
+  state_->mapping.reset();
+  if (!set_removed_on_close(state_->file.get(), false))
+    refuse("it cannot be kept (", last_error(), "); check the disk");
+  state_->file.reset();
+  const DWORD how = MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH;
+  if (MoveFileExW(state_->temporary.c_str(), state_->place.c_str(), how) == 0) {
+    const std::string cause = last_error();
+    DeleteFileW(state_->temporary.c_str());
+    refuse("it cannot be given its name (", cause, "); close the programs that use it");
+  }
+}
+
+void prepare_process() {}
 
 std::vector<std::string> arguments(int /*argc*/, char** /*argv*/) {
   int count = 0;
@@ -132,8 +165,7 @@ int run_self(const std::vector<std::string>& words) {
   return status >= 0 && status < 128 ? static_cast<int>(status) : 255;
 }
 
-std::shared_ptr<void> guard_against_crashes(std::vector<const char*> unfinished) {
-  guarded_paths = std::move(unfinished);
+std::shared_ptr<void> guard_against_crashes() {
   SetConsoleCtrlHandler(on_interrupt, TRUE);
   return {nullptr, [before = SetUnhandledExceptionFilter(on_crash)](void*) {
             SetConsoleCtrlHandler(on_interrupt, FALSE);
