@@ -4,6 +4,7 @@
 
 #include "bench/options.hpp"
 #include "cli/commands.hpp"
+#include "cli/standard_output.hpp"
 #include "common/opencl.hpp"
 #include "common/text.hpp"
 #include "os/os.hpp"
@@ -163,8 +164,10 @@ int dispatch(int argc, char** argv) {
     arguments.device = device;
     return arguments;
   };
-  if (*check_command) return run_check(complete(*check_command, check_arguments));
-  if (*advise_command) return run_advise(complete(*advise_command, advise_arguments));
+  // These two report on standard error, and leave standard output to the program.
+  const auto unless_lost = [](int status) { return status == 0 && !std::cerr ? kFailure : status; };
+  if (*check_command) return unless_lost(run_check(complete(*check_command, check_arguments)));
+  if (*advise_command) return unless_lost(run_advise(complete(*advise_command, advise_arguments)));
   if (*selftest_command) return selftest(device, selftest_arguments);
   if (*align_command) return align(source, target);
   if (*probe_command) return probe(device, json);
@@ -195,7 +198,9 @@ int main(int argc, char** argv) {
     std::vector<std::string> words = zcopy::os::arguments(argc, argv);
     std::vector<char*> pointers(words.size());
     std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-    return zcopy::cli::dispatch(static_cast<int>(pointers.size()), pointers.data());
+    const int status = zcopy::cli::dispatch(static_cast<int>(pointers.size()), pointers.data());
+    zcopy::cli::require_output_written();
+    return status;
   } catch (const cl::Error& error) {
     std::cerr << "zcopy: " << error.what() << " failed with "
               << zcopy_opencl_error_name(error.err())

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <zcopy/zcopy.hpp>
 
+#include "cli/standard_output.hpp"
 #include "common/text.hpp"
 
 namespace zcopy::cli {
@@ -12,7 +13,9 @@ namespace zcopy::cli {
 inline Workspace open_workspace(const std::string& device, WorkspaceOptions options = {}) {
   options.device = device.c_str();
   Workspace workspace(options);
-  std::cout << "device: " << workspace.device_name() << std::endl;
+  std::cout << "device: " << workspace.device_name() << '\n';
+  // A failure at the end would invite a second run, which updates an --inout twice.
+  require_output_written();
   return workspace;
 }
 
