@@ -78,6 +78,13 @@ def test_output_starts_as_zeros(run, options):
     assert_same(run(X, *options, kernel=kernel), X)
 
 
+def test_bytes_that_the_kernel_leaves_are_zeros(run, mirror):
+    expected = np.where(X < 5, X + 1, 0)
+    for env in (None, mirror, {"ZCOPY_FORCE_STAGING": "1"}):
+        # The C library then fills each new block, so that none holds zeros by chance.
+        assert_same(run(X, "--global", 5, env={**(env or {}), "MALLOC_PERTURB_": "1"}), expected)
+
+
 def test_placements_are_given_back(run):
     assert_same(run(X, "--placements", "staged,in-place"), X + 1)
     assert "input a.npy, float32 (2, 3, 4): staged" in run.stdout

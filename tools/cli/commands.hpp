@@ -23,6 +23,7 @@ struct RunArguments {
   std::string global;
   std::string local;
   bool tune = false;
+  bool no_bounds_check = false;
   std::vector<std::string> placements;
 };
 

@@ -50,6 +50,9 @@ CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   run->add_flag("--tune", arguments.tune,
                 "First time the kernel under each placement of its arrays")
       ->needs(source);
+  run->add_flag("--no-bounds-check", arguments.no_bounds_check,
+                "Do not first try whether the kernel stays inside its arrays")
+      ->needs(source);
   add("--placements", arguments.placements, "P,P,...",
       "For the inputs, outputs and inouts in turn, as --tune prints them [zcopy's choice]")
       ->delimiter(',')

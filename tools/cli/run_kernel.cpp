@@ -3,6 +3,7 @@
 #include <deque>
 #include <numeric>
 
+#include "cli/bounds.hpp"
 #include "cli/commands.hpp"
 #include "cli/images.hpp"
 #include "cli/report.hpp"
@@ -164,6 +165,17 @@ void refuse_empty_arrays(const std::vector<Array>& arrays) {
   }
 }
 
+void require_device_takes(const Workspace& workspace, const std::vector<Array>& arrays) {
+  const auto limit = cl::Device(workspace.device(), true).getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
+  for (const Array& array : arrays) {
+    const size_t bytes = array.header.data_bytes();
+    if (bytes > limit) {
+      refuse(array.path, ": ", bytes, " bytes are over this device's limit of ", limit,
+             " for one array; split the data");
+    }
+  }
+}
+
 struct Launch {
   const Workspace& workspace;
   cl::Kernel& kernel;
@@ -171,12 +183,17 @@ struct Launch {
   std::vector<size_t> global;
   std::vector<size_t> local;
 
-  // The event is null if there are no work-items.
   Event operator()(const Run& run) const {
-    for (const Array& array : arrays) {
-      cl_mem mem = run[array.name().c_str()];
-      kernel.setArg(array.parameter->index, sizeof(cl_mem), &mem);
-    }
+    std::vector<cl_mem> mems;
+    mems.reserve(arrays.size());
+    for (const Array& array : arrays) mems.push_back(run[array.name().c_str()]);
+    return enqueue(mems);
+  }
+
+  // The event is null if there are no work-items.
+  Event enqueue(const std::vector<cl_mem>& mems) const {
+    for (size_t i = 0; i < arrays.size(); ++i)
+      kernel.setArg(arrays[i].parameter->index, sizeof(cl_mem), &mems[i]);
     if (std::ranges::find(global, 0U) != global.end()) return {};
     cl_event launched = nullptr;
     const cl_int code = clEnqueueNDRangeKernel(
@@ -189,6 +206,15 @@ struct Launch {
     return Event(launched);
   }
 };
+
+void require_inside_arrays(const Launch& launch, const Run& run, const std::string& build_options) {
+  std::vector<Operand> operands;
+  operands.reserve(launch.arrays.size());
+  for (const Array& array : launch.arrays)
+    operands.push_back({array.path, array.parameter, &array.header, run[array.name().c_str()]});
+  check_bounds(launch.workspace, build_options, operands, launch.global,
+               [&](const std::vector<cl_mem>& mems) { return launch.enqueue(mems); });
+}
 
 // A placement as one word for the command line.
 std::string word_for(zcopy_placement placement) {
@@ -256,6 +282,12 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
                           [&](const char* word) { return source.find(word) != std::string::npos; });
   options.kernel_alignment = wide ? kWidestType : kNpyAlignment;
   const Workspace workspace = open_workspace(device, options);
+  require_device_takes(workspace, arrays);
+  // These come before the compiler, which says little if it is the first to meet a full disk.
+  std::deque<npy::Output> outputs;
+  for (Array& array : arrays) {
+    if (array.is_written) array.data = outputs.emplace_back(array.path, array.header).elements();
+  }
   UserKernel user = load_kernel(workspace, source, arguments.kernel, arguments.build_options);
   const std::vector<cl::Sampler> samplers = match_parameters(user, arguments, arrays);
 
@@ -266,22 +298,14 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
   }
   if (arguments.global.empty() && global[0] > 0) refuse_empty_arrays(arrays);
 
-  const auto limit = cl::Device(workspace.device(), true).getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
-  std::deque<npy::Output> outputs;
   std::vector<Buffer> images;
   Io io(workspace);
-  for (Array& array : arrays) {
+  for (const Array& array : arrays) {
     const size_t bytes = array.header.data_bytes();
-    if (bytes > limit) {
-      refuse(array.path, ": ", bytes, " bytes are over this device's limit of ", limit,
-             " for one array; split the data");
-    }
     zcopy_image_layout layout{};
     if (array.parameter->is_image)
       layout = image_layout(array.path, array.header, arguments.integer_images, source);
     if (array.is_written) {
-      const npy::Output& output = outputs.emplace_back(array.path, array.header);
-      array.data = output.elements();
       if (array.input != nullptr) std::copy_n(array.input->data(), bytes, array.data);
     } else if (!array.parameter->is_const) {
       array.input->make_writable();
@@ -305,11 +329,14 @@ int run_kernel(const std::string& device, const RunArguments& arguments) {
   {
     const auto guard = os::guard_against_crashes();
     const Launch launch{workspace, user.kernel, arrays, global, local};
+    Run run = io.begin();
+    if (!arguments.no_bounds_check) require_inside_arrays(launch, run, arguments.build_options);
     if (arguments.tune) {
+      run.end();
       tune(io, launch);
       before = workspace.counters();
+      run = io.begin();
     }
-    Run run = io.begin();
     run.end(launch(run));
     for (const npy::Output& output : outputs) output.sync();
   }

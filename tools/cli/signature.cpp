@@ -43,8 +43,9 @@ Parameter describe(const cl::Kernel& kernel, cl_uint index,
   parameter.type = kernel.getArgInfo<CL_KERNEL_ARG_TYPE_NAME>(index);
   parameter.is_pointer = parameter.type.ends_with('*');
   const auto space = kernel.getArgInfo<CL_KERNEL_ARG_ADDRESS_QUALIFIER>(index);
+  parameter.is_in_constant_memory = space == CL_KERNEL_ARG_ADDRESS_CONSTANT;
   parameter.is_const =
-      space == CL_KERNEL_ARG_ADDRESS_CONSTANT ||
+      parameter.is_in_constant_memory ||
       (kernel.getArgInfo<CL_KERNEL_ARG_TYPE_QUALIFIER>(index) & CL_KERNEL_ARG_TYPE_CONST) != 0;
 
   if (parameter.type.starts_with("image")) {

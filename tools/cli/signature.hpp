@@ -19,6 +19,7 @@ struct Parameter {
   bool is_pointer = false;
   bool is_image = false;
   bool is_const = false;
+  bool is_in_constant_memory = false;
 
   std::string description() const;
 };

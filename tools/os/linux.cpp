@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <optional>
 #include <random>
@@ -269,6 +270,18 @@ void prepare_process() {
   }
   // Unlike SIG_IGN, a handler is not passed on to a program that we start.
   catch_signal(SIGXFSZ, [](int) {});
+}
+
+std::shared_ptr<void> mute_standard_output() {
+  const Descriptor sink(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  const auto kept = std::make_shared<Descriptor>(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  if (sink.fd < 0 || kept->fd < 0) return nullptr;
+  std::fflush(stdout);
+  dup2(sink.fd, STDOUT_FILENO);
+  return {nullptr, [kept](void*) {
+            std::fflush(stdout);
+            dup2(kept->fd, STDOUT_FILENO);
+          }};
 }
 
 std::vector<std::string> arguments(int argc, char** argv) { return {argv, argv + argc}; }

@@ -27,6 +27,9 @@ bool names_open_stream(const std::filesystem::path& path);
 // an error like any other.
 void prepare_process();
 
+// While the result lives, all that the process writes to its standard output is dropped.
+[[nodiscard]] std::shared_ptr<void> mute_standard_output();
+
 // In UTF-8.
 std::vector<std::string> arguments(int argc, char** argv);
 

@@ -1,6 +1,8 @@
 #ifndef NOMINMAX
 #define NOMINMAX
 #endif
+#include <fcntl.h>
+#include <io.h>
 #include <process.h>
 #include <windows.h>
 
@@ -144,6 +146,22 @@ void Draft::take_place() {
 }
 
 void prepare_process() {}
+
+std::shared_ptr<void> mute_standard_output() {
+  const int stream = _fileno(stdout);
+  const int kept = _dup(stream);
+  if (kept < 0) return nullptr;
+  std::fflush(stdout);
+  if (const int sink = _open("NUL", _O_WRONLY); sink >= 0) {
+    _dup2(sink, stream);
+    _close(sink);
+  }
+  return {nullptr, [stream, kept](void*) {
+            std::fflush(stdout);
+            _dup2(kept, stream);
+            _close(kept);
+          }};
+}
 
 std::vector<std::string> arguments(int /*argc*/, char** /*argv*/) {
   int count = 0;
