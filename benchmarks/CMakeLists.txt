@@ -30,6 +30,11 @@ if(TARGET zcopy::tvm)
   target_link_libraries(zcopy_real_work PRIVATE zcopy::tvm zcopy::weights)
 endif()
 
+add_executable(zcopy_loads weights/loads.cpp weights/main.cpp)
+target_include_directories(zcopy_loads PRIVATE ${PROJECT_SOURCE_DIR}/components ${PROJECT_SOURCE_DIR}/samples)
+target_link_libraries(zcopy_loads PRIVATE zcopy_tools_common zcopy::weights CLI11::CLI11)
+set_source_files_properties(weights/main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+
 # python_steps.py loads it beside the wheel's library, which has the same name.
 add_library(python_steps MODULE python_steps.cpp)
 target_link_libraries(python_steps PRIVATE zcopy::loader)

@@ -31,6 +31,10 @@ if(ZCOPY_SANITIZE)
   add_link_options(-fsanitize=${ZCOPY_SANITIZE})
 endif()
 
+# For static libraries, since a C program's linker does not add the C++ runtime by itself.
+set(ZCOPY_CXX_RUNTIME ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER ZCOPY_CXX_RUNTIME INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+.*|m)$")
+
 # The build tree has the layout of an installation.
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})

@@ -14,6 +14,11 @@ if(ZCOPY_SANITIZE)
 endif()
 set(samples sample_minimal_c)
 
+if(TARGET zcopy::weights)
+  add_executable(sample_quantised quantised.c)
+  target_link_libraries(sample_quantised PRIVATE zcopy::weights)
+endif()
+
 add_library(sample_main STATIC main.cpp)
 target_link_libraries(sample_main PUBLIC ${zcopy_library} Threads::Threads)
 target_compile_definitions(sample_main PUBLIC CL_USE_DEPRECATED_OPENCL_1_2_APIS)

@@ -9,7 +9,7 @@ file(GLOB sources CONFIGURE_DEPENDS bench/*.cpp)
 add_library(zcopy_bench STATIC ${sources})
 target_link_libraries(zcopy_bench PUBLIC zcopy_tools_common nlohmann_json::nlohmann_json)
 
-add_executable(zcopy_command cli/align.cpp cli/main.cpp cli/probe.cpp cli/report_file.cpp
+add_executable(zcopy_command cli/align.cpp cli/cache.cpp cli/main.cpp cli/probe.cpp cli/report_file.cpp
                              cli/run_example.cpp cli/run_kernel.cpp cli/selftest.cpp
                              cli/bounds.cpp cli/signature.cpp cli/stand_in.cpp cli/values.cpp)
 target_include_directories(zcopy_command PRIVATE ${PROJECT_SOURCE_DIR}/components)

@@ -1,7 +1,5 @@
 #include "buffer.hpp"
 
-#include <zcopy/weights.hpp>
-
 namespace zcopy::python {
 namespace {
 
@@ -104,22 +102,6 @@ PyBuffer adopt(const Workspace& workspace, uintptr_t mem, nb::handle owner) {
   return adopted;
 }
 
-// The weights, their placement, and each tensor's name, type, shape and buffer.
-nb::tuple open_weights(const Workspace& workspace, const nb::bytes& path,
-                       const BufferOptions& options) {
-  const std::string name(path.c_str(), path.size());
-  const nb::object kept = nb::cast(without_gil([&] { return Weights(workspace, name, options); }));
-  const auto& weights = nb::cast<const Weights&>(kept);
-  nb::list tensors;
-  for (const Weight& weight : weights) {
-    PyBuffer buffer(nb::none(), weight.buffer.view(0, weight.buffer.size()), false);
-    buffer.parent = kept;
-    tensors.append(nb::make_tuple(nb::bytes(weight.name.data(), weight.name.size()), weight.type,
-                                  weight.shape, std::move(buffer)));
-  }
-  return nb::make_tuple(kept, tuple_of(weights.placement()), tensors);
-}
-
 // A buffer that writes back must do so when its user drops it, so no handle keeps that alive.
 nb::object lend_from(SelfBuffer self, cl_mem mem) {
   return self.p->lend(mem, self.p->writes_back ? nb::none() : self.h);
@@ -201,11 +183,7 @@ uintptr_t PyBuffer::lend_address(cl_mem mem) {
 }
 
 void define_buffer(nb::module_& module) {
-  nb::class_<Weights>(module, "Weights").def("address", [](const Weights& self) {
-    return to_int(&self);
-  });
   module.attr("REST_OF_FILE") = Buffer::kRest;
-  module.def("open_weights", open_weights);
 
   nb::class_<PyBuffer>(module, "Buffer", collectable<PyBuffer>())
       .def_static("wrap", wrap)

@@ -101,4 +101,5 @@ NB_MODULE(_native, module) {
   define_run(module);
   define_streams(module);
   define_tune(module);
+  define_weights(module);
 }

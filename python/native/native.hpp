@@ -113,6 +113,7 @@ void define_run(nb::module_& module);
 void define_streams(nb::module_& module);
 void define_tune(nb::module_& module);
 void define_waiting(nb::module_& module);
+void define_weights(nb::module_& module);
 void define_workspace(nb::module_& module);
 
 }  // namespace zcopy::python

@@ -29,7 +29,7 @@ from zcopy._values import (
     Tuning,
     Use,
 )
-from zcopy._weights import Weights
+from zcopy._weights import CacheUse, StoredTensor, Weights
 from zcopy._workspace import Workspace
 
 __version__ = _native.version()
@@ -37,6 +37,7 @@ __all__ = [
     "Access",
     "Action",
     "Buffer",
+    "CacheUse",
     "Chunk",
     "Counters",
     "Error",
@@ -55,6 +56,7 @@ __all__ = [
     "Ring",
     "Run",
     "Slot",
+    "StoredTensor",
     "Stream",
     "Strided",
     "Trial",

@@ -1,13 +1,36 @@
 #include "memory/pinned.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <cstring>
+#include <list>
+#include <span>
 
+#include "base/thread.hpp"
 #include "opencl/memory.hpp"
 
 namespace zcopy::core {
 
 constexpr size_t kSmallestBlock = size_t{64} << 10;
+
+// Takes parts of `from` until none is left. It fills one half of the block while the other is sent.
+static void upload_through_halves(const Queue& queue, const PinnedBlock& block, cl_mem to,
+                                  std::span<const std::byte> from,
+                                  std::atomic<size_t>& next_offset) {
+  const size_t half_bytes = block.bytes / 2;
+  std::array<Event, 2> sent;
+  for (size_t half = 0;; half = 1 - half) {
+    const size_t offset = next_offset.fetch_add(half_bytes);
+    if (offset >= from.size()) return;
+    const size_t bytes = std::min(half_bytes, from.size() - offset);
+    if (const Event last = std::move(sent[half])) queue.wait(last.get());
+    std::byte* host = block.host + half * half_bytes;
+    std::memcpy(host, from.data() + offset, bytes);
+    enqueue_copy(queue, {to, offset}, {.host = host}, bytes, 1, sent[half].out());
+    queue.flush();
+  }
+}
 
 void PinnedPool::GiveBack::operator()(Block* block) const noexcept {
   const std::scoped_lock lock(pool->mutex_);
@@ -102,6 +125,45 @@ bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, si
     const size_t part = std::min(ring.step, bytes - offset);
     ring.at(offset).upload(queue, {to, offset}, from + offset, part, copies);
     queue.flush();
+  }
+  return true;
+}
+
+// Threads that share each block wait for one another's page faults. With a block each they do not,
+// but pinning a block takes as long as sending 64 MiB.
+bool PinnedPool::upload_once(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes) {
+  constexpr size_t kBytesToRepayBlock = size_t{64} << 20;
+  const size_t wanted = std::min(copy_threads, bytes / kBytesToRepayBlock);
+  if (wanted <= Ring().blocks.size()) return upload(queue, to, from, bytes);
+  std::vector<Lease> blocks;
+  while (blocks.size() < std::min(wanted, budget_ / kBlockBytes)) {
+    Lease block = lease();
+    if (!block) break;
+    block->wait(queue);
+    blocks.push_back(std::move(block));
+  }
+  if (blocks.empty()) return false;
+
+  std::atomic<size_t> next_offset{0};
+  std::vector<std::exception_ptr> failures(blocks.size());
+  const auto work = [&](size_t index) noexcept {
+    try {
+      upload_through_halves(queue, *blocks[index], to, {from, bytes}, next_offset);
+    } catch (...) {
+      failures[index] = std::current_exception();
+    }
+  };
+  std::list<Thread> helpers;
+  for (size_t index = 1; index < blocks.size(); ++index) {
+    logging_failure("starting a thread for copies",
+                    [&] { helpers.emplace_back([&work, index] { work(index); }); });
+  }
+  work(0);
+  for (Thread& helper : helpers) helper.join();
+  // No block may go back while a transfer reads it.
+  queue.finish();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
   }
   return true;
 }

@@ -10,15 +10,15 @@ Verdict judge(const Site& /*site*/, const Request& request) {
   return {ZCOPY_STAGED, "the staged route was asked for"};
 }
 
-// A large file goes through the pinned blocks. Given all of it at once, a driver may keep a copy of
-// its own in host memory until the first launch.
+// Large memory that kernels only read, such as a file, goes through the pinned blocks. Given all of
+// it at once, a driver may keep a copy of its own in host memory until the first launch.
 Mem streamed(const Site& site, const Request& request) {
-  if (!request.host_is_read_only || !request.is(kHostMemory) ||
+  if (writes(request.device_access) || !request.is(kHostMemory) ||
       !policy::stages_through_pinned(site.device) || request.bytes < PinnedPool::kBlockBytes)
     return {};
   Mem mem = create_buffer(site.context, mem_flags(request.device_access), request.bytes);
   const auto queue = Queue::make_private(site.context, site.device.id);
-  if (!site.pinned.upload(*queue, mem.get(), request.host, request.bytes)) return {};
+  if (!site.pinned.upload_once(*queue, mem.get(), request.host, request.bytes)) return {};
   queue->finish();
   return mem;
 }

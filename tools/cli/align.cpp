@@ -5,8 +5,8 @@
 
 #include "cli/commands.hpp"
 #include "os/new_file.hpp"
-#include "weights/aligned_copy.hpp"
-#include "weights/file_reader.hpp"
+#include "weights/formats/aligned_copy.hpp"
+#include "weights/formats/file_reader.hpp"
 
 namespace zcopy::cli {
 namespace {
@@ -21,7 +21,7 @@ auto signature_of(const weights::Contents& contents) {
 
 bool has_same_tensors(const std::string& path, const weights::Contents& contents) {
   try {
-    weights::FileReader file(path);
+    weights::FileReader file(weights::path_of(path));
     return signature_of(weights::read_contents(file)) == signature_of(contents);
   } catch (const Error&) {
     return false;  // It is no file of weights.
@@ -39,21 +39,28 @@ void require_replaceable(const std::string& target, const std::string& source,
                 ", and would be lost; name another file, or remove it first");
 }
 
+void read_with_progress(weights::Reader& from, std::span<char> to) {
+  const size_t step = std::max<size_t>(to.size() / 200, 1 << 20);
+  for (size_t done = 0; done < to.size(); done += step) {
+    zcopy_progress_bar("aligning", done, to.size(), nullptr);
+    from.read(to.subspan(done, std::min(step, to.size() - done)));
+  }
+  zcopy_progress_bar("aligning", to.size(), to.size(), nullptr);
+}
+
 }  // namespace
 
 int align(const std::string& source, const std::string& target) {
-  std::optional<weights::FileReader> file(source);
+  std::optional<weights::FileReader> file(weights::path_of(source));
   const weights::Contents contents = weights::read_contents(*file);
-  if (contents.aligned.empty())
-    file->refuse("is a tensor cache, whose shards each start aligned; use it as it is");
+  std::optional<weights::AlignedCopy> aligned(std::in_place, *file, contents.aligned());
   require_replaceable(target, source, contents);
-  std::optional<weights::AlignedCopy> aligned(std::in_place, *file, contents.aligned);
   const uint64_t bytes = aligned->size;
   if (bytes > PTRDIFF_MAX) file->refuse("is too large for this system; align it on a 64-bit one");
 
   os::NewFile copy(weights::path_of(target), static_cast<size_t>(bytes));
   const auto guard = os::guard_against_crashes();
-  aligned->read(copy.data(), bytes);
+  read_with_progress(*aligned, {copy.data(), static_cast<size_t>(bytes)});
   // Windows cannot replace a file that is open.
   aligned.reset();
   file.reset();

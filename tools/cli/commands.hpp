@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,16 @@ struct SelftestArguments {
   std::string resume;  // Set in the child process.
 };
 
+struct CacheArguments {
+  std::string action;
+  std::string model;
+  std::string folder;
+  uint64_t limit = 0;
+  size_t kernel_alignment = 0;
+  bool json = false;
+};
+
+int cache(const std::string& device, const CacheArguments& arguments);
 int selftest(const std::string& device, const SelftestArguments& arguments);
 int run_check(const CheckArguments& arguments);
 int run_advise(const AdviseArguments& arguments);

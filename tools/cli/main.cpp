@@ -111,6 +111,29 @@ CLI::App* add_selftest(CLI::App& app, SelftestArguments& arguments) {
   return selftest;
 }
 
+CLI::App* add_cache(CLI::App& app, CacheArguments& arguments) {
+  CLI::App* command = app.add_subcommand(
+      "cache", "List or clear the cache of weights, or put a model's misaligned tensors in it");
+  command->add_option("action", arguments.action)
+      ->required()
+      ->check(CLI::IsMember({"list", "clear", "prepare"}));
+  command->add_option("model", arguments.model, "To prepare: a file, an index or a folder");
+  command->add_option("--folder", arguments.folder, "The cache [zcopy/weights, in $XDG_CACHE_HOME]")
+      ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
+  command->add_flag("--json", arguments.json, "To list: print JSON");
+  command->add_option("--limit", arguments.limit, "To prepare: the cache's largest size [32GiB]")
+      ->transform(CLI::AsSizeValue(false));
+  command->add_option("--kernel-alignment", arguments.kernel_alignment,
+                      "To prepare: that of the program which will load the model");
+  command->callback([&arguments] {
+    if (arguments.action == "prepare" && arguments.model.empty()) throw CLI::RequiredError("model");
+    // `clear MODEL` must not look as if it spared the others.
+    if (arguments.action != "prepare" && !arguments.model.empty())
+      throw CLI::ValidationError(arguments.action, "it takes no model; for a folder, use --folder");
+  });
+  return command;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("OpenCL kernels on memory that you already own", "zcopy");
   app.set_version_flag("--version", zcopy_version());
@@ -145,8 +168,12 @@ int dispatch(int argc, char** argv) {
   align_command->add_option("file", source, "Safetensors, GGUF or TVM's parameters")->required();
   align_command->add_option("new-file", target, "The copy, which may replace the file")->required();
 
+  CacheArguments cache_arguments;
+  CLI::App* cache_command = add_cache(app, cache_arguments);
+
   std::string device;
-  for (CLI::App* command : {&app, probe_command, run_command, bench_command, selftest_command}) {
+  for (CLI::App* command :
+       {&app, probe_command, run_command, bench_command, selftest_command, cache_command}) {
     command->add_option("-d,--device", device,
                         "An index, a type or a part of a name [$ZCOPY_DEVICE, or a GPU if any]");
   }
@@ -173,6 +200,7 @@ int dispatch(int argc, char** argv) {
   if (*advise_command) return unless_lost(run_advise(complete(*advise_command, advise_arguments)));
   if (*selftest_command) return selftest(device, selftest_arguments);
   if (*align_command) return align(source, target);
+  if (*cache_command) return cache(device, cache_arguments);
   if (*probe_command) return probe(device, json);
   if (*bench_command) {
     bench::compare(device, bench_settings);
@@ -210,6 +238,8 @@ int main(int argc, char** argv) {
               << "; try another --device, or smaller data\n";
   } catch (const zcopy::tools::BuildError& error) {
     zcopy::cli::print_build_error(error);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "zcopy: there is no memory left; free some, or raise its limit\n";
   } catch (const std::exception& error) {
     // Messages quote paths and names as they are, and rely on this.
     std::cerr << "zcopy: " << zcopy::tools::printable(error.what()) << '\n';
