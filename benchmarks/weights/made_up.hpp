@@ -36,8 +36,9 @@ inline void write_made_up_model(const std::string& path, uint64_t least_bytes, u
   file << header;
   std::mt19937_64 random(1);
   std::vector<uint64_t> chunk(1 << 17);
+  std::ranges::generate(chunk, std::ref(random));
   for (uint64_t done = 0; done < bytes; done += 8 * chunk.size()) {
-    std::ranges::generate(chunk, std::ref(random));
+    chunk[random() % chunk.size()] = random();
     file.write(reinterpret_cast<const char*>(chunk.data()),
                static_cast<std::streamsize>(std::min<uint64_t>(8 * chunk.size(), bytes - done)));
   }

@@ -159,23 +159,20 @@ class Load {
   // The pieces are all prepared, or none is.
   void pack(const std::vector<size_t>& chosen, const char* stage) {
     const std::vector<Extent> extents = packed(pieces_, chosen, request_.view_alignment);
-    Progress progress(request_, stage, bytes_in(extents));
+    const std::vector<Run> runs = runs_to_copy(extents);
+    uint64_t all_bytes = 0;
+    for (const Run run : runs) all_bytes += span_bytes(run);
+    Progress progress(request_, stage, all_bytes);
     PieceReader reader(request_, model_, pieces_);
     const Workspace& workspace = request_.workspace;
-    for (const Run run : runs_to_copy(extents)) {
+    for (const Run run : runs) {
       const uint64_t start = run.front().offset;
       Buffer range = allocate_range(request_, span_bytes(run));
       const auto place = [&](uint64_t offset) {
         return at(range, static_cast<size_t>(offset - start));
       };
       if (pieces_[run.front().piece].is_prepared && request_.options.prepare_on_device != nullptr) {
-        for (const Extent& extent : run) {
-          const Buffer& result = reader.prepare_on_device(pieces_[extent.piece]);
-          copy(workspace, place(extent.offset), at(result), static_cast<size_t>(extent.bytes));
-          progress.add(extent.bytes);
-        }
-        // Other queues may use the weights at once.
-        check_opencl(clFinish(workspace.queue()), "clFinish");
+        reader.prepare_into(range, run, progress);
       } else {
         reader.read_in_chunks(run, run.back().end(), progress,
                               [&](uint64_t offset, std::span<const char> bytes) {

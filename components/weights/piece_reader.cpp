@@ -8,6 +8,11 @@ namespace {
 // It stays in the processor's cache while it is filled, summed and written.
 constexpr uint64_t kChunkBytes = 1 << 20;
 
+// Drivers fill faster with a wide pattern, and this is the widest.
+constexpr std::array<char, 128> kZeros{};
+
+size_t padded_for_fill(uint64_t bytes) { return static_cast<size_t>(round_up(bytes, kZeros.size())); }
+
 std::string preparing(const Entry& tensor) {
   return "preparing the tensor " + in_quotes(tensor.name);
 }
@@ -26,20 +31,51 @@ PieceReader::PieceReader(const Request& request, Model& model, std::span<const P
 
 void PieceReader::read_in_chunks(std::span<const Extent> extents, uint64_t end, Progress& progress,
                                  const TakeChunk& take) {
-  std::vector<char> chunk;
-  for (uint64_t start = extents.front().offset; start < end; start += chunk.size()) {
-    chunk.assign(static_cast<size_t>(std::min(kChunkBytes, end - start)), '\0');
-    const uint64_t chunk_end = start + chunk.size();
-    for (; !extents.empty() && extents.front().offset < chunk_end; extents = extents.subspan(1)) {
-      const Extent& extent = extents.front();
-      const uint64_t first = std::max(extent.offset, start);
-      const auto bytes = static_cast<size_t>(std::min(extent.end(), chunk_end) - first);
-      read(pieces_[extent.piece], first - extent.offset, {chunk.data() + (first - start), bytes});
-      progress.add(bytes);
-      if (extent.end() > chunk_end) break;
+  std::vector<char> chunk(kChunkBytes);
+  for (uint64_t start = extents.front().offset; start < end; start += kChunkBytes) {
+    const auto bytes = static_cast<size_t>(std::min(kChunkBytes, end - start));
+    const Extent* first = extents.empty() ? nullptr : &extents.front();
+    const bool is_inside_one = first != nullptr && first->offset <= start && start + bytes <= first->end();
+    if (is_inside_one && pieces_[first->piece].is_prepared) {
+      const Piece& piece = pieces_[first->piece];
+      take(start, {prepare(piece) + piece.first_byte + (start - first->offset), bytes});
+    } else {
+      fill_chunk(extents, start, {chunk.data(), bytes});
+      take(start, {chunk.data(), bytes});
     }
-    take(start, chunk);
+    while (!extents.empty() && extents.front().end() <= start + bytes) extents = extents.subspan(1);
+    progress.add(bytes);
   }
+}
+
+void PieceReader::fill_chunk(std::span<const Extent> extents, uint64_t start, std::span<char> chunk) {
+  const uint64_t end = start + chunk.size();
+  size_t filled = 0;
+  for (const Extent& extent : extents) {
+    if (extent.offset >= end) break;
+    const uint64_t first = std::max(extent.offset, start);
+    const auto at = static_cast<size_t>(first - start);
+    const auto bytes = static_cast<size_t>(std::min(extent.end(), end) - first);
+    std::memset(chunk.data() + filled, 0, at - filled);
+    read(pieces_[extent.piece], first - extent.offset, chunk.subspan(at, bytes));
+    filled = at + bytes;
+  }
+  std::memset(chunk.data() + filled, 0, chunk.size() - filled);
+}
+
+void PieceReader::prepare_into(const Buffer& range, Run run, Progress& progress) {
+  std::optional input = map_device_input(pieces_[run.front().piece]);
+  for (size_t index = 0; index < run.size(); ++index) {
+    const Extent& extent = run[index];
+    prepare_on_device(pieces_[extent.piece], std::move(*input));
+    // Mapped first, the next tensor is read while the device copies this one.
+    if (index + 1 < run.size()) input = map_device_input(pieces_[run[index + 1].piece]);
+    copy(request_.workspace, at(range, static_cast<size_t>(extent.offset - run.front().offset)),
+         at(device_to_), static_cast<size_t>(extent.bytes));
+    progress.add(extent.end() - (index > 0 ? run[index - 1].end() : extent.offset));
+  }
+  // Other queues may use the weights at once.
+  check_opencl(clFinish(request_.workspace.queue()), "clFinish");
 }
 
 void PieceReader::read(const Piece& piece, uint64_t skipped, std::span<char> to) {
@@ -60,8 +96,9 @@ const char* PieceReader::prepare(const Piece& piece) {
     if (is_on_host) {
       prepare_on_host(piece);
     } else {
-      const Buffer& result = prepare_on_device(piece);
-      device_result_ = result.read<char>(0, static_cast<size_t>(piece.tensor_bytes));
+      if (device_result_) device_result_->unmap();
+      prepare_on_device(piece, map_device_input(piece));
+      device_result_ = device_to_.read<char>(0, static_cast<size_t>(piece.tensor_bytes));
     }
     prepared_tensor_ = piece.tensor;
   }
@@ -92,34 +129,30 @@ void PieceReader::prepare_on_host(const Piece& piece) {
                  preparing(tensor));
 }
 
-const Buffer& PieceReader::prepare_on_device(const Piece& piece) {
-  // Drivers fill faster with a wide pattern.
-  constexpr std::array<char, 16> kZeros{};
-  const auto padded = [&](uint64_t bytes) {
-    return static_cast<size_t>(round_up(bytes, kZeros.size()));
-  };
-  const Workspace& workspace = request_.workspace;
+HostView<char> PieceReader::map_device_input(const Piece& piece) {
   if (!device_to_) {
-    device_from_ = Buffer::allocate(workspace, most_stored_bytes_, ZCOPY_READ);
-    device_to_ = Buffer::allocate(workspace, padded(most_prepared_bytes_));
+    device_from_ = Buffer::allocate(request_.workspace, most_stored_bytes_, ZCOPY_READ);
+    device_to_ = Buffer::allocate(request_.workspace, padded_for_fill(most_prepared_bytes_));
   }
-  if (device_result_) device_result_->unmap();
+  return device_from_.overwrite<char>(0, static_cast<size_t>(model_.tensors()[piece.tensor].bytes));
+}
 
-  const Entry& tensor = model_.tensors()[piece.tensor];
-  HostView<char> from = device_from_.overwrite<char>(0, static_cast<size_t>(tensor.bytes));
-  read_stored(tensor, 0, from);
-  from.unmap();
-
+void PieceReader::prepare_on_device(const Piece& piece, HostView<char> input) {
+  cl_command_queue queue = request_.workspace.queue();
   // The barriers are for a queue that is out of order.
   const auto barrier = [&] {
-    check_opencl(clEnqueueBarrierWithWaitList(workspace.queue(), 0, nullptr, nullptr),
+    check_opencl(clEnqueueBarrierWithWaitList(queue, 0, nullptr, nullptr),
                  "clEnqueueBarrierWithWaitList");
   };
-  check_opencl(
-      clEnqueueFillBuffer(workspace.queue(), device_to_.mem(), kZeros.data(), kZeros.size(), 0,
-                          padded(piece.tensor_bytes), 0, nullptr, nullptr),
-      "clEnqueueFillBuffer");
+  check_opencl(clEnqueueFillBuffer(queue, device_to_.mem(), kZeros.data(), kZeros.size(), 0,
+                                   padded_for_fill(piece.tensor_bytes), 0, nullptr, nullptr),
+               "clEnqueueFillBuffer");
+  check_opencl(clFlush(queue), "clFlush");
+  const Entry& tensor = model_.tensors()[piece.tensor];
+  read_stored(tensor, 0, input);
+  input.unmap();
   barrier();
+
   const zcopy_stored_tensor stored = described(tensor);
   const zcopy_weights_options& options = request_.options;
   cl_event given = nullptr;
@@ -130,7 +163,6 @@ const Buffer& PieceReader::prepare_on_device(const Piece& piece) {
   check_callback(status, preparing(tensor));
   done.wait();
   barrier();
-  return device_to_;
 }
 
 }  // namespace zcopy::weights

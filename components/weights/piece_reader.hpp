@@ -17,20 +17,24 @@ class PieceReader {
   // extents.
   void read_in_chunks(std::span<const Extent> extents, uint64_t end, Progress& progress,
                       const TakeChunk& take);
-  // For a tensor that is prepared on the device. The result is at the start of that buffer.
-  const Buffer& prepare_on_device(const Piece& piece);
+  // The same for tensors that are prepared on the device, whose results then stay there. The range
+  // starts at the first extent.
+  void prepare_into(const Buffer& range, Run run, Progress& progress);
 
  private:
   struct alignas(128) AlignedBytes {
     std::array<char, 128> bytes;
   };
 
+  void fill_chunk(std::span<const Extent> extents, uint64_t start, std::span<char> chunk);
   void read(const Piece& piece, uint64_t skipped, std::span<char> to);
   void read_stored(const Entry& tensor, uint64_t first, std::span<char> to);
   // The result lasts until the next tensor is prepared.
   const char* prepare(const Piece& piece);
   void prepare_on_host(const Piece& piece);
   char* allocate_on_host(size_t bytes);
+  HostView<char> map_device_input(const Piece& piece);
+  void prepare_on_device(const Piece& piece, HostView<char> input);
 
   const Request& request_;
   Model& model_;

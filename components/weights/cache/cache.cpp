@@ -213,7 +213,7 @@ class Cache {
 
   std::string write_pieces(const File& file) const {
     Hash hash;
-    Progress progress(request_, "preparing", bytes_in(extents_));
+    Progress progress(request_, "preparing", file_bytes_ - header_.size());
     PieceReader(request_, model_, pieces_)
         .read_in_chunks(extents_, file_bytes_ - header_.size(), progress,
                         [&](uint64_t offset, std::span<const char> bytes) {
