@@ -7,17 +7,13 @@
 
 #include <algorithm>
 
-#include "weights/piece_reader.hpp"
+#include "weights/pack.hpp"
 
 namespace zcopy::weights {
 namespace {
 
-// A shorter run is not always worth a mapping and a cl_mem of its own.
-constexpr uint64_t kLongRunBytes = 4 << 20;
 // Linux allows a process 65,530 mappings.
 constexpr size_t kMostShortRuns = 10'000;
-// A copy is made in steps of this, so that its progress shows.
-constexpr uint64_t kMostCopiedBytes = 1 << 30;
 
 bool is_long(Run run) { return span_bytes(run) >= kLongRunBytes; }
 
@@ -29,12 +25,10 @@ class Load {
         pieces_(plan_pieces(request, model)),
         ranges_(pieces_.size()) {
     for (size_t index = 0; index < pieces_.size(); ++index) {
-      const Piece& piece = pieces_[index];
-      const Entry& tensor = model.tensors()[piece.tensor];
-      if (piece.is_prepared) {
+      if (pieces_[index].is_prepared) {
         prepared_.push_back(index);
       } else {
-        stored_.push_back({index, tensor.file, tensor.offset + piece.first_byte, piece.bytes});
+        stored_.push_back(stored_extent(model, pieces_, index));
       }
     }
   }
@@ -66,13 +60,9 @@ class Load {
   bool shares_files() const { return why_unshared_.empty(); }
 
   std::vector<Run> runs_to_share(std::span<const Extent> extents) const {
-    if (!shares_files()) return runs_to_copy(extents);
+    if (!shares_files()) return runs_to_copy(request_, extents);
     // This leaves room to widen a range to a page at each end.
     return runs_of(extents, request_.view_alignment, request_.most_buffer_bytes - 2 * kPage);
-  }
-  std::vector<Run> runs_to_copy(std::span<const Extent> extents) const {
-    return runs_of(extents, request_.view_alignment,
-                   std::min(request_.most_buffer_bytes, kMostCopiedBytes));
   }
 
   bool share(FileReader& file, Run run) {
@@ -133,8 +123,9 @@ class Load {
     for (const Run run : runs) bytes += bytes_in(run);
     Progress progress(request_, "copying", bytes);
     for (const Run run : runs) {
-      for (const Run step : runs_to_copy(run)) {
-        copy_run(request_, file_of(step), step, ranges_);
+      for (const Run step : runs_to_copy(request_, run)) {
+        const uint64_t start = step.front().offset;
+        ranges_.add(copy_of_range(request_, file_of(step), start, span_bytes(step)), start, step);
         progress.add(bytes_in(step));
       }
     }
@@ -152,36 +143,8 @@ class Load {
       }
     }
     copy_runs(long_runs, [&](Run run) -> FileReader& { return model_.file(run.front().file); });
-    pack(in_short_runs, "copying");
-    pack(prepared_, "preparing");
-  }
-
-  // The pieces are all prepared, or none is.
-  void pack(const std::vector<size_t>& chosen, const char* stage) {
-    const std::vector<Extent> extents = packed(pieces_, chosen, request_.view_alignment);
-    const std::vector<Run> runs = runs_to_copy(extents);
-    uint64_t all_bytes = 0;
-    for (const Run run : runs) all_bytes += span_bytes(run);
-    Progress progress(request_, stage, all_bytes);
-    PieceReader reader(request_, model_, pieces_);
-    const Workspace& workspace = request_.workspace;
-    for (const Run run : runs) {
-      const uint64_t start = run.front().offset;
-      Buffer range = allocate_range(request_, span_bytes(run));
-      const auto place = [&](uint64_t offset) {
-        return at(range, static_cast<size_t>(offset - start));
-      };
-      if (pieces_[run.front().piece].is_prepared && request_.options.prepare_on_device != nullptr) {
-        reader.prepare_into(range, run, progress);
-      } else {
-        reader.read_in_chunks(run, run.back().end(), progress,
-                              [&](uint64_t offset, std::span<const char> bytes) {
-                                copy(workspace, place(offset), at(bytes.data()), bytes.size());
-                              });
-      }
-      ranges_.add(std::move(range), start, run);
-    }
-    copied_bytes_ += bytes_in(extents);
+    copied_bytes_ += pack(request_, model_, pieces_, in_short_runs, ranges_);
+    copied_bytes_ += pack(request_, model_, pieces_, prepared_, ranges_);
   }
 
   [[noreturn]] void refuse_copy() {

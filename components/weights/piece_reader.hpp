@@ -2,7 +2,9 @@
 // tensor at a time, as stored and as prepared.
 #pragma once
 
-#include "weights/plan.hpp"
+#include <array>
+
+#include "weights/device_preparer.hpp"
 
 namespace zcopy::weights {
 
@@ -15,11 +17,9 @@ class PieceReader {
 
   // Gives the bytes from the first extent's start to `end`, in order, with zeros around the
   // extents.
-  void read_in_chunks(std::span<const Extent> extents, uint64_t end, Progress& progress,
-                      const TakeChunk& take);
-  // The same for tensors that are prepared on the device, whose results then stay there. The range
-  // starts at the first extent.
-  void prepare_into(const Buffer& range, Run run, Progress& progress);
+  void read_in_chunks(std::span<const Extent> extents, uint64_t end, const TakeChunk& take);
+  // For a caller that leaves the results on the device.
+  DevicePreparer& device_preparer();
 
  private:
   struct alignas(128) AlignedBytes {
@@ -28,26 +28,23 @@ class PieceReader {
 
   void fill_chunk(std::span<const Extent> extents, uint64_t start, std::span<char> chunk);
   void read(const Piece& piece, uint64_t skipped, std::span<char> to);
-  void read_stored(const Entry& tensor, uint64_t first, std::span<char> to);
-  // The result lasts until the next tensor is prepared.
+  // Null for a tensor that stays as it is stored, or whose result is in device memory. The result
+  // lasts until the next tensor is prepared.
   const char* prepare(const Piece& piece);
+  void prepare_on_device(const Piece& piece);
   void prepare_on_host(const Piece& piece);
-  char* allocate_on_host(size_t bytes);
-  HostView<char> map_device_input(const Piece& piece);
-  void prepare_on_device(const Piece& piece, HostView<char> input);
+  void allocate_host_blocks();
+  char* allocate_on_host(uint64_t bytes);
 
   const Request& request_;
   Model& model_;
   std::span<const Piece> pieces_;
-  size_t most_stored_bytes_ = 0;
-  size_t most_prepared_bytes_ = 0;
 
   // The memory to prepare in, which is allocated at its first use.
   std::deque<std::vector<AlignedBytes>> own_blocks_;
   char* host_from_ = nullptr;
   char* host_to_ = nullptr;
-  Buffer device_from_;
-  Buffer device_to_;
+  std::optional<DevicePreparer> device_preparer_;
 
   std::optional<size_t> prepared_tensor_;
   std::optional<HostView<const char>> device_result_;

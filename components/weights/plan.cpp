@@ -71,6 +71,12 @@ std::vector<Piece> plan_pieces(const Request& request, const Model& model) {
   return pieces;
 }
 
+Extent stored_extent(const Model& model, std::span<const Piece> pieces, size_t index) {
+  const Piece& piece = pieces[index];
+  const Entry& tensor = model.tensors()[piece.tensor];
+  return {index, tensor.file, tensor.offset + piece.first_byte, piece.bytes};
+}
+
 std::vector<Extent> packed(std::span<const Piece> all, std::span<const size_t> chosen,
                            uint64_t alignment) {
   std::vector<Extent> extents;
@@ -100,6 +106,11 @@ std::vector<Run> runs_of(std::span<const Extent> extents, uint64_t alignment, ui
     }
   }
   return runs;
+}
+
+std::vector<Run> runs_to_copy(const Request& request, std::span<const Extent> extents) {
+  return runs_of(extents, request.view_alignment,
+                 std::min<uint64_t>(request.most_buffer_bytes, 1 << 30));
 }
 
 }  // namespace zcopy::weights

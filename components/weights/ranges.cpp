@@ -84,11 +84,16 @@ bool would_share_run(const Request& request, FileReader& file, Run run, size_t k
   return static_cast<bool>(open_in_place(request, file, start, end - start, options));
 }
 
-void copy_run(const Request& request, FileReader& file, Run run, Ranges& ranges) {
+bool has_own_memory(const Request& request) {
+  return query_placement(request.workspace, ZCOPY_MEMORY_ALLOCATED, ZCOPY_READ_WRITE,
+                         BufferOptions(ZCOPY_USE_REUSED))
+             .placement != ZCOPY_IN_PLACE;
+}
+
+Buffer copy_of_range(const Request& request, FileReader& file, uint64_t offset, uint64_t bytes) {
   BufferOptions options = options_for(request);
   options.force_staging = 1;
-  const uint64_t start = run.front().offset;
-  ranges.add(open_range(request, file, start, span_bytes(run), options), start, run);
+  return open_range(request, file, offset, bytes, options);
 }
 
 Buffer allocate_range(const Request& request, uint64_t bytes) {

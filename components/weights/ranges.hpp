@@ -28,8 +28,10 @@ std::string why_file_is_not_shared(const Request& request, FileReader& file);
 bool share_run(const Request& request, FileReader& file, Run run, Ranges& ranges);
 // Whether that would succeed with another kernel_alignment.
 bool would_share_run(const Request& request, FileReader& file, Run run, size_t kernel_alignment);
-// Adds a copy of it.
-void copy_run(const Request& request, FileReader& file, Run run, Ranges& ranges);
+
+// Whether the device has memory of its own, to which zcopy streams long copies.
+bool has_own_memory(const Request& request);
+Buffer copy_of_range(const Request& request, FileReader& file, uint64_t offset, uint64_t bytes);
 // Device memory for copies, which kernels only read.
 Buffer allocate_range(const Request& request, uint64_t bytes);
 

@@ -112,8 +112,8 @@ Progress::Progress(const Request& request, const char* stage, uint64_t all_bytes
   report();
 }
 
-void Progress::add(uint64_t bytes) {
-  done_bytes_ += bytes;
+void Progress::reach(uint64_t done_bytes) {
+  done_bytes_ = done_bytes;
   if (done_bytes_ == all_bytes_ || done_bytes_ - reported_bytes_ > all_bytes_ / 1000) report();
 }
 

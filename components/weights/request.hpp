@@ -35,7 +35,8 @@ void check_opencl(cl_int code, const char* function);
 class Progress {
  public:
   Progress(const Request& request, const char* stage, uint64_t all_bytes);
-  void add(uint64_t bytes);
+  void add(uint64_t bytes) { reach(done_bytes_ + bytes); }
+  void reach(uint64_t done_bytes);
 
  private:
   void report();

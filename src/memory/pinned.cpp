@@ -14,18 +14,18 @@ namespace zcopy::core {
 
 constexpr size_t kSmallestBlock = size_t{64} << 10;
 
-// Takes parts of `from` until none is left. It fills one half of the block while the other is sent.
-static void upload_through_halves(const Queue& queue, const PinnedBlock& block, cl_mem to,
+// Takes parts of `from` until none is left. It fills one half of `pinned` while the other is sent.
+static void upload_through_halves(const Queue& queue, std::span<std::byte> pinned, cl_mem to,
                                   std::span<const std::byte> from,
                                   std::atomic<size_t>& next_offset) {
-  const size_t half_bytes = block.bytes / 2;
+  const size_t half_bytes = pinned.size() / 2;
   std::array<Event, 2> sent;
   for (size_t half = 0;; half = 1 - half) {
     const size_t offset = next_offset.fetch_add(half_bytes);
     if (offset >= from.size()) return;
     const size_t bytes = std::min(half_bytes, from.size() - offset);
     if (const Event last = std::move(sent[half])) queue.wait(last.get());
-    std::byte* host = block.host + half * half_bytes;
+    std::byte* host = pinned.data() + half * half_bytes;
     std::memcpy(host, from.data() + offset, bytes);
     enqueue_copy(queue, {to, offset}, {.host = host}, bytes, 1, sent[half].out());
     queue.flush();
@@ -129,32 +129,41 @@ bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, si
   return true;
 }
 
-// Threads that share each block wait for one another's page faults. With a block each they do not,
-// but pinning a block takes as long as sending 64 MiB.
+// Threads that share each copy wait for one another's page faults, so here each has pinned memory
+// of its own. More of that makes fewer commands, but pinning a block takes as long as sending 64
+// MiB.
 bool PinnedPool::upload_once(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes) {
   constexpr size_t kBytesToRepayBlock = size_t{64} << 20;
-  const size_t wanted = std::min(copy_threads, bytes / kBytesToRepayBlock);
-  if (wanted <= Ring().blocks.size()) return upload(queue, to, from, bytes);
+  constexpr size_t kMostThreadsInBlock = 4;
+  const size_t most_blocks = std::min(copy_threads, budget_ / kBlockBytes);
+  const size_t wanted = std::min(std::max<size_t>(bytes / kBytesToRepayBlock, 1), most_blocks);
   std::vector<Lease> blocks;
-  while (blocks.size() < std::min(wanted, budget_ / kBlockBytes)) {
+  while (blocks.size() < wanted) {
     Lease block = lease();
     if (!block) break;
     block->wait(queue);
     blocks.push_back(std::move(block));
   }
   if (blocks.empty()) return false;
+  const size_t threads_in_block =
+      std::bit_floor(std::min(copy_threads / blocks.size(), kMostThreadsInBlock));
+  const size_t threads = blocks.size() * threads_in_block;
+  const size_t bytes_of_thread = kBlockBytes / threads_in_block;
 
   std::atomic<size_t> next_offset{0};
-  std::vector<std::exception_ptr> failures(blocks.size());
+  std::vector<std::exception_ptr> failures(threads);
   const auto work = [&](size_t index) noexcept {
     try {
-      upload_through_halves(queue, *blocks[index], to, {from, bytes}, next_offset);
+      std::byte* block = blocks[index / threads_in_block]->host;
+      upload_through_halves(queue,
+                            {block + index % threads_in_block * bytes_of_thread, bytes_of_thread},
+                            to, {from, bytes}, next_offset);
     } catch (...) {
       failures[index] = std::current_exception();
     }
   };
   std::list<Thread> helpers;
-  for (size_t index = 1; index < blocks.size(); ++index) {
+  for (size_t index = 1; index < threads; ++index) {
     logging_failure("starting a thread for copies",
                     [&] { helpers.emplace_back([&work, index] { work(index); }); });
   }

@@ -40,7 +40,8 @@ class PinnedPool {
   // upload blocks only for a block's earlier use.
   bool upload(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes);
   bool download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes);
-  // An upload of memory whose pages may not be mapped yet, such as a file's.
+  // An upload of memory whose pages may not be mapped yet, such as a file's. It blocks until the
+  // bytes have arrived.
   bool upload_once(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes);
 
   const size_t copy_threads;  // For copies into and out of the blocks.

@@ -19,7 +19,6 @@ Mem streamed(const Site& site, const Request& request) {
   Mem mem = create_buffer(site.context, mem_flags(request.device_access), request.bytes);
   const auto queue = Queue::make_private(site.context, site.device.id);
   if (!site.pinned.upload_once(*queue, mem.get(), request.host, request.bytes)) return {};
-  queue->finish();
   return mem;
 }
 

@@ -215,10 +215,11 @@ class Cache {
     Hash hash;
     Progress progress(request_, "preparing", file_bytes_ - header_.size());
     PieceReader(request_, model_, pieces_)
-        .read_in_chunks(extents_, file_bytes_ - header_.size(), progress,
+        .read_in_chunks(extents_, file_bytes_ - header_.size(),
                         [&](uint64_t offset, std::span<const char> bytes) {
                           hash.add_bytes(bytes);
                           file.write(header_.size() + offset, bytes);
+                          progress.add(bytes.size());
                         });
     return hash.text();
   }

@@ -66,6 +66,12 @@ FileReader& Model::file(size_t index) {
   return files_[index];
 }
 
+void Model::read(const Entry& tensor, uint64_t first, std::span<char> to) {
+  FileReader& reader = file(tensor.file);
+  reader.seek(tensor.offset + first);
+  reader.read(to);
+}
+
 void Model::open_one(const fs::path& path) {
   FileReader named(path);
   Contents contents = read_contents(named);

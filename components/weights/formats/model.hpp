@@ -24,6 +24,8 @@ class Model {
   size_t file_count() const { return files_.size(); }
   // Only the file that was last asked for is kept open.
   FileReader& file(size_t index);
+  // Reads a tensor's bytes from its byte `first` on.
+  void read(const Entry& tensor, uint64_t first, std::span<char> to);
 
  private:
   void open_one(const std::filesystem::path& path);
