@@ -112,7 +112,11 @@ def _buffer_of(native: _native.Buffer, tensor: StoredTensor | None) -> Buffer:
     shape: tuple[int, ...] = (native.size(),)
     dtype = np.dtype(np.uint8)
     if tensor is not None:
-        stated = tensor.type if tensor.type in _NUMPY_TYPES else _STAND_INS.get(tensor.type.partition("_")[0])
+        stated = (
+            tensor.type
+            if tensor.type in _NUMPY_TYPES
+            else _STAND_INS.get(tensor.type.partition("_")[0])
+        )
         if stated and math.prod(tensor.shape) * np.dtype(stated).itemsize == tensor.nbytes:
             shape, dtype = tensor.shape, np.dtype(stated)
     return Buffer(native, shape, dtype, read_only=True, owns_memory=True)

@@ -27,6 +27,63 @@ def test_safetensors_header_changes_only_in_its_offsets(zcopy, tmp_path):
     assert (tmp_path / "m").read_bytes() == text(expected) + b"aaz"
 
 
+def test_bytes_after_the_last_tensor_are_kept(zcopy, tmp_path):
+    (tmp_path / "m").write_bytes(safetensors() + b"signed")
+    zcopy("align", "m", "m")
+    assert (tmp_path / "m").read_bytes()[4096:] == b"1signed"
+
+
+def test_gguf_with_a_tensor_of_unknown_size_is_left_to_the_cache(zcopy, tmp_path):
+    header = b"GGUF" + struct.pack("<IQQ", 3, 1, 0) + text(b"w") + struct.pack("<IQIQ", 1, 8, 99, 0)
+    (tmp_path / "m").write_bytes(header.ljust(96, b"\0"))
+    assert "zcopy cache prepare" in zcopy("align", "m", "m", status=1).stderr
+
+
+def gguf_start(tensors, keys):
+    return b"GGUF" + struct.pack("<IQQ", 3, tensors, keys)
+
+
+# Each file's start, its size with zeros after that, and what the message names.
+PAST_A_LIMIT = {
+    "brackets": lambda: (text(b'{"a":' + b"[" * 98_000_000), 0, "128 levels"),
+    "header": lambda: (
+        struct.pack("<Q", 10**8 + 1) + b"{",
+        1 << 30,
+        "100000000 bytes in its header",
+    ),
+    "index": lambda: (b'{"weight_map":', 1 << 30, "100000000 bytes of JSON"),
+    "tensors": lambda: (text(b"{" + b'"":0,' * 8_000_000 + b'"":0}'), 0, "1000000 tensors"),
+    "axes": lambda: (
+        text(b'{"a":{"dtype":"U8","data_offsets":[0,0],"shape":[' + b"0," * 20_000_000 + b"0]}}"),
+        0,
+        "64 axes",
+    ),
+    "name": lambda: (
+        gguf_start(1, 0) + struct.pack("<Q", 1 << 29),
+        1 << 30,
+        "65535 bytes in a name",
+    ),
+    "texts": lambda: (
+        gguf_start(0, 1) + text(b"k") + struct.pack("<IIQ", 9, 8, 1 << 30),
+        1 << 34,
+        "125000000 texts",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", PAST_A_LIMIT)
+def test_file_past_a_limit_is_refused_under_a_memory_cap(zcopy, tmp_path, kind):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (150 << 20, 150 << 20))
+
+    start, size, limit = PAST_A_LIMIT[kind]()
+    with (tmp_path / "m").open("wb") as file:
+        file.write(start)
+        file.truncate(max(size, len(start)))
+    assert f"more than {limit}" in zcopy("align", "m", "n", status=1, preexec_fn=cap).stderr
+    (tmp_path / "m").unlink()
+
+
 def many_tvm_tensors():
     count = 500_001
     names = b"".join(text(b"%d" % i) for i in range(count))

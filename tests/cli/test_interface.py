@@ -27,7 +27,9 @@ def keys(value, path):
 
 
 @pytest.fixture(scope="module")
-def current(build, slow_clock):
+def current(build, slow_clock, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("interface")
+
     def run(*arguments):
         command = [build / "bin/zcopy", *arguments]
         return subprocess.run(command, env=os.environ | slow_clock, capture_output=True, text=True)
@@ -46,6 +48,12 @@ def current(build, slow_clock):
         lines |= {*keys(json.loads(report[report.index("{") :]), "check")}
     report = run("advise", "--json", "--", build / "bin/advise_cases", "same_weights", "before")
     lines |= {*keys(json.loads(report.stderr), "advise")}
+
+    model, cache = scratch / "model", f"--folder={scratch}"
+    header = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
+    model.write_bytes(len(header).to_bytes(8, "little") + header + b"1")
+    run("cache", "prepare", model, cache)
+    lines |= {*keys(json.loads(run("cache", "list", "--json", cache).stdout), "cache")}
 
     endings = {
         "success": ["probe"],

@@ -2,7 +2,7 @@
 // right result, no leaked handle, and whole inputs.
 #include <unistd.h>
 
-#include "support/routes.hpp"
+#include "weights/models.hpp"
 
 namespace zcopy::test::fault_test {
 namespace {
@@ -71,6 +71,29 @@ INSTANTIATE_TEST_SUITE_P(Drivers, Faults,
                                            std::tuple(true, Copies::kAll, false),
                                            std::tuple(false, Copies::kAll, false),
                                            std::tuple(true, Copies::kNone, true)));
+
+TEST_P(Faults, PreparingWeights) {
+  const auto* first = reinterpret_cast<const uint8_t*>(x.data());
+  const std::string file = safetensors({{"odd", {1}}, {"x", {first, first + x.bytes()}}}, 8);
+  const std::string path = temporary_file({file.begin(), file.end()});
+  WeightsOptions asked;
+  asked.layout_key = "plus one";
+  asked.prepared_bytes = [](const StoredTensor& one) {
+    return one.name == "x" ? one.stored_bytes : 0;
+  };
+  asked.prepare_on_device = [&](const StoredTensor&, cl_mem from, cl_mem to, size_t) {
+    add(from, to);
+    return Event();
+  };
+  for (const std::string& cache : {std::string(), path + ".cache"}) {
+    asked.cache_folder = cache;
+    fail_each_call([&](const Workspace& faulty) {
+      const Weights weights(faulty, path, asked);
+      copy(faulty, at(y.data()), at(weights["x"].buffer), y.bytes());
+    });
+  }
+  std::filesystem::remove_all(asked.cache_folder);
+}
 
 TEST_P(Faults, CreatingAWorkspace) {
   fail_each_call([&](const Workspace&) {

@@ -164,6 +164,24 @@ TEST_F(Quirks, PinningStaysInItsBudgetAndItsFailureIsReported) {
   }
 }
 
+TEST_F(Quirks, LargeReadOnlyMemoryStreamsToAGpuOnAnyNumberOfThreads) {
+  layer()->copies = Copies::kAtFirstLaunch;
+  BufferOptions staged;
+  staged.force_staging = 1;
+  // Only the last size is worth two blocks.
+  for (const auto& [threads, mebibytes] : {std::pair(1, 5), {3, 5}, {8, 9}, {5, 129}}) {
+    const Array x((size_t{1} << 18) * mebibytes + 7);
+    WorkspaceOptions options;
+    options.copy_threads = threads;
+    workspace = Workspace::adopt(queue(), options);
+    const Buffer buffer = Buffer::wrap(workspace, x, ZCOPY_READ, staged);
+    Words found(x.size());
+    queue.enqueueReadBuffer(cl::Buffer(buffer.mem(), true), CL_TRUE, 0, x.bytes(), found.data());
+    EXPECT_TRUE(found == ramp(x.size(), 0));
+    EXPECT_EQ(workspace.counters().bytes_pinned >> 20, mebibytes > 128 ? 8U : 4U);
+  }
+}
+
 TEST_F(Quirks, FreshPointersGoThroughPinnedBlocksOnAGpu) {
   for (const size_t count :
        {size_t{3}, size_t{150001}, (size_t{3} << 18) + 1, (size_t{17} << 18) + 1}) {

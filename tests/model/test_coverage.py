@@ -50,6 +50,15 @@ REASONS = {
         "zcopy_tensor_bytes",
         "zcopy_tensor_memory",
     ],
+    "It makes read-only buffers and views by calls that have steps, or describes those.": [
+        "zcopy_weights_at",
+        "zcopy_weights_find",
+        "zcopy_weights_get_report",
+        "zcopy_weights_open",
+        "zcopy_weights_open_files",
+        "zcopy_weights_release",
+    ],
+    "It only draws.": ["zcopy_progress_bar"],
     "It is a test of its own, on its own workspace, and takes seconds.": ["zcopy_selftest"],
 }
 

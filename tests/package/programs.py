@@ -22,9 +22,9 @@ def cmake(source, binary, *options, env=None):
     call("cmake", "--build", binary, env=env)
 
 
-def compile_with_pkg_config(prefix, program, output):
+def compile_with_pkg_config(prefix, program, output, package="zcopy"):
     search = {"PKG_CONFIG_PATH": str(next(prefix.rglob("zcopy.pc")).parent)}
-    flags = call("pkg-config", "--cflags", "--libs", "zcopy", env=search).split()
+    flags = call("pkg-config", "--cflags", "--libs", package, env=search).split()
     library_dir = call("pkg-config", "--variable=libdir", "zcopy", env=search).strip()
     call(
         "cc" if program.suffix == ".c" else "c++",

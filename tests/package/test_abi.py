@@ -16,7 +16,7 @@ RECORDED = set((Path(__file__).parent / "abi.txt").read_text().splitlines())
 
 def clang(source, *options):
     command = ["clang", "--target=x86_64-linux-gnu", "-xc", f"-I{source}/include", *options, "-"]
-    program = "#include <zcopy/check.h>\n#include <zcopy/zcopy.h>\n"
+    program = "#include <zcopy/check.h>\n#include <zcopy/weights.h>\n#include <zcopy/zcopy.h>\n"
     return subprocess.run(command, input=program, capture_output=True, text=True, check=True).stdout
 
 

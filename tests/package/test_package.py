@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -22,6 +23,19 @@ def test_installed_package(prefix, source, tmp_path):
     assert "in place" in call(prefix / "bin/zcopy", "probe")
     assert "mirrored" in call(prefix / "bin/zcopy", "check", "--", tmp_path / "from_cpp")
     assert not list(prefix.rglob("*test_layer*"))
+
+
+def test_weights_from_c(prefix, source, tmp_path):
+    """The model is one block of Q4_0, whose weights are all 1."""
+    header = b"GGUF" + struct.pack("<IQQQ1sIQIQ", 3, 1, 0, 1, b"w", 1, 32, 2, 0)
+    (tmp_path / "m.gguf").write_bytes(header.ljust(64, b"\0") + b"\x00\x3c" + b"\x99" * 16)
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DWITH_WEIGHTS=1"]
+    cmake(source / "tests/package/consumer", tmp_path / "app", *options)
+    sample = source / "samples/quantised.c"
+    by_pkg_config = compile_with_pkg_config(prefix, sample, tmp_path / "pc", "zcopy-weights")
+    for program in (tmp_path / "app/with_weights", by_pkg_config):
+        printed = call(program, tmp_path / "m.gguf", tmp_path / "cache")
+        assert printed.split()[-1] == str(sum(i % 7 for i in range(32)) ** 2)
 
 
 @pytest.mark.parametrize("version", [120, 300])
@@ -67,7 +81,9 @@ def test_exports_are_exactly_the_declared_functions(prefix):
     exported = set(re.findall(r" T (\w+)@@ZCOPY_", call("nm", "-D", "--defined-only", library)))
     others = set(call("nm", "-D", "--defined-only", "--just-symbols", library).split())
     assert [name for name in others if "ZCOPY_0." not in name] == []
-    headers = "".join(path.read_text() for path in prefix.glob("include/zcopy/*.h"))
+    # The weights are a library of their own.
+    paths = [path for path in prefix.glob("include/zcopy/*.h") if path.name != "weights.h"]
+    headers = "".join(path.read_text() for path in paths)
     assert exported == set(
         re.findall(r"^ZCOPY_(?:CHECKED_)?API [^(]*?(zcopy_\w+)\(", headers, re.MULTILINE)
     )

@@ -97,6 +97,8 @@ PYTHON_FORMS = {
     "Pool.allocate": "pool_allocate",
     "Pool.trim": "pool_trim",
     "Pool.usage": "query_pool_usage",
+    "Weights": "weights_open weights_open_files weights_get_report weights_at weights_find "
+    "weights_release progress_bar",
     "Pipeline": "pipeline_create pipeline_release",
     "Pipeline.run": "pipeline_run",
 }
@@ -122,6 +124,7 @@ NOT_IN_CPP = {
     "It gives static text, so the C form serves.": "access_name owner_name pixel_format_name "
     "placement_name status_name transfer_name use_name version",
     "It owns nothing that C++ could manage.": f"{LOADING} load_opencl selftest set_log_callback",
+    "C++ finds its own tensors, whose names may have any byte.": "weights_find",
     "Its point is to have no object.": BY_POINTER,
     "It takes DLPack's C structs.": f"{OF_DLPACK} set_input_tensor set_output_tensor",
     "C++ calls the more general function with the same effect.": "buffer_map io_begin "
@@ -134,7 +137,8 @@ def functions_in(table):
 
 
 def in_cpp():
-    return declared() & set(re.findall(r"\w+", code_of(ROOT.glob("include/zcopy/cpp/*.hpp"))))
+    headers = [*ROOT.glob("include/zcopy/cpp/*.hpp"), ROOT / "include/zcopy/weights.hpp"]
+    return declared() & set(re.findall(r"\w+", code_of(headers)))
 
 
 def test_each_function_has_a_form_in_cpp_or_a_reason():

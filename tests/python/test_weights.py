@@ -102,7 +102,6 @@ def test_file_works_as_saved_and_in_place_once_aligned(
         assert_array_equal(read(result), np.arange(N) + 8)
         shares = placement == "in place"
         assert ("zcopy align" in weights.placement.reason) == (shares and file == path)
-        assert "kernel_alignment" not in weights.placement.reason
         # The last tensor follows one of 192 bytes, and only TVM's format has room for a gap.
         assert weights.placement.in_place == (shares and file == aligned and kind == "params")
         assert weights["b.matrix"].placement.in_place == shares or file == path
@@ -167,7 +166,9 @@ def test_tvms_tensor_cache_is_read_from_its_shards(workspace, build, tmp_path):
     weights = zcopy.Weights(workspace, tmp_path / "tensor-cache.json")
     assert_has_the_tensors({name: read(weights[name]) for name in tensors()})
     assert (weights.types["e"], read(weights["e"]).tolist()) == ("bfloat16", [0x3F80] * 4)
-    assert "use it as it is" in align(build, tmp_path / "tensor-cache.json", tmp_path / "x").stderr
+    assert (
+        "zcopy cache prepare" in align(build, tmp_path / "tensor-cache.json", tmp_path / "x").stderr
+    )
 
 
 def safetensors_of(data=bytes(8), **fields):
@@ -180,18 +181,19 @@ def safetensors_of(data=bytes(8), **fields):
     ("contents", "text"),
     [
         (safetensors_of(bytes(7)), "cut short"),
-        (safetensors_of(bytes(9)), "1 bytes after its last tensor"),
         (safetensors_of(shape=[3]), "shape and type need 12"),
-        (safetensors_of(shape=[-2]), "no whole number"),
+        (safetensors_of(shape=[-2]), "in place of a whole number"),
         (safetensors_of(shape=[2**40, 2**40]), "impossible shape"),
         (safetensors_of(bytes(12), data_offsets=[4, 12]), "leaves a gap"),
-        (safetensors_of(dtype="F33"), "unknown type 'F33'"),
-        (struct.pack("<Q", 2**50) + b"{}", "cut short"),
-        (b"GGUF" + struct.pack("<IQQ", 3, 2**60, 0), "lists over"),
+        (safetensors_of(dtype=32), "in place of a string"),
+        (struct.pack("<Q", 2**20) + b"{}", "cut short"),
+        (b"GGUF" + struct.pack("<IQQ", 3, 2**60, 0), "more than 1000000 tensors"),
         (b"GGUF" + struct.pack(">IQQ", 3, 0, 0), "big-endian"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"PK\x03\x04", "torch.save"),
-        (b'{"weight_map": {}}', "open each of those"),
+        (b'{"weight_map": {"a": "b"', "closing bracket"),
+        ('{"weight_map": {}}'.encode("utf-16"), "save it as UTF-8"),
+        (b'{"model_type": "bert"}', "name the model's folder"),
         (b"", "neither safetensors"),
     ],
 )

@@ -1,8 +1,10 @@
 // A library to preload. With ZCOPY_TEST_NO_TMPFILE no file system has files without names. With
 // ZCOPY_TEST_SIGNAL_AT_<step> that signal comes as a new file is reserved, synced or renamed.
+// With ZCOPY_TEST_FULL_AT the disk is full for any pwrite past that offset.
 #undef _FORTIFY_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
@@ -39,6 +41,15 @@ extern "C" int open64(const char* path, int flags, ...) {
 extern "C" int posix_fallocate64(int fd, off64_t offset, off64_t bytes) {
   signal_if_set("ZCOPY_TEST_SIGNAL_AT_RESERVE");
   return next<decltype(posix_fallocate64)>("posix_fallocate64")(fd, offset, bytes);
+}
+
+extern "C" ssize_t pwrite64(int fd, const void* from, size_t bytes, off64_t offset) {
+  const char* full_at = std::getenv("ZCOPY_TEST_FULL_AT");
+  if (full_at != nullptr && offset > std::atoll(full_at)) {
+    errno = ENOSPC;
+    return -1;
+  }
+  return next<decltype(pwrite64)>("pwrite64")(fd, from, bytes, offset);
 }
 
 extern "C" int msync(void* address, size_t bytes, int flags) {

@@ -18,6 +18,12 @@ set_target_properties(from_c PROPERTIES C_STANDARD 99)
 add_executable(unlinked ${samples}/minimal.c)
 target_link_libraries(unlinked PRIVATE zcopy::loader)
 
+if(WITH_WEIGHTS)
+  find_package(zcopy REQUIRED COMPONENTS weights)
+  add_executable(with_weights ${samples}/quantised.c)
+  target_link_libraries(with_weights PRIVATE zcopy::weights)
+endif()
+
 if(WITH_CXX)
   enable_language(CXX)
   add_executable(from_cpp ${samples}/minimal.cpp ${samples}/main.cpp)

@@ -1,32 +1,17 @@
-// zcopy/weights.hpp. The Python tests check it against the formats' own libraries.
+// The formats of weights. The Python tests check them against the formats' own libraries.
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
-#include <fstream>
-#include <random>
-#include <zcopy/weights.hpp>
 
-#include "support/routes.hpp"
+#include "weights/models.hpp"
 
-namespace zcopy::test::weights_test {
+namespace zcopy::test::formats_test {
 namespace {
 
-class WeightFiles : public OnQueue {
+class WeightFiles : public WithModels {
  protected:
-  ~WeightFiles() override { std::filesystem::remove(path_); }
-
-  Weights open(const std::string& bytes) const {
-    std::ofstream(path_, std::ios::binary) << bytes;
-    return {workspace, path_};
-  }
-
-  template <class T = uint64_t>
-  static std::string number(std::type_identity_t<T> value) {
-    return {reinterpret_cast<const char*>(&value), sizeof value};
-  }
-  static std::string text(const std::string& bytes) { return number(bytes.size()) + bytes; }
+  Weights open(const std::string& bytes) const { return {workspace, save("model", bytes)}; }
 
   // Each has one tensor "w" of these bytes.
   static std::array<std::string, 3> files(const Bytes& values) {
@@ -45,9 +30,6 @@ class WeightFiles : public OnQueue {
                 number(0xDD5E40F096B4A13F) + number(0) + number(1) + number<uint32_t>(1) +
                 number<uint32_t>(0x00010800) + number(data.size()) + text(data)};
   }
-
- private:
-  std::string path_ = ::testing::TempDir() + "zcopy-weights-" + std::to_string(getpid());
 };
 
 // The larger size goes through several of a GPU's pinned blocks.
@@ -56,11 +38,7 @@ TEST_F(WeightFiles, KernelsReadEachFormatsTensor) {
     const Bytes expected = pattern(bytes, 1);
     for (const std::string& file : files(expected)) {
       const Weights weights = open(file);
-      const Buffer copied = Buffer::allocate(workspace, bytes);
-      cl::CommandQueue(queue(), true)
-          .enqueueCopyBuffer(cl::Buffer(weights["w"].buffer.mem(), true),
-                             cl::Buffer(copied.mem(), true), 0, 0, bytes);
-      EXPECT_TRUE(contents(copied) == expected);
+      EXPECT_TRUE(on_device(weights["w"]) == expected);
       EXPECT_EQ(weights["w"].type, "int8");
       EXPECT_THAT([&] { weights["x"]; }, ::testing::ThrowsMessage<Error>(HasSubstr("like 'w'")));
     }
@@ -93,8 +71,6 @@ class ReplacementAtFirstRead {
 };
 
 TEST_F(WeightFiles, FileThatIsReplacedWhileItOpensGivesItsOwnTensors) {
-  const std::string folder = ::testing::TempDir() + "zcopy-replaced-" + std::to_string(getpid());
-  std::filesystem::create_directory(folder);
   const Bytes expected = pattern(8192, 1);
   for (const std::string& file : files(expected)) {
     std::ofstream(folder + "/model", std::ios::binary) << file;
@@ -104,7 +80,6 @@ TEST_F(WeightFiles, FileThatIsReplacedWhileItOpensGivesItsOwnTensors) {
     EXPECT_FALSE(std::filesystem::exists(folder + "/next"));
     EXPECT_TRUE(contents(weights["w"].buffer) == expected);
   }
-  std::filesystem::remove_all(folder);
 }
 
 TEST_F(WeightFiles, ChangedOrCutHeaderIsRefusedOrStaysInsideTheFile) {
@@ -129,4 +104,4 @@ TEST_F(WeightFiles, ChangedOrCutHeaderIsRefusedOrStaysInsideTheFile) {
 }
 
 }  // namespace
-}  // namespace zcopy::test::weights_test
+}  // namespace zcopy::test::formats_test
