@@ -33,6 +33,12 @@ Buffer open_in_place(const Request& request, FileReader& file, uint64_t offset, 
   }
 }
 
+// Arm's imports do not.
+bool allows_sub_buffers(const Request& request, const Buffer& range) {
+  const auto offset = static_cast<size_t>(request.view_alignment);
+  return range.size() <= offset || range.view(offset, 1).mem() != nullptr;
+}
+
 // Some drivers share only whole cache lines, from the start of a page. Ranges of the caller's one
 // mapping are left as they are, since they should not overlap.
 std::pair<uint64_t, uint64_t> widened(const Request& request, const FileReader& file, Run run) {
@@ -59,20 +65,21 @@ std::string why_file_is_not_shared(const Request& request, FileReader& file) {
   // Insisting would put a discrete GPU's weights across its bus.
   BufferOptions options = options_for(request);
   options.require_in_place = 0;
-  // The first page is aligned, so it shows whether the device shares such pages at all.
-  if (file.mapping() != nullptr) {
-    const char* page = file.mapping() - reinterpret_cast<uintptr_t>(file.mapping()) % kPage;
-    const Placement found = query_placement(request.workspace, page, kPage, ZCOPY_READ, options);
-    return found.placement == ZCOPY_IN_PLACE ? "" : found.reason;
-  }
-  const Buffer page = open_range(request, file, 0, std::min(file.size, kPage), options);
-  return page.placement() == ZCOPY_IN_PLACE ? "" : page.placement_reason();
+  // A whole page is aligned, so it shows whether the device shares such pages at all.
+  const uint64_t to_page = (kPage - reinterpret_cast<uintptr_t>(file.mapping()) % kPage) % kPage;
+  const uint64_t start = to_page < file.size ? to_page : 0;
+  const Buffer page = open_range(request, file, start, std::min(file.size - start, kPage), options);
+  if (page.placement() != ZCOPY_IN_PLACE) return page.placement_reason();
+  if (!allows_sub_buffers(request, page))
+    return concat("the route '", zcopy_route_name(page.route()),
+                  "' has no sub-buffers for tensors");
+  return "";
 }
 
 bool share_run(const Request& request, FileReader& file, Run run, Ranges& ranges) {
   const auto [start, end] = widened(request, file, run);
   Buffer range = open_in_place(request, file, start, end - start, options_for(request));
-  if (!range) return false;
+  if (!range || !allows_sub_buffers(request, range)) return false;
   ranges.add(std::move(range), start, run);
   return true;
 }

@@ -92,8 +92,10 @@ TEST_F(Opening, DescriptorsAreOneModelAndMayBeClosedAtOnce) {
 TEST_F(Opening, CallersMappingIsUsedWhereItIs) {
   const std::string file = safetensors(three());
   const HostVector<char> mapping(file.begin(), file.end());
+  // Arm's imports have no sub-buffers.
   const bool shares =
-      query_placement(workspace, mapping.data(), 4096, ZCOPY_READ).placement == ZCOPY_IN_PLACE;
+      query_placement(workspace, mapping.data(), 4096, ZCOPY_READ).placement == ZCOPY_IN_PLACE &&
+      !workspace.has_route(ZCOPY_ROUTE_ARM_IMPORT);
   const Weights weights(workspace,
                         std::vector{zcopy_weights_file{-1, mapping.data(), file.size()}});
   expect_tensors(weights, three());
