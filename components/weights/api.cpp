@@ -68,6 +68,8 @@ zcopy_status open_weights(zcopy_workspace* workspace, const zcopy_weights_option
     // The library's own failure is recorded already, with its OpenCL code.
     if (std::strcmp(error.what(), zcopy_last_error()) == 0) return error.status();
     return zcopy_fail(error.status(), error.what());
+  } catch (const CallbackFailure& failure) {
+    return zcopy_fail(failure.status, failure.message.c_str());
   } catch (const std::bad_alloc&) {
     return zcopy_fail(ZCOPY_ERROR_OUT_OF_MEMORY,
                       "there is no memory left to open the weights; free some, or raise its limit");

@@ -59,23 +59,20 @@ class Load {
  private:
   bool shares_files() const { return why_unshared_.empty(); }
 
-  std::vector<Run> runs_to_share(std::span<const Extent> extents) const {
-    if (!shares_files()) return runs_to_copy(request_, extents);
-    // This leaves room to widen a range to a page at each end.
+  // This leaves room to widen a range to a page at each end.
+  std::vector<Run> longest_runs(std::span<const Extent> extents) const {
     return runs_of(extents, request_.view_alignment, request_.most_buffer_bytes - 2 * kPage);
-  }
-
-  bool share(FileReader& file, Run run) {
-    return shares_files() && share_run(request_, file, run, ranges_);
   }
 
   void share_stored_runs() {
     // Beside prepared tensors, short runs cost least in the same buffer as those.
     size_t short_runs_left = prepared_.empty() ? kMostShortRuns : 0;
-    for (const Run run : runs_to_share(stored_)) {
+    for (const Run run : longest_runs(stored_)) {
       const bool is_tried = is_long(run) || short_runs_left > 0;
       if (is_tried && !is_long(run)) --short_runs_left;
-      if (!is_tried || !share(model_.file(run.front().file), run)) unshared_.push_back(run);
+      const bool is_shared = is_tried && shares_files() &&
+                             share_run(request_, model_.file(run.front().file), run, ranges_);
+      if (!is_shared) unshared_.push_back(run);
     }
   }
 
@@ -107,14 +104,14 @@ class Load {
 
   void place_cached(const CachedPieces& cached) {
     FileReader file({cached.file.descriptor(), nullptr, 0}, "the cache's file");
-    // The caller's memory may be shared where a file is not.
-    if (shares_files() && model_.file(0).mapping() != nullptr)
-      why_unshared_ = why_file_is_not_shared(request_, file);
+    const std::string why_unshared = why_file_is_not_shared(request_, file);
     std::vector<Run> copies;
-    for (const Run run : runs_to_share(cached.extents)) {
-      if (!share(file, run)) copies.push_back(run);
+    for (const Run run : longest_runs(cached.extents)) {
+      if (!why_unshared.empty() || !share_run(request_, file, run, ranges_)) copies.push_back(run);
     }
-    if (!copies.empty() && shares_files()) why_unshared_ = "the driver refused the cache's pages";
+    if (!copies.empty())
+      why_cache_is_copied_ =
+          why_unshared.empty() ? "the driver refused the cache's pages" : why_unshared;
     copy_runs(copies, [&](Run /*run*/) -> FileReader& { return file; });
   }
 
@@ -157,6 +154,8 @@ class Load {
   }
 
   std::string why_copied() {
+    if (!why_cache_is_copied_.empty())
+      return "files are not used in place here (" + why_cache_is_copied_ + ")";
     if (!shares_files()) {
       std::string reason = "files are not used in place here (" + why_unshared_ + ")";
       if (!prepared_.empty()) reason += "; to save preparing at each load, " + cure_by_cache();
@@ -207,7 +206,8 @@ class Load {
   std::vector<size_t> prepared_;
   std::vector<Run> unshared_;
 
-  std::string why_unshared_;
+  std::string why_unshared_;  // Of the model's files. Empty if the device can share them.
+  std::string why_cache_is_copied_;
   CacheReport cache_;
   uint64_t copied_bytes_ = 0;
 };

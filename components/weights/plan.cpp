@@ -93,6 +93,7 @@ std::vector<Run> runs_of(std::span<const Extent> extents, uint64_t alignment, ui
   constexpr uint64_t kLargestGap = 64 << 10;
   const auto continues = [&](Run run, const Extent& next) {
     if (next.file != run.front().file) return false;
+    if (next.offset < run.back().end()) return false;
     if (next.offset - run.back().end() > kLargestGap) return false;
     const uint64_t offset = next.offset - run.front().offset;
     return offset % alignment == 0 && offset + next.bytes <= most_bytes;

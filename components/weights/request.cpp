@@ -96,7 +96,7 @@ Request::Request(zcopy_workspace* borrowed, const zcopy_weights_options* given)
       workspace(borrowed) {}
 
 void check_callback(zcopy_status status, const std::string& doing) {
-  if (status != ZCOPY_OK) fail(status, doing, ": ", zcopy_last_error());
+  if (status != ZCOPY_OK) throw CallbackFailure{status, doing + ": " + zcopy_last_error()};
 }
 
 void check_opencl(cl_int code, const char* function) {

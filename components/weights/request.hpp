@@ -26,7 +26,14 @@ class Request {
   Workspace workspace;
 };
 
-// Throws unless a callback's status is ZCOPY_OK. `doing` goes before the callback's own message.
+// It is no Error, so that nothing takes it for a failure of zcopy's own and goes on.
+struct CallbackFailure {
+  zcopy_status status;
+  std::string message;
+};
+
+// Throws that unless a callback's status is ZCOPY_OK. `doing` goes before the callback's own
+// message.
 void check_callback(zcopy_status status, const std::string& doing);
 
 void check_opencl(cl_int code, const char* function);

@@ -22,7 +22,7 @@ typedef struct zcopy_stored_tensor {
   const char* name;
   size_t name_bytes; /* Without the zero that ends it. */
   /* As NumPy and TVM name it, such as "float32" or "bfloat16", or as GGUF does, such as "q4_k". A
-   * type that zcopy does not know has the file's own name, or one like "ggml_type_50". */
+   * type that zcopy does not know is like "ggml_type_50" or "safetensors_type_F3". */
   const char* type;
   size_t axes;
   const int64_t* shape; /* Row-major, which is the reverse of GGUF's order. */
@@ -94,7 +94,8 @@ typedef struct zcopy_weights_options {
   zcopy_prepare_on_host_callback prepare_on_host;
   zcopy_prepare_on_device_callback prepare_on_device;
   /* For languages whose arrays can outlive a call. If set, it gives the two blocks that
-   * prepare_on_host works in, or null. They stay yours, and must last until the load returns. */
+   * prepare_on_host works in, or null. They stay yours, and must last until the load returns or,
+   * after a failure of the cache, asks for another pair. */
   void* (*allocate_on_host)(size_t bytes, void* user_data);
 
   zcopy_progress_callback progress;
@@ -119,7 +120,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_weights_open(zcopy_workspace* workspace, co
 typedef struct zcopy_weights_file {
   int fd; /* Open for reading, or -1. You may close it once the load has returned. */
   /* Null, or all of the file's bytes, which are then used in place of a mapping of zcopy's. They
-   * must outlive the weights. Without `fd`, the cache must read them all to recognise the model. */
+   * must outlive the weights. With `fd`, the cache knows the model by that file, so if you have
+   * changed a private mapping, give -1. Without, it reads all bytes at each load. */
   const void* mapping;
   size_t mapping_bytes;
 } zcopy_weights_file;

@@ -159,6 +159,8 @@ class WeightsCallbacks {
 // Copies of this object share the tensors. Any number of threads may use it.
 class Weights {
  public:
+  // As a template, it is not ambiguous for options of {}.
+  template <class = void>
   Weights(const Workspace& workspace, const std::string& path,
           const WeightsOptions& options = WeightsOptions())
       : state_(open(options, zcopy_weights_open, workspace.get(), path.c_str())) {}

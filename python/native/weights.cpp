@@ -39,6 +39,8 @@ nb::tuple tuple_of_tensor(const StoredTensor& tensor) {
 class HostBlocks {
  public:
   void* allocate(size_t bytes) {
+    // The load has no more use for an earlier pair.
+    if (holds_.size() == 2) holds_ = nb::list();
     const nb::object block = nb::module_::import_("numpy").attr("empty")(bytes, "uint8");
     holds_.append(hold_of(block));
     return first_element(block);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -99,7 +100,11 @@ def _open_files(sources: object) -> tuple[list[object], list[object]]:
         if isinstance(source, str | bytes | os.PathLike):
             raise _checks.wrong_type(source, "a file in the list", "open files, or one path alone")
         if isinstance(source, int | np.integer) or hasattr(source, "fileno"):
-            files.append(_checks.descriptor(source, "the descriptor"))
+            try:
+                files.append(_checks.descriptor(source, "the descriptor"))
+            except io.UnsupportedOperation:
+                wanted = "a file on a disk, or a memoryview of its bytes"
+                raise _checks.wrong_type(source, "the file", wanted) from None
         else:
             array = as_array(source, writable=False)
             files.append(array)
@@ -125,7 +130,7 @@ def _buffer_of(native: _native.Buffer, tensor: StoredTensor | None) -> Buffer:
 class Weights(Mapping[str, Buffer]):
     """The tensors of a model in safetensors, GGUF or TVM's parameter files, by name.
 
-    `path` names a file, a part of a split one, an index or a model's folder. It may also be an open
+    `path` names a file, a part of a split GGUF file, an index or a model's folder. It may also be an open
     file, its descriptor or its mapping, or a list of those for a model in several files.
 
     Each tensor is a read-only `Buffer`. Where the device can, they are views of a file's own pages;

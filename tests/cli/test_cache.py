@@ -37,10 +37,11 @@ def test_prepare_list_and_clear(zcopy, model, tmp_path):
     os.truncate(entry["file"], 10)
     assert "It is damaged" in zcopy("cache", "list", env=home).stdout
 
-    for name in ("notes.prepared", "0" * 32 + ".txt", "0" * 32 + ".7.partial"):
+    others = ["0" * 32 + ".7.partial", "notes.prepared", f"zcopy-{'0' * 32}.txt"]
+    for name in (*others, f"zcopy-{'0' * 32}.7.partial"):
         (folder / name).touch()
     assert "removed 1 file" in zcopy("cache", "clear", env=home).stdout
-    assert sorted(file.name for file in folder.iterdir()) == ["0" * 32 + ".txt", "notes.prepared"]
+    assert sorted(file.name for file in folder.iterdir()) == others
 
 
 def test_failures(zcopy, model):

@@ -1,5 +1,6 @@
 """Wrong types and values, values that C would cut, and what objects say of themselves."""
 
+import io
 import pickle
 
 import numpy as np
@@ -29,6 +30,7 @@ WRONG_TYPES = [
     lambda w: zcopy.Pool(w).allocate(w.queue, 4),
     lambda w: zcopy.Pipeline(w).run(print, inputs=ramp()),
     lambda w: zcopy.Weights(w, None),
+    lambda w: zcopy.Weights(w, io.BytesIO()),
     lambda w: zcopy.Frame.from_av(w, ramp()),
     lambda w: zcopy.empty(2.5),
     lambda w: zcopy.empty(4, "float33"),

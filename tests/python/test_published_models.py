@@ -74,7 +74,7 @@ def test_split_gguf_is_never_given_in_part(workspace, tmp_path):
     with pytest.raises(zcopy.Error, match="a model of 5 tensors, and the parts have 6"):
         zcopy.Weights(workspace, first)
     third.unlink()
-    with pytest.raises(zcopy.Error, match=f"{third.name}' cannot be opened"):
+    with pytest.raises(zcopy.Error, match=f"part 3 of 3 of the model is missing.*{third.name}"):
         zcopy.Weights(workspace, first)
     with pytest.raises(zcopy.Error, match="is part 2 of 3"):
         zcopy.Weights(workspace, second.rename(tmp_path / "renamed.gguf"))
@@ -164,10 +164,13 @@ def test_what_safetensors_own_reader_takes_loads(workspace, tmp_path, header):
 
 
 def test_unknown_type_and_trailing_bytes_spoil_no_safetensor(workspace, tmp_path):
-    header = f'{{"w":{ENTRY},"new":{{"dtype":"F3","shape":[8],"data_offsets":[2,5]}}}}'
+    header = f'{{"w":{ENTRY},"new":{{"dtype":"float32","shape":[8],"data_offsets":[2,5]}}}}'
     (tmp_path / "m").write_bytes(with_header(header, b"abxyz signed"))
     weights = zcopy.Weights(workspace, tmp_path / "m")
-    assert (bytes_of(weights), weights.types["new"]) == ({"w": b"ab", "new": b"xyz"}, "F3")
+    assert (bytes_of(weights), weights.types["new"]) == (
+        {"w": b"ab", "new": b"xyz"},
+        "safetensors_type_float32",
+    )
 
 
 @pytest.mark.parametrize(
@@ -210,3 +213,14 @@ def test_tensor_cache_as_python_reads_it_is_aligned_by_the_cache(workspace, plac
     )
     in_place = placement == "in place"
     assert_opens(workspace, tmp_path, cache=tmp_path / "cache", require_in_place=in_place)
+
+
+def test_tensor_cache_may_tie_repeat_and_add_types(workspace, tmp_path):
+    tvmjs.dump_tensor_cache(arrays(2), str(tmp_path), "raw")
+    index = json.loads((tmp_path / "tensor-cache.json").read_text())
+    first, second = records = index["records"][0]["records"]
+    records += [first | {"name": "tied", "dtype": "q4_0"}, second | {"name": "t0"}, first]
+    (tmp_path / "tensor-cache.json").write_text(json.dumps(index))
+    for cache in (None, tmp_path / "cache"):
+        assert_opens(workspace, tmp_path, arrays(2) | {"tied": arrays()["t0"]}, cache=cache)
+    assert zcopy.Weights(workspace, tmp_path).types["tied"] == "tvm_type_q4_0"

@@ -191,6 +191,26 @@ print(len(weights), {{last_byte(weights[str(i)]) for i in range(0, 70_000, 997)}
     assert run(tmp_path, program) == "70000 {7}\n"
 
 
+def test_load_during_one_long_write_does_not_spoil_later_loads(tmp_path):
+    """The write changes the file's times as it starts, and its last byte much later."""
+    save_sparse(tmp_path / "model", [400 << 20, 1])
+    program = """import threading
+def last():
+    return last_byte(zcopy.Weights(
+        workspace, "model", cache="cache", layout_key="k", prepared_bytes=lambda one: int(one.name),
+        prepare_on_host=lambda _, stored, result: np.copyto(result, stored))["1"])
+last()
+before, new = os.stat("model"), bytes(400 << 20) + b"\\x09"
+writer = threading.Thread(target=os.pwrite, args=(os.open("model", os.O_WRONLY), new, before.st_size - len(new)))
+writer.start()
+while os.stat("model").st_ctime_ns == before.st_ctime_ns: pass
+last()
+writer.join()
+print(last())"""
+    assert run(tmp_path, program) == "9\n"
+    (tmp_path / "model").unlink()
+
+
 def test_python_has_a_tensor_over_the_limit_only_in_pieces(tmp_path):
     save_sparse(tmp_path / "model", [600 << 20, 5])
     program = """weights = zcopy.Weights(workspace, "model", allow_pieces=True)

@@ -298,6 +298,55 @@ TEST_F(Cache, LimitRemovesTheLeastRecentlyUsedAndNoOtherFile) {
   EXPECT_EQ(entries().size(), 3U);
 }
 
+TEST_F(Cache, LoadThatFailsRemovesNoOtherEntry) {
+  load();
+  options.cache_limit = fs::file_size(entries().at(0)) + 1000;
+  options.layout_key = "another";
+  options.prepare_on_host = [](auto&&...) { throw std::out_of_range("no"); };
+  EXPECT_THROW(Weights(workspace, model, options), std::out_of_range);
+  EXPECT_EQ(entries().size(), 1U);
+}
+
+TEST_F(Cache, ProgramsLocaleChangesNothing) {
+  struct Grouping : std::numpunct<char> {
+    std::string do_grouping() const override { return "\3"; }
+  };
+  load();
+  const std::locale before = std::locale::global(std::locale(std::locale(), new Grouping));
+  const zcopy_cache_outcome outcome = Weights(workspace, model, options).cache().outcome;
+  std::locale::global(before);
+  EXPECT_EQ(outcome, ZCOPY_CACHE_READ);
+}
+
+TEST_F(Cache, CallbacksStatusIsNeverTakenForAFailureOfTheCache) {
+  zcopy_weights_options asked = ZCOPY_WEIGHTS_OPTIONS_INIT;
+  asked.cache_folder = cache.c_str();
+  asked.force_staging = 1;
+  for (zcopy_status status : {ZCOPY_ERROR_FILE, ZCOPY_ERROR_NOT_IN_PLACE}) {
+    zcopy_status once = status;
+    asked.user_data = &once;
+    asked.progress = [](const char* stage, uint64_t, uint64_t, void* given) {
+      if (std::string_view(stage) != "copying") return ZCOPY_OK;
+      return zcopy_fail(std::exchange(*static_cast<zcopy_status*>(given), ZCOPY_OK), "mine");
+    };
+    zcopy_weights* weights = nullptr;
+    EXPECT_EQ(zcopy_weights_open(workspace.get(), model.c_str(), &asked, &weights), status);
+    EXPECT_THAT(zcopy_last_error(), HasSubstr("mine"));
+  }
+}
+
+// A driver may share the caller's memory, and not the cache's file.
+TEST_F(Cache, NoByteOfAMappingIsCopiedTwice) {
+  const std::string file = safetensors({{"long", pattern(5 << 20, 1)}}, 8);
+  const HostVector<char> mapping(file.begin(), file.end());
+  options = {};
+  options.cache_folder = cache;
+  const Weights weights(workspace, std::vector{zcopy_weights_file{-1, mapping.data(), file.size()}},
+                        options);
+  EXPECT_THAT(weights.placement().reason, ::testing::AnyOf(::testing::StartsWith("5242880 bytes"),
+                                                           ::testing::StartsWith("kernels read")));
+}
+
 TEST_F(Cache, WeightsOutliveTheirEntry) {
   const Weights weights(workspace, model, options);
   options.layout_key = "another";

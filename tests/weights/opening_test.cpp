@@ -119,7 +119,7 @@ TEST_F(Opening, ReasonNamesTheCheapestCureThatWorks) {
   if (!shares_files() || is_imitated_gpu()) GTEST_SKIP() << "the cures are those of a CPU";
   const std::string at_32 = save("32", safetensors(three(), 32));
   EXPECT_THAT(
-      Weights(workspace, at_32).placement().reason,
+      Weights(workspace, at_32, {}).placement().reason,
       HasSubstr("set kernel_alignment to 32 if no kernel has a pointer to a type wider than "
                 "float8, and otherwise ask for the cache"));
   WeightsOptions options;

@@ -117,7 +117,10 @@ std::unique_ptr<StandIn> copy_of_buffer(const cl::CommandQueue& queue, cl_mem or
   const uint64_t limit = is_constant
                              ? device.getInfo<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>()
                              : device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>() - kMarginBytes;
-  const uint64_t wanted = std::max<uint64_t>(bytes + kMarginBytes, reach);
+  // Room for a whole overrun keeps it from crashing, but a small table must not take gigabytes.
+  constexpr uint64_t kMostSpareBytes = 64 << 20;
+  const uint64_t wanted =
+      std::clamp<uint64_t>(reach, bytes + kMarginBytes, bytes + kMostSpareBytes);
   const uint64_t room = std::max<uint64_t>(bytes, std::min(wanted, limit));
   return std::make_unique<BufferCopy>(queue, original, bytes, static_cast<size_t>(room), number);
 }

@@ -48,6 +48,8 @@ std::string source_hash(const Request& request, Model& model) {
     FileReader& file = model.file(index);
     if (is_known_by_stamp(file)) {
       hash.add(file.stamp());
+      // A private mapping that its owner has changed must not spoil what others get from the file.
+      hash.add(file.mapping() != nullptr ? 1 : 0);
     } else {
       to_read.push_back(index);
       bytes += file.size;
@@ -105,7 +107,7 @@ class Cache {
     if (std::optional<File> found = open_entry()) {
       const std::optional<CacheHeader::Hashes> hashes = read_hashes(*found);
       if (hashes && hashes->source != source_) {
-        report.reason += ", since the model has changed";
+        report.reason += ", since the model has changed or was touched";
       } else if (hashes && has_checksum(*found, hashes->checksum)) {
         CacheFolder::mark_used(path_);
         report = {ZCOPY_CACHE_READ, "read " + shown};
@@ -119,7 +121,8 @@ class Cache {
   }
 
  private:
-  // A new version of the model at the same path gets the same name, and so replaces the old entry.
+  // A new version of the model, with the same path and tensors, gets the same name and replaces the
+  // old entry. Any other goes when the folder reaches its limit.
   std::string entry_name() const {
     Hash hash;
     hash.add(header_.bytes({model_.path().empty() ? source_ : "", ""}));
@@ -178,14 +181,16 @@ class Cache {
                                 limit(), "; raise cache_limit")};
     }
     fs::create_directories(folder_.path());
-    folder_.trim_to(limit() - file_bytes_);
+    // Other entries make way only once this one has been written.
+    folder_.trim_to(limit());
     // A cache should not be what fills the disk for every other program.
     const fs::space_info space = fs::space(folder_.path());
     const uint64_t spare = std::min<uint64_t>(space.capacity / 20, 1 << 30);
     if (space.capacity > 0 && space.available < file_bytes_ + spare) {
-      throw CacheRefusal{concat("its file would have ", file_bytes_, " bytes, and the disk of ",
-                                in_quotes(text_of(folder_.path())), " has only ", space.available,
-                                " free; free some space, or choose another folder")};
+      throw CacheRefusal{
+          concat("its file would have ", file_bytes_, " bytes, and the disk of ",
+                 in_quotes(text_of(folder_.path())), " has only ", space.available,
+                 " free; free some, as `zcopy cache clear` does, or choose another folder")};
     }
   }
 
@@ -205,7 +210,6 @@ class Cache {
     std::error_code failed;
     fs::last_write_time(path_, fs::file_time_type::clock::now() - std::chrono::seconds(1), failed);
     if (!failed) CacheFolder::note(path_, file.stamp());
-    // Another process may have written an entry meanwhile.
     CacheFolder::mark_used(path_);
     folder_.trim_to(limit());
     return file;

@@ -10,6 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kPrefix = "zcopy-";
 constexpr const char* kEntryEnding = ".prepared";
 constexpr const char* kNoteEnding = ".checked";
 constexpr const char* kDraftEnding = ".partial";
@@ -18,8 +19,11 @@ constexpr std::chrono::minutes kAbandonedAfter{10};
 
 bool is_own_file(const fs::path& path) {
   const std::string name = text_of(path.filename());
-  if (name.find_first_not_of("0123456789abcdef") != Hash::kTextBytes) return false;
-  const std::string ending = name.substr(Hash::kTextBytes);
+  const size_t dot = kPrefix.size() + Hash::kTextBytes;
+  if (!name.starts_with(kPrefix) ||
+      name.find_first_not_of("0123456789abcdef", kPrefix.size()) != dot)
+    return false;
+  const std::string ending = name.substr(dot);
   return ending == kEntryEnding || ending == kNoteEnding || ending.ends_with(kDraftEnding);
 }
 
@@ -89,7 +93,7 @@ CacheFolder::CacheFolder(const char* chosen) {
 }
 
 fs::path CacheFolder::path_of_entry(const std::string& name) const {
-  return path_ / (name + kEntryEnding);
+  return path_ / concat(kPrefix, name, kEntryEnding);
 }
 
 std::vector<fs::path> CacheFolder::own_files() const {

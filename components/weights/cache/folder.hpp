@@ -1,4 +1,4 @@
-// The cache's folder. An entry is NAME.prepared, where NAME is a hash, and beside it NAME.checked.
+// The cache's folder. An entry is zcopy-HASH.prepared, and beside it is zcopy-HASH.checked.
 // That note holds the stamp which the entry had when its checksum was last found right, and the
 // note's own time is the entry's last use. Other files in the folder are never touched.
 //

@@ -54,8 +54,7 @@ void require_apart(const Reader& file, const std::vector<Entry>& tensors) {
   const Entry* last = nullptr;
   for (const Entry& tensor : tensors) {
     if (tensor.bytes == 0) continue;
-    if (last != nullptr && last->file == tensor.file &&
-        tensor.offset - last->offset < last->bytes) {
+    if (last != nullptr && tensor.offset - last->offset < last->bytes) {
       file.refuse_damage("the tensors ", in_quotes(last->name), " and ", in_quotes(tensor.name),
                          " overlap");
     }
@@ -83,6 +82,12 @@ uint64_t element_count(const Reader& file, const Entry& tensor) {
   return count;
 }
 
+void keep_last_of_each_name(std::vector<Entry>& tensors) {
+  std::ranges::reverse(tensors);
+  std::ranges::stable_sort(tensors, {}, &Entry::name);
+  tensors.erase(std::ranges::unique(tensors, {}, &Entry::name).begin(), tensors.end());
+}
+
 void sort_by_place(std::vector<Entry>& tensors) {
   std::ranges::sort(tensors, {}, [](const Entry& tensor) {
     return std::tie(tensor.file, tensor.offset, tensor.bytes, tensor.name);
@@ -102,8 +107,8 @@ Contents read_contents(Reader& file) {
   sort_by_place(contents.tensors);
   if (contents.kind == Contents::Kind::kTensors) {
     for (const Entry& tensor : contents.tensors) require_inside(file, tensor);
+    require_apart(file, contents.tensors);
   }
-  require_apart(file, contents.tensors);
   return contents;
 }
 

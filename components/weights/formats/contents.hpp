@@ -65,7 +65,8 @@ struct Contents {
   enum class Kind { kTensors, kSafetensorsIndex, kTvmIndex };
 
   Kind kind = Kind::kTensors;
-  // Sorted by their place, and apart. Those of a safetensors index have only a name and a file.
+  // Sorted by their place. Only those of a TVM index may overlap, as tied weights do. Those of a
+  // safetensors index have only a name and a file.
   std::vector<Entry> tensors;
   std::vector<std::string> shards;  // The files that an index names, from its own folder.
   Split split;
@@ -84,6 +85,8 @@ void require_inside(const Reader& file, const Entry& tensor);
 // What the formats share.
 std::string read_name(Reader& file);
 uint64_t element_count(const Reader& file, const Entry& tensor);
+// As the own readers of safetensors and of TVM do.
+void keep_last_of_each_name(std::vector<Entry>& tensors);
 void sort_by_place(std::vector<Entry>& tensors);
 
 // These need not check what read_contents does.

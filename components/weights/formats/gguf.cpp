@@ -210,8 +210,10 @@ std::vector<Segment> aligned_gguf(const Reader& file, const std::vector<HeaderPa
 Contents read_gguf(Reader& file) {
   file.skip(4);
   if (const auto version = file.value<uint32_t>(); version != 2 && version != 3) {
-    file.refuse("is big-endian, or has GGUF's version ", version,
-                "; convert it to little-endian GGUF of version 2 or 3");
+    if ((version & 0xFFFF) == 0 && version != 0)
+      file.refuse(
+          "is big-endian, and kernels would misread it; convert it with gguf-convert-endian");
+    file.refuse("has GGUF's version ", version, "; convert it to version 2 or 3");
   }
   const auto tensor_count = file.value<uint64_t>();
   const auto key_count = file.value<uint64_t>();

@@ -94,6 +94,11 @@ void Model::open_parts(const std::vector<fs::path>& paths) {
   path_ = paths.front();
   std::vector<Split> splits;
   for (const fs::path& path : paths) {
+    std::error_code ignored;
+    if (!fs::exists(path, ignored)) {
+      fail(ZCOPY_ERROR_FILE, "part ", files_.size() + 1, " of ", paths.size(),
+           " of the model is missing; download ", in_quotes(text_of(path)));
+    }
     files_.emplace_back(path);
     splits.push_back(add_tensors());
   }

@@ -42,7 +42,11 @@ Entry safetensors_entry(const Reader& file, std::string name, const Json& fields
               static_cast<uint64_t>(range[0]), static_cast<uint64_t>(range[1] - range[0])};
   const uint64_t count = element_count(file, entry);
   const auto known = types.find(entry.type);
-  if (known == types.end()) return entry;
+  if (known == types.end()) {
+    // Its size is not checked, so it must not pass for a type that callers know.
+    entry.type.insert(0, "safetensors_type_");
+    return entry;
+  }
 
   entry.type = known->second.first;
   const uint64_t bits = count * known->second.second;
@@ -51,13 +55,6 @@ Entry safetensors_entry(const Reader& file, std::string name, const Json& fields
                        range[1], ", and its shape and type need ", bits / 8);
   }
   return entry;
-}
-
-// As in the format's own reader, the last of a name counts.
-void keep_last_of_each_name(std::vector<Entry>& tensors) {
-  std::ranges::reverse(tensors);
-  std::ranges::stable_sort(tensors, {}, &Entry::name);
-  tensors.erase(std::ranges::unique(tensors, {}, &Entry::name).begin(), tensors.end());
 }
 
 std::string read_json_header(Reader& file) {

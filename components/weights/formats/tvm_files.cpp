@@ -31,10 +31,10 @@ std::string dlpack_type_name(unsigned code, unsigned bits, unsigned lanes) {
                               "float6_e2m3fn",
                               "float6_e3m2fn",
                               "float4_e2m1fn"};
-  std::string name = code < kNames.size() ? kNames[code] : concat("dlpack_type_", code, "_", bits);
-  if (code < 6) name += std::to_string(bits);
-  if (lanes != 1) name += concat("x", lanes);
-  return name;
+  // TVM stores only a part of a tensor of vectors.
+  if (code >= kNames.size() || lanes != 1)
+    return concat("dlpack_type_", code, "_", bits, "x", lanes);
+  return code < 6 ? concat(kNames[code], bits) : kNames[code];
 }
 
 void require_size_fits(const Reader& file, const Entry& tensor, uint64_t element_bytes) {
@@ -55,8 +55,7 @@ Entry tvm_entry(Reader& file, std::string name) {
   Entry entry{std::move(name), dlpack_type_name(code, bits, lanes), {}};
   for (uint32_t i = 0; i < axes; ++i) entry.shape.push_back(file.value<int64_t>());
   entry.bytes = file.value<uint64_t>();
-  // TVM's versions differ in how they pack the others, so for those the stated size stands.
-  if (bits % 8 == 0 && lanes == 1) require_size_fits(file, entry, bits / 8);
+  require_size_fits(file, entry, (bits + 7U) / 8);
   entry.offset = file.position();
   file.skip(entry.bytes);
   return entry;
@@ -94,7 +93,8 @@ std::vector<Segment> aligned_parameters(const std::map<std::string, SavedTensor>
   return segments;
 }
 
-// For a name such as "int32" or "float8_e4m3fn". Empty for vectors, parts of bytes and the unknown.
+// For a name such as "int32" or "float8_e4m3fn". In whole bytes, and empty for a type that
+// zcopy does not know.
 std::optional<uint64_t> element_bytes(const std::string& type) {
   if (type == "bool") return 1;
   const size_t digits = std::min(type.find_first_of("0123456789"), type.size());
@@ -103,8 +103,8 @@ std::optional<uint64_t> element_bytes(const std::string& type) {
   if (std::ranges::count(kKinds, kind) == 0 || type.find('x', digits) != std::string::npos)
     return std::nullopt;
   const uint64_t bits = std::strtoull(type.c_str() + digits, nullptr, 10);
-  if (bits == 0 || bits > 128 || bits % 8 != 0) return std::nullopt;
-  return bits / 8;
+  if (bits == 0 || bits > 128) return std::nullopt;
+  return (bits + 7) / 8;
 }
 
 Entry tvm_record(const Reader& file, const Json& fields, size_t shard) {
@@ -114,7 +114,11 @@ Entry tvm_record(const Reader& file, const Json& fields, size_t shard) {
   // TVM takes the bytes of any other format as they are.
   if (entry.type == "float32" && fields.at("format").name() == "f32-to-bf16")
     entry.type = "bfloat16";
-  if (const auto bytes = element_bytes(entry.type)) require_size_fits(file, entry, *bytes);
+  if (const auto bytes = element_bytes(entry.type)) {
+    require_size_fits(file, entry, *bytes);
+  } else {
+    entry.type.insert(0, "tvm_type_");
+  }
   return entry;
 }
 
@@ -157,6 +161,7 @@ Contents read_tvm_index(const Reader& file, const Json& shards) {
       file.require_at_most(contents.tensors.size(), kMostTensors, "tensors");
     });
   });
+  keep_last_of_each_name(contents.tensors);
   contents.aligned = [&file]() -> std::vector<Segment> {
     file.refuse(
         "is TVM's tensor cache, whose shards zcopy does not rewrite; let zcopy's own cache ",

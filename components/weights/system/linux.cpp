@@ -105,6 +105,10 @@ bool File::stamp_shows_writes() const {
 }
 
 void File::settle() const {
+  // A write changes the times as it starts, and holds a lock until it ends. This seek waits for
+  // that lock. It has a descriptor of its own, since the caller's position must stay.
+  const File own(::open(link_in_proc(fd_).c_str(), O_RDONLY | O_CLOEXEC));
+  lseek(own.fd_, 0, SEEK_DATA);
   // A write through a mapping changes the times only if its page was clean. A file system that
   // refuses this call has no dirty pages.
   fdatasync(fd_);

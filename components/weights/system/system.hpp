@@ -45,7 +45,7 @@ class File {
 
   int descriptor() const { return fd_; }
   Stamp stamp() const;
-  // Whether every write after settle() changes the stamp.
+  // Whether every write that has not ended when settle() returns changes the stamp.
   bool stamp_shows_writes() const;
   void settle() const;
   // False if it belongs to another user than this one or the administrator.
