@@ -12,7 +12,14 @@ from pathlib import Path
 from tidy_cache import Passes
 
 # For the files of other systems, which this build lacks.
-WINDOWS = ["--target=x86_64-w64-mingw32", "-std=c++20", "-Iinclude", "-Isrc", "-Itools"]
+WINDOWS = [
+    "--target=x86_64-w64-mingw32",
+    "-std=c++20",
+    "-Iinclude",
+    "-Isrc",
+    "-Itools",
+    "-Icomponents",
+]
 
 
 def output(*command: str) -> str:

@@ -85,7 +85,8 @@ uint64_t element_count(const Reader& file, const Entry& tensor) {
 void keep_last_of_each_name(std::vector<Entry>& tensors) {
   std::ranges::reverse(tensors);
   std::ranges::stable_sort(tensors, {}, &Entry::name);
-  tensors.erase(std::ranges::unique(tensors, {}, &Entry::name).begin(), tensors.end());
+  const auto have_one_name = [](const Entry& a, const Entry& b) { return a.name == b.name; };
+  tensors.erase(std::unique(tensors.begin(), tensors.end(), have_one_name), tensors.end());
 }
 
 void sort_by_place(std::vector<Entry>& tensors) {
