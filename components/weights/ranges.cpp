@@ -69,6 +69,8 @@ std::string why_file_is_not_shared(const Request& request, FileReader& file) {
   const uint64_t to_page = (kPage - reinterpret_cast<uintptr_t>(file.mapping()) % kPage) % kPage;
   const uint64_t start = to_page < file.size ? to_page : 0;
   const Buffer page = open_range(request, file, start, std::min(file.size - start, kPage), options);
+  // The buffer's own reason has cures for arrays, and none of them helps a file.
+  if (page.placement() == ZCOPY_MIRRORED) return "this driver keeps a device copy of their pages";
   if (page.placement() != ZCOPY_IN_PLACE) return page.placement_reason();
   if (!allows_sub_buffers(request, page))
     return concat("the route '", zcopy_route_name(page.route()),
