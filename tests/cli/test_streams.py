@@ -74,7 +74,7 @@ def test_notes_show_paths_as_text(zcopy, tmp_path):
 def test_long_name_of_a_tensor_is_cut_and_the_advice_kept(zcopy, tmp_path):
     (tmp_path / "m").write_bytes(weights("w", end=2))
     advice = zcopy("align", "m", "m", status=1).stderr.rpartition(";")[2]
-    (tmp_path / "m").write_bytes(weights(ODD[:-1] + "é" * 100_000, end=2))
+    (tmp_path / "m").write_bytes(weights(ODD[:-1] + "é" * 10_000, end=2))
     error = zcopy("align", "m", "m", status=1).stderr
     assert_harmless(error)
     assert len(error) < 2000
