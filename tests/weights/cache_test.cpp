@@ -237,6 +237,14 @@ TEST_F(Cache, MappingIsKnownByAllItsBytes) {
   EXPECT_EQ(load_mapping(), ZCOPY_CACHE_WRITTEN);
 }
 
+TEST_F(Cache, MappingThatChangesWhileItIsPreparedIsNotKept) {
+  std::string file = safetensors(stored());
+  options.prepare_on_host = [&](auto&&...) { file.back() = 'x'; };
+  const std::vector files{zcopy_weights_file{-1, file.data(), file.size()}};
+  EXPECT_THAT(Weights(workspace, files, options).cache().reason, HasSubstr("changed while"));
+  EXPECT_THAT(entries(), ::testing::IsEmpty());
+}
+
 TEST_F(Cache, DamagedEntryIsNeverUsed) {
   load();
   const fs::path entry = entries().at(0);

@@ -229,11 +229,14 @@ class Cache {
   }
 
   void require_model_unchanged() const {
+    bool has_changed = source_hash(request_, model_) != source_;
+    // That hash has the stamps from when the files were opened.
     for (size_t index = 0; index < model_.file_count(); ++index) {
       FileReader& file = model_.file(index);
-      if (file.file() != nullptr && file.file()->stamp() != file.stamp())
-        throw CacheRefusal{file.shown() + " changed while it was being prepared; load it again"};
+      if (is_known_by_stamp(file) && file.file()->stamp() != file.stamp()) has_changed = true;
     }
+    if (has_changed)
+      throw CacheRefusal{"the model changed while it was being prepared; load it again"};
   }
 
   CachedPieces pieces_in(File file) const {
