@@ -58,6 +58,7 @@ std::string source_hash(const Request& request, Model& model) {
   Progress progress(request, "checking", bytes);
   for (const size_t index : to_read) {
     FileReader& file = model.file(index);
+    file.free_window();
     file.seek(0);
     add_range(hash, 0, file.size, progress, [&](uint64_t, std::span<char> to) { file.read(to); });
   }

@@ -52,11 +52,10 @@ class Reader {
     read({reinterpret_cast<char*>(&result), sizeof result});
     return result;
   }
+  // The next read then comes from the file as it is now.
+  void free_window() { std::string().swap(window_); }
 
   uint64_t size = 0;
-
- protected:
-  void free_window() { std::string().swap(window_); }
 
  private:
   void require_left(uint64_t count, uint64_t bytes_each) const {
