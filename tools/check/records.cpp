@@ -9,6 +9,8 @@
 namespace zcopy::checker {
 namespace {
 
+using tools::counted;
+
 constexpr size_t kRowsShown = 20;
 
 std::string object_text(const Json& object) {
@@ -100,8 +102,8 @@ std::string Report::entry_text(const Json& entry) {
     if (!value.empty()) out << "  " << std::left << std::setw(10) << label << value << '\n';
   };
   const uint64_t count = entry.at("count");
-  out << "zcopy check: " << shown(entry, "kind") << ": " << shown(entry, "what") << " (" << count
-      << (count == 1 ? " time)\n" : " times)\n");
+  out << "zcopy check: " << shown(entry, "kind") << ": " << shown(entry, "what") << " ("
+      << counted(count, "time", "times") << ")\n";
   line("object:", object_text(entry.at("object")));
   line("made at:", frames_text(entry.at("object").at("created")));
   line("command:", shown(entry, "command"));

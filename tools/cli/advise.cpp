@@ -10,8 +10,8 @@
 namespace zcopy::cli {
 namespace {
 
+using tools::counted;
 using tools::Json;
-using watch::counted;
 using watch::shown;
 using watch::word;
 

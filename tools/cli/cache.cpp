@@ -57,8 +57,8 @@ void print_entry(const Json& entry) {
 std::string summary_of(const CacheFolder& folder, const std::vector<CacheFolder::Entry>& entries) {
   uint64_t bytes = 0;
   for (const CacheFolder::Entry& entry : entries) bytes += entry.bytes;
-  return tools::text(entries.size(), entries.size() == 1 ? " file, " : " files, ",
-                     tools::size_text(bytes), ", in ", printable(weights::text_of(folder.path())));
+  return tools::text(tools::counted(entries.size(), "file", "files"), ", ", tools::size_text(bytes),
+                     ", in ", printable(weights::text_of(folder.path())));
 }
 
 void list(const CacheFolder& folder, bool as_json) {

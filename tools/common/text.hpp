@@ -97,6 +97,11 @@ inline std::string printable(std::string_view given) {
               detail::escaped(given.substr(start_of_character(given.size() - kEndBytes))));
 }
 
+// "1 launch", "2 launches".
+inline std::string counted(uint64_t count, const char* one, const char* many) {
+  return text(count, ' ', count == 1 ? one : many);
+}
+
 // "100 B", "588 KiB", "1.5 GiB".
 inline std::string size_text(uint64_t bytes) {
   auto value = static_cast<double>(bytes);

@@ -57,8 +57,4 @@ std::string frames_text(const Json& frames) {
   return result;
 }
 
-std::string counted(uint64_t count, const char* one, const char* many) {
-  return tools::text(count, ' ', count == 1 ? one : many);
-}
-
 }  // namespace zcopy::watch

@@ -37,7 +37,5 @@ inline std::string word(const Json& object, const char* key) {
 // These two are for reports in text, and show a program's names as tools::printable does.
 std::string shown(const Json& object, const char* key);
 std::string frames_text(const Json& frames);
-// "1 launch", "2 launches".
-std::string counted(uint64_t count, const char* one, const char* many);
 
 }  // namespace zcopy::watch
