@@ -34,7 +34,8 @@ inline std::string in_quotes(std::string_view name) {
       shown += "\\x" + hex(i);
     } else if (letter == 0xc2 && (text[i + 1] & 0xe0) == 0x80) {
       // The controls U+0080 to U+009F have two bytes.
-      shown += "\\u00" + hex(++i);
+      ++i;
+      shown += "\\u00" + hex(i);
     } else {
       shown += text[i];
     }

@@ -67,7 +67,8 @@ DevicePreparer& PieceReader::device_preparer() {
 
 const char* PieceReader::prepare(const Piece& piece) {
   if (!piece.is_prepared) return nullptr;
-  const bool is_new = std::exchange(prepared_tensor_, piece.tensor) != piece.tensor;
+  const bool is_new = prepared_tensor_ != piece.tensor;
+  prepared_tensor_ = piece.tensor;
   if (request_.options.prepare_on_host != nullptr) {
     if (is_new) prepare_on_host(piece);
     return host_to_;

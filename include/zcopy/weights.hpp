@@ -209,6 +209,7 @@ class Weights {
 
     std::unique_ptr<zcopy_weights, void (*)(zcopy_weights*)> handle{nullptr, zcopy_weights_release};
     std::vector<Weight> tensors;
+    // zcopy_weights_find cannot find a name that has a zero byte.
     std::unordered_map<std::string_view, const Weight*> by_name;
     Placement placement{};
     CacheUse cache{};

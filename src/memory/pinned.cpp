@@ -24,7 +24,7 @@ static void upload_through_halves(const Queue& queue, std::span<std::byte> pinne
     const size_t offset = next_offset.fetch_add(half_bytes);
     if (offset >= from.size()) return;
     const size_t bytes = std::min(half_bytes, from.size() - offset);
-    if (const Event last = std::move(sent[half])) queue.wait(last.get());
+    if (sent[half]) queue.wait(sent[half].get());
     std::byte* host = pinned.data() + half * half_bytes;
     std::memcpy(host, from.data() + offset, bytes);
     enqueue_copy(queue, {to, offset}, {.host = host}, bytes, 1, sent[half].out());

@@ -76,7 +76,9 @@ def test_write_through_a_mapping_that_stays_open_is_noticed(workspace, model, tm
         file.flush()
         with mmap.mmap(file.fileno(), 0) as mapping:
             for value in (7, 8, 9):
-                mapping[-1] = mapping[-1] * 0 + value
+                # In memory, this read maps the page as writable, so the write causes no fault.
+                _ = mapping[-1]
+                mapping[-1] = value
                 weights = zcopy.Weights(workspace, file, cache=tmp_path / "cache")
                 assert (weights.cache.outcome, read(weights["bias"])[-1]) == ("written", value)
 

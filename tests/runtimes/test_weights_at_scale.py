@@ -31,9 +31,9 @@ def load(step=lambda tensor: None):
 """
 
 
-def start(folder, program, env=None, launcher=()):
+def start(folder, program, env=None):
     return subprocess.Popen(
-        [*launcher, sys.executable, "-c", PRELUDE + program],
+        [sys.executable, "-c", PRELUDE + program],
         cwd=folder,
         env=os.environ | (env or {}),
         stdin=subprocess.PIPE,

@@ -48,10 +48,8 @@ std::string hash_of(const Stamp& stamp) {
 Draft::Draft(fs::path place, uint64_t bytes)
     : place_(std::move(place)), file_(File::create_unnamed(place_.parent_path())) {
   if (!file_) {
-    const fs::path temporary =
-        with_ending(place_, concat('.', std::random_device()(), kDraftEnding));
-    file_.emplace(File::create(temporary));
-    temporary_ = temporary;
+    temporary_ = with_ending(place_, concat('.', std::random_device()(), kDraftEnding));
+    file_.emplace(File::create(temporary_));
   }
   try {
     file_->reserve(bytes);

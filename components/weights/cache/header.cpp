@@ -22,7 +22,8 @@ std::string text_key(std::string_view key, std::string_view value) {
   return with_length(key) + little_endian(kGgufText) + with_length(value);
 }
 
-// ggml allows 63 bytes. A piece that cannot have its tensor's name gets a number.
+// ggml allows 63 bytes. A piece that cannot have its tensor's name gets '#' and a number, so no
+// name that is kept may have that letter.
 std::string name_in_gguf(std::string_view name, size_t number) {
   const bool is_plain =
       std::ranges::all_of(name, [](char letter) { return letter > '#' && letter <= '~'; });

@@ -11,6 +11,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+constexpr std::string_view kTvmParametersMagic = "\xB7\x9C\x04\x05\x4F\x8D\xE5\xF7";
 constexpr const char* kUnknownFormat =
     "is neither safetensors, GGUF nor TVM's parameters; name a file of one of those";
 
@@ -36,9 +37,10 @@ Contents read_by_kind(Reader& file) {
   const std::string start = file.text(std::min<uint64_t>(file.size, 32));
   file.seek(0);
   if (start.starts_with("GGUF")) return read_gguf(file);
-  if (start.starts_with("\xB7\x9C\x04\x05\x4F\x8D\xE5\xF7")) return read_tvm_parameters(file);
+  if (start.starts_with(kTvmParametersMagic)) return read_tvm_parameters(file);
   if (start.starts_with("\xFF\xFE{\0"sv) || start.starts_with("\xFE\xFF\0{"sv))
     file.refuse("is JSON in UTF-16; save it as UTF-8");
+  // Safetensors has no magic. The top byte of its header's length is zero, which no JSON text has.
   if (start.size() > 8 && start[7] == '\0' && may_start_json(start[8]))
     return read_safetensors(file);
   if (start.starts_with(kUtf8Mark) || (!start.empty() && may_start_json(start[0])))

@@ -46,7 +46,8 @@ Json Json::next_value(std::string_view& rest) const {
     if (letter == '"') {
       end = end_of_string(rest, end);
     } else if (letter == '{' || letter == '[') {
-      file_->require_at_most(++depth, kMostDepth, "levels of brackets in its JSON");
+      ++depth;
+      file_->require_at_most(depth, kMostDepth, "levels of brackets in its JSON");
     } else if (closes) {
       --depth;
     }
@@ -69,10 +70,10 @@ void Json::for_each_item(std::string_view brackets,
   std::string_view rest = source_;
   next_letter(rest, brackets.front());
   drop_spaces(rest);
-  for (uint64_t count = 1; rest != brackets.substr(1); ++count) {
-    // A safetensors header has its metadata beside the tensors.
-    file_->require_at_most(count - 1, kMostTensors, "tensors or other entries");
-    if (count > 1) next_letter(rest, ',');
+  for (uint64_t taken = 0; rest != brackets.substr(1); ++taken) {
+    // This allows one item more, since a safetensors header has its metadata beside the tensors.
+    file_->require_at_most(taken, kMostTensors, "tensors or other entries");
+    if (taken > 0) next_letter(rest, ',');
     take_one(rest);
     drop_spaces(rest);
   }

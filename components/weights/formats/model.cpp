@@ -53,16 +53,20 @@ Model::Model(const fs::path& path) {
 Model::Model(std::span<const zcopy_weights_file> files) {
   std::vector<Split> splits;
   for (const zcopy_weights_file& given : files) {
-    files_.emplace_back(given, concat("file ", files_.size() + 1, " of ", files.size()));
-    splits.push_back(add_tensors());
+    add_file(FileReader(given, concat("file ", files_.size() + 1, " of ", files.size())));
+    splits.push_back(read_newest_file());
   }
   require_all_parts(splits);
   require_distinct_names();
 }
 
-FileReader& Model::file(size_t index) {
+void Model::keep_only_open(size_t index) {
   if (index != open_file_) files_[open_file_].close_for_now();
   open_file_ = index;
+}
+
+FileReader& Model::file(size_t index) {
+  keep_only_open(index);
   return files_[index];
 }
 
@@ -78,7 +82,7 @@ void Model::open_one(const fs::path& path) {
   path_ = path;
   if (contents.kind != Contents::Kind::kTensors) return open_shards(named, std::move(contents));
   if (contents.split.count <= 1) {
-    files_.push_back(std::move(named));
+    add_file(std::move(named));
     return add_tensors(std::move(contents));
   }
   const std::vector<fs::path> parts = numbered_parts(path);
@@ -99,8 +103,8 @@ void Model::open_parts(const std::vector<fs::path>& paths) {
       fail(ZCOPY_ERROR_FILE, "part ", files_.size() + 1, " of ", paths.size(),
            " of the model is missing; download ", in_quotes(text_of(path)));
     }
-    files_.emplace_back(path);
-    splits.push_back(add_tensors());
+    add_file(FileReader(path));
+    splits.push_back(read_newest_file());
   }
   require_all_parts(splits);
 }
@@ -108,17 +112,21 @@ void Model::open_parts(const std::vector<fs::path>& paths) {
 void Model::open_shards(const Reader& index, Contents listed) {
   const bool shards_have_headers = listed.kind == Contents::Kind::kSafetensorsIndex;
   for (const std::string& name : listed.shards) {
-    files_.emplace_back(shard_path(index, path_, name));
-    file(files_.size() - 1);
-    if (shards_have_headers) add_tensors();
+    add_file(FileReader(shard_path(index, path_, name)));
+    if (shards_have_headers) read_newest_file();
   }
   if (shards_have_headers) return drop_unlisted_twins(tensors_, listed.tensors);
   for (const Entry& tensor : listed.tensors) require_inside(files_[tensor.file], tensor);
   tensors_ = std::move(listed.tensors);
 }
 
-Split Model::add_tensors() {
-  FileReader& newest = file(files_.size() - 1);
+void Model::add_file(FileReader opened) {
+  files_.push_back(std::move(opened));
+  keep_only_open(files_.size() - 1);
+}
+
+Split Model::read_newest_file() {
+  FileReader& newest = files_.back();
   Contents contents = read_contents(newest);
   if (contents.kind != Contents::Kind::kTensors)
     newest.refuse("is an index, and has no tensors itself; open it by its path, or its shards");

@@ -31,8 +31,10 @@ class Model {
   void open_one(const std::filesystem::path& path);
   void open_parts(const std::vector<std::filesystem::path>& paths);
   void open_shards(const Reader& index, Contents listed);
-  // Reads the header of the newest file.
-  Split add_tensors();
+  void keep_only_open(size_t index);
+  void add_file(FileReader opened);
+  // Adds the tensors that its header lists.
+  Split read_newest_file();
   void add_tensors(Contents contents);
   void require_all_parts(const std::vector<Split>& splits) const;
   void require_distinct_names() const;

@@ -77,6 +77,7 @@ std::string with_offsets(const Json& header, const std::map<std::string, std::st
   return result.append(copied, header.source().data() + header.source().size());
 }
 
+// It reads the header again, so that a mere load need not keep its text.
 std::vector<Segment> aligned_safetensors(Reader& file) {
   std::vector<Entry> tensors = read_safetensors(file).tensors;
   const std::string old_header = read_json_header(file);
@@ -109,7 +110,8 @@ Contents read_safetensors(Reader& file) {
   // Counting first refuses too many before they take any memory.
   uint64_t count = 0;
   header.for_each_member([&](const std::string& name, const Json& /*fields*/) {
-    if (name != kMetadataKey) file.require_at_most(++count, kMostTensors, "tensors");
+    if (name != kMetadataKey) ++count;
+    file.require_at_most(count, kMostTensors, "tensors");
   });
   Contents contents;
   std::vector<Entry>& tensors = contents.tensors;
