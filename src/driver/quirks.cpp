@@ -76,7 +76,8 @@ constexpr std::array kTable{
                "CPUs, so zcopy copies small arrays whose name is rebound in every step"},
     QuirkEntry{
         "early-finish", [](const Device& d) { return is_rusticl(d) && d.major_version < 25; },
-        "clFinish may not wait for commands that have been flushed, so zcopy waits for a marker"},
+        "clFinish and blocking commands may not wait for commands that have been flushed, so zcopy "
+        "waits for a marker"},
     QuirkEntry{"images-ignore-offsets", is_rusticl,
                "an image of a sub-buffer may start at its parent's first byte, so zcopy copies an "
                "image that starts later"},

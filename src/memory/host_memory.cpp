@@ -61,7 +61,7 @@ class FixedMemory final : public Memory {
     if (in_place_ && !self_copy_is_free_) return synchronise(to, range, ZCOPY_READ);
     if (!layouts_.empty()) return download_rows(to.queue, range);
     if (through_pinned(to, range) && download_pinned(to, range.bytes)) return;
-    if (ends_with_read_ && to.has_finished != nullptr && to.queue.events_cover_earlier()) {
+    if (ends_with_read_ && to.has_finished != nullptr && to.queue.can_finish_with_read()) {
       to.queue.finish_with_read(traits.host, mem(), range.end());
       *to.has_finished = true;
       return;

@@ -174,7 +174,7 @@ void Queue::finish() const {
 }
 
 void Queue::finish_with_read(void* to, cl_mem from, size_t bytes) const {
-  assert(events_cover_earlier());
+  assert(can_finish_with_read());
   const Track::Span span(track_.get(), "wait", 0, true);
   counters().waits += 1;
   check(clEnqueueReadBuffer(get(), from, CL_TRUE, 0, bytes, to, 0, nullptr, nullptr),

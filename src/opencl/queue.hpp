@@ -96,6 +96,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   // Reads a buffer's first bytes and blocks, also for all earlier commands. Intel's CPU runtime
   // ends a blocking read 4 microseconds sooner than it ends clFinish.
   void finish_with_read(void* to, cl_mem from, size_t bytes) const;
+  bool can_finish_with_read() const { return events_cover_earlier() && !traits_.finishes_early; }
   // Blocks for those of `events` that this queue's order does not already cover.
   void wait_for_foreign(Events events) const;
 

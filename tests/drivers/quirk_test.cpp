@@ -279,6 +279,29 @@ TEST_F(Quirks, WaitThatReturnsEarlyIsAnErrorAndTheWorkStillEnds) {
   EXPECT_EQ(words(array), ramp(kCount, 1));
 }
 
+TEST_F(Quirks, RunDoesNotTrustABlockingReadWhereFinishingIsEarly) {
+  switch_quirks("+early-finish");
+  const std::array<Array, 2> outputs{Array(kCount), Array(kCount)};
+  const Array x(kCount);
+  Io io(workspace);
+  io.set_input("x", x);
+  // A small output that is rebound in every step comes to be staged, and a read then ends the run.
+  for (uint32_t step = 0; step < 20; ++step) {
+    io.set_output("y", outputs[step % 2]);
+    run_add(io, kCount, step);
+  }
+  io.set_output("y", outputs[0]);
+  auto run = io.begin();
+  Gate gate(queue());
+  add(run["x"], run["y"], kCount, 100);
+  layer()->lie = Lie::kEarlyReads;
+  gate.open_when_idle();
+  run.end();
+  EXPECT_EQ(words(outputs[0]), ramp(kCount, 100));
+  EXPECT_EQ(io.placement("y").placement, ZCOPY_STAGED);
+  queue.finish();
+}
+
 TEST_F(Quirks, ReleaseCallbackNeedsNoCallbackOfTheDrivers) {
   const Array array(kCount);
   ReleaseSignal released;

@@ -22,6 +22,7 @@ enum class Lie {
   kMapsElsewhere,    // A map of wrapped memory returns another address.
   kNullBuffers,      // clCreateBuffer gives null and no error.
   kEarlyWaits,       // clWaitForEvents returns at once.
+  kEarlyReads,       // Like old rusticl: a blocking read returns before it has run.
   kNoCallbacks,      // Like Wine: destructor and event callbacks are refused.
   kDropsWriteBacks,  // A map of copied memory does not bring the device's results.
   kLosesReads,       // A read command does nothing, and every wait reports a failure.

@@ -56,6 +56,7 @@ void install(cl_icd_dispatch& table) {
   };
   table.clEnqueueReadBuffer = [](cl_command_queue queue, cl_mem mem, cl_bool blocking,
                                  size_t offset, size_t bytes, void* to, auto... rest) {
+    if (lies(Lie::kEarlyReads)) blocking = CL_FALSE;
     return lies(Lie::kLosesReads)
                ? next.clEnqueueMarkerWithWaitList(queue, rest...)
                : next.clEnqueueReadBuffer(queue, mem, blocking, offset, bytes, to, rest...);
