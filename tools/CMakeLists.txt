@@ -25,8 +25,8 @@ endif()
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_subdirectory(instrument)
   add_subdirectory(watch)
-  target_sources(zcopy_command PRIVATE cli/advise.cpp cli/check.cpp cli/launch.cpp cli/remedies.cpp
-                                       cli/sarif.cpp cli/suppressions.cpp)
+  target_sources(zcopy_command PRIVATE cli/advise.cpp cli/check.cpp cli/launch.cpp cli/listener.cpp
+                                       cli/remedies.cpp cli/sarif.cpp cli/suppressions.cpp)
   target_link_libraries(zcopy_command PRIVATE zcopy_check_records)
   target_compile_definitions(zcopy_command PRIVATE ZCOPY_BIN_TO_LIB="${ZCOPY_BIN_TO_LIB}")
   add_dependencies(zcopy_command zcopy_check zcopy_instrument zcopy_preload)

@@ -1,6 +1,7 @@
-/* Lets a program tell `zcopy check` that something which looks like a fault is meant.
+/* Lets a program tell `zcopy check` which bytes a launch may touch, and that something which looks
+ * like a fault is meant.
  *
- * This header needs no library. Look the function up by ZCOPY_CHECK_IGNORE_NAME with
+ * This header needs no library. Look each function up by its name with
  * clGetExtensionFunctionAddressForPlatform; the result is null unless the checker is loaded.
  */
 #ifndef ZCOPY_CHECK_H
@@ -26,6 +27,9 @@
 #define ZCOPY_CHECK_UNMAPPED_ACCESS 0x4000U
 #define ZCOPY_CHECK_FREED_IN_USE 0x8000U
 #define ZCOPY_CHECK_KERNEL_CRASH 0x10000U
+#define ZCOPY_CHECK_OUT_OF_BOUNDS_READ 0x20000U
+#define ZCOPY_CHECK_RELEASED_ARGUMENT 0x40000U
+#define ZCOPY_CHECK_HOST_OVERRUN 0x80000U
 /* Every finding and note, for an object that exists only to find out what the driver does. */
 #define ZCOPY_CHECK_ALL 0xffffffffU
 
@@ -37,5 +41,14 @@
  * ZCOPY_CHECK_OVERLAPPING_BUFFERS also says that the object is no longer used, so that a newer one
  * may have its host bytes. A command on the old one is then still reported. */
 typedef void(CL_API_CALL* zcopy_check_ignore_function)(cl_mem mem, cl_uint kinds);
+
+#define ZCOPY_CHECK_NAME_ARGUMENT_NAME "clNameArgumentZCOPY"
+
+/* Says that launches may touch only `bytes` bytes of an argument, from `offset` bytes after the
+ * pointer that the kernel gets. Findings show the name, which is copied and may be null. Call it
+ * after setting the argument: it holds until that is set again. */
+typedef void(CL_API_CALL* zcopy_check_name_argument_function)(cl_kernel kernel, cl_uint index,
+                                                              const char* name, size_t offset,
+                                                              size_t bytes);
 
 #endif

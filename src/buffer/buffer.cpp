@@ -72,13 +72,16 @@ void Buffer::set_kernel_argument(cl_kernel kernel, cl_uint index) const {
   require_attached(*this);
   storage().expose();
   if (lacks_run(*this)) fail(ZCOPY_ERROR_NOT_IN_RUN, choice().reason);
-  if (allocation().lacks_cl_mem()) return set_pointer_argument(storage(), kernel, index, offset());
-  if (view_.mem == nullptr && size() > 0) {
+  if (allocation().lacks_cl_mem()) {
+    set_pointer_argument(storage(), kernel, index, offset());
+  } else if (view_.mem == nullptr && size() > 0) {
     fail(ZCOPY_ERROR_UNSUPPORTED, "a view at offset ", offset(),
          " has no cl_mem of its own; use a multiple of ", workspace_->sub_buffer_alignment(),
          ", or give the kernel what zcopy_buffer_mem_offset returns");
+  } else {
+    check(clSetKernelArg(kernel, index, sizeof(cl_mem), &view_.mem), "clSetKernelArg");
   }
-  check(clSetKernelArg(kernel, index, sizeof(cl_mem), &view_.mem), "clSetKernelArg");
+  allocation().device().tell_checker(kernel, index, size());
 }
 
 void* Buffer::host_pointer() const {

@@ -45,6 +45,8 @@ Device::Device(cl_device_id device, const char* quirk_switches) : id(device) {
   }
   ignore_findings = reinterpret_cast<zcopy_check_ignore_function>(
       clGetExtensionFunctionAddressForPlatform(platform, ZCOPY_CHECK_IGNORE_NAME));
+  name_argument = reinterpret_cast<zcopy_check_name_argument_function>(
+      clGetExtensionFunctionAddressForPlatform(platform, ZCOPY_CHECK_NAME_ARGUMENT_NAME));
   quirks = quirks_of(*this, quirk_switches);
 }
 

@@ -32,6 +32,10 @@ struct Device {
   void tell_checker(cl_mem mem, cl_uint kinds) const {
     if (is_checked()) ignore_findings(mem, kinds);
   }
+  // The same, to say how many bytes of an argument that was just set are the buffer's.
+  void tell_checker(cl_kernel kernel, cl_uint index, size_t bytes) const {
+    if (name_argument != nullptr) name_argument(kernel, index, nullptr, 0, bytes);
+  }
   bool is_checked() const { return ignore_findings != nullptr; }
 
   cl_device_id id;
@@ -49,6 +53,7 @@ struct Device {
   cl_device_svm_capabilities svm = 0;
   std::vector<cl_uint> import_types;
   zcopy_check_ignore_function ignore_findings;
+  zcopy_check_name_argument_function name_argument;
   std::bitset<32> quirks;
 };
 

@@ -33,7 +33,6 @@ std::vector<Range> pure_outputs(const RunUse& run) {
 void spoil_outputs(Locked& state, const RunUse& run, bool has_neighbours) {
   const Allocation& allocation = state.allocation();
   if (!state->memory || !state->memory->traits.copies_on_request) return;
-  if (allocation.placement() == ZCOPY_IN_PLACE) return;
   // Outputs, unused bytes and the gaps between rows may be written on the host, and no kernel will
   // read those.
   const bool reads_all = !run.inputs.empty() && run.inputs.front().bytes == allocation.size();
@@ -41,9 +40,9 @@ void spoil_outputs(Locked& state, const RunUse& run, bool has_neighbours) {
   if (!reads_all || std::ranges::any_of(run.rows, has_gaps))
     allocation.device().tell_checker(allocation.mem, ZCOPY_CHECK_WRITE_OUTSIDE_MAP);
 
-  // Once the device's copy of wrapped bytes has changed, the checker may hide the host's at any
-  // moment. So none are spoilt that an input still needs, whether this storage's or a neighbour's.
-  if (has_neighbours && allocation.placement() == ZCOPY_MIRRORED) return;
+  // A fill may reach wrapped bytes at once, so none are spoilt that a neighbour's input still
+  // needs.
+  if (has_neighbours && allocation.placement() != ZCOPY_STAGED) return;
   for (const Range& range : pure_outputs(run)) {
     if (host_is_private(state)) {
       if (!state->memory->traits.takes_commands) return;

@@ -1,12 +1,11 @@
-// The layer's other mode, which measures a program's transfers and changes none of its memory.
+// The tool behind `zcopy advise`. It measures a program's transfers and changes none of its memory.
 #pragma once
 
-#include "watch/watch.hpp"
+#include "watch/tool.hpp"
 
 namespace zcopy::advise {
 
-void install(cl_icd_dispatch& table);
-// Calls no OpenCL.
-void finish();
+// Adds the hooks that only the adviser needs.
+watch::Tool* install(cl_icd_dispatch& table);
 
 }  // namespace zcopy::advise

@@ -193,12 +193,13 @@ bool reach_turn(const Enqueue& enqueue) {
   return false;
 }
 
-cl_int time_command(const Timed& timed, const Call& call) {
-  const auto& [enqueue, submit] = call;
+cl_int time_command(const Timed& timed, const Command& command) {
+  const Enqueue& enqueue = command.at;
+  const Submit& submit = command.submit;
   if (timed.account == nullptr && !is_tracing()) return submit(enqueue.event);
   const uint64_t called_at = now_nanoseconds();
   // A blocking call's time is the transfer's only if it has no kernel to wait for.
-  const bool call_counts = !timed.blocks || reach_turn(enqueue);
+  const bool call_counts = !command.blocks || reach_turn(enqueue);
   const auto running = std::make_shared<Running>();
   running->timed = timed;
   running->queue = enqueue.queue;
@@ -219,7 +220,7 @@ cl_int time_command(const Timed& timed, const Call& call) {
     timing().running[running->event] = running;
     are_many = timing().running.size() > 2 * timing().running_after_poll + 64;
   }
-  if (timed.blocks || are_many) poll_commands(timed.blocks);
+  if (command.blocks || are_many) poll_commands(command.blocks);
   return CL_SUCCESS;
 }
 

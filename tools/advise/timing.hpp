@@ -2,7 +2,7 @@
 #pragma once
 
 #include "advise/ledger.hpp"
-#include "watch/spans.hpp"
+#include "watch/tool.hpp"
 
 namespace zcopy::advise {
 
@@ -10,7 +10,6 @@ struct Timed {
   std::string name;
   size_t bytes = 0;
   Account* account = nullptr;  // Null for a command that is only traced.
-  bool blocks = false;
   Span download{};
 };
 
@@ -20,7 +19,7 @@ bool is_tracing();
 bool reach_turn(const Enqueue& enqueue);
 
 // Submits the command, and adds its time to its account and the trace.
-cl_int time_command(const Timed& timed, const Call& call);
+cl_int time_command(const Timed& timed, const Command& command);
 
 // The same for a call that is no command.
 void time_call(const Timed& timed, const std::function<void()>& call);

@@ -1,19 +1,6 @@
 #include "check/state.hpp"
 
-#include "check/records.hpp"
-#include "check/window.hpp"
-
 namespace zcopy::checker {
-
-Rows ImageLayout::rows(const size_t* origin, const size_t* region) const {
-  const size_t y_pitch = rows_are_slices ? slice_pitch : row_pitch;
-  return {origin[0] * pixel_bytes + origin[1] * y_pitch + origin[2] * slice_pitch,
-          region[0] * pixel_bytes,
-          region[1],
-          region[2],
-          y_pitch,
-          slice_pitch};
-}
 
 Spans Family::mapped() const {
   Spans all;
@@ -21,51 +8,28 @@ Spans Family::mapped() const {
   return all;
 }
 
-void* Map::given() const { return window ? window->pointer() : pointer; }
-
 const Spans& Family::unwritten() {
-  if (epoch_ != state().epoch || is_foreign) unwritten_ = {};
+  if (epoch_ != state().epoch || is_imported) unwritten_ = {};
   return unwritten_;
 }
 
 void Family::set_unwritten(Spans spans) {
-  constexpr size_t kMostSpans = 1024;
+  constexpr size_t kMostSpans = 4096;
   unwritten_ = spans.count() > kMostSpans ? Spans() : std::move(spans);
   epoch_ = state().epoch;
 }
 
-Spans Object::whole() const {
-  constexpr std::array<size_t, 3> kCorner{};
-  return image ? image_spans(*this, kCorner.data(), image->size.data())
-               : Spans(origin, subject->bytes);
+void Family::mark_written(const Spans& spans) {
+  if (spans.overlaps(unwritten())) set_unwritten(unwritten() - spans);
 }
 
 bool Object::descends_from(const Object* other) const {
   return this == other || (parent && parent->descends_from(other));
 }
 
-std::shared_ptr<Object> State::find(cl_mem mem) const {
-  const auto found = objects.find(mem);
-  return found == objects.end() ? nullptr : found->second;
-}
-
-std::shared_ptr<Object> State::find_svm(const void* pointer) const {
-  const auto after = svm.upper_bound(address_of(pointer));
-  if (after == svm.begin()) return nullptr;
-  const auto& [begin, object] = *std::prev(after);
-  return address_of(pointer) - begin < object->subject->bytes ? object : nullptr;
-}
-
-bool State::samples(size_t key) {
-  constexpr size_t kMostKeys = 100'000;
-  if (uses_.size() > kMostKeys) uses_.clear();
-  return is_thorough() || is_sampled(uses_[key]++);
-}
-
-Spans State::incoming_to(const Mirror& mirror) const {
-  Spans all;
-  for (const Spans& addresses : incoming) all += mirror.offsets(addresses);
-  return all;
+Spans Object::addresses(const Spans& spans) const {
+  if (family->wrap) return family->wrap->addresses(spans);
+  return pointer != nullptr ? spans.shifted(address_of(pointer)) : Spans();
 }
 
 State& state() {
@@ -73,35 +37,24 @@ State& state() {
   return *instance;
 }
 
-bool is_thorough() {
-  static const bool thorough = std::getenv(kThoroughVariable) != nullptr;
-  return thorough;
-}
-
-std::shared_ptr<Object> find_object(cl_mem mem) {
-  const Lock lock(state().mutex);
-  return state().find(mem);
-}
-
-Spans buffer_spans(const Object& object, size_t offset, size_t bytes) {
-  const size_t size = object.subject->bytes;
-  if (object.image || offset > size || bytes > size - offset) return {};
-  return {object.origin + offset, bytes};
-}
-
-Spans image_spans(const Object& object, const size_t* origin, const size_t* region) {
-  if (!object.image || origin == nullptr || region == nullptr) return {};
-  for (size_t i = 0; i < 3; ++i) {
-    const size_t size = object.image->size[i];
-    if (origin[i] > size || region[i] > size - origin[i]) return {};
-  }
-  return Spans(object.image->rows(origin, region)).shifted(object.origin);
-}
-
-bool host_may(const Object& object, bool read, bool write) {
-  const cl_mem_flags forbidding = CL_MEM_HOST_NO_ACCESS | (read ? CL_MEM_HOST_WRITE_ONLY : 0) |
-                                  (write ? CL_MEM_HOST_READ_ONLY : 0);
-  return !object.family->mirror || (object.flags() & forbidding) == 0;
+std::shared_ptr<Object> object_of(Memory& memory, const Stack& created) {
+  if (memory.kept.has_value()) return std::any_cast<std::shared_ptr<Object>>(memory.kept);
+  const auto parent = memory.parent ? object_of(*memory.parent) : nullptr;
+  const auto object = std::make_shared<Object>(Object{
+      .subject = std::shared_ptr<Subject>(new Subject{memory.type, memory.bytes, memory.flags,
+                                                      created, parent ? parent->subject : nullptr}),
+      .family = parent ? parent->family : std::make_shared<Family>(),
+      .parent = parent,
+      .whole = memory.whole(),
+      .pointer = memory.pointer,
+      .is_image = memory.image.has_value()});
+  // With atomics, SVM is shared while kernels run.
+  object->family->is_imported |=
+      memory.is_imported || (memory.pointer != nullptr && (memory.flags & CL_MEM_SVM_ATOMICS) != 0);
+  if (!parent && memory.host == nullptr && !object->is_fine_grained())
+    object->family->set_unwritten(object->whole);
+  memory.kept = object;
+  return object;
 }
 
 }  // namespace zcopy::checker

@@ -106,7 +106,8 @@ int run_advise(const AdviseArguments& arguments) {
                     objects += record.at("objects").get<uint64_t>();
                     for (const Json& row : record.at("rows")) table.merge(row.at("site"), row);
                     for (Json& event : record.at("trace")) events.push_back(std::move(event));
-                  });
+                  })
+          .status;
 
   Remedies remedies;
   std::map<std::string, std::string> untried;

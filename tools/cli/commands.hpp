@@ -39,8 +39,11 @@ struct WatchArguments {
 struct CheckArguments : WatchArguments {
   std::vector<std::string> suppression_paths;
   std::string sarif_path;
-  bool thorough = false;
-  bool no_traps = false;
+  std::vector<std::string> accepted_gaps;
+  std::vector<std::string> kernels;
+  std::vector<std::string> kinds;
+  std::vector<std::string> skipped_kinds;
+  bool traps = false;
 };
 
 struct AdviseArguments : WatchArguments {

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "cli/listener.hpp"
 #include "cli/report_file.hpp"
 #include "common/text.hpp"
 #include "watch/records.hpp"
@@ -21,23 +22,6 @@ namespace fs = std::filesystem;
 using tools::refuse;
 
 std::atomic<pid_t> running_child{0};
-
-class LogFile {
- public:
-  LogFile() : path_(fs::absolute(fs::temp_directory_path()) / "zcopy-check-XXXXXX") {
-    const int fd = mkstemp(path_.data());
-    if (fd < 0) refuse("cannot create ", path_, "; set TMPDIR to a writable folder");
-    close(fd);
-  }
-  LogFile(const LogFile&) = delete;
-  LogFile& operator=(const LogFile&) = delete;
-  ~LogFile() { unlink(path_.c_str()); }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 std::string installed_library(const char* name) {
   std::string path = (fs::read_symlink("/proc/self/exe").parent_path() / ZCOPY_BIN_TO_LIB / name)
@@ -89,14 +73,14 @@ int run_program(const char* command, std::vector<std::string> words, const Varia
 
 }  // namespace
 
-int run_watched(const char* command, const WatchArguments& arguments,
-                const std::string& other_report, Variables variables,
-                const std::function<void(tools::Json)>& take) {
+Ending run_watched(const char* command, const WatchArguments& arguments,
+                   const std::string& other_report, Variables variables,
+                   const std::function<void(tools::Json)>& take) {
   if (arguments.program.empty())
     refuse("there is no program; write: zcopy ", command, " -- PROGRAM ARGS...");
   reserve_reports({arguments.json_path, other_report});
-  const LogFile log;
-  variables[watch::kLogVariable] = log.path();
+  Listener listener(take);
+  variables[watch::kLogVariable] = listener.address();
   if (!arguments.device.empty()) variables["ZCOPY_DEVICE"] = arguments.device;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
@@ -113,8 +97,7 @@ int run_watched(const char* command, const WatchArguments& arguments,
   }
 
   const int status = run_program(command, arguments.program, variables);
-  watch::read_log(log.path(), take);
-  return status;
+  return {status, listener.stop()};
 }
 
 void write_json(const std::string& path, const tools::Json& json) {

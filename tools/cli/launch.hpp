@@ -14,11 +14,16 @@ inline constexpr int kCannotRun = 127;
 
 using Variables = std::map<std::string, std::string>;
 
-// Gives each of the layer's records to `take`. Returns the exit status as a shell would.
+struct Ending {
+  int status;             // As a shell would give it.
+  size_t processes_left;  // They have the layer in them, and outlive the program.
+};
+
+// Gives each of the layer's records to `take`.
 // `other_report` is the path of the report that is wanted besides --json, or is empty.
-int run_watched(const char* command, const WatchArguments& arguments,
-                const std::string& other_report, Variables variables,
-                const std::function<void(tools::Json)>& take);
+Ending run_watched(const char* command, const WatchArguments& arguments,
+                   const std::string& other_report, Variables variables,
+                   const std::function<void(tools::Json)>& take);
 
 // Does nothing for an empty path.
 void write_json(const std::string& path, const tools::Json& json);

@@ -93,9 +93,18 @@ CLI::App* add_check(CLI::App& app, CheckArguments& arguments) {
                    "A file of findings to leave out, with a kind and a call site on each line")
       ->type_name("FILE")
       ->allow_extra_args(false);
-  check->add_flag("--thorough", arguments.thorough, "Check every use, however long that takes");
-  check->add_flag("--no-traps", arguments.no_traps,
-                  "Never protect pages; stale results are still made visibly wrong");
+  const auto add_list = [&](const char* name, std::vector<std::string>& list, const char* word,
+                            const char* help) {
+    check->add_option(name, list, help)->type_name(word)->delimiter(',')->allow_extra_args(false);
+  };
+  add_list("--accept-gap", arguments.accepted_gaps, "NAME",
+           "Pass although this kernel or call went unchecked");
+  add_list("--kernel", arguments.kernels, "NAME", "Instrument only these kernels");
+  add_list("--kind", arguments.kinds, "KIND", "Look only for these kinds of finding");
+  add_list("--skip", arguments.skipped_kinds, "KIND", "Do not look for these kinds of finding");
+  check->add_flag(
+      "--traps,!--no-traps", arguments.traps,
+      "Protect pages, to name the line of a stale read; some programs cannot take that");
   return check;
 }
 

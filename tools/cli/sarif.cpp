@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "check/records.hpp"
+#include "check/report/report.hpp"
 #include "common/text.hpp"
 
 namespace zcopy::cli {
@@ -60,8 +60,15 @@ Json sarif_of(const Json& report) {
   for (const auto& [id, fix] : checker::kKinds)
     driver["rules"].push_back({{"id", id}, {"help", {{"text", fix}}}});
   run["invocations"][0] = {
-      {"executionSuccessful", report.at("launches") > 0 && report.at("objects") > 0},
+      {"executionSuccessful",
+       report.at("launches") > 0 && report.at("objects") > 0 && report.at("gaps").empty()},
       {"exitCode", report.at("status")}};
+  for (const Json& gap : report.at("gaps")) {
+    run["invocations"][0]["toolExecutionNotifications"].push_back(
+        {{"level", "error"},
+         {"message", message_of(tools::text(watch::shown(gap, "name"),
+                                            " was not checked: ", watch::shown(gap, "reason")))}});
+  }
   Json& results = run["results"] = Json::array();
   for (const Json& entry : report.at("findings")) results.push_back(result_of(entry, "error"));
   for (const Json& entry : report.at("suppressed")) {

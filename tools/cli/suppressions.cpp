@@ -3,10 +3,11 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <regex>
 
-#include "check/records.hpp"
+#include "check/report/report.hpp"
 #include "common/text.hpp"
 
 namespace zcopy::cli {
@@ -14,10 +15,6 @@ namespace {
 
 constexpr size_t kLongestRuleFile = 1 << 20;
 constexpr size_t kLongestRule = 1000;
-
-bool fits(const std::string& pattern, const std::string& name) {
-  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-}
 
 // Editors on other systems add a byte order mark and end lines otherwise, and text that is pasted
 // from a page has spaces that do not break.
@@ -46,6 +43,17 @@ void add_names(const std::string& frame, std::vector<std::string>& names) {
 
 }  // namespace
 
+bool fits(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+unsigned kinds_fitting(const std::string& pattern) {
+  unsigned bits = 0;
+  for (size_t i = 0; i < checker::kKinds.size(); ++i)
+    bits |= fits(pattern, checker::kKinds[i].id) ? 1U << i : 0;
+  return bits;
+}
+
 Suppressions::Suppressions(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) read(path);
 }
@@ -62,8 +70,7 @@ void Suppressions::read(const std::string& path) {
     std::getline(words >> std::ws, rule.site);
     if (line.size() > kLongestRule)
       tools::refuse(path, ':', number, ": the line is over 1000 bytes; use * to shorten it");
-    if (std::ranges::none_of(checker::kKinds,
-                             [&](auto kind) { return fits(rule.kind, kind.id); })) {
+    if (kinds_fitting(rule.kind) == 0) {
       tools::refuse(path, ':', number, ": '", rule.kind,
                     "' is no kind of finding; use one from the report, such as stale-read, or *");
     }
@@ -80,6 +87,11 @@ bool Suppressions::match(const tools::Json& entry) const {
   const tools::Json& where = entry.at("where");
   for (const tools::Json& frame : where.empty() ? entry.at("object").at("created") : where)
     add_names(frame, names);
+  if (entry.contains("source")) {
+    const std::string file =
+        std::filesystem::path(watch::word(entry.at("source"), "file")).filename();
+    names.insert(names.end(), {file, tools::text(file, ':', entry.at("source").at("line"))});
+  }
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
     return fits(rule.kind, watch::word(entry, "kind")) &&
            std::ranges::any_of(names, [&](const auto& name) { return fits(rule.site, name); });

@@ -8,6 +8,11 @@
 
 namespace zcopy::cli {
 
+// The pattern may have the shell's * and ?.
+bool fits(const std::string& pattern, const std::string& name);
+// As bits.
+unsigned kinds_fitting(const std::string& pattern);
+
 class Suppressions {
  public:
   // Throws a message that names the file and the line.

@@ -12,9 +12,9 @@ namespace zcopy::instrument {
 
 // All that a build reads.
 struct Source {
-  std::vector<std::string> units;  // Several if the program was linked.
+  std::vector<std::string> units;    // Several if the program was linked.
   std::vector<std::string> options;  // Of each unit.
-  std::string folder;              // Where relative paths start.
+  std::string folder;                // Where relative paths start.
   // Included files by their absolute paths. The disk is read for any other.
   std::map<std::string, std::string> files;
 };
@@ -58,7 +58,7 @@ struct Site {
 };
 
 struct Kernel {
-  // Why it cannot be rewritten. If there is a reason, nothing else is set.
+  // Why it cannot be rewritten. The text then has no kernel.
   std::string refusal;
   // It has one more parameter, for its record. The text does not build if Target::macros is wrong.
   std::string text;

@@ -73,13 +73,14 @@ class Rewriter {
       stateful.insert(function);
       pass_state_to(function);
     }
-    if (accesses_.regions().size() + 2 >= 1U << kRegionBits || result_.sites.size() >= 1U << kSiteBits)
+    if (accesses_.regions().size() + 2 >= 1U << kRegionBits ||
+        result_.sites.size() >= 1U << kSiteBits)
       throw Refusal{kernel_->getLocation(), "it has too many accesses"};
     describe();
     for (const Function function : functions) open_variables(function);
     frame_kernel();
-    result_.text = text(flat_.assumptions, settings(), kRuntimeText, accesses_.macros(),
-                        edits_.apply(flat_.text), '\n', constants_opener());
+    result_.text = text(settings(), kRuntimeText, accesses_.macros(), edits_.apply(flat_.text),
+                        '\n', constants_opener());
     return result_;
   }
 
@@ -196,7 +197,8 @@ class Rewriter {
 
   void frame_kernel() {
     add_parameters(kernel_, "__global zcopy_record* restrict zcopy_launch");
-    std::string start = " zcopy_state zcopy_own; ZCOPY_STATE = &zcopy_own; zcopy->record = zcopy_launch;";
+    std::string start =
+        " zcopy_state zcopy_own; ZCOPY_STATE = &zcopy_own; zcopy->record = zcopy_launch;";
     std::string end = "zcopy_end:;";
     if (const size_t bytes = accesses_.sink_bytes(Space::kLocal); bytes > 0) {
       start += text(" __local char zcopy_sink[", bytes, "] __attribute__((aligned(",
@@ -206,7 +208,8 @@ class Rewriter {
     for (size_t index = 0; const clang::VarDecl* variable : accesses_.regions()) {
       if (clang::isa<clang::ParmVarDecl>(variable)) {
         start += text(" zcopy_open_argument(zcopy, ", index, ", ", addresses_of(variable), ");");
-        if (region_space(variable) != Space::kLocal) end += text(" zcopy_close(zcopy, ", index, ");");
+        if (region_space(variable) != Space::kLocal)
+          end += text(" zcopy_close(zcopy, ", index, ");");
       } else {
         start += text(" zcopy_open(zcopy, ", index, ", 0, 0, 0);");
       }
@@ -218,13 +221,14 @@ class Rewriter {
   }
 
   Parameter parameter_of(const clang::ParmVarDecl* parameter) const {
-    static const std::regex kNoise(R"(__(private|global|constant|local|read_only|write_only|read_write) ?|restrict| (?=\*))");
+    static const std::regex kNoise(
+        R"(__(private|global|constant|local|read_only|write_only|read_write) ?|restrict| (?=\*))");
     const clang::QualType type = parameter->getType().getUnqualifiedType();
     const Space space = space_behind(type);
     const bool has_size = type->isPointerType() && !type->getPointeeType()->isIncompleteType();
     const int access = accesses_.access_to(parameter);
-    return {text(std::regex_replace(type.getAsString(context_.getPrintingPolicy()), kNoise, ""), ' ',
-                 parameter->getNameAsString()),
+    return {text(std::regex_replace(type.getAsString(context_.getPrintingPolicy()), kNoise, ""),
+                 ' ', parameter->getNameAsString()),
             space,
             has_size ? static_cast<size_t>(
                            context_.getTypeAlignInChars(type->getPointeeType()).getQuantity())

@@ -9,15 +9,16 @@ target_link_libraries(zcopy_layer_headers INTERFACE ${CMAKE_DL_LIBS})
 add_library(zcopy_layer_entry OBJECT ../common/layer_entry.cpp)
 target_link_libraries(zcopy_layer_entry PUBLIC zcopy_layer_headers)
 
-add_library(zcopy_check_records STATIC records.cpp ../check/records.cpp)
+add_library(zcopy_check_records STATIC records.cpp ../check/report/report.cpp)
 target_include_directories(zcopy_check_records PUBLIC ..)
 target_link_libraries(zcopy_check_records PUBLIC nlohmann_json::nlohmann_json)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ../advise/*.cpp ../check/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(preload|records).cpp$")
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ../advise/*.cpp ../check/*.cpp ../check/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(preload|records|report).cpp$")
 add_library(zcopy_check MODULE ${sources})
 target_link_libraries(zcopy_check PRIVATE zcopy_layer_entry zcopy_layer_headers zcopy_check_records
                                           ${DW_LIBRARY})
+target_compile_definitions(zcopy_check PRIVATE ZCOPY_INSTRUMENT_FILE="libzcopy_instrument.so")
 target_link_options(zcopy_check PRIVATE LINKER:-z,nodelete)
 
 add_library(zcopy_preload MODULE preload.cpp)

@@ -1,10 +1,9 @@
 // The library for LD_PRELOAD. It brings OpenCL's calls to the layer where no loader would, and
-// tells the layer of memory that is freed or handed to the system. It is in every child process, so
-// it needs nothing but the C library.
+// tells the layer of memory that is allocated, freed or handed to the system. It is in every child
+// process, so it needs nothing but the C library.
 #include "watch/preload.hpp"
 
 #include <dlfcn.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <sys/uio.h>
 
@@ -16,6 +15,8 @@
 #include <cstdlib>
 #include <initializer_list>
 
+#include "watch/heap_blocks.hpp"
+
 // A definition under another name escapes the system headers' declarations.
 #define ZCOPY_INTERPOSE(Result, name, ...)                                      \
   [[gnu::visibility("default")]] Result own_##name(__VA_ARGS__) __asm__(#name); \
@@ -26,6 +27,8 @@ namespace {
 
 using Dlsym = void* (*)(void*, const char*);
 
+constinit HeapBlocks heap_blocks;
+const bool sets_traps = std::getenv(kTrapsVariable) != nullptr;
 std::atomic<OnFree> on_free{nullptr};
 std::atomic<OnIo> on_io{nullptr};
 std::atomic<void*> opencl{nullptr};  // The library that the program uses.
@@ -111,24 +114,90 @@ void* own_function(const char* name) {
   return nullptr;
 }
 
+// A driver's handles work with any loader, so calls through a second one can take the first one's
+// way. The first may itself be a shim that looks its functions up in another.
+bool is_second_loader(void* function, const void* caller) {
+  Dl_info info;
+  return dladdr(function, &info) != 0 && std::strstr(info.dli_fname, "libOpenCL") != nullptr &&
+         library_at(caller) != opencl;
+}
+
 // What to give a program that looks a function up in an OpenCL library, or null for the truth.
-[[gnu::noinline]] void* substitute(void* handle, const char* name) {
+[[gnu::noinline]] void* substitute(void* handle, const char* name, const void* caller) {
   if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || std::strncmp(name, "cl", 2) != 0)
     return nullptr;
   void* own = own_function(name);
   if (own == nullptr && std::strcmp(name, "clGetPlatformIDs") != 0) return nullptr;
   void* library = opencl_behind(handle);
   if (library != nullptr && table == nullptr) opencl = library;
-  return library != nullptr && library == opencl && real_dlsym()(handle, name) != nullptr ? own
-                                                                                          : nullptr;
+  void* real = library != nullptr ? real_dlsym()(handle, name) : nullptr;
+  return real != nullptr && (library == opencl || is_second_loader(real, caller)) ? own : nullptr;
+}
+
+size_t capacity_of(void* block) {
+  static std::atomic<void*> found{nullptr};
+  return next_of<size_t (*)(void*)>(found, "malloc_usable_size")(block);
+}
+
+void* noted(void* block, size_t bytes) {
+  if (block != nullptr) heap_blocks.add(std::bit_cast<uintptr_t>(block), capacity_of(block), bytes);
+  return block;
+}
+
+// Returns the bytes that were asked for, or 0.
+size_t forget(void* block) {
+  return block != nullptr ? heap_blocks.remove(std::bit_cast<uintptr_t>(block), capacity_of(block))
+                          : 0;
 }
 
 }  // namespace
 
 // What dlsym finds depends on who calls it, so the last call must be compiled as a jump.
 ZCOPY_INTERPOSE(void*, dlsym, void* handle, const char* name) {
-  if (void* own = substitute(handle, name)) return own;
+  if (void* own = substitute(handle, name, __builtin_return_address(0))) return own;
   return real_dlsym()(handle, name);
+}
+
+#define ZCOPY_NEXT(name)                                 \
+  [] {                                                   \
+    static std::atomic<void*> found{nullptr};            \
+    return next_of<decltype(&own_##name)>(found, #name); \
+  }()
+
+ZCOPY_INTERPOSE(void*, malloc, size_t bytes) { return noted(ZCOPY_NEXT(malloc)(bytes), bytes); }
+
+ZCOPY_INTERPOSE(void*, calloc, size_t count, size_t bytes) {
+  static std::atomic<void*> found{nullptr};
+  // Before glibc 2.34, looking a function up calls this one, and does without if it fails.
+  static std::atomic<bool> looked{false};
+  if (found == nullptr && looked.exchange(true)) return nullptr;
+  return noted(next_of<decltype(&own_calloc)>(found, "calloc")(count, bytes), count * bytes);
+}
+
+ZCOPY_INTERPOSE(void*, aligned_alloc, size_t alignment, size_t bytes) {
+  return noted(ZCOPY_NEXT(aligned_alloc)(alignment, bytes), bytes);
+}
+
+ZCOPY_INTERPOSE(void*, memalign, size_t alignment, size_t bytes) {
+  return noted(ZCOPY_NEXT(memalign)(alignment, bytes), bytes);
+}
+
+ZCOPY_INTERPOSE(int, posix_memalign, void** block, size_t alignment, size_t bytes) {
+  const int error = ZCOPY_NEXT(posix_memalign)(block, alignment, bytes);
+  if (error == 0) noted(*block, bytes);
+  return error;
+}
+
+ZCOPY_INTERPOSE(void*, realloc, void* block, size_t bytes) {
+  forget(block);
+  return noted(ZCOPY_NEXT(realloc)(block, bytes), bytes);
+}
+
+// Whoever asks may use all of it.
+ZCOPY_INTERPOSE(size_t, malloc_usable_size, void* block) {
+  const size_t capacity = capacity_of(block);
+  if (forget(block) > 0) noted(block, capacity);
+  return capacity;
 }
 
 ZCOPY_INTERPOSE(void, free, void* block) {
@@ -136,8 +205,10 @@ ZCOPY_INTERPOSE(void, free, void* block) {
   // Looking a function up may free an old error message, which is then lost.
   static std::atomic<bool> looked{false};
   if (block == nullptr || (found == nullptr && looked.exchange(true))) return;
-  if (const OnFree report = on_free) report(block, malloc_usable_size(block));
-  next_of<void (*)(void*)>(found, "free")(block);
+  const auto release = next_of<void (*)(void*)>(found, "free");
+  if (const OnFree report = on_free) report(block, capacity_of(block));
+  forget(block);
+  release(block);
 }
 
 ZCOPY_INTERPOSE(int, munmap, void* block, size_t bytes) {
@@ -181,7 +252,7 @@ ZCOPY_INTERPOSE(ssize_t, writev, int fd, const iovec* parts, int count) {
   ZCOPY_INTERPOSE(int, name, int how, const sigset_t* wanted, sigset_t* before) { \
     static std::atomic<void*> found{nullptr};                                     \
     sigset_t signals;                                                             \
-    if (wanted != nullptr && how != SIG_UNBLOCK) {                                \
+    if (sets_traps && wanted != nullptr && how != SIG_UNBLOCK) {                  \
       signals = *wanted;                                                          \
       sigdelset(&signals, SIGSEGV);                                               \
       wanted = &signals;                                                          \
@@ -195,3 +266,6 @@ ZCOPY_KEEP_TRAPS(sigprocmask)
 
 void zcopy_preload_on_io(zcopy::watch::OnIo report) { zcopy::watch::on_io = report; }
 void zcopy_preload_on_free(zcopy::watch::OnFree report) { zcopy::watch::on_free = report; }
+uintptr_t zcopy_preload_block_end(uintptr_t address) {
+  return zcopy::watch::heap_blocks.end_of(address);
+}

@@ -13,10 +13,15 @@
   X(clCreateBuffer) X(clCreateBufferWithProperties) X(clCreateSubBuffer) \
   X(clCreateImage) X(clCreateImage2D) X(clCreateImage3D) \
   X(clCreateImageWithProperties) X(clRetainMemObject) X(clReleaseMemObject) \
-  X(clGetMemObjectInfo) X(clSetMemObjectDestructorCallback) X(clSVMAlloc) \
-  X(clSVMFree) X(clBuildProgram) X(clGetProgramBuildInfo) \
+  X(clSetMemObjectDestructorCallback) X(clSVMAlloc) \
+  X(clSVMFree) X(clBuildProgram) \
   X(clCreateKernel) X(clCreateKernelsInProgram) X(clCloneKernel) \
   X(clRetainKernel) X(clReleaseKernel) X(clSetKernelArg) \
+  X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clCreateProgramWithIL) \
+  X(clCreateProgramWithBuiltInKernels) X(clCompileProgram) X(clLinkProgram) \
+  X(clGetProgramInfo) X(clRetainProgram) X(clReleaseProgram) \
+  X(clRetainCommandQueue) X(clReleaseCommandQueue) X(clRetainContext) X(clReleaseContext) \
+  X(clCreateSampler) X(clCreateSamplerWithProperties) X(clRetainSampler) X(clReleaseSampler) \
   X(clSetKernelArgSVMPointer) X(clSetKernelExecInfo) X(clWaitForEvents) \
   X(clGetEventInfo) X(clGetEventProfilingInfo) X(clRetainEvent) \
   X(clReleaseEvent) X(clSetEventCallback) X(clCreateUserEvent) \
@@ -35,10 +40,9 @@
 
 // The others that it calls.
 #define ZCOPY_CALLED_FUNCTIONS(X) \
-  X(clGetDeviceInfo) X(clGetContextInfo) X(clReleaseCommandQueue) \
-  X(clFlush) X(clGetImageInfo) X(clCreateProgramWithSource) \
-  X(clGetProgramInfo) X(clReleaseProgram) X(clGetKernelInfo) \
-  X(clGetKernelArgInfo)
+  X(clGetDeviceInfo) X(clGetContextInfo) X(clGetDeviceIDs) \
+  X(clFlush) X(clGetImageInfo) X(clGetMemObjectInfo) \
+  X(clGetProgramBuildInfo) X(clGetKernelInfo) X(clGetKernelArgInfo)
 
 // Every parameter of OpenCL is an integer or a pointer, so a function that passes on 16 words can
 // stand for any of them.
@@ -47,6 +51,9 @@
 // clang-format on
 
 namespace zcopy::watch {
+
+// Makes the checker protect pages. The preloaded library then keeps their signal unblocked.
+inline constexpr const char* kTrapsVariable = "ZCOPY_CHECK_TRAPS";
 
 using AnyFunction = uintptr_t (*)(ZCOPY_WORDS(uintptr_t));
 using OnFree = void (*)(const void* block, size_t bytes);
@@ -62,3 +69,5 @@ extern "C" [[gnu::visibility("default")]] const cl_icd_dispatch* zcopy_layer_int
 extern "C" [[gnu::visibility("default")]] void zcopy_preload_on_free(zcopy::watch::OnFree report);
 // The same for memory that the program is about to hand to the system, for input or output.
 extern "C" [[gnu::visibility("default")]] void zcopy_preload_on_io(zcopy::watch::OnIo report);
+// Where the block from malloc that holds the address ends, or 0.
+extern "C" [[gnu::visibility("default")]] uintptr_t zcopy_preload_block_end(uintptr_t address);

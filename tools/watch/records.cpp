@@ -1,13 +1,56 @@
 #include "watch/records.hpp"
 
-#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <fstream>
+#include <mutex>
+#include <utility>
 
 #include "common/text.hpp"
 
 namespace zcopy::watch {
+namespace {
+
+struct Connection {
+  std::mutex mutex;
+  std::string name;
+  std::string password;
+  int fd = -1;
+  ino_t inode = 0;
+};
+auto& connection = *new Connection;
+
+ino_t inode_of(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+// Programs close descriptors that they do not know, and then reuse their numbers.
+bool is_connected() { return connection.fd >= 0 && inode_of(connection.fd) == connection.inode; }
+
+// It uses sendto, since the preloaded library reports send() to the layer.
+bool send_all(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t sent = sendto(connection.fd, text.data(), text.size(), MSG_NOSIGNAL, nullptr, 0);
+    if (sent < 0 && errno != EINTR) return false;
+    text.remove_prefix(std::max<ssize_t>(sent, 0));
+  }
+  return true;
+}
+
+bool connect_to_log() {
+  const SocketAddress address(connection.name);
+  connection.fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (connection.fd < 0) return false;
+  connection.inode = inode_of(connection.fd);
+  if (TEMP_FAILURE_RETRY(connect(connection.fd, address.get(), address.bytes)) == 0)
+    return send_all(connection.password + '\n');
+  close(std::exchange(connection.fd, -1));
+  return false;
+}
+
+}  // namespace
 
 void write_all(int fd, std::string_view text) {
   for (ssize_t written = 0; !text.empty() && (written = write(fd, text.data(), text.size())) > 0;) {
@@ -15,26 +58,26 @@ void write_all(int fd, std::string_view text) {
   }
 }
 
-// The file is opened for each record, since programs close descriptors that they do not know.
-bool append_to_log(const Json& record) {
-  static const char* const path = [] {
-    const char* value = std::getenv(kLogVariable);
-    return strdup(value != nullptr ? value : "");
-  }();
-  const int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (fd < 0) return false;
-  write_all(fd, tools::json_text(record, -1) + '\n');
-  close(fd);
-  return true;
+SocketAddress::SocketAddress(std::string_view name)
+    : bytes(offsetof(sockaddr_un, sun_path) + 1 +
+            name.copy(address.sun_path + 1, sizeof address.sun_path - 1)) {}
+
+void open_log() {
+  if (const char* value = std::getenv(kLogVariable))
+    std::istringstream(value) >> connection.name >> connection.password;
+  pthread_atfork([] { connection.mutex.lock(); }, [] { connection.mutex.unlock(); },
+                 [] {
+                   if (is_connected()) close(connection.fd);
+                   connection.fd = -1;
+                   connection.mutex.unlock();
+                 });
 }
 
-void read_log(const std::string& path, const std::function<void(Json)>& take) {
-  std::ifstream file(path);
-  // A process that is killed may leave half a line.
-  for (std::string line; std::getline(file, line);) {
-    if (Json record = Json::parse(line, nullptr, false); record.is_object())
-      take(std::move(record));
-  }
+bool append_to_log(const Json& record) {
+  if (connection.name.empty()) return false;
+  const std::string line = tools::json_text(record, -1) + '\n';
+  const std::scoped_lock lock(connection.mutex);
+  return (is_connected() || connect_to_log()) && send_all(line);
 }
 
 void Table::merge(const Json& key, Json record) {

@@ -1,6 +1,9 @@
 // The records that the layer writes for the command, one JSON object a line.
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include <functional>
 #include <map>
 #include <string>
@@ -11,15 +14,26 @@ namespace zcopy::watch {
 
 using tools::Json;
 
-// Names the file that the layer appends its records to. Without it, the layer prints a report.
+// Tells the layer where the command listens: the name of an abstract socket, a space, and a
+// password that each connection starts with. Unlike a file, that needs no room on a disk and no
+// permission, so it outlasts a full folder and setuid. Without it, the layer prints a report.
 inline constexpr const char* kLogVariable = "ZCOPY_CHECK_LOG";
 // Makes the layer advise. With the value kTrace it also records every command.
 inline constexpr const char* kAdviseVariable = "ZCOPY_CHECK_ADVISE";
 inline constexpr const char* kTrace = "trace";
 
-// Returns false if there is no log.
+void open_log();
+// Returns false if the record did not reach a log. It is thread-safe.
 bool append_to_log(const Json& record);
-void read_log(const std::string& path, const std::function<void(Json)>& take);
+
+struct SocketAddress {
+  explicit SocketAddress(std::string_view name);
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
+
+  sockaddr_un address{AF_UNIX, {}};
+  socklen_t bytes;
+};
+
 void write_all(int fd, std::string_view text);
 
 // Adds up the records of any number of processes.

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 namespace zcopy::watch {
 
@@ -111,9 +113,8 @@ bool is_mapped(Span addresses) {
 
 size_t hash_of(const Spans& addresses) {
   size_t hash = 0;
-  for (const Span span : addresses) {
-    hash = mixed(hash, std::hash<std::string_view>()({pointer_to(span.begin), span.bytes()}));
-  }
+  for (const Span span : addresses)
+    hash = mixed(hash, XXH3_64bits(pointer_to(span.begin), span.bytes()));
   return hash;
 }
 

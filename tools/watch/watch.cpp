@@ -6,7 +6,6 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <span>
 #include <thread>
 
 #include "watch/spans.hpp"
@@ -19,6 +18,8 @@ namespace {
 constexpr size_t kPageBits = 12;
 std::array<std::atomic<uint32_t>, 1 << 16> starts_in_page;
 OnFree report_free = nullptr;
+const auto find_block_end = reinterpret_cast<decltype(&zcopy_preload_block_end)>(
+    dlsym(RTLD_DEFAULT, "zcopy_preload_block_end"));
 
 void filter_free(const void* block, size_t bytes) {
   if (Mutex::any_is_held()) return;
@@ -65,17 +66,18 @@ bool await_turn(cl_command_queue queue, cl_uint waits, const cl_event* wait_list
 }
 
 std::vector<cl_device_id> devices_of(cl_context context) {
-  std::vector<cl_device_id> devices(
-      info<cl_uint>(next.clGetContextInfo, context, CL_CONTEXT_NUM_DEVICES));
-  next.clGetContextInfo(context, CL_CONTEXT_DEVICES, std::span(devices).size_bytes(),
-                        devices.data(), nullptr);
-  return devices;
+  return list_info<cl_device_id>(next.clGetContextInfo, context, CL_CONTEXT_DEVICES);
 }
 
-void on_free(OnFree report) {
+bool on_free(OnFree report) {
   report_free = report;
-  if (void* set = dlsym(RTLD_DEFAULT, "zcopy_preload_on_free"))
-    reinterpret_cast<decltype(&zcopy_preload_on_free)>(set)(filter_free);
+  void* set = dlsym(RTLD_DEFAULT, "zcopy_preload_on_free");
+  if (set != nullptr) reinterpret_cast<decltype(&zcopy_preload_on_free)>(set)(filter_free);
+  return set != nullptr;
+}
+
+size_t end_of_heap_block(size_t address) {
+  return find_block_end != nullptr ? find_block_end(address) : 0;
 }
 
 void watch_start(size_t address, bool watched) {

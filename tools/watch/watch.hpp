@@ -4,7 +4,6 @@
 #include <functional>
 #include <mutex>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "watch/preload.hpp"
@@ -36,20 +35,17 @@ using Lock = std::scoped_lock<Mutex>;
 
 double seconds_running();
 
-// Costly checks look at the first uses of something, and then at ever fewer.
-inline bool is_sampled(uint64_t earlier_uses) {
-  return earlier_uses < 4 || (earlier_uses & (earlier_uses - 1)) == 0;
-}
-
 // Waits for the event, unless that takes longer. Returns whether its command succeeded.
 bool await(cl_command_queue queue, cl_event event, double seconds);
 // The same for all that a command with this wait list would wait for.
 bool await_turn(cl_command_queue queue, cl_uint waits, const cl_event* wait_list, double seconds);
 
 // Calls `report` before the program frees a block that may hold an address given to watch_start.
-// It needs the preloaded library.
-void on_free(OnFree report);
+// Returns false if there is no preloaded library to see that.
+bool on_free(OnFree report);
 void watch_start(size_t address, bool watched);
+// Where the block from malloc that holds the address ends. It is 0 if that is not known.
+size_t end_of_heap_block(size_t address);
 
 // The answer to a clGet...Info call, or zero.
 template <class Value, class Query, class... Keys>
@@ -69,6 +65,16 @@ std::string text_info(Query query, Keys... keys) {
   return text.data();
 }
 
+template <class Value, class Query, class... Keys>
+std::vector<Value> list_info(Query query, Keys... keys) {
+  size_t bytes = 0;
+  if (query(keys..., 0, nullptr, &bytes) != CL_SUCCESS) return {};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
+  std::vector<Value> values(bytes / sizeof(Value));
+  query(keys..., bytes, values.data(), nullptr);
+  return values;
+}
+
 // Empty if the context is not valid.
 std::vector<cl_device_id> devices_of(cl_context context);
 
@@ -82,19 +88,5 @@ struct Enqueue {
 
 // Enqueues a command, with this place for its event.
 using Submit = std::function<cl_int(cl_event*)>;
-using Call = std::pair<Enqueue, Submit>;
-
-// Takes apart a call that starts with a queue, and ends with a wait list and an event.
-template <class Function, class... Rest>
-Call split_call(Function function, cl_command_queue queue, Rest... rest) {
-  constexpr size_t kLast = sizeof...(Rest);
-  const std::tuple call(queue, rest...);
-  return {{queue, std::get<kLast - 2>(call), std::get<kLast - 1>(call), std::get<kLast>(call)},
-          [function, call](cl_event* event) {
-            auto changed = call;
-            std::get<kLast>(changed) = event;
-            return std::apply(function, changed);
-          }};
-}
 
 }  // namespace zcopy::watch

@@ -1,0 +1,197 @@
+#include "check/host/watches.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "check/state.hpp"
+#include "watch/pages.hpp"
+
+namespace zcopy::checker {
+namespace {
+
+// Each splits the process's map of memory, which Linux limits.
+constexpr size_t kMostWatches = 4096;
+
+struct Watch {
+  Span pages;
+  Watched watched;
+  Stack after;
+  Mark mark;
+  size_t hash = 0;  // Unless writes are banned too.
+  bool is_started = false;
+  bool was_touched = false;
+
+  Spans addresses() const { return {pages.begin, pages.bytes()}; }
+};
+
+struct Watches {
+  std::list<Watch> all;
+  Stack place;
+  bool have_stopped = false;
+};
+auto& watches = *new Watches;
+
+const bool kUsesTraps = kFaultsAreKnown && std::getenv(kTrapsVariable) != nullptr;
+
+// Calls and returns touch a stack, and a trap there would stop its own handler from running.
+bool is_on_stack(size_t address) {
+  thread_local const Span stack = [] {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return Span{0, SIZE_MAX};
+    void* lowest = nullptr;
+    size_t bytes = 0;
+    pthread_attr_getstack(&attributes, &lowest, &bytes);
+    pthread_attr_destroy(&attributes);
+    return Span{address_of(lowest), address_of(lowest) + bytes};
+  }();
+  return stack.begin <= address && address < stack.end;
+}
+
+bool system_notes_touches() {
+  if (!touches_are_noted())
+    note_gap("host-pages", "this system does not note which pages a program touches; use --traps");
+  return touches_are_noted();
+}
+
+// Linux joins neighbours that have the same mark.
+std::optional<Mark> mark_for(Span pages) {
+  for (const Mark mark : {Mark::kFirst, Mark::kSecond}) {
+    if (std::ranges::none_of(watches.all, [&](const Watch& other) {
+          return other.mark == mark &&
+                 (other.pages.end == pages.begin || other.pages.begin == pages.end);
+        }))
+      return mark;
+  }
+  return std::nullopt;
+}
+
+template <class Predicate>
+void look_for_touches(Predicate concerns) {
+  size_t last = 0;
+  for (const Watch& watch : watches.all) {
+    if (watch.is_started && concerns(watch)) last = std::max(last, watch.pages.end);
+  }
+  if (last == 0) return;
+  const std::vector<Area> areas = kUsesTraps ? std::vector<Area>() : marked_areas(last);
+  for (Watch& watch : watches.all) {
+    if (!watch.is_started) continue;
+    watch.was_touched |= kUsesTraps
+                             ? !trapped_within(watch.pages).covers(watch.addresses())
+                             : std::ranges::any_of(areas, [&](const Area& area) {
+                                 return area.is_touched && area.pages.begin >= watch.pages.begin &&
+                                        area.pages.end <= watch.pages.end;
+                               });
+  }
+}
+
+// Linux does not note whether a touch was a read or a write, so the bytes have to tell.
+bool was_misused(const Watch& watch) {
+  return watch.was_touched && !kUsesTraps &&
+         (watch.watched.hazard.bans_writes ||
+          (is_mapped(watch.pages) && hash_of(watch.addresses()) == watch.hash));
+}
+
+// `judge` is called for each of them, and then they end.
+template <class Predicate, class Judge>
+void end_watches_if(Predicate ends, Judge judge) {
+  if (watches.all.empty()) return;
+  look_for_touches(ends);
+  watches.all.remove_if([&](const Watch& watch) {
+    if (!ends(watch)) return false;
+    kUsesTraps ? clear_traps(watch.addresses())
+               : static_cast<void>(set_mark(watch.pages, Mark::kNone));
+    judge(watch);
+    if (watch.was_touched && watch.watched.when_touched)
+      watch.watched.when_touched(watch.addresses());
+    count_open_checks(-1);
+    return true;
+  });
+}
+
+void report_misuse(const Watch& watch) {
+  if (was_misused(watch)) report_access(watch.watched.hazard, watch.after);
+}
+
+auto meets(const Spans& addresses) {
+  return [&](const Watch& watch) { return watch.addresses().overlaps(addresses); };
+}
+
+}  // namespace
+
+void prepare_watches() {
+  if (kUsesTraps) start_traps();
+  // A leak checker reads all memory as the program ends.
+  std::atexit([] {
+    const Lock lock(state().mutex);
+    stop_all_watches();
+  });
+}
+
+bool can_watch(const Spans& addresses, const Subject& subject, Kind kind) {
+  return !watches.have_stopped && !subject.ignores(kind) &&
+         std::ranges::any_of(addresses, [](Span span) { return pages_within(span).bytes() > 0; }) &&
+         !is_on_stack(addresses.hull().begin) && (kUsesTraps || system_notes_touches());
+}
+
+void add_watch(const Spans& addresses, const Watched& watched) {
+  if (!can_watch(addresses, *watched.hazard.subject, watched.hazard.kind)) return;
+  Spans unwatched = addresses;
+  for (const Watch& other : watches.all) unwatched = unwatched - other.addresses();
+  for (const Span span : unwatched) {
+    Span pages = pages_within(span);
+    if (pages.bytes() > 0 && !mark_for(pages)) pages.end -= page_size();
+    if (pages.bytes() == 0 || watches.all.size() == kMostWatches || !is_mapped(pages)) continue;
+    watches.all.push_back({pages, watched, watches.place, *mark_for(pages)});
+    count_open_checks(1);
+  }
+}
+
+void start_watches() {
+  Spans fresh;
+  for (const Watch& watch : watches.all) {
+    if (!watch.is_started) fresh += watch.addresses();
+  }
+  if (fresh.empty()) return;
+  // Linux's notes can be cleared only for the whole process.
+  look_for_touches([](const Watch&) { return true; });
+  for (Watch& watch : watches.all) {
+    if (std::exchange(watch.is_started, true)) continue;
+    if (kUsesTraps) {
+      set_traps(watch.addresses(), watch.watched.hazard);
+      continue;
+    }
+    if (!watch.watched.hazard.bans_writes) watch.hash = hash_of(watch.addresses());
+    set_mark(watch.pages, watch.mark);
+  }
+  if (!kUsesTraps) clear_touches(/*in_files=*/backing_of(fresh).anonymous != fresh);
+}
+
+void note_place_of_watches(const Stack& place) { watches.place = place; }
+
+void end_watches(const Spans& addresses) { end_watches_if(meets(addresses), report_misuse); }
+
+void end_watches_for_upload(const Spans& addresses, const Stack& where, bool published) {
+  end_watches_if(meets(addresses), [&](const Watch& watch) {
+    const Hazard& hazard = watch.watched.hazard;
+    // A queue or an event may put the upload after the read.
+    if (!watch.was_touched && hazard.kind != Kind::kEarlyRead) return report_access(hazard, where);
+    if (!published || hazard.bans_writes) report_misuse(watch);
+  });
+}
+
+void end_watches_of_drivers_memory() {
+  end_watches_if([](const Watch& watch) { return watch.watched.is_drivers; }, report_misuse);
+}
+
+void stop_all_watches() {
+  watches.have_stopped = true;
+  end_watches(all_addresses());
+}
+
+void abandon_watches() {
+  if (kUsesTraps) clear_traps({0, SIZE_MAX - page_size()});
+  watches.all.clear();
+}
+
+}  // namespace zcopy::checker

@@ -1,0 +1,36 @@
+// Which pages a process has touched. Linux notes that, for its own code and for system calls, so no
+// page has to be protected.
+#pragma once
+
+#include "watch/spans.hpp"
+
+namespace zcopy::watch {
+
+// Sandboxes and emulators keep no such notes.
+bool touches_are_noted();
+
+// Linux reports on runs of pages that differ from their neighbours. A mark is advice on reading
+// ahead, which makes that difference and changes nothing that a program can see.
+enum class Mark { kNone, kFirst, kSecond };
+bool set_mark(Span addresses, Mark mark);
+
+struct Area {
+  Span pages;
+  bool is_touched;
+  bool is_resident;
+  bool is_shared;
+};
+
+// The marked areas that start before the address.
+std::vector<Area> marked_areas(size_t before = SIZE_MAX);
+// For all of the process's pages. Leaving out those of files saves most of the time.
+void clear_touches(bool in_files = true);
+
+struct Backing {
+  Spans anonymous;  // In no file, and not shared.
+  Spans own;        // Writable, and not shared.
+};
+
+Backing backing_of(const Spans& addresses);
+
+}  // namespace zcopy::watch
