@@ -25,7 +25,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/components/tvm/ DESTINATION zcopy/tvm/pl
         FILES_MATCHING PATTERN *pp)
 
 if(SKBUILD AND TARGET zcopy_command)
-  install(TARGETS zcopy_command zcopy_check zcopy_preload
+  install(TARGETS zcopy_command zcopy_check zcopy_instrument zcopy_preload
           RUNTIME DESTINATION zcopy/bin LIBRARY DESTINATION zcopy)
   install(PROGRAMS command.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME zcopy)
 endif()

@@ -33,7 +33,8 @@ target_link_libraries(weights_tests PRIVATE zcopy::weights)
 add_test_program(kernel_tests camera/kernel_test.cpp)
 set_target_properties(kernel_tests PROPERTIES EXCLUDE_FROM_ALL ON)
 
-add_executable(check_cases check/cases.cpp check/device_cases.cpp)
+add_executable(check_cases check/cases.cpp check/device_cases.cpp check/kernel_cases.cpp
+                           check/process_cases.cpp check/runtime_cases.cpp)
 add_executable(advise_cases check/transfers.cpp)
 add_executable(shared_file check/shared_file.cpp)
 foreach(program check_cases advise_cases shared_file)
@@ -43,6 +44,10 @@ target_compile_options(check_cases PRIVATE -O0 -g1)
 target_compile_options(shared_file PRIVATE -O0)
 # The bindings' functions are then inlined into the loops.
 target_compile_options(advise_cases PRIVATE -O2 -g1)
+
+add_library(step SHARED check/languages/step.c)
+set_target_properties(step PROPERTIES C_VISIBILITY_PRESET default UNITY_BUILD OFF)
+target_link_libraries(step PRIVATE OpenCL::OpenCL)
 
 add_library(slow_clock MODULE support/slow_clock.cpp)
 # It is also preloaded into programs that have no sanitizer.
@@ -178,6 +183,11 @@ if(NOT ZCOPY_SANITIZE)
               filters --width 160 --height 120)
   add_test_in(in_place loads zcopy_loads --made-up 1MiB --width 256 --rounds 1)
   add_pytest(check)
+  if(DEFINED intel-opencl-rt)
+    add_test_in(intel-opencl-rt check ${for_pytest} ${PYTEST} -q -p no:cacheprovider
+                ${CMAKE_CURRENT_SOURCE_DIR}/check/test_findings.py)
+    set_tests_properties(check.intel-opencl-rt PROPERTIES COST 1000)
+  endif()
   add_pytest(docs)
   add_pytest(package)
   # scripts/install-python makes this environment, with the checkout's wheel in it.

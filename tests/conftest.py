@@ -47,7 +47,7 @@ def mirror(build):
 
 @pytest.fixture(scope="session")
 def slow_clock(build):
-    """The environment in which `zcopy check` and `zcopy advise` decide nothing by the real time."""
+    """The environment in which `zcopy advise` decides nothing by the real time."""
     return {"LD_PRELOAD": str(next(build.glob("lib*/libslow_clock.so")))}
 
 

@@ -36,7 +36,7 @@
 #define ZCOPY_CHECK_IGNORE_NAME "clIgnoreFindingsZCOPY"
 
 /* Stops those kinds being reported for the object and its sub-buffers. The object behaves as
- * before. Any thread may call it.
+ * before. Any thread may call it. For SVM or USM, give it any address within that as `mem`.
  *
  * ZCOPY_CHECK_OVERLAPPING_BUFFERS also says that the object is no longer used, so that a newer one
  * may have its host bytes. A command on the old one is then still reported. */

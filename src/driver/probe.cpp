@@ -228,6 +228,8 @@ bool Probe::allocates_in_place(zcopy_route route, const Allocate& allocate) {
     };
     use_on_device(true);
     void* mapped = memory->map({*queue_}, page, ZCOPY_READ);
+    if (memory->mem() == nullptr)
+      device_.tell_checker(static_cast<cl_mem>(mapped), ZCOPY_CHECK_ALL);
     FirstFailure failure;
     failure.attempt([&] {
       queue_->wait();

@@ -67,9 +67,9 @@ class Cases : CaseSetup {
   bool write_after_unmap() {
     const cl::Buffer in(context_, CL_MEM_ALLOC_HOST_PTR, kBytes), out = wrap(y_);
     int* mapped = map(in, CL_MAP_WRITE);
-    if (!faulty_) mapped[9] = 41;
+    mapped[9] = 41;
     queue_.enqueueUnmapMemObject(in, mapped);
-    if (faulty_) mapped[9] = 41;
+    if (faulty_) mapped[kCount / 2] = 41;
     add(in, out);
     return fetch(out) == 42;
   }
@@ -91,7 +91,7 @@ class Cases : CaseSetup {
     return y_[9] == x_[9] + 1;  // The stale read.
   }
 
-  bool stale_read_too_small_to_trap() {
+  bool stale_read_within_a_page() {
     const cl::Buffer in = wrap(x_), out(context_, CL_MEM_USE_HOST_PTR, size_t{64}, y_.data());
     launch("add", in, out, 16);
     if (!faulty_) queue_.enqueueReadBuffer(out, CL_TRUE, 0, 64, y_.data());
@@ -146,7 +146,7 @@ class Cases : CaseSetup {
   }
 
   bool misaligned_pointer() {
-    const cl::Buffer in(context_, CL_MEM_USE_HOST_PTR, size_t{4096}, x_.data() + (faulty_ ? 4 : 8)),
+    const cl::Buffer in(context_, CL_MEM_USE_HOST_PTR, size_t{4096}, x_.data() + (faulty_ ? 1 : 2)),
         out = wrap(y_);
     launch("wide", in, out, 128);
     return fetch(out) == 1;
@@ -250,7 +250,7 @@ class Cases : CaseSetup {
     const cl::Buffer in = wrap(x_), out = wrap(y_);
     add(in, out);
     volatile int* volatile nowhere = nullptr;
-    return y_[9] == 1 || *nowhere == 0;
+    return y_[9] + *nowhere == 0;
   }
 };
 
@@ -265,7 +265,7 @@ int main(int argc, char** argv) {
                   CASE(Cases, write_after_unmap),
                   CASE(Cases, write_through_read_map),
                   CASE(Cases, stale_read),
-                  CASE(Cases, stale_read_too_small_to_trap),
+                  CASE(Cases, stale_read_within_a_page),
                   CASE(Cases, stale_image),
                   CASE(Cases, unmap_without_map),
                   CASE(Cases, overlapping_write_maps),
@@ -279,7 +279,8 @@ int main(int argc, char** argv) {
                   CASE(Cases, threads),
                   CASE(Cases, idioms),
                   CASE(Cases, crash)};
-  cases.merge(device_cases());
+  for (CaseTable more : {device_cases(), kernel_cases(), process_cases(), runtime_cases()})
+    cases.merge(more);
   if (argc != 3) {
     for (const auto& [name, run] : cases) std::cout << name << '\n';
     return argc == 1 ? 0 : 2;

@@ -12,7 +12,7 @@ constexpr size_t kCount = 8192;
 constexpr size_t kBytes = kCount * sizeof(int);
 constexpr const char* kSource = R"(
 kernel void add(global int* in, global int* out) { out[get_global_id(0)] = in[get_global_id(0)] + 1; }
-kernel void wide(global const int8* in, global int8* out) { out[get_global_id(0)] = in[get_global_id(0)] + 1; }
+kernel void wide(global const long* in, global int* out) { out[get_global_id(0)] = in[get_global_id(0)] + 1; }
 kernel void cast(global const int* in, global int* out) {
   ((global int8*)out)[get_global_id(0)] = ((global const int8*)in)[get_global_id(0)];
 }
@@ -36,6 +36,9 @@ using CaseTable = std::map<std::string, std::function<bool(bool faulty)>>;
   }
 
 CaseTable device_cases();
+CaseTable kernel_cases();
+CaseTable process_cases();
+CaseTable runtime_cases();
 
 class CaseSetup {
  public:
@@ -44,6 +47,16 @@ class CaseSetup {
  protected:
   cl::Buffer wrap(zcopy::HostVector<int>& array, cl_mem_flags access = CL_MEM_READ_WRITE) const {
     return {context_, access | CL_MEM_USE_HOST_PTR, kBytes, array.data()};
+  }
+  cl::Program built(const std::string& source, const char* options = "") const {
+    cl::Program program(context_, source);
+    program.build(options);
+    return program;
+  }
+  cl::Buffer plain() const { return {context_, CL_MEM_READ_WRITE, kBytes}; }
+  cl::Buffer filled(int value, cl_mem_flags access = CL_MEM_READ_WRITE) const {
+    std::vector<int> values(kCount, value);
+    return {context_, access | CL_MEM_COPY_HOST_PTR, kBytes, values.data()};
   }
   static cl::Buffer sub_buffer(cl::Buffer& whole, size_t origin) {
     const cl_buffer_region region{origin, kBytes - origin};

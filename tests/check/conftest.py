@@ -3,13 +3,6 @@ import json
 import pytest
 
 
-@pytest.fixture(autouse=True)
-def under_slow_clock(monkeypatch, slow_clock):
-    """The checker leaves checks out when they take too long, and the adviser compares times."""
-    for name, value in slow_clock.items():
-        monkeypatch.setenv(name, value)
-
-
 @pytest.fixture
 def cases(build):
     return build / "bin/check_cases"
@@ -30,3 +23,19 @@ def check(zcopy, tmp_path):
 def stale_line(source):
     lines = (source / "tests/check/cases.cpp").read_text().splitlines()
     return next(i for i, text in enumerate(lines, 1) if "// The stale read." in text)
+
+
+@pytest.fixture
+def expect_finding(check, cases):
+    """Returns the faulty program's report."""
+
+    def expect(case, kind, **settings):
+        result, report = check(cases, case, "fixed", **settings)
+        assert result.stdout == "right\n"
+        assert report["checked_launches"] == report["launches"]
+        result, report = check(cases, case, "faulty", status=3, **settings)
+        assert [finding["kind"] for finding in report["findings"]] == [kind]
+        assert result.stderr.count(f"check: {kind}:") == 1
+        return report
+
+    return expect

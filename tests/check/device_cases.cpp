@@ -94,9 +94,9 @@ class DeviceCases : CaseSetup {
     const cl::Buffer out = plain();
     add(filled(0), out);
     int* mapped = map(out, CL_MAP_READ);
-    const int before = mapped[9];
+    const int before = mapped[kCount / 2];
     unmap(out, mapped);
-    return (faulty_ ? mapped[9] : before) == 1;
+    return (faulty_ ? mapped[kCount / 2] : before) == 1;
   }
 
   bool free_before_write_ends() {
@@ -159,7 +159,11 @@ class DeviceCases : CaseSetup {
 
   bool svm_write_past_end() {
     int* block = svm_block(kBytes / 2);
-    add_in_svm(block, kCount / 2 + (faulty_ ? 1 : 0));
+    const cl::Buffer in = filled(0);
+    const cl::Kernel kernel(program_, "add");
+    clSetKernelArg(kernel(), 0, sizeof(cl_mem), &in());
+    clSetKernelArgSVMPointer(kernel(), 1, block);
+    queue_.enqueueNDRangeKernel(kernel, cl::NullRange, kCount / 2 + (faulty_ ? 1 : 0));
     queue_.finish();
     clSVMFree(context_(), block);
     return true;
@@ -189,12 +193,6 @@ class DeviceCases : CaseSetup {
   }
 
  private:
-  cl::Buffer plain() const { return {context_, CL_MEM_READ_WRITE, kBytes}; }
-  cl::Buffer filled(int value, cl_mem_flags access = CL_MEM_READ_WRITE) const {
-    std::vector<int> values(kCount, value);
-    return {context_, access | CL_MEM_COPY_HOST_PTR, kBytes, values.data()};
-  }
-
   bool shifted_write(const cl::Buffer& out, int shift) const {
     launch("shift", filled(faulty_ ? shift : 0), out, out.getInfo<CL_MEM_SIZE>() / sizeof(int));
     return fetch(out) == 1;
@@ -212,7 +210,7 @@ class DeviceCases : CaseSetup {
       printf("from the kernel %d\n", ++lines);
       out[lines == 1 ? 9 : -1] = 1;
     })";
-    program_ = cl::Program(context_, kSay, true);
+    program_ = built(kSay);
     if (from_binary) reload_as_binary();
     const cl::Buffer out = plain();
     launch("say", filled(0), out, 1);
@@ -244,10 +242,10 @@ class DeviceCases : CaseSetup {
     clEnqueueSVMUnmap(queue_(), block, 0, nullptr, nullptr);
     queue_.finish();
   }
-  void add_in_svm(int* block, size_t items = kCount) const {
+  void add_in_svm(int* block) const {
     const cl::Kernel kernel(program_, "add");
     for (const cl_uint index : {0, 1}) clSetKernelArgSVMPointer(kernel(), index, block);
-    queue_.enqueueNDRangeKernel(kernel, cl::NullRange, items);
+    queue_.enqueueNDRangeKernel(kernel, cl::NullRange, kCount);
   }
 };
 

@@ -8,6 +8,13 @@ SIZE = 16 << 20
 STEPS = 24
 
 
+@pytest.fixture(autouse=True)
+def under_slow_clock(monkeypatch, slow_clock):
+    """The adviser compares times."""
+    for name, value in slow_clock.items():
+        monkeypatch.setenv(name, value)
+
+
 @pytest.fixture
 def advise(zcopy, build, tmp_path):
     def advise(*words, options=(), env=None):

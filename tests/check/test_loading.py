@@ -22,6 +22,17 @@ def total():
     return y.sum()
 print(total())
 """
+THROUGH_CTYPES = """\
+import ctypes, numpy as np, pyopencl as cl
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
+out = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+kernel = cl.Program(context, "kernel void one(global int* y) { *y = 1; }").build().one
+kernel.set_arg(0, out)
+handles = (ctypes.c_void_p(item.int_ptr) for item in (queue, kernel))
+assert ctypes.CDLL("libOpenCL.so.1").clEnqueueTask(*handles, 0, None, None) == 0
+cl.enqueue_copy(queue, np.empty(1, np.int32), out)
+"""
 
 
 @pytest.mark.parametrize("case", ["stale_read", "launch_through_dlopen"])
@@ -42,11 +53,18 @@ def test_layer_without_preloading(check, cases):
 @pytest.mark.parametrize("prefix", [(), WITHOUT_LAYERS])
 def test_python_with_two_loaders_names_its_line(check, source, tmp_path, prefix):
     (tmp_path / "user.py").write_text(PYTHON_PROGRAM)
-    report = check(*prefix, source / "build/python/bin/python", "user.py", status=3)[1]
+    program = (*prefix, source / "build/python/bin/python", "user.py")
+    report = check(*program, status=3, options=["--traps"])[1]
     (finding,) = report["findings"]
     assert (finding["kind"], finding["kernel"]) == ("stale-read", "one")
     assert finding["location"] == {"file": str(tmp_path / "user.py"), "line": 11}
     assert "<module> (user.py:7)" in finding["object"]["created"]
+
+
+@pytest.mark.parametrize("prefix", [(), WITHOUT_LAYERS])
+def test_launch_through_a_second_loader_is_seen(check, source, prefix):
+    report = check(*prefix, source / "build/python/bin/python", "-c", THROUGH_CTYPES)[1]
+    assert report["checked_launches"] == 1
 
 
 def test_installation_with_separators_in_its_path(build, cases, tmp_path):
@@ -72,7 +90,7 @@ def test_layer_that_did_not_load_is_an_error(zcopy, command):
 def test_seeing_no_launch_is_no_pass(check, build):
     result, report = check(build / "bin/advise_cases", "unchanged_behaviour", "after", status=4)
     assert report["layer_loaded"]
-    assert "saw 0 launches (0 rehearsed) and 2 memory objects" in result.stderr
+    assert "saw 0 launches (0 checked) and 2 memory objects" in result.stderr
 
 
 def test_layer_works_by_itself(build, cases):

@@ -48,6 +48,13 @@ def test_bad_suppressions_are_refused(suppress, content, message):
     assert message in suppress(content, 1)
 
 
+def test_kernels_file_and_line_are_sites(zcopy, cases, tmp_path):
+    for rule, status in (("* move.cl:4", 0), ("* move.cl:3", 3), ("out-of-* move.cl", 0)):
+        (tmp_path / "known.txt").write_text(rule)
+        program = (cases, "overrun_in_included_file", "faulty")
+        zcopy("check", "--suppress", "known.txt", "--", *program, status=status)
+
+
 def test_bad_paths_are_refused_before_the_program_runs(zcopy, tmp_path):
     for option in ("--suppress", "--sarif", "--json"):
         result = zcopy("check", option, "missing/file", "--", "touch", "ran", status=1)
@@ -58,7 +65,7 @@ def test_bad_paths_are_refused_before_the_program_runs(zcopy, tmp_path):
 def test_sarif_points_at_the_line(check, cases, stale_line, tmp_path):
     (tmp_path / "known.txt").write_text("race *")
     script = '"$0" stale_read faulty; "$0" race_of_two_queues faulty'
-    options = ["--sarif", "report.sarif", "--suppress", "known.txt"]
+    options = ["--traps", "--sarif", "report.sarif", "--suppress", "known.txt"]
     check("sh", "-c", script, cases, status=3, options=options)
     (run,) = json.loads((tmp_path / "report.sarif").read_text())["runs"]
     results = {result["ruleId"]: result for result in run["results"]}

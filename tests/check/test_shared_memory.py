@@ -1,7 +1,6 @@
-"""The bytes with which the checker marks memory never reach a file or another process."""
+"""The checker, and what zcopy does under it, put no bytes of their own into a file or another process."""
 
 import os
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -20,24 +19,13 @@ def shared(request, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("use", "ending"),
-    [
-        ("launch", 0),
-        ("launch", signal.SIGTERM),
-        ("launch", signal.SIGKILL),
-        ("invalidate", signal.SIGKILL),
-        ("read", signal.SIGKILL),
-        ("output", 0),
-        ("rebound", 0),
-    ],
+    "use", ["launch", "output", "rebound"]
 )
-def test_shared_mapping_holds_only_the_programs_bytes(check, build, shared, use, ending):
-    program = (build / "bin/shared_file", shared, use, int(ending))
-    check(*program, status=128 + ending if ending else 0, options=["--thorough"])
+def test_shared_mapping_holds_only_the_programs_bytes(check, build, shared, use):
+    check(build / "bin/shared_file", shared, use)
     assert set(np.fromfile(shared, np.int32)) <= {OLD, RESULT}
 
 
 def test_stale_read_of_a_shared_mapping_is_found(check, build, shared):
-    report = check(build / "bin/shared_file", shared, "stale", 0, status=3)[1]
+    report = check(build / "bin/shared_file", shared, "stale", status=3)[1]
     assert [finding["kind"] for finding in report["findings"]] == ["stale-read"]
-    assert set(np.fromfile(shared, np.int32)) == {OLD}

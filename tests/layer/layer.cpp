@@ -10,6 +10,25 @@
 
 namespace zcopy::test {
 
+namespace {
+
+cl_icd_dispatch installed;
+
+// Functions of extensions that the checker must follow, or must not know, and that PoCL lacks.
+void* function_for_checker(std::string_view name) {
+  if (name == "clCreateCommandQueueWithPropertiesKHR")
+    return reinterpret_cast<void*>(installed.clCreateCommandQueueWithProperties);
+  if (name == "clEnqueueMysteryTEST")
+    return reinterpret_cast<void*>(installed.clEnqueueMarkerWithWaitList);
+  const auto acquire = [](cl_command_queue queue, cl_uint, const cl_mem*, cl_uint waits,
+                          const cl_event* wait_list, cl_event* event) {
+    return installed.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
+  };
+  return name == "clEnqueueAcquireEGLObjectsKHR" ? reinterpret_cast<void*>(+acquire) : nullptr;
+}
+
+}  // namespace
+
 LayerControl& control() {
   static LayerControl instance;
   return instance;
@@ -53,8 +72,10 @@ void zcopy::tools::install_layer(cl_icd_dispatch& table) {
   lies::install(table);
   faults::install(table);
 
+  installed = table;
   static const auto next = table.clGetExtensionFunctionAddressForPlatform;
   table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {
+    if (void* function = function_for_checker(name)) return function;
     return std::string_view(name) == kLayerControlName ? &control() : next(platform, name);
   };
 }

@@ -23,7 +23,7 @@ static_assert(bit_of(Kind::kKernelCrash) == ZCOPY_CHECK_KERNEL_CRASH);
 static_assert(bit_of(Kind::kHostOverrun) == ZCOPY_CHECK_HOST_OVERRUN);
 
 void ignore_findings(cl_mem mem, cl_uint kinds) {
-  const auto memory = find_memory(mem);
+  const auto memory = find_memory(mem) ? find_memory(mem) : memory_at(mem);
   if (!memory) return;
   const Lock lock(state().mutex);
   const auto object = object_of(*memory);

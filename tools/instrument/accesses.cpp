@@ -25,9 +25,10 @@ const char* word_of(Space space) {
 // The pointer as it was before it was converted to a built-in function's parameter.
 const clang::Expr* as_written(const clang::Expr* pointer) {
   const auto* cast = dyn_cast<clang::ImplicitCastExpr>(pointer);
-  const bool converts = cast != nullptr && (cast->getCastKind() == clang::CK_NoOp ||
-                                            cast->getCastKind() == clang::CK_BitCast ||
-                                            cast->getCastKind() == clang::CK_AddressSpaceConversion);
+  const bool converts =
+      cast != nullptr &&
+      (cast->getCastKind() == clang::CK_NoOp || cast->getCastKind() == clang::CK_BitCast ||
+       cast->getCastKind() == clang::CK_AddressSpaceConversion);
   return converts && cast->getSubExpr()->getType()->isPointerType() ? as_written(cast->getSubExpr())
                                                                     : pointer;
 }
@@ -78,7 +79,8 @@ Components components_of(const clang::Expr* lvalue) {
   if (part == nullptr) return {lvalue, {}};
   llvm::SmallVector<uint32_t> chosen;
   part->getEncodedElementAccess(chosen);
-  Components whole = part->isArrow() ? Components{part->getBase(), {}} : components_of(part->getBase());
+  Components whole =
+      part->isArrow() ? Components{part->getBase(), {}} : components_of(part->getBase());
   for (uint32_t& index : chosen) {
     if (index < whole.indices.size()) index = whole.indices[index];
   }
@@ -94,7 +96,8 @@ std::string index_parameter(const clang::ParmVarDecl* parameter) {
 }
 
 Accesses::Accesses(const clang::ASTContext& context, const Flat& flat,
-                   const clang::FunctionDecl* kernel, Origins& origins, Edits& edits, Kernel& result)
+                   const clang::FunctionDecl* kernel, Origins& origins, Edits& edits,
+                   Kernel& result)
     : context_(context),
       flat_(flat),
       kernel_(kernel),
@@ -151,8 +154,12 @@ std::string Accesses::index_of(Origin origin, int access) {
   const auto* parameter = dyn_cast<clang::ParmVarDecl>(origin.variable);
   if (parameter != nullptr && parameter->getDeclContext() != kernel_)
     return index_parameter(parameter);
-  if (std::ranges::count(regions_, origin.variable) == 0) regions_.push_back(origin.variable);
-  return text(std::ranges::find(regions_, origin.variable) - regions_.begin());
+  return text(add_region(origin.variable));
+}
+
+size_t Accesses::add_region(const clang::VarDecl* variable) {
+  if (std::ranges::count(regions_, variable) == 0) regions_.push_back(variable);
+  return std::ranges::find(regions_, variable) - regions_.begin();
 }
 
 size_t Accesses::add_site(const clang::Expr* place, size_t bytes, size_t alignment, Access access) {
@@ -174,19 +181,22 @@ void Accesses::visit_children(const clang::Stmt* statement) {
   for (const clang::Stmt* child : statement->children()) visit(child);
 }
 
-void Accesses::note_escapes(const clang::Stmt* statement) {
-  const auto* expression = dyn_cast<clang::Expr>(statement);
-  if (expression == nullptr || !expression->getType()->isPointerType()) return;
-  const auto* cast = dyn_cast<clang::CastExpr>(expression);
+// A pointer of unknown origin may lead to any variable whose address is taken. It may also lead to
+// no region at all, if the kernel gets pointers from elsewhere.
+void Accesses::note_pointer_sources(const clang::Stmt* statement) {
+  const auto* pointer = dyn_cast<clang::Expr>(statement);
+  if (pointer == nullptr || !pointer->getType()->isPointerType()) return;
+  const clang::VarDecl* variable = origins_.of_pointer(pointer).variable;
+  if (variable != nullptr && !isa<clang::ParmVarDecl>(variable)) add_region(variable);
+
+  const auto* cast = dyn_cast<clang::CastExpr>(pointer);
   if (cast == nullptr) return;
   const clang::Expr* from = cast->getSubExpr()->IgnoreParens();
-  const bool is_loaded = cast->getCastKind() == clang::CK_LValueToRValue &&
-                         !isa<clang::DeclRefExpr>(from) && whole_of(from) != nullptr;
-  const bool is_stored_outside = cast->getCastKind() == clang::CK_LValueToRValue &&
-                                 space_of(from->getType()) != Space::kPrivate;
+  const bool is_loaded = cast->getCastKind() == clang::CK_LValueToRValue;
   // A structure may have been copied from global memory, with its pointers.
-  result_.may_escape |= cast->getCastKind() == clang::CK_IntegralToPointer || is_stored_outside ||
-                        (is_loaded && isa<clang::MemberExpr>(from)) ||
+  const bool is_from_elsewhere =
+      is_loaded && (space_of(from->getType()) != Space::kPrivate || isa<clang::MemberExpr>(from));
+  result_.may_escape |= is_from_elsewhere || cast->getCastKind() == clang::CK_IntegralToPointer ||
                         isa<clang::StringLiteral>(from);
 }
 
@@ -195,7 +205,7 @@ void Accesses::visit(const clang::Stmt* statement) {
   if (statement == nullptr || isa<clang::UnaryExprOrTypeTraitExpr>(statement) ||
       !visited_.insert(statement).second)
     return;
-  note_escapes(statement);
+  note_pointer_sources(statement);
   if (isa<clang::BlockExpr>(statement)) throw Refusal{statement->getBeginLoc(), "it has a block"};
   if (const auto* assembly = dyn_cast<clang::AsmStmt>(statement)) {
     for (const clang::Expr* operand : assembly->inputs()) {
@@ -273,12 +283,14 @@ void Accesses::visit_call(const clang::CallExpr* call) {
 
   const std::string name = callee->getNameAsString();
   result_.synchronises |= synchronises(name);
-  if (call->getNumArgs() > 0 && call->getArg(0)->getType()->isImageType() && !name.starts_with("get_"))
+  if (call->getNumArgs() > 0 && call->getArg(0)->getType()->isImageType() &&
+      !name.starts_with("get_"))
     return visit_image_call(call, name.find("write") != std::string::npos ? kWrites : kReads);
-  const bool has_pointers = std::ranges::any_of(call->arguments(), [&](const clang::Expr* argument) {
-    return argument->getType()->isPointerType() &&
-           space_behind(as_written(argument)->getType()) != Space::kPrivate;
-  });
+  const bool has_pointers =
+      std::ranges::any_of(call->arguments(), [&](const clang::Expr* argument) {
+        return argument->getType()->isPointerType() &&
+               space_behind(as_written(argument)->getType()) != Space::kPrivate;
+      });
   if (!has_pointers) return visit_children(call);
   const std::optional<Builtin> builtin = builtin_named(name);
   if (!builtin) throw Refusal{call->getExprLoc(), text("it gives a pointer to ", name)};
@@ -319,8 +331,9 @@ void Accesses::visit_helper_call(const clang::CallExpr* call, const clang::Funct
 void Accesses::visit_image_call(const clang::CallExpr* call, Access access) {
   const Origin origin = origins_.of_pointer(call->getArg(0));
   if (origin.sort != Origin::Sort::kVariable) return visit_children(call);
-  edits_.before(call->getSourceRange(), text("(zcopy_note(zcopy, ", index_of(origin, access), ", 0, 1, ",
-                                             add_site(call, 1, 1, access), ", ", access, "), "));
+  edits_.before(call->getSourceRange(),
+                text("(zcopy_note(zcopy, ", index_of(origin, access), ", 0, 1, ",
+                     add_site(call, 1, 1, access), ", ", access, "), "));
   visit_children(call);
   edits_.after(call->getSourceRange(), ")");
 }
@@ -347,8 +360,9 @@ std::string Accesses::guarded_arguments(const clang::CallExpr* call, const Built
       reach = {0, text(bytes, " * get_sub_group_size()"), bytes * kLargestSubGroup};
     }
     const size_t site = add_site(call, bytes, alignment_of(element), own_access);
-    argument = text('(', spelling_of(pointer->getType().getUnqualifiedType()), ')',
-                    guard(space, origins_.of_pointer(pointer), site, own_access, reach), argument, ')');
+    argument =
+        text('(', spelling_of(pointer->getType().getUnqualifiedType()), ')',
+             guard(space, origins_.of_pointer(pointer), site, own_access, reach), argument, ')');
   }
   return llvm::join(arguments, ", ");
 }
@@ -366,10 +380,11 @@ std::string Accesses::guarded_copy(const clang::CallExpr* call) {
     const clang::QualType element = pointer->getType()->getPointeeType();
     const Space space = space_of(element);
     const Access access = i == 0 ? kWrites : kReads;
-    sides.at(i) = text("zcopy_admit_copy(zcopy, ", index_of(origins_.of_pointer(pointer), access), ", ",
-                       macro_of(space), ", (size_t)(zcopy_", i, "), ", size_of(element), ", zcopy_2, ",
-                       is_strided && space == Space::kGlobal ? "zcopy_3, " : "1, ",
-                       add_site(call, size_of(element), alignment_of(element), access), ", ", access, ')');
+    sides.at(i) =
+        text("zcopy_admit_copy(zcopy, ", index_of(origins_.of_pointer(pointer), access), ", ",
+             macro_of(space), ", (size_t)(zcopy_", i, "), ", size_of(element), ", zcopy_2, ",
+             is_strided && space == Space::kGlobal ? "zcopy_3, " : "1, ",
+             add_site(call, size_of(element), alignment_of(element), access), ", ", access, ')');
   }
   return text("zcopy_0, zcopy_1, ", sides[0], " & ", sides[1], " ? (zcopy_2) : 0, zcopy_3",
               is_strided ? ", zcopy_4" : "");

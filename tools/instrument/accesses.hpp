@@ -50,9 +50,11 @@ class Accesses {
   void visit_image_call(const clang::CallExpr* call, Access access);
   std::string guarded_arguments(const clang::CallExpr* call, const Builtin& builtin);
   std::string guarded_copy(const clang::CallExpr* call);
-  void note_escapes(const clang::Stmt* statement);
+  void note_pointer_sources(const clang::Stmt* statement);
 
   std::string index_of(Origin origin, int access);
+  // Returns its index.
+  size_t add_region(const clang::VarDecl* variable);
   size_t add_site(const clang::Expr* place, size_t bytes, size_t alignment, Access access);
   // The start of a call that takes a pointer as its last argument, and returns it or a sink.
   std::string guard(Space space, Origin origin, size_t site, Access access, const Reach& reach);

@@ -61,6 +61,8 @@ Options::Options(const std::string& text) {
       for_clang.push_back(word);
   }
   for_driver += "-w";
+  // This Clang knows no later one. What a later one adds is then an unknown function to it.
+  if (standard.starts_with("CL3.")) standard = "CL3.0";
 }
 
 }  // namespace zcopy::instrument

@@ -157,7 +157,9 @@ Origin Origins::of_object(const clang::Expr* lvalue) {
     return base->getType()->isPointerType() ? of_pointer(base) : of_object(base);
   };
   if (const clang::VarDecl* variable = variable_named(lvalue)) {
-    if (variable->getDefinition() == nullptr || space_of(variable->getType()) == Space::kPrivate)
+    const Space space = space_of(variable->getType());
+    if (variable->getDefinition() == nullptr || space == Space::kPrivate ||
+        clang::isa<clang::ParmVarDecl>(variable))
       return kUncheckedOrigin;
     return {Origin::Sort::kVariable, variable->getDefinition()};
   }

@@ -50,6 +50,14 @@ class Observer : public clang::PPCallbacks {
     note_change(name);
   }
 
+  void MacroExpands(const clang::Token& token, const clang::MacroDefinition& macro,
+                    clang::SourceRange /*range*/, const clang::MacroArgs* /*arguments*/) override {
+    const Name name = token.getIdentifierInfo();
+    const clang::MacroInfo* info = macro.getMacroInfo();
+    if (is_programs(token.getLocation()) && !own_.contains(name) && info->getNumTokens() == 1 &&
+        llvm::all_of(preprocessor_.getSpelling(info->tokens()[0]), llvm::isDigit))
+      assume_value(name->getName(), info);
+  }
   void Defined(const clang::Token& name, const clang::MacroDefinition& /*macro*/,
                clang::SourceRange /*range*/) override {
     assume_defined(name);
@@ -170,7 +178,8 @@ class Printer {
     const auto [file, offset] = sources_.getDecomposedLoc(place);
     const llvm::StringRef rest = sources_.getBufferData(file).substr(offset, kLongestCode);
     const clang::PresumedLoc shown = sources_.getPresumedLoc(place);
-    flat_.lines.push_back({shown.getFilename(), shown.getLine(), rest.split('\n').first.trim().str()});
+    flat_.lines.push_back(
+        {shown.getFilename(), shown.getLine(), rest.split('\n').first.trim().str()});
   }
 
   const clang::SourceManager& sources_;
@@ -187,7 +196,8 @@ class PragmaCopier : public clang::PragmaHandler {
                     clang::Token& token) override {
     std::string text = start_;
     // The names of extensions are macros too.
-    const bool expands = token.isNot(clang::tok::eod) && preprocessor.getSpelling(token) != "OPENCL";
+    const bool expands =
+        token.isNot(clang::tok::eod) && preprocessor.getSpelling(token) != "OPENCL";
     while (token.isNot(clang::tok::eod)) {
       text += ' ' + preprocessor.getSpelling(token);
       expands ? preprocessor.Lex(token) : preprocessor.LexUnexpandedToken(token);

@@ -4,11 +4,13 @@
 #include "watch/preload.hpp"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/uio.h>
 
 #include <atomic>
 #include <bit>
+#include <cerrno>
 #include <climits>
 #include <csignal>
 #include <cstdio>
@@ -134,10 +136,32 @@ bool is_second_loader(void* function, const void* caller) {
   return real != nullptr && (library == opencl || is_second_loader(real, caller)) ? own : nullptr;
 }
 
-size_t capacity_of(void* block) {
-  static std::atomic<void*> found{nullptr};
-  return next_of<size_t (*)(void*)>(found, "malloc_usable_size")(block);
+#define ZCOPY_ALLOCATOR(X)                                                    \
+  X(malloc)                                                                   \
+  X(calloc) X(realloc) X(aligned_alloc) X(memalign) X(posix_memalign) X(free) \
+      X(malloc_usable_size)
+
+struct Allocator {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define ZCOPY_MEMBER(name) decltype(&::name) name;
+  ZCOPY_ALLOCATOR(ZCOPY_MEMBER)
+} next_allocator;
+
+// All are looked up at the first call of any, before the program has threads. A later dlsym could
+// run within dlerror, and free the message that it is working on. Returns false to a call that
+// comes from the lookup itself, which older versions of glibc make and can do without.
+bool has_allocator() {
+  static bool is_looking = false;
+  if (next_allocator.malloc_usable_size != nullptr) return true;
+  if (is_looking) return false;
+  is_looking = true;
+#define ZCOPY_LOOK_UP(name) \
+  next_allocator.name = reinterpret_cast<decltype(&::name)>(real_dlsym()(RTLD_NEXT, #name));
+  ZCOPY_ALLOCATOR(ZCOPY_LOOK_UP)
+  return true;
 }
+
+size_t capacity_of(void* block) { return next_allocator.malloc_usable_size(block); }
 
 void* noted(void* block, size_t bytes) {
   if (block != nullptr) heap_blocks.add(std::bit_cast<uintptr_t>(block), capacity_of(block), bytes);
@@ -158,57 +182,47 @@ ZCOPY_INTERPOSE(void*, dlsym, void* handle, const char* name) {
   return real_dlsym()(handle, name);
 }
 
-#define ZCOPY_NEXT(name)                                 \
-  [] {                                                   \
-    static std::atomic<void*> found{nullptr};            \
-    return next_of<decltype(&own_##name)>(found, #name); \
-  }()
-
-ZCOPY_INTERPOSE(void*, malloc, size_t bytes) { return noted(ZCOPY_NEXT(malloc)(bytes), bytes); }
+ZCOPY_INTERPOSE(void*, malloc, size_t bytes) {
+  return has_allocator() ? noted(next_allocator.malloc(bytes), bytes) : nullptr;
+}
 
 ZCOPY_INTERPOSE(void*, calloc, size_t count, size_t bytes) {
-  static std::atomic<void*> found{nullptr};
-  // Before glibc 2.34, looking a function up calls this one, and does without if it fails.
-  static std::atomic<bool> looked{false};
-  if (found == nullptr && looked.exchange(true)) return nullptr;
-  return noted(next_of<decltype(&own_calloc)>(found, "calloc")(count, bytes), count * bytes);
+  return has_allocator() ? noted(next_allocator.calloc(count, bytes), count * bytes) : nullptr;
 }
 
 ZCOPY_INTERPOSE(void*, aligned_alloc, size_t alignment, size_t bytes) {
-  return noted(ZCOPY_NEXT(aligned_alloc)(alignment, bytes), bytes);
+  return has_allocator() ? noted(next_allocator.aligned_alloc(alignment, bytes), bytes) : nullptr;
 }
 
 ZCOPY_INTERPOSE(void*, memalign, size_t alignment, size_t bytes) {
-  return noted(ZCOPY_NEXT(memalign)(alignment, bytes), bytes);
+  return has_allocator() ? noted(next_allocator.memalign(alignment, bytes), bytes) : nullptr;
 }
 
 ZCOPY_INTERPOSE(int, posix_memalign, void** block, size_t alignment, size_t bytes) {
-  const int error = ZCOPY_NEXT(posix_memalign)(block, alignment, bytes);
+  const int error =
+      has_allocator() ? next_allocator.posix_memalign(block, alignment, bytes) : ENOMEM;
   if (error == 0) noted(*block, bytes);
   return error;
 }
 
 ZCOPY_INTERPOSE(void*, realloc, void* block, size_t bytes) {
+  if (!has_allocator()) return nullptr;
   forget(block);
-  return noted(ZCOPY_NEXT(realloc)(block, bytes), bytes);
+  return noted(next_allocator.realloc(block, bytes), bytes);
 }
 
 // Whoever asks may use all of it.
 ZCOPY_INTERPOSE(size_t, malloc_usable_size, void* block) {
-  const size_t capacity = capacity_of(block);
-  if (forget(block) > 0) noted(block, capacity);
-  return capacity;
+  if (!has_allocator()) return 0;
+  if (forget(block) > 0) noted(block, capacity_of(block));
+  return capacity_of(block);
 }
 
 ZCOPY_INTERPOSE(void, free, void* block) {
-  static std::atomic<void*> found{nullptr};
-  // Looking a function up may free an old error message, which is then lost.
-  static std::atomic<bool> looked{false};
-  if (block == nullptr || (found == nullptr && looked.exchange(true))) return;
-  const auto release = next_of<void (*)(void*)>(found, "free");
+  if (block == nullptr || !has_allocator()) return;
   if (const OnFree report = on_free) report(block, capacity_of(block));
   forget(block);
-  release(block);
+  next_allocator.free(block);
 }
 
 ZCOPY_INTERPOSE(int, munmap, void* block, size_t bytes) {

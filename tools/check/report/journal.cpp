@@ -38,6 +38,7 @@ struct Journal {
   std::array<uint64_t, kSeen.size()> seen_unwritten{};
   std::set<std::pair<std::string, std::string>> gaps;
   int open_checks = 0;
+  bool has_objects = false;
   // Unlike its number, this differs after an exec.
   std::string process =
       tools::text(getpid(), '.', std::chrono::steady_clock::now().time_since_epoch().count());
@@ -200,8 +201,10 @@ void count(Seen what) {
   const Lock lock(journal_mutex);
   const auto index = static_cast<size_t>(what);
   ++journal().seen_unwritten.at(index);
-  // The program may end without running destructors. These launches open no check that would tell.
-  if (what == Seen::kLeftOutLaunch) flush_seen();
+  // The program may end without running destructors, and only the end of a check would tell.
+  if (what == Seen::kLeftOutLaunch ||
+      (what == Seen::kObject && !std::exchange(journal().has_objects, true)))
+    flush_seen();
 }
 
 Suspicion::Suspicion(Kind kind, const Subject& subject, const Use& use, const std::string& what) {
