@@ -63,7 +63,8 @@ target_link_options(file_faults PRIVATE -fno-sanitize=all)
 set(layer OPENCL_LAYERS=$<TARGET_FILE:zcopy_test_layer>)
 set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})
 set(old_and_slow ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=old-and-slow ${layer})
-set(checked ${in_place})
+# The checker cannot instrument the binaries that OpenCV has cached in the other configurations.
+set(checked ${in_place} OPENCV_OPENCL_CACHE_ENABLE=0)
 set(checked_launcher $<TARGET_FILE:zcopy_command> check --)
 set(imitated ZCOPY_TEST_DRIVER=plain ${layer})
 

@@ -28,6 +28,15 @@ std::vector<Range> pure_outputs(const RunUse& run) {
   return parts;
 }
 
+// Whether bytes between rows or planes travel along with the outputs.
+bool has_others_bytes(const RunUse& run) {
+  return std::ranges::any_of(run.outputs, [&](const Range& output) {
+    return std::ranges::none_of(run.results, [&](const Layout& result) {
+      return !result.has_gaps() && result.offset == output.offset && result.bytes() == output.bytes;
+    });
+  });
+}
+
 }  // namespace
 
 void spoil_outputs(Locked& state, const RunUse& run, bool has_neighbours) {
@@ -43,6 +52,7 @@ void spoil_outputs(Locked& state, const RunUse& run, bool has_neighbours) {
   // A fill may reach wrapped bytes at once, so none are spoilt that a neighbour's input still
   // needs.
   if (has_neighbours && allocation.placement() != ZCOPY_STAGED) return;
+  if (allocation.placement() == ZCOPY_IN_PLACE && has_others_bytes(run)) return;
   for (const Range& range : pure_outputs(run)) {
     if (host_is_private(state)) {
       if (!state->memory->traits.takes_commands) return;

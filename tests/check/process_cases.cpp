@@ -88,6 +88,14 @@ class ProcessCases : CaseSetup {
     _exit(0);
   }
 
+  // A loop over the array before them would do that as it ends.
+  bool prefetch_into_stale_results() {
+    const cl::Buffer in = wrap(x_), out = wrap(y_);
+    add(in, out);
+    for (int i = 0; i < 100; ++i) __builtin_prefetch(&y_[i]);
+    return fetch(out) == 1;
+  }
+
   bool fork_with_stale_bytes() {
     const cl::Buffer in = wrap(x_), out = wrap(y_);
     add(in, out);
@@ -107,5 +115,6 @@ CaseTable process_cases() {
           CASE(ProcessCases, what_it_sees),
           CASE(ProcessCases, stale_read_after_giving_up_rights),
           CASE(ProcessCases, exit_without_destructors),
+          CASE(ProcessCases, prefetch_into_stale_results),
           CASE(ProcessCases, fork_with_stale_bytes)};
 }

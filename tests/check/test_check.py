@@ -100,6 +100,10 @@ def test_stale_read_within_a_page_is_only_a_note(check, cases):
     assert check(cases, "stale_read_within_a_page", "fixed")[1]["notes"] == []
 
 
+def test_work_just_before_stale_pages_is_no_read_of_them(check, cases):
+    assert check(cases, "prefetch_into_stale_results", "fixed")[0].stdout == "right\n"
+
+
 def test_leak_of_each_kind_is_a_note(check, cases):
     notes = check(cases, "one_leak_of_each_kind", "faulty")[1]["notes"]
     assert set(kinds(notes)) == {"leaked"}

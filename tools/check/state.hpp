@@ -52,6 +52,9 @@ struct Wrap {
   Spans stale{};  // The device has surely written these since the host last got them.
   std::shared_ptr<const Subject> stale_subject{};
   Use staled_by{};
+  // The host seems to have read a kernel's results after this call. That is a finding only if they
+  // are never fetched or used, as nothing else then explains why they were made.
+  std::optional<Stack> suspected_read{};
   size_t writers = 0;       // Commands that may write it, and have not been judged.
   bool is_watched = true;   // If not, it may be freed or shared, and is left alone.
   bool is_retired = false;  // The program has said that a newer object may have it.

@@ -19,6 +19,9 @@ add_library(zcopy_check MODULE ${sources})
 target_link_libraries(zcopy_check PRIVATE zcopy_layer_entry zcopy_layer_headers zcopy_check_records
                                           ${DW_LIBRARY})
 target_compile_definitions(zcopy_check PRIVATE ZCOPY_INSTRUMENT_FILE="libzcopy_instrument.so")
+# xxHash would prefetch past the end of its input, which Linux notes as a touch of the next page.
+target_compile_definitions(zcopy_check PRIVATE XXH_INLINE_ALL XXH_NO_PREFETCH)
+target_include_directories(zcopy_check SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(zcopy_check PRIVATE LINKER:-z,nodelete)
 
 add_library(zcopy_preload MODULE preload.cpp)

@@ -136,15 +136,15 @@ bool is_second_loader(void* function, const void* caller) {
   return real != nullptr && (library == opencl || is_second_loader(real, caller)) ? own : nullptr;
 }
 
-#define ZCOPY_ALLOCATOR(X)                                                    \
-  X(malloc)                                                                   \
-  X(calloc) X(realloc) X(aligned_alloc) X(memalign) X(posix_memalign) X(free) \
-      X(malloc_usable_size)
+#define ZCOPY_ALLOCATOR(X) \
+  X(malloc)                \
+  X(calloc) X(realloc) X(aligned_alloc) X(memalign) X(posix_memalign) X(free) X(malloc_usable_size)
 
 struct Allocator {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define ZCOPY_MEMBER(name) decltype(&::name) name;
   ZCOPY_ALLOCATOR(ZCOPY_MEMBER)
+  bool is_glibcs;
 } next_allocator;
 
 // All are looked up at the first call of any, before the program has threads. A later dlsym could
@@ -158,6 +158,8 @@ bool has_allocator() {
 #define ZCOPY_LOOK_UP(name) \
   next_allocator.name = reinterpret_cast<decltype(&::name)>(real_dlsym()(RTLD_NEXT, #name));
   ZCOPY_ALLOCATOR(ZCOPY_LOOK_UP)
+  next_allocator.is_glibcs =
+      real_dlsym()(RTLD_NEXT, "__libc_malloc") == real_dlsym()(RTLD_NEXT, "malloc");
   return true;
 }
 
@@ -168,10 +170,19 @@ void* noted(void* block, size_t bytes) {
   return block;
 }
 
+// A sanitizer's allocator looks at who calls it, so any other than glibc's is reached by a jump.
+template <class Call>
+[[gnu::always_inline]] inline void* allocate(size_t bytes, Call call) {
+  if (!has_allocator()) return nullptr;
+  if (!next_allocator.is_glibcs) return call();
+  return noted(call(), bytes);
+}
+
 // Returns the bytes that were asked for, or 0.
 size_t forget(void* block) {
-  return block != nullptr ? heap_blocks.remove(std::bit_cast<uintptr_t>(block), capacity_of(block))
-                          : 0;
+  return block != nullptr && next_allocator.is_glibcs
+             ? heap_blocks.remove(std::bit_cast<uintptr_t>(block), capacity_of(block))
+             : 0;
 }
 
 }  // namespace
@@ -183,32 +194,32 @@ ZCOPY_INTERPOSE(void*, dlsym, void* handle, const char* name) {
 }
 
 ZCOPY_INTERPOSE(void*, malloc, size_t bytes) {
-  return has_allocator() ? noted(next_allocator.malloc(bytes), bytes) : nullptr;
+  return allocate(bytes, [=] { return next_allocator.malloc(bytes); });
 }
 
 ZCOPY_INTERPOSE(void*, calloc, size_t count, size_t bytes) {
-  return has_allocator() ? noted(next_allocator.calloc(count, bytes), count * bytes) : nullptr;
+  return allocate(count * bytes, [=] { return next_allocator.calloc(count, bytes); });
 }
 
 ZCOPY_INTERPOSE(void*, aligned_alloc, size_t alignment, size_t bytes) {
-  return has_allocator() ? noted(next_allocator.aligned_alloc(alignment, bytes), bytes) : nullptr;
+  return allocate(bytes, [=] { return next_allocator.aligned_alloc(alignment, bytes); });
 }
 
 ZCOPY_INTERPOSE(void*, memalign, size_t alignment, size_t bytes) {
-  return has_allocator() ? noted(next_allocator.memalign(alignment, bytes), bytes) : nullptr;
+  return allocate(bytes, [=] { return next_allocator.memalign(alignment, bytes); });
 }
 
 ZCOPY_INTERPOSE(int, posix_memalign, void** block, size_t alignment, size_t bytes) {
-  const int error =
-      has_allocator() ? next_allocator.posix_memalign(block, alignment, bytes) : ENOMEM;
+  if (!has_allocator()) return ENOMEM;
+  if (!next_allocator.is_glibcs) return next_allocator.posix_memalign(block, alignment, bytes);
+  const int error = next_allocator.posix_memalign(block, alignment, bytes);
   if (error == 0) noted(*block, bytes);
   return error;
 }
 
 ZCOPY_INTERPOSE(void*, realloc, void* block, size_t bytes) {
-  if (!has_allocator()) return nullptr;
   forget(block);
-  return noted(next_allocator.realloc(block, bytes), bytes);
+  return allocate(bytes, [=] { return next_allocator.realloc(block, bytes); });
 }
 
 // Whoever asks may use all of it.

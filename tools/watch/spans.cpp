@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 namespace zcopy::watch {

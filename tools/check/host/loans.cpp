@@ -191,6 +191,8 @@ void uploads_from(Step& step, const Object& object, const Spans& addresses, bool
   end_watches_for_upload(addresses, step.use().where, is_own_memory);
   const bool fits = check_host_range(object, addresses, step.use());
   lend(addresses.hull(), step, object);
+  // Behind a user event, that publishes what the host writes until it sets the event.
+  if (is_own_memory && !step.moment()->gates.empty()) return;
   // Earlier commands may lawfully produce the source.
   if (!fits || step.command().blocks || object.subject->ignores(Kind::kWriteSourceChanged) ||
       incoming().overlaps(addresses) || is_under_writers(addresses))

@@ -18,6 +18,7 @@ struct Watch {
   Watched watched;
   Stack after;
   Mark mark;
+  bool is_sure;
   size_t hash = 0;  // Unless writes are banned too.
   bool is_started = false;
   bool was_touched = false;
@@ -46,6 +47,13 @@ bool is_on_stack(size_t address) {
     return Span{address_of(lowest), address_of(lowest) + bytes};
   }();
   return stack.begin <= address && address < stack.end;
+}
+
+// A processor also notes a page that it only looks ahead into, from bytes shortly before it. So a
+// touch proves nothing on a page that another array may end in front of.
+Span sure_pages(Span addresses) {
+  constexpr size_t kLookAhead = 2048;
+  return pages_within({addresses.begin + (kUsesTraps ? 0 : kLookAhead), addresses.end});
 }
 
 bool system_notes_touches() {
@@ -110,7 +118,16 @@ void end_watches_if(Predicate ends, Judge judge) {
 }
 
 void report_misuse(const Watch& watch) {
-  if (was_misused(watch)) report_access(watch.watched.hazard, watch.after);
+  if (!was_misused(watch)) return;
+  if (watch.is_sure) return report_access(watch.watched.hazard, watch.after);
+  watch.watched.when_suspected(watch.after);
+}
+
+void add_pages(Span pages, const Watched& watched, bool is_sure) {
+  if (pages.bytes() > 0 && !mark_for(pages)) pages.end -= page_size();
+  if (pages.bytes() == 0 || watches.all.size() == kMostWatches || !is_mapped(pages)) return;
+  watches.all.push_back({pages, watched, watches.place, *mark_for(pages), is_sure});
+  count_open_checks(1);
 }
 
 auto meets(const Spans& addresses) {
@@ -139,11 +156,10 @@ void add_watch(const Spans& addresses, const Watched& watched) {
   Spans unwatched = addresses;
   for (const Watch& other : watches.all) unwatched = unwatched - other.addresses();
   for (const Span span : unwatched) {
-    Span pages = pages_within(span);
-    if (pages.bytes() > 0 && !mark_for(pages)) pages.end -= page_size();
-    if (pages.bytes() == 0 || watches.all.size() == kMostWatches || !is_mapped(pages)) continue;
-    watches.all.push_back({pages, watched, watches.place, *mark_for(pages)});
-    count_open_checks(1);
+    const Span all = pages_within(span), sure = sure_pages(span);
+    if (watched.when_suspected)
+      add_pages({all.begin, std::min(sure.begin, all.end)}, watched, /*is_sure=*/false);
+    add_pages(sure, watched, /*is_sure=*/true);
   }
 }
 

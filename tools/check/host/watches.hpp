@@ -19,6 +19,9 @@ struct Watched {
   bool is_drivers = false;
   // Runs as the watch ends, for the pages that the host has touched.
   std::function<void(const Spans& addresses)> when_touched{};
+  // The first page can seem touched when it was not. It is watched only if this is set, which then
+  // runs in place of the report, with the call that the touch came after.
+  std::function<void(const Stack& after)> when_suspected{};
 };
 
 // Whether a watch would be of use: they have a whole page, off the stack, and the kind is wanted.

@@ -23,6 +23,11 @@ void for_wraps_in(const Spans& addresses, Visit visit) {
   }
 }
 
+Hazard stale_read_of(const Wrap& wrap) {
+  return {Kind::kStaleRead, wrap.stale_subject, wrap.staled_by,
+          "the host read results that it had not mapped or fetched"};
+}
+
 void stop_watching(Wrap& wrap) {
   if (!std::exchange(wrap.is_watched, false)) return;
   end_watches(wrap.extent);
@@ -81,11 +86,13 @@ void close_wrap(Family& family) {
   const auto entry =
       std::find_if(first, last, [&](const auto& one) { return one.second.get() == &family; });
   if (entry == last) return;
-  if (!wrap.stale.empty() && !wrap.results_taken) {
+  stop_watching(wrap);
+  if (wrap.suspected_read && !wrap.results_taken) {
+    report_access(stale_read_of(wrap), *wrap.suspected_read);
+  } else if (!wrap.stale.empty() && !wrap.results_taken) {
     report(Kind::kNeverFetched, *wrap.stale_subject, wrap.staled_by,
            "the device's last results were never fetched, so the host's memory need not hold them");
   }
-  stop_watching(wrap);
   watch_start(address_of(wrap.host), false);
   wraps.erase(entry);
 }
@@ -128,7 +135,7 @@ void check_host_writes(const Object& object, const Spans& spans, const Use& use)
 void device_reads(Step& step, const Object& object, const Spans& spans, const Use& use) {
   device_uses(step, object);
   check_host_writes(object, spans, use);
-  if (object.family->wrap) object.family->wrap->results_taken = true;
+  if (object.family->wrap && !spans.empty()) object.family->wrap->results_taken = true;
 }
 
 void device_may_write(Step& step, const Object& object, const Spans& spans) {
@@ -149,6 +156,7 @@ void host_fetches(Step& step, const Object& object, const Spans& spans) {
   device_may_write(step, object, spans);
   wrap->fingerprints.forget(wrap->stale);
   wrap->results_taken = true;
+  wrap->suspected_read.reset();
   step.then([family = object.family, addresses = object.addresses(spans)](bool succeeded) {
     if (succeeded) family->wrap->stale = family->wrap->stale - addresses;
   });
@@ -185,13 +193,14 @@ void watch_wrap(const std::shared_ptr<Family>& family) {
   Wrap& wrap = *family->wrap;
   take_fingerprints(*family, wrap.extent.shifted(0 - address_of(wrap.host)));
   if (!wrap.is_watched || wrap.stale.empty()) return;
-  add_watch(wrap.stale - wrap.addresses(family->mapped()) - lent(),
-            {.hazard = {Kind::kStaleRead, wrap.stale_subject, wrap.staled_by,
-                        "the host read results that it had not mapped or fetched"},
-             // If the host has written them, it may also read them.
-             .when_touched = [family](const Spans& addresses) {
-               family->wrap->stale = family->wrap->stale - addresses;
-             }});
+  Watched watched{stale_read_of(wrap)};
+  // If the host has written them, it may also read them.
+  watched.when_touched = [family](const Spans& addresses) {
+    family->wrap->stale = family->wrap->stale - addresses;
+  };
+  if (!wrap.staled_by.kernel.empty())
+    watched.when_suspected = [family](const Stack& after) { family->wrap->suspected_read = after; };
+  add_watch(wrap.stale - wrap.addresses(family->mapped()) - lent(), watched);
 }
 
 }  // namespace zcopy::checker

@@ -8,7 +8,6 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "common/text.hpp"
