@@ -52,6 +52,15 @@ const std::map<std::string, Example> kExamples{
       if (ID % 3 == 0) return;
       out[ID] = tile[LOCAL_ID % 4][LOCAL_ID / 4] + total;
     })"}},
+    // Unrolled, the addresses are constants that are made of the array's.
+    {"read_local_components", {R"(kernel void k(ARGUMENTS) {
+      local int2 pairs[16];
+      pairs[LOCAL_ID] = (int2)(ID, in[ID]);
+      barrier(CLK_LOCAL_MEM_FENCE);
+      #pragma unroll
+      for (int i = 0; i < 16; ++i) out[ID] += pairs[i].x * pairs[i].y;
+      out[ID] += pairs[15 + stray].y;  // strays
+    })"}},
     {"write_in_helper", {R"(global int* at(global int* row, int i) { return row + i; }
     inline void put(global int* to, int value) {
       *to = value;  // strays

@@ -62,6 +62,7 @@ KERNELS = [
     "read_far_away",
     "read_constant_argument",
     "read_constant_table",
+    "read_local_components",
     "read_vload",
     "read_async_copy",
     "write_local_argument",

@@ -111,6 +111,7 @@ def test_options_choose_kernels_and_kinds(check, cases):
         return [found["kind"] for found in report["findings"]], report["left_out_launches"]
 
     assert kinds("--kernel", "add") == (["early-read"], 1)
+    assert kinds("--kernel", "!(shift)") == (["early-read"], 1)
     assert kinds("--kind", "out-of-*") == (["out-of-bounds-write"], 0)
     assert kinds("--kind", "early-read") == (["early-read"], 2)
     assert kinds("--skip", "early-read") == (["out-of-bounds-write"], 0)

@@ -61,11 +61,15 @@ struct Bounds {
   std::array<Stripe, kStripes> stripes{};
 };
 
-// An access that was outside its region.
+// An access that was outside its region. It is one store, so both halves are of the same access.
 struct Stray {
-  int64_t offset;
+  // An offset alone may be a constant that is made of a local variable's address, and PoCL 3.1
+  // crashes on one of those in a vector.
+  uint64_t offset_plus_who;
   // The work-item, and in the low bits the region's index plus 2. That is 1 if it had no region.
   uint64_t who;
+
+  int64_t offset() const { return static_cast<int64_t>(offset_plus_who - who); }
 };
 
 // OpenCL C has no empty arrays.

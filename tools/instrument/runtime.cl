@@ -110,7 +110,8 @@ ZCOPY_FUNCTION bool zcopy_holds(ZCOPY_STATE, int index, ulong offset, ulong byte
 }
 
 ZCOPY_FUNCTION bool zcopy_stray(ZCOPY_STATE, int index, ulong offset, uint site) {
-  zcopy->record->strays[site] = (ulong2)(offset, zcopy_item() << ZCOPY_REGION_BITS | (index + 2));
+  const ulong who = zcopy_item() << ZCOPY_REGION_BITS | (index + 2);
+  zcopy->record->strays[site] = (ulong2)(offset + who, who);
   return false;
 }
 
@@ -162,7 +163,7 @@ ZCOPY_FUNCTION bool zcopy_admit(ZCOPY_STATE, int index, int space, size_t addres
 #define ZCOPY_GUARD(name, qualifier, space, unless, sink)                                        \
   ZCOPY_FUNCTION qualifier char* name(ZCOPY_STATE, int index, uint site, int access, uint skip,  \
                                       ulong bytes, qualifier char* pointer) {                    \
-    if (unless || zcopy_admit(zcopy, index, space, (size_t)pointer + skip, bytes, site, access)) \
+    if (unless || zcopy_admit(zcopy, index, space, (size_t)(pointer + skip), bytes, site, access)) \
       return pointer;                                                                            \
     return sink;                                                                                 \
   }

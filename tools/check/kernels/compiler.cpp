@@ -7,6 +7,7 @@
 #include <span>
 
 #include "check/kernels/cache.hpp"
+#include "check/report/journal.hpp"
 #include "common/text.hpp"
 
 namespace zcopy::checker {
@@ -154,6 +155,7 @@ Instrumented build_instrumented(const instrument::Source& source, const std::str
         tools::text(kInstrumenterFile.string(), " does not load; install zcopy again");
     return result;
   }
+  const Suspicion crash(name, tools::text("a compiler crashed on its instrumented version; leave it out with --kernel '!(", name, ")'"));
   build_from_source(result, source, name, context, device, few_registers);
   if (!result.program) return result;
   for (std::string& binary : binaries_of(result.program.get())) {

@@ -30,7 +30,7 @@ bool is_chosen(const std::string& name) {
                                     Kind::kMisalignedPointer};
   return !std::ranges::all_of(kNeedKernels, is_skipped) &&
          std::ranges::any_of(patterns, [&](const std::string& pattern) {
-           return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+           return fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0;
          });
 }
 

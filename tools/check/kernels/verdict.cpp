@@ -130,14 +130,14 @@ class Verdict {
     const size_t bytes = operand != nullptr        ? record_.bounds(region).bytes
                          : region < regions.size() ? regions[region].bytes
                                                    : 0;
-    use.access = access_at(site, stray.who >> instrument::kRegionBits, begin + stray.offset);
+    use.access = access_at(site, stray.who >> instrument::kRegionBits, begin + stray.offset());
 
     const bool is_tensor = operand != nullptr && operand->tensor;
     const std::string whose = is_tensor ? "the named range's" : "the object's";
-    const auto offset = static_cast<uint64_t>(stray.offset);
+    const auto offset = static_cast<uint64_t>(stray.offset());
     const std::string place =
         bytes == 0 && !is_tensor ? "through a pointer to no object"
-        : stray.offset < 0       ? text(0 - offset, " bytes before ", whose, " start")
+        : stray.offset() < 0       ? text(0 - offset, " bytes before ", whose, " start")
         : offset + site.bytes > bytes
             ? text("as far as ", offset + site.bytes - bytes, " bytes past ", whose, " end")
             : text("past ", whose, " end");

@@ -116,8 +116,16 @@ bool append(const Json& record) {
   return false;
 }
 
-void write_gap(const std::string& name, const std::string& reason, uint64_t launches) {
-  append({{"record", "gap"}, {"name", name}, {"reason", reason}, {"launches", launches}});
+Json gap_record(const std::string& name, const std::string& reason, uint64_t launches) {
+  return {{"record", "gap"}, {"name", name}, {"reason", reason}, {"launches", launches}};
+}
+
+// Returns the name under which it can be withdrawn.
+std::string suspect(const Json& record) {
+  static std::atomic<uint64_t> serial{0};
+  std::string id = tools::text(getpid(), '.', serial++);
+  append_to_log({{"record", "suspicion"}, {"id", id}, {"finding", record}});
+  return id;
 }
 
 void flush_seen() {
@@ -178,7 +186,7 @@ void report(Kind kind, const Subject& subject, const Use& use, const std::string
 void note_gap(const std::string& name, const std::string& reason, uint64_t launches) {
   const Lock lock(journal_mutex);
   const bool is_new = journal().gaps.emplace(name, reason).second;
-  if (is_new || launches > 0) write_gap(name, reason, launches);
+  if (is_new || launches > 0) append(gap_record(name, reason, launches));
   if (launches > 0) flush_seen();
 }
 
@@ -208,13 +216,15 @@ void count(Seen what) {
 }
 
 Suspicion::Suspicion(Kind kind, const Subject& subject, const Use& use, const std::string& what) {
-  static std::atomic<uint64_t> serial{0};
-  id_ = tools::text(getpid(), '.', serial++);
+  if (subject.ignores(kind)) return;
   const Lock lock(journal_mutex);
   Json finding = record_of(kind, subject, use, what, {});
   finding["count"] = 1;
-  append_to_log({{"record", "suspicion"}, {"id", id_}, {"finding", finding}});
+  id_ = suspect(finding);
 }
+
+Suspicion::Suspicion(const std::string& name, const std::string& reason)
+    : id_(suspect(gap_record(name, reason, 0))) {}
 
 Suspicion::~Suspicion() { append_to_log({{"record", "acquittal"}, {"id", id_}}); }
 

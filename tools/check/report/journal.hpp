@@ -73,10 +73,11 @@ void note_gap(const std::string& name, const std::string& reason, uint64_t launc
 // them however the process ends.
 void count_open_checks(int change);
 
-// A finding that stands only if the program crashes while this lives.
+// A finding, or a gap, that stands only if the program crashes while this lives.
 class Suspicion {
  public:
   Suspicion(Kind kind, const Subject& subject, const Use& use, const std::string& what);
+  Suspicion(const std::string& name, const std::string& reason);
   Suspicion(const Suspicion&) = delete;
   Suspicion& operator=(const Suspicion&) = delete;
   ~Suspicion();
