@@ -65,7 +65,8 @@ set(mirrored ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=mirror ${layer})
 set(old_and_slow ZCOPY_TEST_PLACEMENT=mirrored ZCOPY_TEST_DRIVER=old-and-slow ${layer})
 # The checker cannot instrument the binaries that OpenCV has cached in the other configurations.
 set(checked ${in_place} OPENCV_OPENCL_CACHE_ENABLE=0)
-set(checked_launcher $<TARGET_FILE:zcopy_command> check --)
+# Some tests hold reads back behind user events, and their targets cannot be watched.
+set(checked_launcher $<TARGET_FILE:zcopy_command> check --accept-gap early-read --)
 set(imitated ZCOPY_TEST_DRIVER=plain ${layer})
 
 set(in_place_sequences 1000)

@@ -61,6 +61,28 @@ const std::map<std::string, Example> kExamples{
       for (int i = 0; i < 16; ++i) out[ID] += pairs[i].x * pairs[i].y;
       out[ID] += pairs[15 + stray].y;  // strays
     })"}},
+    {"write_after_conditional_barrier", {R"(kernel void k(ARGUMENTS) {
+      if (get_group_id(0) == 0) return;
+      scratch[LOCAL_ID] = in[ID];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      if (LOCAL_ID == 15) out[ID + stray] = scratch[1];  // strays
+    })"}},
+    {"write_in_tail_of_two_paths", {R"(kernel void k(ARGUMENTS) {
+      if (get_group_id(0) != 0) {
+        scratch[LOCAL_ID] = in[ID];
+        for (int half_size = 8; half_size > 0; half_size /= 2) {
+          barrier(CLK_LOCAL_MEM_FENCE);
+          if (LOCAL_ID < half_size) scratch[LOCAL_ID] += scratch[LOCAL_ID + half_size];
+        }
+        if (LOCAL_ID == 0) out[ID] = scratch[0];
+      }
+      out[ID + stray] += 1;  // strays
+    })"}},
+    {"write_through_structure", {R"(typedef struct { global int* data; int length; } view;
+    kernel void k(ARGUMENTS) {
+      const view all = {out, 64};
+      all.data[ID + stray * 100000] = all.length;  // strays
+    })"}},
     {"write_in_helper", {R"(global int* at(global int* row, int i) { return row + i; }
     inline void put(global int* to, int value) {
       *to = value;  // strays
@@ -109,7 +131,7 @@ const std::map<std::string, Example> kExamples{
     })"}},
     {"write_vstore", {R"(kernel void k(ARGUMENTS) {
       int own[4] = {1, 2, 3, 4};
-      if (ID < 16) vstore4(vload4(0, own), ID, out + stray);  // strays
+      if (ID < 16) vstore4(vload4(0, own) + (int4){1, 0, 1, 0}, ID, out + stray);  // strays
     })"}},
     {"write_vstore_half", {R"(kernel void k(ARGUMENTS) {
       vstore_half2_rte((float2)(ID, 1), ID + stray, (global half*)out);  // strays

@@ -9,6 +9,7 @@
 #include <csetjmp>
 #include <csignal>
 #include <iostream>
+#include <mutex>
 
 #include "cases.hpp"
 
@@ -96,6 +97,66 @@ class ProcessCases : CaseSetup {
     return fetch(out) == 1;
   }
 
+  // PoCL runs the callback before the read, and the callback cannot end until the read is enqueued.
+  bool callback_that_waits_for_host() {
+    static std::mutex mutex;
+    const cl::Buffer buffer = filled(0);
+    cl::UserEvent start(context_);
+    const std::vector<cl::Event> after{start};
+    cl::Event launched;
+    queue_.enqueueNDRangeKernel(bound("add", buffer, buffer), cl::NullRange, kCount, cl::NullRange,
+                                &after, &launched);
+    std::unique_lock lock(mutex);
+    launched.setCallback(CL_COMPLETE,
+                         [](cl_event, cl_int, void*) { const std::scoped_lock wait(mutex); });
+    start.setStatus(CL_COMPLETE);
+    queue_.enqueueReadBuffer(buffer, CL_FALSE, 0, kBytes, y_.data());
+    lock.unlock();
+    queue_.finish();
+    return y_[9] == 1;
+  }
+
+  bool read_behind_user_event() {
+    const cl::Buffer buffer = filled(0);
+    add(buffer, buffer);
+    cl::UserEvent start(context_);
+    const std::vector<cl::Event> after{start};
+    queue_.enqueueReadBuffer(buffer, CL_FALSE, 0, kBytes, y_.data(), &after);
+    start.setStatus(CL_COMPLETE);
+    queue_.finish();
+    return y_[9] == 1;
+  }
+
+  // Neither the other queue's launch nor the open user event has anything to do with the read.
+  bool early_read_among_other_work() {
+    const cl::Buffer buffer = filled(0), unrelated = filled(0);
+    const cl::CommandQueue other(context_);
+    cl::UserEvent open(context_);
+    other.enqueueNDRangeKernel(bound("add", unrelated, unrelated), cl::NullRange, kCount);
+    queue_.enqueueReadBuffer(buffer, CL_FALSE, 0, kBytes, y_.data());
+    if (!faulty_) queue_.finish();
+    const bool right = y_[kCount / 2] == 0;
+    open.setStatus(CL_COMPLETE);
+    queue_.finish();
+    other.finish();
+    return right;
+  }
+
+  bool svm_freed_by_callback() {
+    void* block = clSVMAlloc(context_(), 0, kBytes, 0);
+    const cl::Buffer in = filled(0);
+    const cl::Kernel kernel(program_, "add");
+    clSetKernelArg(kernel(), 0, sizeof(cl_mem), &in());
+    clSetKernelArgSVMPointer(kernel(), 1, block);
+    queue_.enqueueNDRangeKernel(kernel, cl::NullRange, kCount);
+    const auto release = [](cl_command_queue, cl_uint, void** blocks, void* context) {
+      clSVMFree(static_cast<cl_context>(context), blocks[0]);
+    };
+    return clEnqueueSVMFree(queue_(), 1, &block, release, context_(), 0, nullptr, nullptr) ==
+               CL_SUCCESS &&
+           queue_.finish() == CL_SUCCESS;
+  }
+
   bool fork_with_stale_bytes() {
     const cl::Buffer in = wrap(x_), out = wrap(y_);
     add(in, out);
@@ -116,5 +177,9 @@ CaseTable process_cases() {
           CASE(ProcessCases, stale_read_after_giving_up_rights),
           CASE(ProcessCases, exit_without_destructors),
           CASE(ProcessCases, prefetch_into_stale_results),
+          CASE(ProcessCases, callback_that_waits_for_host),
+          CASE(ProcessCases, read_behind_user_event),
+          CASE(ProcessCases, early_read_among_other_work),
+          CASE(ProcessCases, svm_freed_by_callback),
           CASE(ProcessCases, fork_with_stale_bytes)};
 }

@@ -99,13 +99,15 @@ class RuntimeCases : CaseSetup {
   }
 
   bool overrun_in_linked_program() {
-    const cl::Program header(context_, "void put(global int* to, int i);"),
-        library(context_, "void put(global int* to, int i) { to[i] = 1; }"),
+    const cl::Program header(
+        context_, "typedef struct { int i; } place; void put(global int* to, place at);"),
+        library(context_,
+                "#include \"put.h\"\nvoid put(global int* to, place at) { to[at.i] = 1; }"),
         user(context_, R"(#include "put.h"
-          kernel void move(global int* in, global int* out, int from, int to) { put(out, to + get_global_id(0)); })");
+          kernel void move(global int* in, global int* out, int from, int to) { put(out, (place){to + get_global_id(0)}); })");
     const char* name = "put.h";
-    clCompileProgram(user(), 0, nullptr, "", 1, &header(), &name, nullptr, nullptr);
-    library.compile();
+    for (const cl::Program* unit : {&user, &library})
+      clCompileProgram((*unit)(), 0, nullptr, "", 1, &header(), &name, nullptr, nullptr);
     return overruns(cl::linkProgram(user, library));
   }
 

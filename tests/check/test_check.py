@@ -58,7 +58,8 @@ def test_traps_find_the_same(expect_finding, case, kind):
 def test_correct_program_is_the_same_on_any_driver(check, cases, mirror, case, driver):
     env = {**mirror, "ZCOPY_TEST_DRIVER": driver, "ZCOPY_DEVICE": "0"}
     alone = subprocess.check_output([cases, case, "fixed"], env=os.environ | env, text=True)
-    assert check(cases, case, "fixed", env=env)[0].stdout == alone
+    options = ["--accept-gap", "early-read"]
+    assert check(cases, case, "fixed", options=options, env=env)[0].stdout == alone
 
 
 def test_traps_let_the_host_refill_stale_memory(check, cases):
@@ -102,6 +103,10 @@ def test_stale_read_within_a_page_is_only_a_note(check, cases):
 
 def test_work_just_before_stale_pages_is_no_read_of_them(check, cases):
     assert check(cases, "prefetch_into_stale_results", "fixed")[0].stdout == "right\n"
+
+
+def test_user_event_that_is_dropped_hides_nothing(expect_finding):
+    expect_finding("overrun_after_dropped_event", "out-of-bounds-write")
 
 
 def test_leak_of_each_kind_is_a_note(check, cases):

@@ -92,6 +92,15 @@ def test_launch_that_was_never_judged_is_a_gap(check, cases):
     assert [gap["name"] for gap in report["gaps"]] == ["unfinished"]
 
 
+@pytest.mark.parametrize(
+    ("case", "name"),
+    [("callback_that_waits_for_host", "blocked-callback"), ("read_behind_user_event", "early-read")],
+)
+def test_read_that_cannot_be_waited_for_is_a_gap(check, cases, case, name):
+    result, report = check(cases, case, "fixed", status=GAPS)
+    assert (result.stdout, [gap["name"] for gap in report["gaps"]]) == ("right\n", [name])
+
+
 def test_process_that_outlives_the_program_is_a_gap(check, source, tmp_path):
     lingers = PROGRAM + "print(flush=True)\nopen('fifo').read()"
     script = 'mkfifo fifo ready; "$@" >ready 2>&- & read line <ready'

@@ -23,7 +23,8 @@ static_assert(bit_of(Kind::kKernelCrash) == ZCOPY_CHECK_KERNEL_CRASH);
 static_assert(bit_of(Kind::kHostOverrun) == ZCOPY_CHECK_HOST_OVERRUN);
 
 void ignore_findings(cl_mem mem, cl_uint kinds) {
-  const auto memory = find_memory(mem) ? find_memory(mem) : memory_at(mem);
+  auto memory = find_memory(mem);
+  if (!memory) memory = memory_at(mem);
   if (!memory) return;
   const Lock lock(state().mutex);
   const auto object = object_of(*memory);
@@ -65,11 +66,19 @@ void apply_rules(Step& step) {
       }
       return;
     case Command::Type::kHostCode:
+      if (command.name == std::string_view("clEnqueueNativeKernel"))
+        note_gap(command.name, "the checker cannot see what a native kernel does");
       ++state().epoch;
+      // When the function runs, the program knows that much.
+      program_learns(step.moment()->past);
       return step.may_touch_anything();
     case Command::Type::kHint:
       // A migration may move bytes to or from the host.
-      return step.may_touch_anything();
+      for (const auto& memory : command.objects) {
+        step.uses(*object_of(*memory));
+        device_reads(step, *object_of(*memory), {}, step.use());
+      }
+      return;
     default:
       return;
   }

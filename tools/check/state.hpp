@@ -76,7 +76,7 @@ struct Family {
   std::deque<Access> accesses;
   Clock uses;  // The commands that use it, and all that they follow.
   std::shared_ptr<const Use> last_use;
-  size_t open_steps = 0;
+  std::deque<size_t> open_steps;  // Their tickets, in the order in which they must be judged.
 
   Spans mapped() const;
   // Bytes that surely hold nothing, after the commands that have been judged.

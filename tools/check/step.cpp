@@ -22,7 +22,10 @@ struct Judgement {
     if (event != nullptr) next.clReleaseEvent(event);
   }
 
+  uint64_t serial = 0;  // In the order of enqueuing.
   size_t ticket = 0;
+  bool is_launch = false;
+  bool was_refused = false;
   Phase phase = Phase::kEnqueuing;
   cl_event event = nullptr;
   std::vector<std::shared_ptr<Family>> families;
@@ -34,56 +37,74 @@ struct Judgement {
 namespace {
 
 using Phase = Judgement::Phase;
-using Judgements = std::list<std::shared_ptr<Judgement>>;
+using Judgements = std::vector<std::shared_ptr<Judgement>>;
 
 // Guarded by State::mutex.
 struct Steps {
-  Judgements open;  // In the order of enqueuing.
+  uint64_t count = 0;
+  std::map<size_t, std::shared_ptr<Judgement>> open;  // By ticket.
+  size_t touching_anything = 0;                       // Of those.
   Clock waited_for;
   std::set<std::shared_ptr<Family>> to_watch;
   bool has_news = false;  // Something was learnt where it could not be settled.
 };
 auto& steps = *new Steps;
 
+Judgements open_steps_in(const Clock& clock) {
+  Judgements found;
+  for (const Span tickets : clock) {
+    for (auto step = steps.open.lower_bound(tickets.begin);
+         step != steps.open.end() && step->first < tickets.end; ++step)
+      found.push_back(step->second);
+  }
+  return found;
+}
+
 Role role_of(Command::Type type) {
   if (type == Command::Type::kMarker) return Role::kMarker;
   return type == Command::Type::kBarrier ? Role::kBarrier : Role::kWork;
 }
 
-void conclude(Judgement& step, bool succeeded) {
-  for (const Action& action : std::exchange(step.actions, {})) action(succeeded);
+void conclude(Judgement& step) {
+  for (const Action& action : std::exchange(step.actions, {}))
+    action(step.phase == Phase::kSucceeded);
   for (const auto& family : step.families) {
-    --family->open_steps;
+    family->open_steps.pop_front();
     if (family->wrap) steps.to_watch.insert(family);
   }
+  steps.touching_anything -= step.touches_anything ? 1 : 0;
   if (step.evidence) count_open_checks(-1);
 }
 
-// Returns those that it has judged.
-Judgements judge_ended() {
+// Judges those of the steps that no earlier one holds up, and those that they held up. Returns
+// them.
+Judgements judge(const Judgements& ended) {
+  std::map<uint64_t, size_t> waiting;  // Tickets, by serial.
+  for (const auto& step : ended) waiting[step->serial] = step->ticket;
   Judgements judged;
-  std::set<const Family*> held_up;
-  for (auto place = steps.open.begin(); place != steps.open.end();) {
-    const auto current = place++;
-    Judgement& step = **current;
-    const auto is_held_up = [&](const auto& family) { return held_up.contains(family.get()); };
-    if (step.phase < Phase::kSucceeded || std::ranges::any_of(step.families, is_held_up)) {
-      for (const auto& family : step.families) held_up.insert(family.get());
-      continue;
+  while (!waiting.empty()) {
+    const auto found = steps.open.find(waiting.extract(waiting.begin()).mapped());
+    if (found == steps.open.end()) continue;
+    Judgement& step = *found->second;
+    const auto is_next = [&](const auto& family) {
+      return family->open_steps.front() == step.ticket;
+    };
+    if (step.phase < Phase::kSucceeded || !std::ranges::all_of(step.families, is_next)) continue;
+    conclude(step);
+    judged.push_back(steps.open.extract(found).mapped());
+    for (const auto& family : step.families) {
+      if (family->open_steps.empty()) continue;
+      waiting[steps.open.at(family->open_steps.front())->serial] = family->open_steps.front();
     }
-    conclude(step, step.phase == Phase::kSucceeded);
-    judged.splice(judged.end(), steps.open, current);
   }
   return judged;
 }
 
 // A device that works in place touches the same pages as the host, so only idle ones are watched.
 void watch_idle_memory() {
-  if (std::ranges::any_of(steps.open, &Judgement::touches_anything)) return;
-  std::erase_if(steps.to_watch, [](const std::shared_ptr<Family>& family) {
-    if (family->open_steps == 0) watch_wrap(family);
-    return true;
-  });
+  for (const auto& family : std::exchange(steps.to_watch, {})) {
+    if (family->open_steps.empty()) watch_wrap(family, steps.touching_anything == 0);
+  }
   if (steps.open.empty()) watch_unmapped_svm();
   start_watches();
 }
@@ -92,9 +113,9 @@ void watch_idle_memory() {
 std::vector<Phase> phases_of(const Judgements& asked) {
   std::vector<Phase> phases;
   for (const auto& step : asked) {
-    const cl_int status = step->event == nullptr ? CL_COMPLETE
-                                                 : info<cl_int>(next.clGetEventInfo, step->event,
-                                                                CL_EVENT_COMMAND_EXECUTION_STATUS);
+    const cl_int status = step->was_refused ? CL_INVALID_OPERATION
+                                            : info<cl_int>(next.clGetEventInfo, step->event,
+                                                           CL_EVENT_COMMAND_EXECUTION_STATUS);
     phases.push_back(status > CL_COMPLETE    ? Phase::kRunning
                      : status == CL_COMPLETE ? Phase::kSucceeded
                                              : Phase::kFailed);
@@ -120,7 +141,9 @@ Step::Step(const Command& command, std::string kernel)
   }
   moment_ = std::make_shared<Moment>(state().order.place(command.at, role_of(command.type)));
   judgement_->ticket = moment_->ticket;
-  steps.open.push_back(judgement_);
+  judgement_->serial = steps.count++;
+  judgement_->is_launch = command.type == Command::Type::kLaunch;
+  steps.open[moment_->ticket] = judgement_;
   end_watches_of_drivers_memory();
 }
 
@@ -128,14 +151,16 @@ void Step::uses(const Object& object) {
   Family& family = *object.family;
   if (std::ranges::count(judgement_->families, object.family) > 0) return;
   judgement_->families.push_back(object.family);
-  ++family.open_steps;
+  family.open_steps.push_back(moment_->ticket);
   family.uses = family.uses - state().order.known();
   family.uses += moment_->past;
   family.last_use = use_;
 }
 
 void Step::may_touch_anything() {
-  judgement_->touches_anything = true;
+  if (std::exchange(judgement_->touches_anything, true)) return;
+  ++steps.touching_anything;
+  forget_all_fingerprints();
   device_may_write(*this, all_addresses());
 }
 
@@ -146,11 +171,7 @@ void Step::needs(std::shared_ptr<Evidence> evidence) {
   count_open_checks(1);
 }
 
-void Step::finds(Kind kind, const Object& object, const Use& use, std::string what) {
-  findings_.push_back({kind, object.subject, use, std::move(what)});
-}
-
-bool Step::may_wait() const { return !in_callback && state().order.ends_by_itself(); }
+bool Step::may_wait() const { return may_wait_for(moment_->past); }
 
 cl_int Step::submit(const Submit& enqueue) {
   const Enqueue& at = command_.at;
@@ -165,31 +186,39 @@ cl_int Step::submit(const Submit& enqueue) {
   {
     const Lock lock(state().mutex);
     judgement_->event = accepted ? event : nullptr;
-    judgement_->phase = accepted ? Phase::kRunning : Phase::kFailed;
-    if (!is_judged)
-      steps.open.erase(
-          std::prev(std::find(steps.open.rbegin(), steps.open.rend(), judgement_).base()));
+    judgement_->phase = Phase::kRunning;
+    judgement_->was_refused = !accepted;
+    if (!is_judged) steps.open.erase(moment_->ticket);
     if (accepted && at.event != nullptr) state().order.events[*at.event] = {moment_->past};
-    for (const Finding& found : findings_) {
-      if (accepted) report(found.kind, *found.subject, found.use, found.what);
-    }
     if (has_arrived) arrived_();
-    if (command_.blocks || !accepted)
-      program_learns(command_.blocks ? moment_->past : Clock(moment_->ticket, 1));
+    if (command_.blocks && has_waited(code)) program_learns(moment_->past);
+    if (!accepted) program_learns({moment_->ticket, 1});
   }
   if (command_.blocks || !accepted) settle();
   return code;
 }
 
+bool has_waited(cl_int code) {
+  return code == CL_SUCCESS || code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+}
+
+// A kernel that reaches the host's memory may be waiting for the host.
+bool may_wait_for(const Clock& clock) {
+  return !in_callback && steps.touching_anything == 0 && state().order.ends_by_itself(clock);
+}
+
 bool wait_patiently(cl_command_queue queue, cl_event event) {
-  if (await(queue, event, kPatience)) return true;
-  if (info<cl_int>(next.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) <= CL_COMPLETE)
+  constexpr double kSecondsForCallback = 0.25;
+  for (bool was_in_callback = false; !await(queue, event, kSecondsForCallback);) {
+    if (info<cl_int>(next.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) < CL_COMPLETE)
+      return false;
+    // Drivers hold commands back while a callback runs, and it may be waiting for this very thread.
+    if (!std::exchange(was_in_callback, running_callbacks > 0) || running_callbacks == 0) continue;
+    note_gap("blocked-callback",
+             "a callback held a command up, so the checks that wait for it were left out");
     return false;
-  note_gap("slow-command",
-           "a command took over 20 s, so the checks that wait for one were left out");
-  const Lock lock(state().mutex);
-  state().order.has_unseen_waits = true;
-  return false;
+  }
+  return true;
 }
 
 void program_learns(const Clock& clock) {
@@ -200,25 +229,33 @@ void program_learns(const Clock& clock) {
 
 void checker_learns(const Clock& clock) { steps.waited_for += clock; }
 
-bool is_idle_but_for(const Clock& clock) {
-  return std::ranges::all_of(steps.open, [&](const auto& step) {
-    return clock.contains(step->ticket) && step->phase != Phase::kEnqueuing;
-  });
+bool only_others_launches_are_left(const Clock& ended, const Family* family) {
+  return std::ranges::all_of(
+      open_steps_in(state().order.everything() - ended), [&](const auto& step) {
+        return step->is_launch && !step->touches_anything &&
+               std::ranges::count(step->families, family, &std::shared_ptr<Family>::get) == 0;
+      });
 }
 
+bool is_anything_in_use() { return steps.touching_anything > 0; }
+
 void judge_leftovers() {
-  for (const auto& step : steps.open) {
-    if (step->phase == Phase::kRunning && !step->evidence) step->phase = Phase::kSucceeded;
-  }
   // They are never destroyed, as that would call OpenCL.
-  static auto& kept = *new Judgements;
-  kept = judge_ended();
+  static const auto& all = *new Judgements(open_steps_in(all_addresses()));
+  for (const auto& step : all) {
+    if (step->phase == Phase::kRunning && !step->evidence)
+      step->phase = step->was_refused ? Phase::kFailed : Phase::kSucceeded;
+  }
+  judge(all);
 }
 
 void abandon_steps() {
   static auto& kept = *new Judgements;
-  kept.splice(kept.end(), steps.open);
-  steps.to_watch.clear();
+  for (const auto& step : open_steps_in(all_addresses())) {
+    for (const auto& family : step->families) family->open_steps.clear();
+    kept.push_back(step);
+  }
+  steps = {};
 }
 
 void settle() {
@@ -228,18 +265,19 @@ void settle() {
   std::unique_lock lock(state().mutex);
   steps.has_news = false;
   steps.waited_for = steps.waited_for - state().order.known();
-  for (const auto& step : steps.open) {
-    if (step->phase != Phase::kRunning ||
-        !(state().order.known().contains(step->ticket) || steps.waited_for.contains(step->ticket)))
-      continue;
+  Clock ended = state().order.known();
+  ended += steps.waited_for;
+  for (const auto& step : open_steps_in(ended)) {
+    if (step->phase != Phase::kRunning) continue;
     step->phase = Phase::kBeingAsked;
     asked.push_back(step);
   }
+  if (asked.empty()) return;
   lock.unlock();
   const std::vector<Phase> phases = phases_of(asked);
   lock.lock();
   for (size_t i = 0; const auto& step : asked) step->phase = phases[i++];
-  judged = judge_ended();
+  judged = judge(asked);
   if (judged.empty()) return;
   lock.unlock();
   // Releasing an event may let a driver destroy objects, and touch their memory.

@@ -2,17 +2,16 @@
 //
 // Some rules apply as it is enqueued. Those that need to know what kernels did wait until the
 // program has seen it end, and then apply in the order of enqueuing. Neither depends on how fast
-// the driver is, so a program always gets the same verdict.
+// the driver is, so a program that makes the same calls gets the same verdict.
 #pragma once
 
 #include "check/state.hpp"
 
 namespace zcopy::checker {
 
-// How long the checker waits for a command before it takes it for one that needs the host.
-inline constexpr double kPatience = 20;
 // Set while the driver runs a function of the program's, where nothing may wait.
 inline thread_local bool in_callback = false;
+inline std::atomic<int> running_callbacks{0};
 
 // Runs with State::mutex held. The flag says whether the command was carried out.
 using Action = std::function<void(bool succeeded)>;
@@ -44,8 +43,6 @@ class Step {
   void may_touch_anything();
   void then(Action action);
   void needs(std::shared_ptr<Evidence> evidence);
-  // It stands only if the driver accepts the command.
-  void finds(Kind kind, const Object& object, const Use& use, std::string what);
   // Whether the checker may wait for this command, or for its turn.
   bool may_wait() const;
   // Waits for the command once it is submitted, and then runs this, with State::mutex held.
@@ -55,31 +52,31 @@ class Step {
   cl_int submit(const Submit& enqueue);
 
  private:
-  struct Finding {
-    Kind kind;
-    std::shared_ptr<const Subject> subject;
-    Use use;
-    std::string what;
-  };
-
   const Command& command_;
   std::shared_ptr<const Use> use_;
   std::shared_ptr<const Moment> moment_;
   std::shared_ptr<Judgement> judgement_;
-  std::vector<Finding> findings_;
   std::function<void()> arrived_;
 };
 
 // Waits for an event of the program's queue. Returns whether its command succeeded. Hold no Mutex.
 bool wait_patiently(cl_command_queue queue, cl_event event);
 
+// Whether a blocking call that returned this has waited.
+bool has_waited(cl_int code);
+
 // These need State::mutex.
+// Whether the commands will end if this thread does nothing more.
+bool may_wait_for(const Clock& clock);
 // The program knows that the commands have ended, or at least may know it.
 void program_learns(const Clock& clock);
 // The checker has waited for them, and the program has not.
 void checker_learns(const Clock& clock);
-// Whether every command that is not among these has been judged.
-bool is_idle_but_for(const Clock& clock);
+// Whether every command that may still run, but for these, is a launch that leaves the family
+// alone.
+bool only_others_launches_are_left(const Clock& ended, const Family* family);
+// Whether a command that may touch any memory may still run.
+bool is_anything_in_use();
 // As the process ends, judges what needs no evidence.
 void judge_leftovers();
 // For the child of a fork.

@@ -121,8 +121,6 @@ void check_hand_over(Step& step) {
     step.uses(*all.object);
     touches(step, all, /*writes=*/acquires);
   }
-  // Others may reach the same pages through a mapping of their own.
-  step.may_touch_anything();
 }
 
 }  // namespace zcopy::checker

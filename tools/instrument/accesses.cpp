@@ -64,6 +64,38 @@ bool is_packed(const clang::Expr* lvalue) {
   return false;
 }
 
+bool holds_pointer(clang::QualType type) {
+  const clang::RecordDecl* record = type->getBaseElementTypeUnsafe()->getAsRecordDecl();
+  if (record == nullptr) return type->getBaseElementTypeUnsafe()->isPointerType();
+  return llvm::any_of(record->fields(), [](const clang::FieldDecl* field) {
+    return holds_pointer(field->getType());
+  });
+}
+
+// Whether the cast may give a pointer that was not derived from any region.
+bool gives_foreign_pointer(const clang::CastExpr* cast) {
+  const clang::Expr* from = cast->getSubExpr()->IgnoreParens();
+  switch (cast->getCastKind()) {
+    case clang::CK_IntegralToPointer:
+      return true;
+    case clang::CK_ArrayToPointerDecay:
+      return isa<clang::StringLiteral>(from);
+    // Intel's to_private takes any pointer for a private one, and so does to_global.
+    case clang::CK_AddressSpaceConversion:
+      return space_behind(from->getType()) == Space::kPrivate;
+    case clang::CK_LValueToRValue: {
+      const auto* member = dyn_cast<clang::MemberExpr>(from);
+      const bool is_in_union =
+          member != nullptr &&
+          clang::cast<clang::FieldDecl>(member->getMemberDecl())->getParent()->isUnion();
+      return holds_pointer(from->getType()) &&
+             (is_in_union || space_of(from->getType()) != Space::kPrivate);
+    }
+    default:
+      return false;
+  }
+}
+
 // Components have no address. They are accessed through their vector.
 struct Components {
   const clang::Expr* vector;  // An object, or a pointer to one. It may also be no vector at all.
@@ -106,8 +138,8 @@ Accesses::Accesses(const clang::ASTContext& context, const Flat& flat,
       result_(result) {
   for (const clang::ParmVarDecl* parameter : kernel->parameters()) {
     if (space_behind(parameter->getType()) != Space::kPrivate) regions_.push_back(parameter);
-    // A structure may hold pointers to shared virtual memory.
-    result_.may_escape |= parameter->getType()->isRecordType();
+    result_.may_escape |=
+        parameter->getType()->isRecordType() && holds_pointer(parameter->getType());
   }
 }
 
@@ -184,20 +216,12 @@ void Accesses::visit_children(const clang::Stmt* statement) {
 // A pointer of unknown origin may lead to any variable whose address is taken. It may also lead to
 // no region at all, if the kernel gets pointers from elsewhere.
 void Accesses::note_pointer_sources(const clang::Stmt* statement) {
+  if (const auto* cast = dyn_cast<clang::CastExpr>(statement))
+    result_.may_escape |= gives_foreign_pointer(cast);
   const auto* pointer = dyn_cast<clang::Expr>(statement);
   if (pointer == nullptr || !pointer->getType()->isPointerType()) return;
   const clang::VarDecl* variable = origins_.of_pointer(pointer).variable;
   if (variable != nullptr && !isa<clang::ParmVarDecl>(variable)) add_region(variable);
-
-  const auto* cast = dyn_cast<clang::CastExpr>(pointer);
-  if (cast == nullptr) return;
-  const clang::Expr* from = cast->getSubExpr()->IgnoreParens();
-  const bool is_loaded = cast->getCastKind() == clang::CK_LValueToRValue;
-  // A structure may have been copied from global memory, with its pointers.
-  const bool is_from_elsewhere =
-      is_loaded && (space_of(from->getType()) != Space::kPrivate || isa<clang::MemberExpr>(from));
-  result_.may_escape |= is_from_elsewhere || cast->getCastKind() == clang::CK_IntegralToPointer ||
-                        isa<clang::StringLiteral>(from);
 }
 
 void Accesses::visit(const clang::Stmt* statement) {
@@ -311,7 +335,12 @@ void Accesses::visit_call(const clang::CallExpr* call) {
   for (unsigned i = 0; i < call->getNumArgs(); ++i) macros_ += text(i > 0 ? ", " : "", "zcopy_", i);
   macros_ += text(") ", name, '(', arguments, ")\n");
   edits_.replace(call->getCallee()->getSourceRange(), macro);
-  visit_children(call);
+  for (const clang::Expr* argument : call->arguments()) {
+    // The preprocessor would split one at a comma within braces.
+    edits_.before(argument->getSourceRange(), "(");
+    visit(argument);
+    edits_.after(argument->getSourceRange(), ")");
+  }
 }
 
 void Accesses::visit_helper_call(const clang::CallExpr* call, const clang::FunctionDecl* helper) {

@@ -66,7 +66,7 @@ Kernel rewrite_flat(const Flat& flat, const Options& options, const Target& targ
     return kernel;
   }
   if (!flat.error.empty()) {
-    kernel.refusal = "Clang rejects it: " + flat.error;
+    kernel.refusal = flat.error;
     return kernel;
   }
   const auto attempt = [&](const std::string& standard, bool has_all_builtins) {

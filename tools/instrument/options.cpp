@@ -52,7 +52,8 @@ Options::Options(const std::string& text) {
       folders.push_back(take_value(2));
     } else if (word == "-include") {
       directives += tools::text("#include \"", take_value(word.size()), "\"\n");
-    } else if (word != "-Werror" && word != "-w") {
+    } else if (word != "-Werror" && word != "-w" && word != "-cl-opt-disable") {
+      // Unoptimised, the work-items' state would overflow the stack of a CPU driver's thread.
       for_driver += word + ' ';
     }
     if (word.starts_with("-cl-std=")) standard = word.substr(word.find('=') + 1);

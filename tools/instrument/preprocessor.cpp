@@ -22,6 +22,10 @@ constexpr const char* kAssumptionsStart = R"(#define ZCOPY_JOIN(a, b) a##b
 #define ZCOPY_SHOW(a, b) ZCOPY_JOIN(a, b) zcopy_shown;
 )";
 
+std::string path_of(const std::string& folder, llvm::StringRef file) {
+  return (std::filesystem::path(folder) / file.str()).lexically_normal();
+}
+
 // Follows which macros the program's conditions depend on, and which files it reads.
 class Observer : public clang::PPCallbacks {
  public:
@@ -35,13 +39,15 @@ class Observer : public clang::PPCallbacks {
                    clang::SrcMgr::CharacteristicKind /*kind*/, clang::FileID /*before*/) override {
     const std::string name = sources_.getFilename(place).str();
     if (reason != EnterFile || name.empty() || name.starts_with("/zcopy/")) return;
-    flat_.files[(folder_ / name).lexically_normal()] =
-        sources_.getBufferData(sources_.getFileID(place));
+    flat_.files[path_of(folder_, name)] = sources_.getBufferData(sources_.getFileID(place));
   }
 
   void MacroDefined(const clang::Token& name, const clang::MacroDirective* /*macro*/) override {
-    // A disabled macro is defined, and is not expanded.
-    if (sources_.getFilename(name.getLocation()) == kBaseHeader)
+    // A disabled macro is defined, and is not expanded. The limits of integers are the same
+    // anywhere.
+    static const std::regex kLimit("[SU]?(CHAR|SHRT|INT|LONG)_(MIN|MAX)");
+    if (sources_.getFilename(name.getLocation()) == kBaseHeader &&
+        !std::regex_match(name.getIdentifierInfo()->getNameStart(), kLimit))
       preprocessor_.getMacroInfo(name.getIdentifierInfo())->DisableMacro();
     note_change(name);
   }
@@ -54,6 +60,10 @@ class Observer : public clang::PPCallbacks {
                     clang::SourceRange /*range*/, const clang::MacroArgs* /*arguments*/) override {
     const Name name = token.getIdentifierInfo();
     const clang::MacroInfo* info = macro.getMacroInfo();
+    const llvm::StringRef word = name->getName();
+    if (is_programs(token.getLocation()) && info->isBuiltinMacro() && word.startswith("__has_") &&
+        !word.startswith("__has_include"))
+      flat_.error = "only the driver can answer its " + word.str();
     if (is_programs(token.getLocation()) && !own_.contains(name) && info->getNumTokens() == 1 &&
         llvm::all_of(preprocessor_.getSpelling(info->tokens()[0]), llvm::isDigit))
       assume_value(name->getName(), info);
@@ -152,7 +162,7 @@ class Observer : public clang::PPCallbacks {
 
   clang::Preprocessor& preprocessor_;
   clang::SourceManager& sources_;
-  std::filesystem::path folder_;
+  std::string folder_;
   Flat& flat_;
   std::set<Name> own_;  // The program has defined or undefined them.
   std::set<std::string> assumed_;
@@ -161,11 +171,14 @@ class Observer : public clang::PPCallbacks {
 // Writes tokens, with a new line for each line of the source.
 class Printer {
  public:
-  Printer(const clang::SourceManager& sources, Flat& flat) : sources_(sources), flat_(flat) {}
+  Printer(const clang::SourceManager& sources, const Source& source, Flat& flat)
+      : sources_(sources), folder_(source.folder), printed_(flat.files), flat_(flat) {}
 
   void print(clang::SourceLocation where, const std::string& text, bool is_directive) {
     const clang::SourceLocation place = sources_.getExpansionLoc(where);
-    if (sources_.getFilename(place) == kBaseHeader) return;
+    const llvm::StringRef file = sources_.getFilename(place);
+    if (file == kBaseHeader || (!printed_.empty() && printed_.contains(path_of(folder_, file))))
+      return;
     const std::pair line(sources_.getFileID(place), sources_.getExpansionLineNumber(place));
     if (is_directive || line != line_) start_line(place);
     line_ = is_directive ? decltype(line_)() : line;
@@ -183,6 +196,9 @@ class Printer {
   }
 
   const clang::SourceManager& sources_;
+  std::string folder_;
+  // The units of a linked program become one text, in which a header can stand only once.
+  std::map<std::string, std::string> printed_;
   Flat& flat_;
   std::pair<clang::FileID, unsigned> line_;
 };
@@ -217,7 +233,7 @@ class Flatten : public clang::PreprocessorFrontendAction {
  private:
   void ExecuteAction() override {
     clang::Preprocessor& preprocessor = getCompilerInstance().getPreprocessor();
-    Printer printer(preprocessor.getSourceManager(), flat_);
+    Printer printer(preprocessor.getSourceManager(), source_, flat_);
     preprocessor.addPPCallbacks(std::make_unique<Observer>(preprocessor, source_, flat_));
     // The preprocessor owns its handlers.
     preprocessor.AddPragmaHandler(new PragmaCopier(printer, "#pragma"));
@@ -260,6 +276,8 @@ Flat preprocess(const Source& source, const Target& target) {
   Flat flat{.text = "", .lines = {}, .assumptions = kAssumptionsStart, .files = {}, .error = ""};
   for (size_t i = 0; i < source.units.size() && flat.error.empty(); ++i) {
     const Options options(source.options[i]);
+    if (options.for_driver != Options(source.options[0]).for_driver)
+      flat.error = "its units were compiled with different options";
     Invocation invocation{
         arguments_for(target, options.standard.empty() ? "CL1.2" : options.standard), source.folder,
         source.files};
@@ -282,7 +300,8 @@ Flat preprocess(const Source& source, const Target& target) {
     std::vector<Diagnostic> errors;
     run_frontend(invocation, action, errors);
     if (!errors.empty())
-      flat.error = tools::text(errors[0].file, ':', errors[0].line, ": ", errors[0].message);
+      flat.error = tools::text("Clang rejects it: ", errors[0].file, ':', errors[0].line, ": ",
+                               errors[0].message);
   }
   return flat;
 }

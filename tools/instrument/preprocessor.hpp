@@ -20,7 +20,7 @@ struct Flat {
   // Directives that fail on a driver whose macros would have given another text.
   std::string assumptions;
   std::map<std::string, std::string> files;
-  std::string error;  // The first.
+  std::string error;  // Why the text is of no use.
 };
 
 Flat preprocess(const Source& source, const Target& target);

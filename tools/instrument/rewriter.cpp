@@ -10,6 +10,7 @@
 
 #include "common/text.hpp"
 #include "instrument/accesses.hpp"
+#include "instrument/barriers.hpp"
 #include "instrument/embedded.hpp"
 #include "instrument/record.hpp"
 
@@ -65,6 +66,7 @@ class Rewriter {
 
     std::set<Function> stateful;
     for (const Function function : functions) {
+      mark_joins(function->getBody(), flat_.text, edits_);
       if (function == kernel_) redirect_returns();
       const bool needs_state = accesses_.rewrite(function, stateful);
       if (function == kernel_) continue;
@@ -198,8 +200,8 @@ class Rewriter {
   void frame_kernel() {
     add_parameters(kernel_, "__global zcopy_record* restrict zcopy_launch");
     std::string start =
-        " zcopy_state zcopy_own; ZCOPY_STATE = &zcopy_own; zcopy->record = zcopy_launch;";
-    std::string end = "zcopy_end:;";
+        " zcopy_state zcopy_own; ZCOPY_STATE = &zcopy_own; zcopy_start(zcopy, zcopy_launch);";
+    std::string end = "zcopy_end: zcopy_before_closing(zcopy);";
     if (const size_t bytes = accesses_.sink_bytes(Space::kLocal); bytes > 0) {
       start += text(" __local char zcopy_sink[", bytes, "] __attribute__((aligned(",
                     std::min(std::bit_floor(bytes), kSinkAlignment),
@@ -277,6 +279,7 @@ class Rewriter {
     define("ZCOPY_SITES", result_.sites.size());
     define("ZCOPY_REGIONS", result_.regions.size() + 1);
     define("ZCOPY_BOUNDS", bounds_count(result_));
+    define("ZCOPY_HAS_BARRIER", has_barrier(kernel_->getBody()));
     define("ZCOPY_SEARCHES", accesses_.searches());
     define("ZCOPY_MAY_ESCAPE", result_.may_escape);
     define("ZCOPY_USES_CONSTANT", accesses_.sink_bytes(Space::kConstant) > 0);

@@ -11,6 +11,16 @@
 #define ZCOPY_FUNCTION __attribute__((always_inline))
 #endif
 
+// See barriers.hpp. For the same reason the checks then only select, and a work-item keeps its last
+// stray read and write until its end.
+#if defined(POCL_DEVICE_ADDRESS_BITS) && ZCOPY_HAS_BARRIER
+#define ZCOPY_AVOIDS_BRANCHES 1
+#define ZCOPY_REJOIN barrier(CLK_LOCAL_MEM_FENCE)
+#else
+#define ZCOPY_AVOIDS_BRANCHES 0
+#define ZCOPY_REJOIN
+#endif
+
 #define ZCOPY_READS 1
 #define ZCOPY_WRITES 2
 #define ZCOPY_SITE_MASK ((1UL << ZCOPY_SITE_BITS) - 1)
@@ -52,9 +62,16 @@ typedef struct {
 } zcopy_region;
 
 typedef struct {
+  ulong offset;
+  uint site;
+  int index;
+} zcopy_late_stray;
+
+typedef struct {
   __global zcopy_record* record;
   __local char* local_sink;
   zcopy_region regions[ZCOPY_REGIONS];
+  zcopy_late_stray strays[2];
 } zcopy_state;
 #define ZCOPY_STATE __private zcopy_state* zcopy
 
@@ -63,6 +80,11 @@ ZCOPY_FUNCTION ulong zcopy_item(void) {
   const ulong y = get_global_id(1) - get_global_offset(1);
   const ulong z = get_global_id(2) - get_global_offset(2);
   return x + get_global_size(0) * (y + get_global_size(1) * z);
+}
+
+ZCOPY_FUNCTION void zcopy_start(ZCOPY_STATE, __global zcopy_record* record) {
+  zcopy->record = record;
+  zcopy->strays[0].site = zcopy->strays[1].site = 0;
 }
 
 ZCOPY_FUNCTION void zcopy_open(ZCOPY_STATE, int index, size_t base, size_t generic_base,
@@ -81,21 +103,22 @@ ZCOPY_FUNCTION void zcopy_open_argument(ZCOPY_STATE, int index, size_t base, siz
   zcopy_open(zcopy, index, base + bounds->begin, generic_base + bounds->begin, bounds->bytes);
 }
 
-ZCOPY_FUNCTION void zcopy_widen(__private zcopy_hull* hull, ulong first, ulong bytes) {
+ZCOPY_FUNCTION void zcopy_widen(__private zcopy_hull* hull, bool happens, ulong first, ulong bytes) {
   const ulong last = first + ((bytes - 1) << ZCOPY_SITE_BITS);
-  hull->first = first < hull->first ? first : hull->first;
-  hull->last = last > hull->last ? last : hull->last;
-  hull->bytes += (uint)bytes;
+  hull->first = happens & (first < hull->first) ? first : hull->first;
+  hull->last = happens & (last > hull->last) ? last : hull->last;
+  hull->bytes += happens ? (uint)bytes : 0;
 }
 
+// `access` may be 0.
 ZCOPY_FUNCTION bool zcopy_note(ZCOPY_STATE, int index, ulong offset, ulong bytes, uint site,
                                int access) {
   __private zcopy_region* region = &zcopy->regions[index];
   const ulong start = offset << ZCOPY_SITE_BITS;
-  const bool is_own = (start | ZCOPY_SITE_MASK) >= region->written.first &&
-                      start <= region->written.last;
-  if ((access & ZCOPY_READS) && !is_own) zcopy_widen(&region->read, start + site, bytes);
-  if (access & ZCOPY_WRITES) zcopy_widen(&region->written, start + site, bytes);
+  const bool is_own = ((start | ZCOPY_SITE_MASK) >= region->written.first) &
+                      (start <= region->written.last);
+  zcopy_widen(&region->read, (access & ZCOPY_READS) != 0 & !is_own, start + site, bytes);
+  zcopy_widen(&region->written, (access & ZCOPY_WRITES) != 0, start + site, bytes);
   return true;
 }
 
@@ -153,9 +176,18 @@ ZCOPY_FUNCTION bool zcopy_admit(ZCOPY_STATE, int index, int space, size_t addres
   if (index == ZCOPY_UNKNOWN) return zcopy_search(zcopy, space, address, bytes, site, access);
 #endif
   const ulong offset = zcopy_offset(zcopy, index, space, address);
-  if (__builtin_expect(zcopy_holds(zcopy, index, offset, bytes), 1))
-    return zcopy_note(zcopy, index, offset, bytes, site, access);
+  const bool holds = zcopy_holds(zcopy, index, offset, bytes);
+#if ZCOPY_AVOIDS_BRANCHES
+  __private zcopy_late_stray* stray = &zcopy->strays[(access & ZCOPY_WRITES) != 0];
+  stray->offset = holds ? stray->offset : offset;
+  stray->site = holds ? stray->site : site;
+  stray->index = holds ? stray->index : index;
+  zcopy_note(zcopy, index, offset, bytes, site, holds ? access : 0);
+  return holds;
+#else
+  if (__builtin_expect(holds, 1)) return zcopy_note(zcopy, index, offset, bytes, site, access);
   return zcopy_stray(zcopy, index, offset, site);
+#endif
 }
 
 // Each of these returns the pointer, or else a sink at which the access does no damage. The access
@@ -214,6 +246,19 @@ ZCOPY_FUNCTION void zcopy_close(ZCOPY_STATE, int index) {
   zcopy_merge(bounds, &bounds->was_read, &stripe->read, zcopy->regions[index].read);
   zcopy_merge(bounds, &bounds->was_written, &stripe->written, zcopy->regions[index].written);
 }
+
+#if ZCOPY_AVOIDS_BRANCHES
+// On PoCL, every kernel ends with a barrier anyway.
+ZCOPY_FUNCTION void zcopy_before_closing(ZCOPY_STATE) {
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int writes = 0; writes < 2; ++writes) {
+    const zcopy_late_stray stray = zcopy->strays[writes];
+    if (stray.site != 0) zcopy_stray(zcopy, stray.index, stray.offset, stray.site);
+  }
+}
+#else
+#define zcopy_before_closing(state)
+#endif
 
 // It is defined at the end, where the program's constants are known.
 ZCOPY_FUNCTION void zcopy_open_constants(ZCOPY_STATE);

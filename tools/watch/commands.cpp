@@ -83,7 +83,7 @@ cl_int hand_over(Command command, cl_uint count, const cl_mem* objects) {
 void install_command_hooks(cl_icd_dispatch& table) {
   install_launches(table);
   install_markers(table);
-  ZCOPY_PLAIN(clEnqueueMigrateMemObjects, Type::kHint);
+  ZCOPY_HAND_OVER(clEnqueueMigrateMemObjects, Type::kHint);
   ZCOPY_PLAIN(clEnqueueSVMMigrateMem, Type::kHint);
   ZCOPY_HAND_OVER(clEnqueueAcquireGLObjects, Type::kAcquire);
   ZCOPY_HAND_OVER(clEnqueueReleaseGLObjects, Type::kRelease);

@@ -76,6 +76,15 @@ std::vector<Area> marked_areas(size_t before) {
   return areas;
 }
 
+bool clear_touches_of(const Spans& pages) {
+  for (const Span span : pages) madvise(pointer_to(span.begin), span.bytes(), MADV_COLD);
+  Spans cleared;
+  for (const Area& area : marked_areas(pages.hull().end)) {
+    if (!area.is_touched) cleared.add(area.pages);
+  }
+  return cleared.covers(pages);
+}
+
 // Linux clears its notes without flushing the processors' address caches, through which a page
 // could then be read unnoticed. Dropping more than a few dozen pages flushes them whole.
 void clear_touches(bool in_files) {

@@ -23,6 +23,9 @@ struct Area {
 
 // The marked areas that start before the address.
 std::vector<Area> marked_areas(size_t before = SIZE_MAX);
+// For marked pages. It is quick, and returns false if Linux passed over some, as it does those that
+// another process shares.
+bool clear_touches_of(const Spans& pages);
 // For all of the process's pages. Leaving out those of files saves most of the time.
 void clear_touches(bool in_files = true);
 

@@ -12,7 +12,8 @@ namespace {
 
 // Unlike an atexit handler, this runs after the program's static destructors.
 [[gnu::destructor]] void at_end() {
-  if (tool != nullptr) tool->finish();
+  // A signal's handler may call exit() while the layer is at work on its thread.
+  if (tool != nullptr && !Mutex::any_is_held()) tool->finish();
 }
 
 }  // namespace

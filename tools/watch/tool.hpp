@@ -36,7 +36,7 @@ struct Command {
     kAcquire,  // Of `objects`, which others may have written.
     kRelease,
     kFree,  // Of `objects`.
-    kHint,  // It changes no byte.
+    kHint,  // It changes no byte, and may move `objects`.
     kMarker,
     kBarrier,
     kHostCode,  // It runs a function of the program's, which may do anything.

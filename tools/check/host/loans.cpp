@@ -16,20 +16,21 @@ struct Loan {
   std::shared_ptr<const Use> use;  // The latest.
 };
 
-// Of a non-blocking write, or of a non-blocking read whose bytes have arrived.
-struct HostSide {
+// Of a non-blocking write.
+struct Source {
   Spans addresses;
   std::shared_ptr<const Subject> subject;
   std::shared_ptr<const Use> use;
-  size_t hash = 0;  // Of a source.
+  size_t hash;
 };
 
 using Loans = std::map<std::pair<size_t, size_t>, Loan>;  // By first address and end.
 auto& loans = *new Loans;
 // These two are by ticket.
-auto& sources = *new std::map<size_t, HostSide>;
+auto& sources = *new std::map<size_t, Source>;
 auto& targets = *new std::map<size_t, Spans>;
 auto& incoming_addresses = *new std::list<Spans>;
+size_t longest_loan = 0;
 bool frees_are_seen = false;
 
 Spans addresses_of(const Loans::value_type& loan) {
@@ -49,7 +50,7 @@ template <class Predicate>
 void verify_sources(Predicate ends) {
   std::erase_if(sources, [&](const auto& entry) {
     if (!ends(entry)) return false;
-    const HostSide& source = entry.second;
+    const Source& source = entry.second;
     end_watches(source.addresses);
     const bool freed = !is_mapped(source.addresses.hull());
     if (freed || hash_of(source.addresses) != source.hash) {
@@ -85,16 +86,12 @@ void before_free(const void* block, size_t bytes) {
 // The driver's own writes would count as touches, so the watch begins once the bytes have arrived.
 void watch_target(Step& step, const Object& object, const Spans& addresses) {
   if (!can_watch(addresses, *object.subject, Kind::kEarlyRead)) return;
-  if (!step.may_wait()) {
-    return report(Kind::kCheckSkipped, *object.subject, step.use(),
-                  "the target of a non-blocking read was not watched, as the program had a user "
-                  "event, a semaphore or a callback open");
-  }
+  if (!step.may_wait()) return note_unwatched(addresses, *object.subject, Kind::kEarlyRead);
   const size_t ticket = step.moment()->ticket;
   targets[ticket] = addresses;
   step.awaits([&step, ticket, subject = object.subject] {
-    // Another thread may have learnt of its end by now, or have given it to another command.
-    if (!targets.contains(ticket) || !is_idle_but_for(step.moment()->past)) return;
+    // Another thread may have learnt of its end by now, or have given the bytes to another command.
+    if (!targets.contains(ticket) || is_anything_in_use()) return;
     note_place_of_watches(step.use().where);
     add_watch(targets[ticket],
               {{Kind::kEarlyRead, subject, step.use(),
@@ -110,8 +107,12 @@ void start_loans() { frees_are_seen = on_free(before_free); }
 bool sees_frees() { return frees_are_seen; }
 
 void lend(Span addresses, const Step& step, const Object& object) {
+  if (!targets.empty() && !lent_among({addresses.begin, addresses.bytes()}).empty())
+    std::erase_if(targets,
+                  [&](const auto& target) { return target.second.hull().overlaps(addresses); });
   const auto [place, is_new] = loans.try_emplace({addresses.begin, addresses.end});
   if (is_new) watch_start(addresses.begin, true);
+  longest_loan = std::max(longest_loan, addresses.bytes());
   Loan& loan = place->second;
   loan.tickets = loan.tickets - state().order.known();
   loan.tickets += Clock(step.moment()->ticket, 1);
@@ -119,10 +120,13 @@ void lend(Span addresses, const Step& step, const Object& object) {
   loan.use = step.shared_use();
 }
 
-Spans lent() {
+Spans lent_among(const Spans& addresses) {
+  const Span hull = addresses.hull();
   Spans all;
-  for (const auto& loan : loans) all += addresses_of(loan);
-  return all;
+  for (auto loan = loans.lower_bound({hull.begin - std::min(hull.begin, longest_loan), 0});
+       loan != loans.end() && loan->first.first < hull.end; ++loan)
+    all += addresses_of(*loan);
+  return addresses & all;
 }
 
 void forget_loans(const Spans& addresses) {
@@ -179,7 +183,7 @@ bool check_host_range(const Object& object, const Spans& addresses, const Use& u
 
 void downloads_to(Step& step, const Object& object, const Spans& addresses) {
   // A watch would take another command's use for the host's.
-  const bool is_shared = lent().overlaps(addresses);
+  const bool is_shared = !lent_among(addresses).empty();
   const bool fits = check_host_range(object, addresses, step.use());
   device_may_write(step, addresses);
   if (step.command().blocks) return;

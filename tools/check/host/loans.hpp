@@ -12,7 +12,7 @@ void start_loans();
 bool sees_frees();
 
 void lend(Span addresses, const Step& step, const Object& object);
-Spans lent();
+Spans lent_among(const Spans& addresses);
 // For memory that is the driver's, which may free it as soon as it is unmapped.
 void forget_loans(const Spans& addresses);
 // Ends the loans of the commands that the program has seen end.

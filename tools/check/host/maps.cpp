@@ -100,15 +100,17 @@ void judge_map(const Step& step, const Object& object, const Map& map) {
 // The driver may itself touch the pointer until the unmap has ended, and may free it then.
 void watch_after_unmap(Step& step, const Object& object, const Spans& addresses) {
   if (object.family->is_imported || !object.family->maps.empty() || !sees_frees() ||
-      lent().overlaps(addresses) || !step.may_wait() ||
+      !lent_among(addresses).empty() ||
       !can_watch(addresses, *object.subject, Kind::kUnmappedAccess))
     return;
+  if (!step.may_wait()) return note_unwatched(addresses, *object.subject, Kind::kUnmappedAccess);
   unmapped.set(addresses.hull().begin);
-  step.awaits([&step, addresses, subject = object.subject] {
+  step.awaits([&step, addresses, subject = object.subject, family = object.family.get()] {
     const bool is_reused = std::ranges::any_of(
         open_maps, [&](const auto& map) { return map->mapping.addresses.overlaps(addresses); });
+    // A driver may pass any transfer through the same pages.
     if (unmapped.address != addresses.hull().begin || is_reused ||
-        !is_idle_but_for(step.moment()->past))
+        !only_others_launches_are_left(step.moment()->past, family))
       return;
     note_place_of_watches(step.use().where);
     add_watch(addresses,
@@ -136,7 +138,9 @@ void close_with_unmap(Step& step, const std::shared_ptr<Object>& object,
   }
   if (family.wrap) {
     host_publishes(step, *object, map->spans);
-    return take_fingerprints(family, map->spans);
+    // Behind a user event, it publishes what the host writes until it sets the event.
+    if (step.moment()->gates.empty()) take_fingerprints(family, map->spans);
+    return;
   }
   if (object->pointer == nullptr) watch_after_unmap(step, *object, addresses);
   forget_loans(addresses);

@@ -74,6 +74,15 @@ std::optional<Mark> mark_for(Span pages) {
   return std::nullopt;
 }
 
+bool shows_touch(const std::vector<Area>& areas, Span pages) {
+  auto area = std::ranges::lower_bound(areas, pages.begin, {},
+                                       [](const Area& one) { return one.pages.begin; });
+  for (; area != areas.end() && area->pages.end <= pages.end; ++area) {
+    if (area->is_touched) return true;
+  }
+  return false;
+}
+
 template <class Predicate>
 void look_for_touches(Predicate concerns) {
   size_t last = 0;
@@ -84,12 +93,8 @@ void look_for_touches(Predicate concerns) {
   const std::vector<Area> areas = kUsesTraps ? std::vector<Area>() : marked_areas(last);
   for (Watch& watch : watches.all) {
     if (!watch.is_started) continue;
-    watch.was_touched |= kUsesTraps
-                             ? !trapped_within(watch.pages).covers(watch.addresses())
-                             : std::ranges::any_of(areas, [&](const Area& area) {
-                                 return area.is_touched && area.pages.begin >= watch.pages.begin &&
-                                        area.pages.end <= watch.pages.end;
-                               });
+    watch.was_touched |= kUsesTraps ? !trapped_within(watch.pages).covers(watch.addresses())
+                                    : shows_touch(areas, watch.pages);
   }
 }
 
@@ -112,7 +117,7 @@ void end_watches_if(Predicate ends, Judge judge) {
     judge(watch);
     if (watch.was_touched && watch.watched.when_touched)
       watch.watched.when_touched(watch.addresses());
-    count_open_checks(-1);
+    if (!watch.watched.is_drivers) count_open_checks(-1);
     return true;
   });
 }
@@ -125,9 +130,12 @@ void report_misuse(const Watch& watch) {
 
 void add_pages(Span pages, const Watched& watched, bool is_sure) {
   if (pages.bytes() > 0 && !mark_for(pages)) pages.end -= page_size();
-  if (pages.bytes() == 0 || watches.all.size() == kMostWatches || !is_mapped(pages)) return;
+  if (pages.bytes() == 0 || !is_mapped(pages)) return;
+  if (watches.all.size() == kMostWatches)
+    return note_gap("host-pages", "there were too many arrays to watch");
   watches.all.push_back({pages, watched, watches.place, *mark_for(pages), is_sure});
-  count_open_checks(1);
+  // Nearly every program ends with one on the driver's memory, which it has no reason to release.
+  if (!watched.is_drivers) count_open_checks(1);
 }
 
 auto meets(const Spans& addresses) {
@@ -140,6 +148,7 @@ void prepare_watches() {
   if (kUsesTraps) start_traps();
   // A leak checker reads all memory as the program ends.
   std::atexit([] {
+    if (Mutex::any_is_held()) return;
     const Lock lock(state().mutex);
     stop_all_watches();
   });
@@ -149,6 +158,14 @@ bool can_watch(const Spans& addresses, const Subject& subject, Kind kind) {
   return !watches.have_stopped && !subject.ignores(kind) &&
          std::ranges::any_of(addresses, [](Span span) { return pages_within(span).bytes() > 0; }) &&
          !is_on_stack(addresses.hull().begin) && (kUsesTraps || system_notes_touches());
+}
+
+void note_unwatched(const Spans& addresses, const Subject& subject, Kind kind) {
+  if (!can_watch(addresses, subject, kind)) return;
+  note_gap(
+      kKinds.at(static_cast<size_t>(kind)).id,
+      "some pages were not watched, as the program was in a callback, or a command waited for a "
+      "user event or a semaphore, or could reach any memory");
 }
 
 void add_watch(const Spans& addresses, const Watched& watched) {
@@ -169,10 +186,8 @@ void start_watches() {
     if (!watch.is_started) fresh += watch.addresses();
   }
   if (fresh.empty()) return;
-  // Linux's notes can be cleared only for the whole process.
-  look_for_touches([](const Watch&) { return true; });
   for (Watch& watch : watches.all) {
-    if (std::exchange(watch.is_started, true)) continue;
+    if (watch.is_started) continue;
     if (kUsesTraps) {
       set_traps(watch.addresses(), watch.watched.hazard);
       continue;
@@ -180,7 +195,11 @@ void start_watches() {
     if (!watch.watched.hazard.bans_writes) watch.hash = hash_of(watch.addresses());
     set_mark(watch.pages, watch.mark);
   }
-  if (!kUsesTraps) clear_touches(/*in_files=*/backing_of(fresh).anonymous != fresh);
+  if (!kUsesTraps && !clear_touches_of(fresh)) {
+    look_for_touches([](const Watch&) { return true; });
+    clear_touches(/*in_files=*/backing_of(fresh).anonymous != fresh);
+  }
+  for (Watch& watch : watches.all) watch.is_started = true;
 }
 
 void note_place_of_watches(const Stack& place) { watches.place = place; }

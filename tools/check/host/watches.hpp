@@ -26,6 +26,8 @@ struct Watched {
 
 // Whether a watch would be of use: they have a whole page, off the stack, and the kind is wanted.
 bool can_watch(const Spans& addresses, const Subject& subject, Kind kind);
+// Notes a gap, if a watch would have been of use.
+void note_unwatched(const Spans& addresses, const Subject& subject, Kind kind);
 // For the whole pages within the addresses, from the next start_watches on.
 void add_watch(const Spans& addresses, const Watched& watched);
 void start_watches();

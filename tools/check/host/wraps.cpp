@@ -42,7 +42,7 @@ void note_overlaps(const Object& object) {
     other.overlaps.emplace_back(object.family, object.subject);
     // Each would take the other's commands for the host's doing.
     stop_watching(other);
-    wrap.is_watched &= other.is_retired && family->open_steps == 0;
+    wrap.is_watched &= other.is_retired && family->open_steps.empty();
     if (other.is_retired) return;
     report(Kind::kSharedHostBytes, *object.subject, {},
            tools::text((other.extent & wrap.extent).bytes(),
@@ -189,10 +189,17 @@ void take_fingerprints(Family& family, const Spans& spans) {
   wrap->fingerprints.take((wrap->addresses(spans - family.mapped()) & wrap->own) - incoming());
 }
 
-void watch_wrap(const std::shared_ptr<Family>& family) {
+void forget_all_fingerprints() {
+  for (const auto& [address, family] : wraps)
+    family->wrap->fingerprints.forget(family->wrap->extent);
+}
+
+void watch_wrap(const std::shared_ptr<Family>& family, bool is_undisturbed) {
   Wrap& wrap = *family->wrap;
   take_fingerprints(*family, wrap.extent.shifted(0 - address_of(wrap.host)));
   if (!wrap.is_watched || wrap.stale.empty()) return;
+  const Spans stale = wrap.stale - wrap.addresses(family->mapped()) - lent_among(wrap.stale);
+  if (!is_undisturbed) return note_unwatched(stale, *wrap.stale_subject, Kind::kStaleRead);
   Watched watched{stale_read_of(wrap)};
   // If the host has written them, it may also read them.
   watched.when_touched = [family](const Spans& addresses) {
@@ -200,7 +207,7 @@ void watch_wrap(const std::shared_ptr<Family>& family) {
   };
   if (!wrap.staled_by.kernel.empty())
     watched.when_suspected = [family](const Stack& after) { family->wrap->suspected_read = after; };
-  add_watch(wrap.stale - wrap.addresses(family->mapped()) - lent(), watched);
+  add_watch(stale, watched);
 }
 
 }  // namespace zcopy::checker

@@ -28,7 +28,8 @@ void device_wrote(const Object& object, const Spans& spans, const Use& use);
 
 // What the host's bytes are now is what they should stay.
 void take_fingerprints(Family& family, const Spans& spans);
-// No command uses it any more, so whatever touches it is the host.
-void watch_wrap(const std::shared_ptr<Family>& family);
+void forget_all_fingerprints();
+// No command names it any more. Unless it `is_undisturbed`, one may touch it all the same.
+void watch_wrap(const std::shared_ptr<Family>& family, bool is_undisturbed);
 
 }  // namespace zcopy::checker

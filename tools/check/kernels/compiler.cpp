@@ -53,14 +53,22 @@ instrument::Target guessed_target(cl_device_id device) {
 
 // Every macro that the driver was found to differ in stays corrected, for later programs.
 auto& devices_mutex = *new std::mutex;
-auto& targets_by_device = *new std::map<cl_device_id, instrument::Target>;
+auto& learnt_targets = *new std::map<std::pair<cl_device_id, std::string>, instrument::Target>;
 auto& own_queues =
     *new std::map<std::pair<cl_context, cl_device_id>, std::weak_ptr<_cl_command_queue>>;
 
-instrument::Target target_of(cl_device_id device) {
+// A driver's macros depend on the version of the language.
+std::pair<cl_device_id, std::string> dialect_of(const instrument::Source& source,
+                                                cl_device_id device) {
+  const std::string& options = source.options.at(0);
+  const size_t start = std::min(options.find("-cl-std="), options.size());
+  return {device, options.substr(start, options.find(' ', start) - start)};
+}
+
+instrument::Target target_of(const instrument::Source& source, cl_device_id device) {
   const instrument::Target guess = guessed_target(device);
   const std::scoped_lock lock(devices_mutex);
-  return targets_by_device.try_emplace(device, guess).first->second;
+  return learnt_targets.try_emplace(dialect_of(source, device), guess).first->second;
 }
 
 // It lasts only while kernels use it, since it keeps the program's context alive.
@@ -117,7 +125,7 @@ void build_from_cache(Instrumented& result, const CachedKernel& cached, cl_conte
 void build_from_source(Instrumented& result, const instrument::Source& source,
                        const std::string& name, cl_context context, cl_device_id device,
                        bool few_registers) {
-  instrument::Target target = target_of(device);
+  instrument::Target target = target_of(source, device);
   std::string log;
   for (int guess = 0; guess < kMostGuesses; ++guess) {
     result.kernel = instrumenter()->instrument(source, target, name);
@@ -131,7 +139,7 @@ void build_from_source(Instrumented& result, const instrument::Source& source,
     if (is_refused) result.program = nullptr;
     if (result.program || !instrumenter()->learn_macros(log, target.macros)) break;
     const std::scoped_lock lock(devices_mutex);
-    targets_by_device[device] = target;
+    learnt_targets[dialect_of(source, device)] = target;
   }
   result.kernel.text = {};
   if (!result.program && result.kernel.refusal.empty())
@@ -155,7 +163,10 @@ Instrumented build_instrumented(const instrument::Source& source, const std::str
         tools::text(kInstrumenterFile.string(), " does not load; install zcopy again");
     return result;
   }
-  const Suspicion crash(name, tools::text("a compiler crashed on its instrumented version; leave it out with --kernel '!(", name, ")'"));
+  const Suspicion crash(
+      name,
+      tools::text("a compiler crashed on its instrumented version; leave it out with --kernel '!(",
+                  name, ")'"));
   build_from_source(result, source, name, context, device, few_registers);
   if (!result.program) return result;
   for (std::string& binary : binaries_of(result.program.get())) {
@@ -173,7 +184,7 @@ void capture_files(instrument::Source& source, cl_device_id device) {
                            return text.find("-include") != std::string::npos;
                          });
   if (is_needed && instrumenter() != nullptr)
-    instrumenter()->capture_files(source, target_of(device));
+    instrumenter()->capture_files(source, target_of(source, device));
 }
 
 std::vector<std::string> binaries_of(cl_program program) {

@@ -106,7 +106,7 @@ class Launcher {
     step.then([launch, record = record_.get()](bool succeeded) {
       if (!succeeded) return;
       if (record == nullptr || !record->has_arrived()) {
-        if (record != nullptr && record->was_used())
+        if (record != nullptr && record->was_launched())
           note_gap(launch->use->kernel, "its record could not be read", 1);
         return assume_accesses(launch->operands, launch->moment, *launch->use);
       }
@@ -138,9 +138,11 @@ class Launcher {
                              cl_event* event) const {
     const auto kernel = instrumented.program ? kernel_.remake(instrumented.program.get()) : nullptr;
     if (!kernel) return CL_INVALID_KERNEL_ARGS;
-    const cl_int code =
+    cl_int code =
         next.clSetKernelArg(kernel.get(), kernel_.arguments.size(), sizeof(cl_mem), &record);
-    return code != CL_SUCCESS ? code : command_.launch(kernel.get(), event);
+    if (code == CL_SUCCESS) code = command_.launch(kernel.get(), event);
+    if (code == CL_SUCCESS) record_->launched(kernel);
+    return code;
   }
 
   // If the instrumented kernel does not run, the program's own does, or gives its own error.
@@ -156,7 +158,6 @@ class Launcher {
           record, event);
     }
     if (code == CL_SUCCESS) return code;
-    record_->discard();
     obstacle_ = "the driver would not launch it once instrumented: " + error_name(code);
     return command_.submit(event);
   }

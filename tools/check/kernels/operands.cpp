@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/handles/errors.hpp"
+#include "check/host/loans.hpp"
 #include "check/host/maps.hpp"
 #include "check/host/wraps.hpp"
 #include "check/order/accesses.hpp"
@@ -136,11 +137,16 @@ void check_operands(Step& step, const Kernel& kernel, std::vector<Operand>& oper
   for (Operand& operand : operands) {
     if (operand.memory) check_operand(step, operand);
   }
-  // These may be any pages of the host's.
-  if (std::ranges::any_of(operands, [](const Operand& operand) {
-        return operand.host != nullptr || (operand.object && operand.object->family->is_imported);
-      }))
-    step.may_touch_anything();
+  for (const Operand& operand : operands) {
+    if (operand.host != nullptr && operand.tensor) {
+      device_may_write(step,
+                       {address_of(operand.host) + operand.tensor->offset, operand.tensor->bytes});
+    } else if (operand.host != nullptr || (operand.object && operand.object->pointer != nullptr &&
+                                           operand.object->family->is_imported)) {
+      // It may be anywhere in the host's memory, or talk to the host through atomics.
+      step.may_touch_anything();
+    }
+  }
 }
 
 void assume_accesses(const std::vector<Operand>& operands,

@@ -41,7 +41,7 @@ cl_mem Record::upload(cl_context context) {
 }
 
 void Record::request() {
-  if (mem_ &&
+  if (launched_ &&
       next.clEnqueueReadBuffer(instrumented_->queue.get(), mem_.get(), CL_FALSE, 0, total_bytes(),
                                words_.data(), 0, nullptr, &read_) != CL_SUCCESS)
     read_ = nullptr;

@@ -32,9 +32,10 @@ class Record : public Evidence {
 
   // Gives the bounds to the device. Null if the driver refuses. Hold no Mutex.
   cl_mem upload(cl_context context);
-  // The launch did not run with it after all.
-  void discard() { mem_ = nullptr; }
-  bool was_used() const { return mem_ != nullptr; }
+  // The launch runs with it, in this kernel. NVIDIA's driver uses freed memory if a kernel is
+  // released while a launch of it is held back, so the record keeps it.
+  void launched(std::shared_ptr<_cl_kernel> kernel) { launched_ = std::move(kernel); }
+  bool was_launched() const { return launched_ != nullptr; }
   void request() override;
   void receive() override;
 
@@ -57,6 +58,7 @@ class Record : public Evidence {
   std::shared_ptr<const Instrumented> instrumented_;
   std::vector<uint64_t> words_;
   std::shared_ptr<_cl_mem> mem_;
+  std::shared_ptr<_cl_kernel> launched_;
   cl_event read_ = nullptr;
   bool has_arrived_ = false;
 };

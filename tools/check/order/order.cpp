@@ -36,7 +36,7 @@ Moment Order::place(const Enqueue& enqueue, Role role) {
   if (role == Role::kBarrier) queue.barred = moment.past;
   moment.gates = moment.past & gates_;
   moment.open_gates = gates_;
-  moment.known = known_;
+  moment.known = presumed_;
   moment.has_rivals = !moment.past.covers(issued_);
   return moment;
 }
@@ -62,13 +62,20 @@ Clock Order::clock_of(cl_command_queue queue) {
   return all = all - known();
 }
 
+void Order::presume_known(const Clock& clock) {
+  const Clock commands = clock - gates_;
+  if (presumed_->covers(commands)) return;
+  // Earlier moments keep the one that they were given.
+  auto more = std::make_shared<Clock>(*presumed_);
+  *more += commands;
+  presumed_ = std::move(more);
+}
+
 void Order::learn(const Clock& clock) {
   ++turn_;
-  if (known().covers(clock - gates_)) return;
-  auto more = std::make_shared<Clock>(known());
-  *more += clock - gates_;
-  known_ = std::move(more);
-  issued_ = issued_ - known();
+  presume_known(clock);
+  known_ += clock - gates_;
+  issued_ = issued_ - known_;
 }
 
 }  // namespace zcopy::checker

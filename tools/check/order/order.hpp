@@ -25,7 +25,7 @@ struct Moment {
   Clock past;   // The command, and those that it follows.
   Clock gates;  // Those among `open_gates` that it waits for.
   Clock open_gates;
-  std::shared_ptr<const Clock> known;  // What the program knew to have ended.
+  std::shared_ptr<const Clock> known;  // What the program may have known to have ended.
   bool has_rivals = false;             // Some earlier command is in neither `past` nor `known`.
   mutable bool has_raced = false;      // One finding is enough for a command.
 };
@@ -49,7 +49,6 @@ class Order {
 
   void open_gate(cl_event event, bool closes_on_release);
   void close_gate(cl_event event);
-  const Clock& open_gates() const { return gates_; }
 
   // An event from elsewhere may follow anything.
   Clock clock_of(cl_event event);
@@ -59,11 +58,16 @@ class Order {
 
   // The program has learnt that these commands have ended, or at least may have learnt it.
   void learn(const Clock& clock);
-  const Clock& known() const { return *known_; }
+  const Clock& known() const { return known_; }
   // Counts the times that the program has learnt something.
   uint64_t turn() const { return turn_; }
-  // Whether every command will end if the host does nothing more.
-  bool ends_by_itself() const { return gates_.empty() && !has_unseen_waits; }
+  // A callback will tell the program of their end, at a moment that depends on luck. For races, it
+  // is taken to know already.
+  void presume_known(const Clock& clock);
+  // Whether the commands will end if the host does nothing more.
+  bool ends_by_itself(const Clock& clock) const {
+    return !clock.overlaps(gates_) && !has_unseen_waits;
+  }
 
   std::map<cl_event, Event> events;  // Those that the program holds.
   bool has_unseen_waits = false;     // Such as for semaphores.
@@ -82,8 +86,9 @@ class Order {
   size_t lanes_ = 0;
   size_t next_gate_ = 0;
   Clock issued_;
-  std::shared_ptr<const Clock> known_ = std::make_shared<Clock>();
+  Clock known_;
   Clock gates_;
+  std::shared_ptr<const Clock> presumed_ = std::make_shared<Clock>();
   uint64_t turn_ = 0;
 };
 

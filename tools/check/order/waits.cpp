@@ -27,19 +27,27 @@ void learn_and_settle(const Clock& clock) {
   settle();
 }
 
+// In a callback, it may be the callback's own event, which the program need not hold any more.
+void learn_of_event(cl_event event) {
+  std::unique_lock lock(state().mutex);
+  if (in_callback && !state().order.events.contains(event)) return;
+  lock.unlock();
+  learn_and_settle(clock_of_events(1, &event));
+}
+
 cl_int finish_queue(cl_command_queue queue) {
   std::unique_lock lock(state().mutex);
   const Clock clock = state().order.clock_of(queue);
   lock.unlock();
   const cl_int code = next.clFinish(queue);
-  learn_and_settle(clock);
+  if (has_waited(code)) learn_and_settle(clock);
   return code;
 }
 
 cl_int wait_for_events(cl_uint count, const cl_event* events) {
   const Clock clock = clock_of_events(count, events);
   const cl_int code = next.clWaitForEvents(count, events);
-  learn_and_settle(clock);
+  if (has_waited(code)) learn_and_settle(clock);
   return code;
 }
 
@@ -55,7 +63,7 @@ cl_int event_info(cl_event event, cl_event_info name, size_t capacity, void* out
   if (code != CL_SUCCESS || name != CL_EVENT_COMMAND_EXECUTION_STATUS || out == nullptr)
     return code;
   // Polling is no synchronisation point, but it does tell the program that a source is free.
-  if (*static_cast<cl_int*>(out) <= CL_COMPLETE) learn_and_settle(clock_of_events(1, &event));
+  if (*static_cast<cl_int*>(out) <= CL_COMPLETE) learn_of_event(event);
   return code;
 }
 
@@ -63,7 +71,7 @@ cl_int event_info(cl_event event, cl_event_info name, size_t capacity, void* out
 cl_int profiling_info(cl_event event, cl_profiling_info name, size_t capacity, void* out,
                       size_t* out_bytes) {
   const cl_int code = next.clGetEventProfilingInfo(event, name, capacity, out, out_bytes);
-  if (code == CL_SUCCESS) learn_and_settle(clock_of_events(1, &event));
+  if (code == CL_SUCCESS) learn_of_event(event);
   return code;
 }
 
@@ -84,13 +92,14 @@ cl_int release_queue(cl_command_queue queue) {
   std::unique_lock lock(state().mutex);
   const Clock clock = state().order.clock_of(queue);
   state().order.close_queue(queue);
-  const bool waits = !clock.empty() && !in_callback && state().order.ends_by_itself();
+  const bool waits = !clock.empty() && may_wait_for(clock);
   lock.unlock();
-  if (waits) {
-    await_turn(queue, 0, nullptr, kPatience);
-    lock.lock();
+  cl_event marker = nullptr;
+  if (waits && next.clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker) == CL_SUCCESS) {
+    wait_patiently(queue, marker);
+    next.clReleaseEvent(marker);
+    const Lock again(state().mutex);
     checker_learns(clock);
-    lock.unlock();
   }
   settle();
   return next.clReleaseCommandQueue(queue);
@@ -117,7 +126,9 @@ struct Callback {
       program_learns(callback->ended());
     }
     const bool was_in_callback = std::exchange(in_callback, true);
+    ++running_callbacks;
     callback->function(arguments..., callback->data);
+    --running_callbacks;
     in_callback = was_in_callback;
   }
 };
@@ -137,9 +148,13 @@ cl_int wrap_callback(Wrapped wrapped, Register register_callback) {
 
 cl_int set_event_callback(cl_event event, cl_int status, void (*function)(cl_event, cl_int, void*),
                           void* data) {
+  const Clock clock = clock_of_events(1, &event);
+  {
+    const Lock lock(state().mutex);
+    state().order.presume_known(clock);
+  }
   return wrap_callback(
-      Callback<cl_event, cl_int>{function, data,
-                                 [clock = clock_of_events(1, &event)] { return clock; }},
+      Callback<cl_event, cl_int>{function, data, [clock] { return clock; }},
       [&](auto run, void* self) { return next.clSetEventCallback(event, status, run, self); });
 }
 

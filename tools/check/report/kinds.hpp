@@ -41,7 +41,7 @@ enum class Kind {
   kNeedlessDownload,
   kNeedlessUpload,
   kFailedCall,
-  kCheckSkipped,
+  kCheckSkipped,  // Nothing reports it. Files of suppressions may name it.
 };
 
 constexpr unsigned bit_of(Kind kind) { return 1U << static_cast<unsigned>(kind); }
