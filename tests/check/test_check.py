@@ -70,7 +70,9 @@ def test_no_trap_is_left_for_a_leak_checker(check, tmp_path):
     (tmp_path / "kept.c").write_text(KEEPS_SVM)
     build = ["cc", "-fsanitize=leak", "-DCL_TARGET_OPENCL_VERSION=300", "kept.c", "-lOpenCL"]
     subprocess.run(build, cwd=tmp_path, check=True)
-    result, report = check("./a.out", status=4, options=["--traps"], env={"LSAN_OPTIONS": "exitcode=0:use_tls=0"})
+    result, report = check(
+        "./a.out", status=4, options=["--traps"], env={"LSAN_OPTIONS": "exitcode=0:use_tls=0"}
+    )
     assert report["objects"] == 1
     assert "fatal error" not in result.stderr
 

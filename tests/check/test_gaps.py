@@ -86,6 +86,12 @@ def test_kernel_that_cannot_be_instrumented_spares_the_others(check, source, tmp
     assert not invocation["executionSuccessful"]
 
 
+def test_kernel_that_pocl_might_miscompile_runs_as_it_is(check, source):
+    text = "kernel void k(global int* y) { if (y[1]) { barrier(1); if (y[2]) return; } *y = 1; }"
+    report = check(source / "build/python/bin/python", "-c", PROGRAM, text, status=GAPS)[1]
+    assert "a jump out of a block that has a barrier" in report["gaps"][0]["reason"]
+
+
 def test_launch_that_was_never_judged_is_a_gap(check, cases):
     assert check(cases, "exit_without_destructors", "fixed")[1]["checked_launches"] == 2
     report = check(cases, "exit_without_destructors", "faulty", status=GAPS)[1]
@@ -94,7 +100,10 @@ def test_launch_that_was_never_judged_is_a_gap(check, cases):
 
 @pytest.mark.parametrize(
     ("case", "name"),
-    [("callback_that_waits_for_host", "blocked-callback"), ("read_behind_user_event", "early-read")],
+    [
+        ("callback_that_waits_for_host", "blocked-callback"),
+        ("read_behind_user_event", "early-read"),
+    ],
 )
 def test_read_that_cannot_be_waited_for_is_a_gap(check, cases, case, name):
     result, report = check(cases, case, "fixed", status=GAPS)

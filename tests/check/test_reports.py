@@ -64,7 +64,9 @@ def test_bad_paths_are_refused_before_the_program_runs(zcopy, tmp_path):
 
 def test_sarif_points_at_the_line(check, cases, stale_line, tmp_path):
     (tmp_path / "known.txt").write_text("race *")
-    script = '"$0" stale_read faulty; "$0" race_of_two_queues faulty; "$0" one_leak_of_each_kind faulty'
+    script = (
+        '"$0" stale_read faulty; "$0" race_of_two_queues faulty; "$0" one_leak_of_each_kind faulty'
+    )
     options = ["--traps", "--sarif", "report.sarif", "--suppress", "known.txt"]
     check("sh", "-c", script, cases, status=3, options=options)
     (run,) = json.loads((tmp_path / "report.sarif").read_text())["runs"]

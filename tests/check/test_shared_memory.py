@@ -18,9 +18,7 @@ def shared(request, tmp_path):
         yield path
 
 
-@pytest.mark.parametrize(
-    "use", ["launch", "output", "rebound"]
-)
+@pytest.mark.parametrize("use", ["launch", "output", "rebound"])
 def test_shared_mapping_holds_only_the_programs_bytes(check, build, shared, use):
     check(build / "bin/shared_file", shared, use)
     assert set(np.fromfile(shared, np.int32)) <= {OLD, RESULT}

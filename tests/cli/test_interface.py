@@ -37,13 +37,18 @@ def current(build, slow_clock, tmp_path_factory):
     lines = set()
     commands = re.findall(r"^  (\w+)  ", run("--help").stdout.partition("Subcommands:")[2], re.M)
     for command in [[], *([name] for name in commands)]:
-        for flags in re.findall(r"^  (-\S+)", run(*command, "--help").stdout, re.M):
+        for flags in re.findall(r"^  (-[^\s{]+)", run(*command, "--help").stdout, re.M):
             lines |= {" ".join(["zcopy", *command, flag]) for flag in flags.split(",")}
 
     cases = build / "bin/check_cases"
     lines |= {*keys(json.loads(run("probe", "--json").stdout), "probe")}
     lines |= {*keys(json.loads(run("bench", "--json", "--size=4", "--seconds=0").stdout), "bench")}
-    for case in ("map_once", "stale_read"):
+    for case in (
+        "stale_read",
+        "stale_read_within_a_page",
+        "write_past_end",
+        "exit_without_destructors",
+    ):
         report = run("check", "--json", "--", cases, case, "faulty").stderr
         lines |= {*keys(json.loads(report[report.index("{") :]), "check")}
     report = run("advise", "--json", "--", build / "bin/advise_cases", "same_weights", "before")
@@ -60,6 +65,7 @@ def current(build, slow_clock, tmp_path_factory):
         "a failure": ["probe", "--device", "no such device"],
         "a bad command line": ["no-such-command"],
         "a finding": ["check", "--", cases, "map_once", "faulty"],
+        "a gap": ["check", "--", cases, "exit_without_destructors", "faulty"],
         "nothing checked": ["check", "--", "true"],
         "a program that fails with 7": ["check", "--", "sh", "-c", "exit 7"],
         "a program that is missing": ["check", "--", "/no/such/program"],

@@ -23,13 +23,15 @@ bool reaches_barrier(const clang::Stmt* statement, std::set<const clang::Functio
   return found;
 }
 
-bool may_jump_out(const clang::Stmt* statement, bool is_loop) {
-  bool jumps = false;
-  walk(statement, [&](const clang::Stmt* part) {
-    jumps |= clang::isa<clang::ReturnStmt, clang::GotoStmt>(part) ||
-             (!is_loop && clang::isa<clang::BreakStmt, clang::ContinueStmt>(part));
-  });
-  return jumps;
+// A break or a continue stays within the loop or the switch that holds it.
+bool may_jump_out(const clang::Stmt* statement, bool is_in_loop) {
+  if (statement == nullptr) return false;
+  if (clang::isa<clang::ReturnStmt>(statement)) return true;
+  if (clang::isa<clang::BreakStmt, clang::ContinueStmt>(statement)) return !is_in_loop;
+  is_in_loop |=
+      clang::isa<clang::ForStmt, clang::WhileStmt, clang::DoStmt, clang::SwitchStmt>(statement);
+  return llvm::any_of(statement->children(),
+                      [&](const clang::Stmt* child) { return may_jump_out(child, is_in_loop); });
 }
 
 }  // namespace
@@ -39,19 +41,24 @@ bool has_barrier(const clang::Stmt* statement) {
   return reaches_barrier(statement, seen);
 }
 
-void mark_joins(const clang::Stmt* body, std::string_view text, Edits& edits) {
+bool mark_joins(const clang::Stmt* body, std::string_view text, Edits& edits) {
+  bool all_join = true;
   walk(body, [&](const clang::Stmt* statement) {
+    all_join &= !clang::isa<clang::GotoStmt>(statement) || !has_barrier(body);
     if (!clang::isa<clang::CompoundStmt>(statement)) return;
     for (const clang::Stmt* child : statement->children()) {
-      const bool is_loop = clang::isa<clang::ForStmt, clang::WhileStmt>(child);
-      if (!(is_loop || clang::isa<clang::IfStmt>(child)) || !has_barrier(child) ||
-          may_jump_out(child, is_loop))
+      if (!clang::isa<clang::IfStmt, clang::ForStmt, clang::WhileStmt>(child) ||
+          !has_barrier(child))
         continue;
-      // Otherwise it ends before its semicolon.
-      if (text[edits.offsets_of(child->getSourceRange()).second - 1] == '}')
+      if (may_jump_out(child, /*is_in_loop=*/false)) {
+        all_join = false;
+      } else if (text[edits.offsets_of(child->getSourceRange()).second - 1] == '}') {
+        // With no braces, it ends before its semicolon.
         edits.after(child->getSourceRange(), " ZCOPY_REJOIN;");
+      }
     }
   });
+  return all_join;
 }
 
 }  // namespace zcopy::instrument

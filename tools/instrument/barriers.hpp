@@ -12,7 +12,8 @@ namespace zcopy::instrument {
 bool has_barrier(const clang::Stmt* statement);
 
 // Puts ZCOPY_REJOIN after each branch and loop in the body that has a barrier. All work-items of a
-// group enter one of those together, so they also leave it together, unless some jump out.
-void mark_joins(const clang::Stmt* body, std::string_view text, Edits& edits);
+// group enter one of those together, so they also leave it together, unless some jump out. Returns
+// false if there is one that they may jump out of.
+bool mark_joins(const clang::Stmt* body, std::string_view text, Edits& edits);
 
 }  // namespace zcopy::instrument

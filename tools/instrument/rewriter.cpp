@@ -66,7 +66,7 @@ class Rewriter {
 
     std::set<Function> stateful;
     for (const Function function : functions) {
-      mark_joins(function->getBody(), flat_.text, edits_);
+      paths_join_ &= mark_joins(function->getBody(), flat_.text, edits_);
       if (function == kernel_) redirect_returns();
       const bool needs_state = accesses_.rewrite(function, stateful);
       if (function == kernel_) continue;
@@ -280,6 +280,7 @@ class Rewriter {
     define("ZCOPY_REGIONS", result_.regions.size() + 1);
     define("ZCOPY_BOUNDS", bounds_count(result_));
     define("ZCOPY_HAS_BARRIER", has_barrier(kernel_->getBody()));
+    define("ZCOPY_PATHS_JOIN", paths_join_);
     define("ZCOPY_SEARCHES", accesses_.searches());
     define("ZCOPY_MAY_ESCAPE", result_.may_escape);
     define("ZCOPY_USES_CONSTANT", accesses_.sink_bytes(Space::kConstant) > 0);
@@ -291,6 +292,7 @@ class Rewriter {
   const Flat& flat_;
   Function kernel_;
   Kernel result_;
+  bool paths_join_ = true;
   Origins origins_;
   Edits edits_;
   Accesses accesses_;

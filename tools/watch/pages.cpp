@@ -14,7 +14,11 @@ namespace {
 // Linux writes these files as they are read, so stopping early saves the rest.
 template <class Take>
 void read_lines(const char* path, Take goes_on) {
+  // With a larger one, Linux would already count the pages of the area after the last that is
+  // wanted.
+  std::array<char, 384> buffer{};
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path, "re"), std::fclose);
+  if (file) std::setvbuf(file.get(), buffer.data(), _IOFBF, buffer.size());
   std::array<char, 4352> line{};
   while (file && std::fgets(line.data(), line.size(), file.get()) != nullptr &&
          goes_on(line.data())) {
@@ -52,7 +56,7 @@ bool set_mark(Span addresses, Mark mark) {
          0;
 }
 
-std::vector<Area> marked_areas(size_t before) {
+std::vector<Area> marked_areas(size_t end) {
   std::vector<Area> areas;
   Area area{};
   read_lines("/proc/self/smaps", [&](const char* text) {
@@ -67,11 +71,15 @@ std::vector<Area> marked_areas(size_t before) {
       area.is_resident = is_nonzero();
     } else if (line.starts_with("Referenced:")) {
       area.is_touched = is_nonzero();
+      if (area.pages.end == end) {
+        areas.push_back(area);
+        return false;
+      }
     } else if (line.starts_with("VmFlags:")) {
       area.is_shared = line.find(" ms") != line.npos;
       if (line.find(" rr") != line.npos || line.find(" sr") != line.npos) areas.push_back(area);
     }
-    return area.pages.begin < before;
+    return area.pages.begin < end;
   });
   return areas;
 }

@@ -21,8 +21,9 @@ struct Area {
   bool is_shared;
 };
 
-// The marked areas that start before the address.
-std::vector<Area> marked_areas(size_t before = SIZE_MAX);
+// Its time grows with the memory that it passes, so it stops at `end`, which a marked area must end
+// at. That last area's `is_shared` is not known.
+std::vector<Area> marked_areas(size_t end = SIZE_MAX);
 // For marked pages. It is quick, and returns false if Linux passed over some, as it does those that
 // another process shares.
 bool clear_touches_of(const Spans& pages);
