@@ -9,7 +9,8 @@ std::optional<Builtin> builtin_named(const std::string& name) {
   static const std::regex kVectors(R"(v(load|store)(a?)(_half)?(\d*)(_rt[enpz])?)");
   static const std::regex kBlocks(R"(intel_sub_group_block_(read|write)\w*)");
   static const std::regex kStores(
-      "fract|modf|sincos|frexp|remquo|lgamma_r|atom(ic)?_(xchg|init|store|exchange|flag_clear)\\w*");
+      "fract|modf|sincos|frexp|remquo|lgamma_r|atom(ic)?_(xchg|init|store|exchange|flag_clear)"
+      "\\w*");
   static const std::regex kHarmlessOnes(
       "printf|prefetch|wait_group_events|to_(global|local|private)|get_fence|__builtin_prefetch");
 

@@ -50,9 +50,17 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const Invocation& invoc
 
 void run_frontend(const Invocation& invocation, clang::FrontendAction& action,
                   std::vector<Diagnostic>& errors) {
-  std::vector<const char*> words{"-x", "cl", kMainFile, "-nobuiltininc", "-nostdsysteminc",
-                                 "-Wno-everything", "-ferror-limit", "0", "-fno-caret-diagnostics",
-                                 "-fno-spell-checking", "-working-directory",
+  std::vector<const char*> words{"-x",
+                                 "cl",
+                                 kMainFile,
+                                 "-nobuiltininc",
+                                 "-nostdsysteminc",
+                                 "-Wno-everything",
+                                 "-ferror-limit",
+                                 "0",
+                                 "-fno-caret-diagnostics",
+                                 "-fno-spell-checking",
+                                 "-working-directory",
                                  invocation.folder.c_str()};
   for (const std::string& argument : invocation.arguments) words.push_back(argument.c_str());
   ErrorList list(errors);

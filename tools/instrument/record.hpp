@@ -75,7 +75,8 @@ struct Stray {
 // OpenCL C has no empty arrays.
 inline size_t bounds_count(const Kernel& kernel) {
   const auto is_parameter = [](const Region& region) { return region.parameter >= 0; };
-  return std::max<size_t>(1, std::count_if(kernel.regions.begin(), kernel.regions.end(), is_parameter));
+  return std::max<size_t>(
+      1, std::count_if(kernel.regions.begin(), kernel.regions.end(), is_parameter));
 }
 
 static_assert(sizeof(Header) == 128 && sizeof(Stripe) == 128 && sizeof(Bounds) == 1152);

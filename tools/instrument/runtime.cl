@@ -251,13 +251,15 @@ ZCOPY_FUNCTION void zcopy_close(ZCOPY_STATE, int index) {
 }
 
 #if ZCOPY_AVOIDS_BRANCHES
+ZCOPY_FUNCTION void zcopy_flush_stray(ZCOPY_STATE, zcopy_late_stray stray) {
+  if (stray.site != 0) zcopy_stray(zcopy, stray.index, stray.offset, stray.site);
+}
+
 // On PoCL, every kernel ends with a barrier anyway.
 ZCOPY_FUNCTION void zcopy_before_closing(ZCOPY_STATE) {
   barrier(CLK_LOCAL_MEM_FENCE);
-  for (int writes = 0; writes < 2; ++writes) {
-    const zcopy_late_stray stray = zcopy->strays[writes];
-    if (stray.site != 0) zcopy_stray(zcopy, stray.index, stray.offset, stray.site);
-  }
+  zcopy_flush_stray(zcopy, zcopy->strays[0]);
+  zcopy_flush_stray(zcopy, zcopy->strays[1]);
 }
 #else
 #define zcopy_before_closing(state)

@@ -137,7 +137,7 @@ class Verdict {
     const auto offset = static_cast<uint64_t>(stray.offset());
     const std::string place =
         bytes == 0 && !is_tensor ? "through a pointer to no object"
-        : stray.offset() < 0       ? text(0 - offset, " bytes before ", whose, " start")
+        : stray.offset() < 0     ? text(0 - offset, " bytes before ", whose, " start")
         : offset + site.bytes > bytes
             ? text("as far as ", offset + site.bytes - bytes, " bytes past ", whose, " end")
             : text("past ", whose, " end");
