@@ -13,7 +13,11 @@ OCLGRIND = ["oclgrind", "--check-api", "--data-races", "--uninitialized"]
 
 def run(command: list[str]) -> tuple[str, float]:
     start = time.perf_counter()
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    # Some of the programs write files.
+    with tempfile.TemporaryDirectory() as folder:
+        result = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
+        )
     return result.stderr, time.perf_counter() - start
 
 
@@ -32,7 +36,7 @@ def oclgrind_finds(program: list[str]) -> tuple[set[str], float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the build's bin folder")
-    folder = parser.parse_args().folder
+    folder = parser.parse_args().folder.resolve()
     cases = str(folder / "check_cases")
     for name in subprocess.check_output([cases], text=True).split():
         program = [cases, name, "faulty"]

@@ -40,7 +40,7 @@ State& state() {
 std::shared_ptr<Object> object_of(Memory& memory, const Stack& created) {
   if (memory.kept.has_value()) return std::any_cast<std::shared_ptr<Object>>(memory.kept);
   const auto parent = memory.parent ? object_of(*memory.parent) : nullptr;
-  const auto object = std::make_shared<Object>(Object{
+  auto object = std::make_shared<Object>(Object{
       .subject = std::shared_ptr<Subject>(new Subject{memory.type, memory.bytes, memory.flags,
                                                       created, parent ? parent->subject : nullptr}),
       .family = parent ? parent->family : std::make_shared<Family>(),

@@ -23,6 +23,12 @@ bool reaches_barrier(const clang::Stmt* statement, std::set<const clang::Functio
   return found;
 }
 
+// Also through the functions that it calls.
+bool has_barrier(const clang::Stmt* statement) {
+  std::set<const clang::FunctionDecl*> seen;
+  return reaches_barrier(statement, seen);
+}
+
 // A break or a continue stays within the loop or the switch that holds it.
 bool may_jump_out(const clang::Stmt* statement, bool is_in_loop) {
   if (statement == nullptr) return false;
@@ -36,9 +42,18 @@ bool may_jump_out(const clang::Stmt* statement, bool is_in_loop) {
 
 }  // namespace
 
-bool has_barrier(const clang::Stmt* statement) {
-  std::set<const clang::FunctionDecl*> seen;
-  return reaches_barrier(statement, seen);
+bool has_conditional_barrier(const clang::Stmt* body) {
+  bool may_have_left = false;
+  for (const clang::Stmt* statement : body->children()) {
+    const auto* call = clang::dyn_cast<clang::CallExpr>(statement);
+    const bool is_plain = call != nullptr && call->getDirectCallee() != nullptr &&
+                          !call->getDirectCallee()->hasBody();
+    if (has_barrier(statement) && (may_have_left || !is_plain)) return true;
+    walk(statement, [&](const clang::Stmt* part) {
+      may_have_left |= clang::isa<clang::ReturnStmt, clang::GotoStmt, clang::LabelStmt>(part);
+    });
+  }
+  return false;
 }
 
 bool mark_joins(const clang::Stmt* body, std::string_view text, Edits& edits) {

@@ -8,8 +8,8 @@
 
 namespace zcopy::instrument {
 
-// Also through the functions that it calls.
-bool has_barrier(const clang::Stmt* statement);
+// Whether the kernel has a barrier that some path through it does not reach exactly once.
+bool has_conditional_barrier(const clang::Stmt* body);
 
 // Puts ZCOPY_REJOIN after each branch and loop in the body that has a barrier. All work-items of a
 // group enter one of those together, so they also leave it together, unless some jump out. Returns

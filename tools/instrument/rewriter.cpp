@@ -279,7 +279,7 @@ class Rewriter {
     define("ZCOPY_SITES", result_.sites.size());
     define("ZCOPY_REGIONS", result_.regions.size() + 1);
     define("ZCOPY_BOUNDS", bounds_count(result_));
-    define("ZCOPY_HAS_BARRIER", has_barrier(kernel_->getBody()));
+    define("ZCOPY_HAS_CONDITIONAL_BARRIER", has_conditional_barrier(kernel_->getBody()));
     define("ZCOPY_PATHS_JOIN", paths_join_);
     define("ZCOPY_SEARCHES", accesses_.searches());
     define("ZCOPY_MAY_ESCAPE", result_.may_escape);

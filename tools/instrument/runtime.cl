@@ -13,7 +13,7 @@
 
 // See barriers.hpp. For the same reason the checks then only select, and a work-item keeps its last
 // stray read and write until its end.
-#if defined(POCL_DEVICE_ADDRESS_BITS) && ZCOPY_HAS_BARRIER
+#if defined(POCL_DEVICE_ADDRESS_BITS) && ZCOPY_HAS_CONDITIONAL_BARRIER
 #if !ZCOPY_PATHS_JOIN
 #error PoCL may miscompile a jump out of a block that has a barrier
 #endif

@@ -79,7 +79,7 @@ std::shared_ptr<_cl_command_queue> queue_for(cl_context context, cl_device_id de
   if (auto queue = known.lock()) return queue;
   cl_command_queue made = next.clCreateCommandQueue(context, device, 0, nullptr);
   if (made == nullptr) return nullptr;
-  const std::shared_ptr<_cl_command_queue> queue(made, next.clReleaseCommandQueue);
+  std::shared_ptr<_cl_command_queue> queue(made, next.clReleaseCommandQueue);
   known = queue;
   return queue;
 }

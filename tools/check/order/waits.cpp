@@ -148,7 +148,7 @@ cl_int wrap_callback(Wrapped wrapped, Register register_callback) {
 
 cl_int set_event_callback(cl_event event, cl_int status, void (*function)(cl_event, cl_int, void*),
                           void* data) {
-  const Clock clock = clock_of_events(1, &event);
+  Clock clock = clock_of_events(1, &event);
   {
     const Lock lock(state().mutex);
     state().order.presume_known(clock);
