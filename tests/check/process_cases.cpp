@@ -9,7 +9,7 @@
 #include <csetjmp>
 #include <csignal>
 #include <iostream>
-#include <mutex>
+#include <semaphore>
 
 #include "cases.hpp"
 
@@ -97,21 +97,23 @@ class ProcessCases : CaseSetup {
     return fetch(out) == 1;
   }
 
-  // PoCL runs the callback before the read, and the callback cannot end until the read is enqueued.
+  // The callback occupies PoCL's only thread, if it is given one, until the read is enqueued.
   bool callback_that_waits_for_host() {
-    static std::mutex mutex;
+    static std::binary_semaphore entered{0}, may_leave{0};
     const cl::Buffer buffer = filled(0);
     cl::UserEvent start(context_);
     const std::vector<cl::Event> after{start};
     cl::Event launched;
     queue_.enqueueNDRangeKernel(bound("add", buffer, buffer), cl::NullRange, kCount, cl::NullRange,
                                 &after, &launched);
-    std::unique_lock lock(mutex);
-    launched.setCallback(CL_COMPLETE,
-                         [](cl_event, cl_int, void*) { const std::scoped_lock wait(mutex); });
+    launched.setCallback(CL_COMPLETE, [](cl_event, cl_int, void*) {
+      entered.release();
+      may_leave.acquire();
+    });
     start.setStatus(CL_COMPLETE);
+    entered.acquire();
     queue_.enqueueReadBuffer(buffer, CL_FALSE, 0, kBytes, y_.data());
-    lock.unlock();
+    may_leave.release();
     queue_.finish();
     return y_[9] == 1;
   }

@@ -106,7 +106,7 @@ def test_launch_that_was_never_judged_is_a_gap(check, cases):
     ],
 )
 def test_read_that_cannot_be_waited_for_is_a_gap(check, cases, case, name):
-    result, report = check(cases, case, "fixed", status=GAPS)
+    result, report = check(cases, case, "fixed", status=GAPS, env={"POCL_MAX_PTHREAD_COUNT": "1"})
     assert (result.stdout, [gap["name"] for gap in report["gaps"]]) == ("right\n", [name])
 
 

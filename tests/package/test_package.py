@@ -21,7 +21,7 @@ def test_installed_package(prefix, source, tmp_path):
         compile_with_pkg_config(prefix, source / "samples/minimal.c", tmp_path / "pc")
     )
     assert "in place" in call(prefix / "bin/zcopy", "probe")
-    assert "mirrored" in call(prefix / "bin/zcopy", "check", "--", tmp_path / "from_cpp")
+    assert "in place" in call(prefix / "bin/zcopy", "check", "--", tmp_path / "from_cpp")
     assert not list(prefix.rglob("*test_layer*"))
 
 

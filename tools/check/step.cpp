@@ -113,16 +113,17 @@ void watch_idle_memory() {
 std::vector<Phase> phases_of(const Judgements& asked) {
   std::vector<Phase> phases;
   for (const auto& step : asked) {
-    const cl_int status = step->was_refused ? CL_INVALID_OPERATION
-                                            : info<cl_int>(next.clGetEventInfo, step->event,
-                                                           CL_EVENT_COMMAND_EXECUTION_STATUS);
+    const cl_int status = step->was_refused ? CL_INVALID_OPERATION : status_of(step->event);
     phases.push_back(status > CL_COMPLETE    ? Phase::kRunning
                      : status == CL_COMPLETE ? Phase::kSucceeded
                                              : Phase::kFailed);
     if (status == CL_COMPLETE && step->evidence) step->evidence->request();
   }
-  for (size_t i = 0; const auto& step : asked) {
-    if (phases[i++] == Phase::kSucceeded && step->evidence) step->evidence->receive();
+  bool is_held_up = false;
+  for (size_t i = 0; i < asked.size(); ++i) {
+    if (phases[i] != Phase::kSucceeded || !asked[i]->evidence) continue;
+    is_held_up = is_held_up || !asked[i]->evidence->receive();
+    if (is_held_up) phases[i] = Phase::kRunning;
   }
   return phases;
 }
@@ -207,18 +208,22 @@ bool may_wait_for(const Clock& clock) {
   return !in_callback && steps.touching_anything == 0 && state().order.ends_by_itself(clock);
 }
 
-bool wait_patiently(cl_command_queue queue, cl_event event) {
+bool wait_unless_held_up(cl_command_queue queue, cl_event event) {
   constexpr double kSecondsForCallback = 0.25;
   for (bool was_in_callback = false; !await(queue, event, kSecondsForCallback);) {
-    if (info<cl_int>(next.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) < CL_COMPLETE)
+    if (status_of(event) <= CL_COMPLETE) break;
+    // A callback keeps one of the driver's threads, and may be waiting for this very thread.
+    if (std::exchange(was_in_callback, running_callbacks > 0) && running_callbacks > 0)
       return false;
-    // Drivers hold commands back while a callback runs, and it may be waiting for this very thread.
-    if (!std::exchange(was_in_callback, running_callbacks > 0) || running_callbacks == 0) continue;
-    note_gap("blocked-callback",
-             "a callback held a command up, so the checks that wait for it were left out");
-    return false;
   }
   return true;
+}
+
+bool wait_patiently(cl_command_queue queue, cl_event event) {
+  if (wait_unless_held_up(queue, event)) return status_of(event) == CL_COMPLETE;
+  note_gap("blocked-callback",
+           "a callback held a command up, so the checks that wait for it were left out");
+  return false;
 }
 
 void program_learns(const Clock& clock) {

@@ -21,7 +21,8 @@ class Evidence {
  public:
   virtual ~Evidence() = default;
   virtual void request() = 0;
-  virtual void receive() = 0;
+  // Returns false if it has to be asked again later.
+  virtual bool receive() = 0;
 };
 
 // What is left of a step once it is submitted.
@@ -59,7 +60,10 @@ class Step {
   std::function<void()> arrived_;
 };
 
-// Waits for an event of the program's queue. Returns whether its command succeeded. Hold no Mutex.
+// Waits until the command has ended, and returns false if a callback holds it up. Hold no Mutex.
+bool wait_unless_held_up(cl_command_queue queue, cl_event event);
+// The same for one of the program's, with a gap in that case. Returns whether its command
+// succeeded. Hold no Mutex.
 bool wait_patiently(cl_command_queue queue, cl_event event);
 
 // Whether a blocking call that returned this has waited.

@@ -75,6 +75,10 @@ std::vector<Value> list_info(Query query, Keys... keys) {
   return values;
 }
 
+inline cl_int status_of(cl_event event) {
+  return info<cl_int>(next.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+}
+
 // Empty if the context is not valid.
 std::vector<cl_device_id> devices_of(cl_context context);
 

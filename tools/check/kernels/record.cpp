@@ -41,16 +41,19 @@ cl_mem Record::upload(cl_context context) {
 }
 
 void Record::request() {
-  if (launched_ &&
+  if (launched_ && read_ == nullptr && !has_arrived_ &&
       next.clEnqueueReadBuffer(instrumented_->queue.get(), mem_.get(), CL_FALSE, 0, total_bytes(),
                                words_.data(), 0, nullptr, &read_) != CL_SUCCESS)
     read_ = nullptr;
 }
 
-void Record::receive() {
-  if (read_ == nullptr) return;
+bool Record::receive() {
+  if (read_ == nullptr) return true;
+  if (!wait_unless_held_up(instrumented_->queue.get(), read_)) return false;
+  // Polling is no synchronisation point, and this call now returns at once.
   has_arrived_ = next.clWaitForEvents(1, &read_) == CL_SUCCESS;
   next.clReleaseEvent(std::exchange(read_, nullptr));
+  return true;
 }
 
 Reach Record::reach(size_t region, bool written) {

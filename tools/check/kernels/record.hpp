@@ -37,7 +37,7 @@ class Record : public Evidence {
   void launched(std::shared_ptr<_cl_kernel> kernel) { launched_ = std::move(kernel); }
   bool was_launched() const { return launched_ != nullptr; }
   void request() override;
-  void receive() override;
+  bool receive() override;
 
   // The launch ran instrumented, and these hold what it wrote.
   bool has_arrived() const { return has_arrived_; }
