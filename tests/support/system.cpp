@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <ctime>
@@ -29,8 +30,12 @@ void set_writable(void* pages, size_t bytes, bool writable) {
     tools::refuse("VirtualProtect failed");
 }
 
+// _tempnam would give two test programs that run side by side the same name.
 int open_memory() {
-  return open(_tempnam(nullptr, "zcopy"), O_CREAT | O_RDWR | O_BINARY | O_TEMPORARY, 0600);
+  static std::atomic<unsigned> count{0};
+  const auto path = std::filesystem::temp_directory_path() /
+                    tools::text("zcopy-", GetCurrentProcessId(), '-', count++);
+  return _wopen(path.c_str(), O_CREAT | O_TRUNC | O_RDWR | O_BINARY | O_TEMPORARY, 0600);
 }
 
 bool other_threads_sleep() { return false; }
