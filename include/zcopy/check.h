@@ -1,8 +1,8 @@
 /* Lets a program tell `zcopy check` which bytes a launch may touch, and that something which looks
- * like a fault is meant.
+ * like a fault is meant. It can also tell `zcopy advise` what is no transfer of its own.
  *
  * This header needs no library. Look each function up by its name with
- * clGetExtensionFunctionAddressForPlatform; the result is null unless the checker is loaded.
+ * clGetExtensionFunctionAddressForPlatform; the result is null unless its tool is loaded.
  */
 #ifndef ZCOPY_CHECK_H
 #define ZCOPY_CHECK_H
@@ -50,5 +50,17 @@ typedef void(CL_API_CALL* zcopy_check_ignore_function)(cl_mem mem, cl_uint kinds
 typedef void(CL_API_CALL* zcopy_check_name_argument_function)(cl_kernel kernel, cl_uint index,
                                                               const char* name, size_t offset,
                                                               size_t bytes);
+
+#define ZCOPY_CHECK_MEASURING_NAME "clMeasuringZCOPY"
+
+/* Tells the adviser that this thread begins or ends a measurement, such as a tuning. Its commands
+ * are left out of the report, and so are objects that do not outlive it. The calls may nest. */
+typedef void(CL_API_CALL* zcopy_check_measuring_function)(cl_bool begins);
+
+#define ZCOPY_CHECK_IN_PLACE_NAME "clInPlaceZCOPY"
+
+/* Tells the adviser that kernels use the host's very bytes, so that the object's maps move none.
+ * Call it before the object's first use. */
+typedef void(CL_API_CALL* zcopy_check_in_place_function)(cl_mem mem);
 
 #endif

@@ -47,6 +47,10 @@ Device::Device(cl_device_id device, const char* quirk_switches) : id(device) {
       clGetExtensionFunctionAddressForPlatform(platform, ZCOPY_CHECK_IGNORE_NAME));
   name_argument = reinterpret_cast<zcopy_check_name_argument_function>(
       clGetExtensionFunctionAddressForPlatform(platform, ZCOPY_CHECK_NAME_ARGUMENT_NAME));
+  note_measuring = reinterpret_cast<zcopy_check_measuring_function>(
+      clGetExtensionFunctionAddressForPlatform(platform, ZCOPY_CHECK_MEASURING_NAME));
+  note_in_place = reinterpret_cast<zcopy_check_in_place_function>(
+      clGetExtensionFunctionAddressForPlatform(platform, ZCOPY_CHECK_IN_PLACE_NAME));
   quirks = quirks_of(*this, quirk_switches);
 }
 

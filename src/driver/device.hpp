@@ -36,6 +36,10 @@ struct Device {
   void tell_checker(cl_kernel kernel, cl_uint index, size_t bytes) const {
     if (name_argument != nullptr) name_argument(kernel, index, nullptr, 0, bytes);
   }
+  // Under `zcopy advise`, says that the object's hand-overs move no byte.
+  void tell_adviser_in_place(cl_mem mem) const {
+    if (note_in_place != nullptr && mem != nullptr) note_in_place(mem);
+  }
   bool is_checked() const { return ignore_findings != nullptr; }
 
   cl_device_id id;
@@ -54,7 +58,25 @@ struct Device {
   std::vector<cl_uint> import_types;
   zcopy_check_ignore_function ignore_findings;
   zcopy_check_name_argument_function name_argument;
+  zcopy_check_measuring_function note_measuring;
+  zcopy_check_in_place_function note_in_place;
   std::bitset<32> quirks;
+};
+
+// While it lives, `zcopy advise` leaves this thread's commands out of its report.
+class OwnMeasurement {
+ public:
+  explicit OwnMeasurement(const Device& device) : note_(device.note_measuring) {
+    if (note_ != nullptr) note_(CL_TRUE);
+  }
+  OwnMeasurement(const OwnMeasurement&) = delete;
+  OwnMeasurement& operator=(const OwnMeasurement&) = delete;
+  ~OwnMeasurement() {
+    if (note_ != nullptr) note_(CL_FALSE);
+  }
+
+ private:
+  zcopy_check_measuring_function note_;
 };
 
 }  // namespace zcopy::core

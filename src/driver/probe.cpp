@@ -244,6 +244,7 @@ bool Probe::allocates_in_place(zcopy_route route, const Allocate& allocate) {
 }
 
 void Probe::touch(Memory& memory) const {
+  const OwnMeasurement own(device_);
   const auto queue = Queue::make_private(context_, device_.id);
   memory.unmap({*queue}, memory.map({*queue}, {0, 1}, ZCOPY_OVERWRITE), {0, 1}, ZCOPY_OVERWRITE);
   queue->wait();
@@ -259,6 +260,7 @@ bool Probe::once(Class sample, const std::function<bool()>& measure) {
   if (const auto result = known(sample)) return *result;
   const std::scoped_lock measuring(measuring_);
   if (const auto result = known(sample)) return *result;
+  const OwnMeasurement own(device_);
   if (!queue_) queue_ = Queue::make_private(context_, device_.id);
   const bool in_place = measure();
   const std::scoped_lock lock(results_mutex_);

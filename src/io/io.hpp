@@ -24,6 +24,7 @@ class Io {
                    std::span<const Buffer::Ptr> parts);
   void unbind(std::string_view name);
 
+  const Device& device() const { return workspace_->device(); }
   const std::shared_ptr<Queue>& queue() const { return runner_.queue(); }
   // Null means the workspace's.
   void set_queue(const std::shared_ptr<Queue>& queue);

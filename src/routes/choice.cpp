@@ -138,6 +138,7 @@ std::pair<Choice, MemoryPtr> make_memory(const Site& site, const Request& reques
     if (request.bytes == 0) return {std::move(choice), nullptr};
     try {
       MemoryPtr memory = create_memory(site, request, choice);
+      if (choice.placement == ZCOPY_IN_PLACE) site.device.tell_adviser_in_place(memory->mem());
       return {std::move(choice), std::move(memory)};
     } catch (const Error& error) {
       passed_over.refused.set(choice.route);

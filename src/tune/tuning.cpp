@@ -103,6 +103,7 @@ class IoSubject final : public Subject {
 
 Tuning::Tuning(Io& io, const Job& job) {
   std::vector<Io::Name> names = io.prepare_for_tuning();
+  const OwnMeasurement own(io.device());
   for (const Io::Name& name : names) names_.push_back(name.text);
   IoSubject subject(io, std::move(names), job);
   FirstFailure failure;

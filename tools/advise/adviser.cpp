@@ -1,230 +1,157 @@
-// Gives the bytes that each of a program's commands moves to the account of its call site.
+// Hands each of a program's commands to the part of the adviser that accounts for it.
 #include "advise/adviser.hpp"
 
 #include <pthread.h>
 
-#include <algorithm>
-#include <set>
-
-#include "advise/readers.hpp"
-#include "advise/timing.hpp"
+#include "advise/downloads.hpp"
+#include "advise/host_copies.hpp"
+#include "advise/kernels.hpp"
+#include "advise/ledger.hpp"
+#include "advise/lifetimes.hpp"
+#include "advise/measuring.hpp"
+#include "advise/submit.hpp"
+#include "advise/transfers.hpp"
+#include "advise/waits.hpp"
 
 namespace zcopy::advise {
 namespace {
 
-constexpr size_t kMostRemembered = 1 << 16;
+using Type = Command::Type;
 
-struct History {
-  Account* wrap = nullptr;
-  Span host{};
-  std::map<void*, Account*> maps;
-  std::set<size_t> uploaded_places;
-};
-
-auto& initial_contents = *new std::set<std::pair<Account*, size_t>>;
-
-// Needs advice_mutex.
-History& history_of(Memory& memory) {
-  if (!memory.kept.has_value()) {
-    const History* parent = memory.parent ? &history_of(*memory.parent) : nullptr;
-    memory.kept = parent != nullptr ? History{parent->wrap, parent->host, {}, {}} : History();
-  }
-  return std::any_cast<History&>(memory.kept);
-}
-
-Account& account_here(const char* transfer, const Command& command, const Side& device) {
-  return account_of(
-      {transfer, command.name, Stack::here(),
-       info<cl_device_id>(next.clGetCommandQueueInfo, command.at.queue, CL_QUEUE_DEVICE),
-       device.memory && device.memory->image});
-}
-
-// Reading or writing a wrapped object at its own pointer is another way to map it.
-Account* wrap_under(const Side& device, const Side& host) {
-  const Lock lock(advice_mutex());
-  const History& history = history_of(*device.memory);
-  return history.host.overlaps(host.spans.hull()) ? history.wrap : nullptr;
-}
-
-void compare_with_device(Account& account, const Command& command) {
-  const Spans& source = command.from.spans;
-  std::vector<char> held(source.hull().bytes());
-  const size_t distance = address_of(held.data()) - source.hull().begin;
-  if (command.read_back(distance) != CL_SUCCESS) return;
-  const bool same = std::ranges::all_of(source, [&](Span span) {
-    return std::memcmp(pointer_to(span.begin + distance), pointer_to(span.begin), span.bytes()) ==
-           0;
-  });
-  const Lock lock(advice_mutex());
-  account.tally.sampled_bytes += source.bytes();
-  account.tally.wasted_bytes += same ? source.bytes() : 0;
-}
-
-cl_int upload(const Command& command) {
-  const size_t bytes = command.from.spans.bytes();
-  if (Account* wrap = wrap_under(command.to, command.from))
-    return time_command({command.name, bytes, wrap}, command);
-  Account& account = account_here("upload", command, command.to);
-  const size_t place =
-      mixed(mixed(command.to.spans.hull().begin, command.to.spans.hull().end), bytes);
-  bool compares = false;
+// For a command that moves nothing between the host and a device.
+cl_int run_on_device(const Command& command, Queue& queue) {
+  const cl_int code = submit(command, queue, {.bytes = command.to.spans.bytes()}).code;
+  if (code != CL_SUCCESS) return code;
   {
-    const Lock lock(advice_mutex());
-    count_as_read(command.from.spans.hull());
-    leave_unwatched(command.from.spans.hull());
-    if (history_of(*command.to.memory).uploaded_places.contains(place)) {
-      account.tally.repeated_bytes += bytes;
-      compares = account.takes_sample();
-    }
+    const Lock lock(advice_mutex);
+    const auto use = [&](const std::shared_ptr<Memory>& memory) {
+      if (!memory) return;
+      if (Object* object = object_of(*memory).get()) return note_use(queue, *object);
+      queue.owes_host = true;
+    };
+    use(command.from.memory);
+    use(command.to.memory);
+    for (const auto& memory : command.objects) use(memory);
+    const bool stays_on_device = command.to.memory || command.type == Type::kHint;
+    queue.owes_host |= !stays_on_device;
+    if (command.type == Type::kHostCode) stop_following_downloads(all_addresses().hull());
   }
-  if (compares && reach_turn(command.at)) compare_with_device(account, command);
-  const cl_int code = time_command({command.name, bytes, &account}, command);
-  const Lock lock(advice_mutex());
-  std::set<size_t>& places = history_of(*command.to.memory).uploaded_places;
-  if (code == CL_SUCCESS && places.size() < kMostRemembered) places.insert(place);
+  if (command.type == Type::kFree) {
+    for (const auto& memory : command.objects) destroy_memory(*memory);
+  }
+  if (command.blocks) after_wait();
   return code;
 }
 
-cl_int download(const Command& command) {
-  const Spans& target = command.to.spans;
-  Timed timed{command.name, target.bytes(), wrap_under(command.from, command.to)};
-  if (timed.account == nullptr) {
-    timed.account = &account_here("download", command, command.from);
-    // The bytes between rows are not this download's.
-    if (target.count() == 1) timed.download = target.hull();
-    const Lock lock(advice_mutex());
-    judge_downloads(timed.download);
-  }
-  return time_command(timed, command);
+// Some of these calls have no event.
+cl_int run_marker(const Command& command, Queue& queue) {
+  const cl_int code = command.submit(command.at.event);
+  const Lock lock(advice_mutex);
+  if (code == CL_SUCCESS) note_command(queue, command.at);
+  queue.owes_host |= command.at.waits > 0;
+  return code;
 }
 
-cl_int copy(const Command& command) {
+cl_int run_copy(const Command& command, Queue& queue) {
   const Side &from = command.from, &to = command.to;
-  if (!from.spans.empty() && !to.spans.empty() && !from.memory != !to.memory)
-    return to.memory ? upload(command) : download(command);
-  return time_command({command.name, to.spans.bytes()}, command);
-}
-
-cl_int map(const Command& command) {
-  const auto& memory = command.from.memory;
-  Timed timed{command.name, command.from.spans.bytes()};
-  std::unique_lock lock(advice_mutex());
-  if (memory) timed.account = history_of(*memory).wrap;
-  lock.unlock();
-  if (timed.account == nullptr) timed.account = &account_here("map", command, command.from);
-  const cl_int code = time_command(timed, command);
-  lock.lock();
-  if (code == CL_SUCCESS && memory)
-    history_of(*memory).maps[command.mapping->pointer] = timed.account;
-  return code;
-}
-
-// An unmap's time goes to its map.
-cl_int unmap(const Command& command) {
-  Timed timed{command.name};
-  if (const auto& memory = command.from.memory) {
-    const Lock lock(advice_mutex());
-    if (const auto map = history_of(*memory).maps.extract(command.mapping->pointer))
-      timed.account = map.mapped();
-  }
-  return time_command(timed, command);
-}
-
-cl_int launch(const Command& command) {
-  const cl_int code = time_command(
-      {is_tracing() ? text_info(next.clGetKernelInfo, command.kernel, CL_KERNEL_FUNCTION_NAME)
-                    : ""},
-      command);
-  const Lock lock(advice_mutex());
-  if (code == CL_SUCCESS) count_launch();
-  return code;
-}
-
-// For an object that was made from host memory. Needs advice_mutex.
-void count_contents(Memory& memory, Account& account) {
-  const bool wraps = (memory.flags & CL_MEM_USE_HOST_PTR) != 0;
-  const Spans source(address_of(memory.host), memory.bytes);
-  if (wraps) memory.kept = History{&account, source.hull(), {}, {}};
-  count_as_read(source.hull());
-  Tally& tally = account.tally;
-  ++tally.count;
-  tally.bytes += memory.bytes;
-  // An image's size may count padding that the host's memory lacks, and an object that kernels
-  // write cannot stand in for a new one.
-  if (wraps || memory.image || (memory.flags & CL_MEM_READ_ONLY) == 0 ||
-      initial_contents.size() == kMostRemembered)
-    return;
-  tally.repeated_bytes += memory.bytes;
-  tally.sampled_bytes += memory.bytes;
-  if (!initial_contents.emplace(&account, hash_of(source)).second)
-    tally.wasted_bytes += memory.bytes;
+  if (from.spans.empty() || to.spans.empty() || !from.memory == !to.memory)
+    return run_on_device(command, queue);
+  return to.memory ? upload(command, queue) : download(command, queue);
 }
 
 class Adviser : public Tool {
  public:
   cl_int run(const Command& command) override {
+    Queue* queue = is_measuring() ? nullptr : queue_of(command.at.queue);
+    if (queue == nullptr) return command.submit(command.at.event);
     switch (command.type) {
-      case Command::Type::kCopy:
-        return copy(command);
-      case Command::Type::kMap:
-        return map(command);
-      case Command::Type::kUnmap:
-        return unmap(command);
-      case Command::Type::kLaunch:
-        return launch(command);
-      case Command::Type::kMarker:
-      case Command::Type::kBarrier:
-        return command.submit(command.at.event);
-      case Command::Type::kHostCode: {
-        const Lock lock(advice_mutex());
-        leave_unwatched(all_addresses().hull());
-        break;
-      }
+      case Type::kLaunch:
+        return launch(command, *queue);
+      case Type::kCopy:
+        return run_copy(command, *queue);
+      case Type::kMap:
+        return map(command, *queue);
+      case Type::kUnmap:
+        return unmap(command, *queue);
+      case Type::kMarker:
+      case Type::kBarrier:
+        return run_marker(command, *queue);
       default:
-        break;
+        return run_on_device(command, *queue);
     }
-    return time_command({command.name}, command);
   }
 
   void create(const char* call, const std::shared_ptr<Memory>& memory,
               const std::function<bool()>& make) override {
-    const bool wraps = (memory->flags & CL_MEM_USE_HOST_PTR) != 0;
-    Timed timed{call};
-    if (memory->host != nullptr) {
-      const std::vector<cl_device_id> devices = devices_of(memory->context);
-      timed.account = &account_of({wraps ? "wrap" : "upload", call, Stack::here(),
-                                   devices.empty() ? nullptr : devices[0],
-                                   memory->type == std::string_view("image"),
-                                   wraps ? address_of(memory->host) % page_size() : 0});
-    }
-    bool is_made = false;
-    time_call(timed, [&] { is_made = make(); });
-    if (!is_made || memory->parent) return;
-    const Lock lock(advice_mutex());
-    count_object();
-    if (timed.account != nullptr) count_contents(*memory, *timed.account);
+    create_memory(call, memory, make);
   }
 
+  void destroy(const char* /*call*/, Memory& memory, bool /*waits*/) override {
+    destroy_memory(memory);
+  }
+
+  cl_int set_pointer(SetPointer set, cl_kernel kernel, cl_uint index,
+                     const void* pointer) override {
+    const cl_int code = set(kernel, index, pointer);
+    if (code == CL_SUCCESS) note_pointer_argument(kernel, index, pointer);
+    return code;
+  }
+
+  void add_queue(cl_command_queue queue) override {
+    const Lock lock(advice_mutex);
+    forget_queue(queue);
+  }
+
+  void call_unknown(const char* name, void* /*first_argument*/,
+                    const std::function<void()>& call) override {
+    call();
+    if (is_measuring()) return;
+    const Lock lock(advice_mutex);
+    distrust_queues();
+    if (!totals.unknown_function.empty()) return;
+    totals.unknown_function = name;
+    use_all_objects();
+  }
+
+  void* own_function(std::string_view name) override { return function_for_zcopy(name); }
+
   void finish() override {
-    const Lock lock(advice_mutex());
-    judge_downloads(all_addresses().hull());
-    write_ledger(/*at_once=*/true);
+    const Lock lock(advice_mutex);
+    judge_last_downloads();
+    write_record(/*is_last=*/true);
   }
 };
+
+void lock_for_fork() {
+  symbols_mutex.lock();
+  advice_mutex.lock();
+}
+
+void unlock_after_fork() {
+  advice_mutex.unlock();
+  symbols_mutex.unlock();
+}
+
+void restart_in_child() {
+  restart_ledger();
+  forget_objects();
+  forget_all_copies();
+  forget_traced_commands();
+  forget_downloads();
+  unlock_after_fork();
+}
 
 }  // namespace
 
 Tool* install(cl_icd_dispatch& table) {
-  pthread_atfork([] { advice_mutex().lock(); }, [] { advice_mutex().unlock(); },
-                 [] {
-                   clear_ledger();
-                   forget_commands();
-                   forget_downloads();
-                   advice_mutex().unlock();
-                 });
-  install_timing(table);
-  const Lock lock(advice_mutex());
-  write_ledger(/*at_once=*/true);
+  pthread_atfork(lock_for_fork, unlock_after_fork, restart_in_child);
+  install_queue_hooks(table);
+  install_kernel_hooks(table);
+  install_wait_hooks(table);
+  const bool sees_frees = follow_frees();
+  const Lock lock(advice_mutex);
+  totals.sees_frees = sees_frees;
+  write_record();
   return new Adviser;
 }
 

@@ -1,84 +1,129 @@
 #include "advise/ledger.hpp"
 
-#include <utility>
+#include <unistd.h>
+
+#include "advise/gauges.hpp"
+#include "watch/records.hpp"
 
 namespace zcopy::advise {
 namespace {
 
-constexpr uint64_t kEagerWrites = 200;
-constexpr double kSecondsBetweenWrites = 0.1;
+constexpr uint64_t kNanosecondsBetweenRecords = 20'000'000;
+constexpr uint64_t kLargeFree = 1 << 20;
+// More would fill the socket's buffer, and the program would wait for the command.
+constexpr size_t kMostEventsInRecord = 2048;
 
-struct Ledger {
-  std::map<Site, Account> accounts;
-  std::map<cl_device_id, std::string> device_names;
-  Json trace = Json::array();
-  uint64_t launches = 0;
-  uint64_t objects = 0;
-  uint64_t writes = 0;
-  double written_at = 0;
+struct Outbox {
+  uint64_t opened_at = now();  // With the process's number, it names the process.
+  uint64_t written_at = 0;
+  // A short program gets a record for everything that it does.
+  int eager_records = 128;
+  int records_of_frees = 64;
+  size_t devices_sent = 0;
+  size_t accounts_sent = 0;
+  size_t names_sent = 0;
+  std::vector<Event> events{};
 };
+auto& outbox = *new Outbox;
+auto& names = *new std::vector<std::string>;
+auto& name_numbers = *new std::map<std::string, uint32_t, std::less<>>;
 
-Ledger& ledger() {
-  static auto* const instance = new Ledger;
-  return *instance;
+template <class Item>
+size_t attach(std::string& attachment, const std::vector<Item>& items) {
+  attachment.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(Item));
+  return items.size();
+}
+
+std::vector<Tally> changed_tallies() {
+  std::vector<Tally> changed;
+  for (Account& account : accounts) {
+    if (std::memcmp(&account.tally, &account.sent, sizeof(Tally)) != 0)
+      changed.push_back(account.sent = account.tally);
+  }
+  return changed;
+}
+
+void add_what_is_new(Json& record) {
+  for (; outbox.devices_sent < devices.size(); ++outbox.devices_sent) {
+    const Device& device = devices[outbox.devices_sent];
+    record["devices"].push_back({{"name", device.name},
+                                 {"driver", device.driver},
+                                 {"home", device.home},
+                                 {"is_lazy", is_lazy(device)}});
+  }
+  for (; outbox.accounts_sent < accounts.size(); ++outbox.accounts_sent)
+    record["sites"].push_back(accounts[outbox.accounts_sent].description);
+  for (; outbox.names_sent < names.size(); ++outbox.names_sent)
+    record["names"].push_back(names[outbox.names_sent]);
 }
 
 }  // namespace
 
-Mutex& advice_mutex() {
-  static auto* const mutex = new Mutex;
-  return *mutex;
+bool is_tracing() {
+  static const bool tracing = std::getenv(kAdviseVariable) == std::string_view(kTrace);
+  return tracing;
 }
 
-Account& account_of(const Site& site) {
-  {
-    const Lock lock(advice_mutex());
-    if (ledger().device_names.contains(site.device)) return ledger().accounts[site];
-  }
-  const std::string name = text_info(next.clGetDeviceInfo, site.device, CL_DEVICE_NAME);
-  const Lock lock(advice_mutex());
-  ledger().device_names[site.device] = name;
-  return ledger().accounts[site];
+uint32_t number_of_name(std::string_view name) {
+  if (const auto found = name_numbers.find(name); found != name_numbers.end()) return found->second;
+  names.emplace_back(name);
+  return name_numbers[names.back()] = static_cast<uint32_t>(names.size() - 1);
 }
 
-void count_launch() { ++ledger().launches; }
-void count_object() { ++ledger().objects; }
-void add_to_trace(Json event) { ledger().trace.push_back(std::move(event)); }
+void add_to_trace(const Event& event) {
+  outbox.events.push_back(event);
+  if (outbox.events.size() == kMostEventsInRecord) write_record();
+}
 
-void write_ledger(bool at_once) {
-  Ledger& all = ledger();
-  if (!at_once && ++all.writes > kEagerWrites &&
-      seconds_running() < all.written_at + kSecondsBetweenWrites)
+void keep_log_fresh(uint64_t time) {
+  if (outbox.eager_records > 0) {
+    --outbox.eager_records;
+  } else if (time < outbox.written_at + kNanosecondsBetweenRecords) {
     return;
-  Json rows = Json::array();
-  for (auto& [site, account] : all.accounts) {
-    if (account.tally == Tally{}) continue;
-    const Tally tally = std::exchange(account.tally, {});
-    rows.push_back({{"site",
-                     {{"transfer", site.transfer},
-                      {"command", site.command},
-                      {"where", site.where.describe()},
-                      {"device", all.device_names[site.device]},
-                      {"image", site.is_image},
-                      {"page_offset", site.page_offset}}},
-                    {"count", tally.count},
-                    {"bytes", tally.bytes},
-                    {"nanoseconds", tally.nanoseconds},
-                    {"repeated_bytes", tally.repeated_bytes},
-                    {"sampled_bytes", tally.sampled_bytes},
-                    {"wasted_bytes", tally.wasted_bytes}});
   }
-  append_to_log({{"launches", std::exchange(all.launches, 0)},
-                 {"objects", std::exchange(all.objects, 0)},
-                 {"rows", std::move(rows)},
-                 {"trace", std::exchange(all.trace, Json::array())}});
-  all.written_at = seconds_running();
+  write_record();
 }
 
-void clear_ledger() {
-  for (auto& [site, account] : ledger().accounts) account = {};
-  ledger().trace.clear();
-  ledger().launches = ledger().objects = ledger().writes = 0;
+void write_before_free(uint64_t bytes) {
+  if (bytes < kLargeFree || outbox.records_of_frees == 0) return;
+  --outbox.records_of_frees;
+  write_record();
+}
+
+void write_record(bool is_last) {
+  // A child that only ends is no part of the program's OpenCL work.
+  if (is_last && outbox.written_at == 0) return;
+  Json waited = Json::array();
+  for (const Device& device : devices) waited.push_back(device.waited_nanoseconds);
+  Json record{{"pid", getpid()},
+              {"opened_at", outbox.opened_at},
+              {"is_last", is_last},
+              {"totals",
+               {{"launches", totals.launches},
+                {"objects", totals.objects},
+                {"bytes_in_place", totals.bytes_in_place},
+                {"sees_frees", totals.sees_frees},
+                {"unknown_function", totals.unknown_function},
+                {"waited", std::move(waited)}}}};
+  add_what_is_new(record);
+  std::vector<Share> shares;
+  const Sample sample = take_sample(shares);
+  std::string attachment;
+  attach(attachment, std::vector{sample});
+  record["shares"] = attach(attachment, shares);
+  record["tallies"] = attach(attachment, changed_tallies());
+  record["events"] = attach(attachment, outbox.events);
+  append_to_log(std::move(record), attachment);
+  outbox.events.clear();
+  outbox.written_at = sample.time;
+}
+
+void restart_ledger() {
+  outbox = {};
+  totals.launches = totals.objects = totals.bytes_in_place = 0;
+  for (Device& device : devices) device.waited_nanoseconds = 0;
+  for (Account& account : accounts) account = {std::move(account.description), {account.number()}};
+  restart_gauges();
 }
 
 }  // namespace zcopy::advise

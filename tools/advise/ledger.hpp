@@ -1,58 +1,32 @@
-// What the adviser has measured at each call site, and its way into the log.
+// The adviser's way into the log.
 #pragma once
 
-#include "watch/records.hpp"
-#include "watch/stack.hpp"
-#include "watch/watch.hpp"
+#include "advise/accounts.hpp"
 
 namespace zcopy::advise {
 
-using namespace watch;
-
-// Guards all of the adviser's state.
-Mutex& advice_mutex();
-
-struct Site {
-  const char* transfer;  // "upload", "download", "map" or "wrap".
-  const char* command;
-  Stack where;
-  cl_device_id device = nullptr;
-  bool is_image = false;
-  size_t page_offset = 0;  // Of a wrapped pointer.
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy mistakes the comparison with zero.
-  auto operator<=>(const Site&) const = default;
+struct Totals {
+  uint64_t launches = 0;
+  uint64_t objects = 0;
+  uint64_t bytes_in_place = 0;  // Handed over in objects that are known to be in place.
+  bool sees_frees = false;
+  // The first function that may have used any object, unseen.
+  std::string unknown_function{};
 };
+inline auto& totals = *new Totals;
 
-// Since the last record was written. Needs advice_mutex.
-struct Tally {
-  uint64_t count = 0;
-  uint64_t bytes = 0;
-  uint64_t nanoseconds = 0;
-  uint64_t repeated_bytes = 0;  // Uploaded to where an upload had gone before.
-  uint64_t sampled_bytes = 0;   // Compared with the device's, or watched for the host's reads.
-  uint64_t wasted_bytes = 0;    // Of those, the unchanged or unread ones.
+// Whether the command wants every call and command. It needs no lock.
+bool is_tracing();
+uint32_t number_of_name(std::string_view name);
+void add_to_trace(const Event& event);
 
-  bool operator==(const Tally&) const = default;
-};
+// Writes a record if one is due. A program may be killed, or end without running destructors.
+void keep_log_fresh(uint64_t time);
+// The same, before that much memory is freed. Its pages and its objects are then read together.
+void write_before_free(uint64_t bytes);
+void write_record(bool is_last = false);
 
-struct Account {
-  Tally tally;
-  uint64_t chances = 0;
-
-  // Takes the first chances and then every seventh, which seldom keeps step with a program's loop.
-  bool takes_sample() { return ++chances <= 16 || chances % 7 == 0; }
-};
-
-// It lasts as long as the process. Hold no Mutex.
-Account& account_of(const Site& site);
-
-// These need advice_mutex.
-void count_launch();
-void count_object();
-void add_to_trace(Json event);
-// Writes what is new, if that is due. A program may end without running destructors.
-void write_ledger(bool at_once = false);
-void clear_ledger();
+// For the child of a fork, which reports only what it does itself.
+void restart_ledger();
 
 }  // namespace zcopy::advise

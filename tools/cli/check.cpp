@@ -4,16 +4,15 @@
 
 #include "check/report/report.hpp"
 #include "cli/launch.hpp"
+#include "cli/report_file.hpp"
 #include "cli/sarif.hpp"
 #include "cli/suppressions.hpp"
 #include "common/text.hpp"
+#include "page/page.hpp"
 #include "watch/preload.hpp"
 
 namespace zcopy::cli {
 namespace {
-
-constexpr int kFindings = 3;
-constexpr int kGaps = 5;
 
 unsigned kinds_named(const std::vector<std::string>& patterns) {
   unsigned bits = 0;
@@ -73,6 +72,9 @@ int run_check(const CheckArguments& arguments) {
   }
   print_report("check", arguments, json, text);
   if (!arguments.sarif_path.empty()) write_json(arguments.sarif_path, sarif_of(json));
+  write_report(arguments.html_path, [&](std::ostream& out) {
+    page::write_findings(out, {{"report", json}});
+  });
   return status;
 }
 

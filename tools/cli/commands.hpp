@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ struct WatchArguments {
   std::string device;
   bool json = false;
   std::string json_path;
+  std::string html_path;
   bool no_preload = false;
 };
 
@@ -48,6 +50,9 @@ struct CheckArguments : WatchArguments {
 
 struct AdviseArguments : WatchArguments {
   std::string trace_path;
+  std::optional<uint64_t> max_host_memory;
+  std::optional<uint64_t> max_device_memory;
+  std::optional<uint64_t> max_bytes_moved;
 };
 
 struct SelftestArguments {

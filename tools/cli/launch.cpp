@@ -78,7 +78,7 @@ Ending run_watched(const char* command, const WatchArguments& arguments,
                    const std::function<void(tools::Json)>& take) {
   if (arguments.program.empty())
     refuse("there is no program; write: zcopy ", command, " -- PROGRAM ARGS...");
-  reserve_reports({arguments.json_path, other_report});
+  reserve_reports({arguments.json_path, arguments.html_path, other_report});
   Listener listener(take);
   variables[watch::kLogVariable] = listener.address();
   if (!arguments.device.empty()) variables["ZCOPY_DEVICE"] = arguments.device;

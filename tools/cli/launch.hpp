@@ -9,7 +9,9 @@
 
 namespace zcopy::cli {
 
+inline constexpr int kFindings = 3;
 inline constexpr int kSawNothing = 4;
+inline constexpr int kGaps = 5;
 inline constexpr int kCannotRun = 127;
 
 using Variables = std::map<std::string, std::string>;
@@ -20,7 +22,7 @@ struct Ending {
 };
 
 // Gives each of the layer's records to `take`.
-// `other_report` is the path of the report that is wanted besides --json, or is empty.
+// `other_report` is the path of the report that is wanted besides --json and --html, or is empty.
 Ending run_watched(const char* command, const WatchArguments& arguments,
                    const std::string& other_report, Variables variables,
                    const std::function<void(tools::Json)>& take);

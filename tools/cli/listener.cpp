@@ -64,29 +64,45 @@ void Listener::serve() {
 void Listener::take_waiting() {
   for (int fd = 0; (fd = accept4(socket_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
     senders_.push_back({fd});
-  senders_.remove_if(
-      [&](Sender& sender) { return !take_from(sender) && (close(sender.fd), true); });
+  for (auto sender = senders_.begin(); sender != senders_.end();) {
+    if (read_from(*sender)) {
+      ++sender;
+    } else {
+      close(sender->fd);
+      sender = senders_.erase(sender);
+    }
+  }
 }
 
-bool Listener::take_from(Sender& sender) {
+bool Listener::read_from(Sender& sender) {
   std::array<char, 1 << 16> bytes;
   for (;;) {
     const ssize_t count = TEMP_FAILURE_RETRY(read(sender.fd, bytes.data(), bytes.size()));
     if (count <= 0) return count < 0 && errno == EAGAIN;
-    size_t start = 0;
-    size_t end = sender.unread.size();
     sender.unread.append(bytes.data(), count);
-    for (; (end = sender.unread.find('\n', end)) != std::string::npos; start = ++end) {
-      const std::string_view line = std::string_view(sender.unread).substr(start, end - start);
-      // Any user's process can connect to an abstract socket.
-      if (!sender.is_trusted && line != password_) return false;
-      if (!std::exchange(sender.is_trusted, true)) continue;
-      if (tools::Json record = tools::Json::parse(line, nullptr, false); record.is_object())
-        take_(std::move(record));
+    // Any user's process can connect to an abstract socket.
+    if (!sender.is_trusted) {
+      if (sender.unread.size() <= password_.size()) continue;
+      if (!sender.unread.starts_with(password_ + '\n')) return false;
+      sender.unread.erase(0, password_.size() + 1);
+      sender.is_trusted = true;
     }
-    sender.unread.erase(0, start);
-    if (!sender.is_trusted && sender.unread.size() > password_.size()) return false;
+    sender.unread.erase(0, take_records(sender.unread));
   }
+}
+
+size_t Listener::take_records(std::string_view text) {
+  size_t taken = 0;
+  for (size_t end = 0; (end = text.find('\n', taken)) != std::string::npos;) {
+    tools::Json record = tools::Json::parse(text.substr(taken, end - taken), nullptr, false);
+    const size_t attached = record.is_object() ? record.value("attached", size_t{0}) : 0;
+    const std::string_view attachment = text.substr(end + 1, attached);
+    if (attachment.size() < attached) break;
+    taken = end + 1 + attached;
+    if (attached > 0) record["attached"] = attachment;
+    if (record.is_object()) take_(std::move(record));
+  }
+  return taken;
 }
 
 }  // namespace zcopy::cli

@@ -32,7 +32,9 @@ class Listener {
   void serve();
   void take_waiting();
   // Returns whether the sender may have more later.
-  bool take_from(Sender& sender);
+  bool read_from(Sender& sender);
+  // Returns how many bytes were whole records.
+  size_t take_records(std::string_view text);
 
   std::function<void(tools::Json)> take_;
   std::string name_;

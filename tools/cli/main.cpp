@@ -68,17 +68,26 @@ void add_watch_options(CLI::App& command, WatchArguments& arguments) {
                   "Write the report as JSON to FILE, or with no FILE to standard error")
       ->type_name("[FILE]")
       ->expected(0, 1);
+  command.add_option("--html", arguments.html_path, "Also write the report to FILE as a page")
+      ->type_name("FILE");
   command.add_flag("--no-preload", arguments.no_preload,
                    "Leave LD_PRELOAD alone; the program's loader must then support layers");
 }
 
 CLI::App* add_advise(CLI::App& app, AdviseArguments& arguments) {
   CLI::App* advise = app.add_subcommand(
-      "advise", "Say which copies any OpenCL program can do without: advise -- PROGRAM ARGS");
+      "advise", "Show where any OpenCL program's memory and copies go: advise -- PROGRAM ARGS");
   add_watch_options(*advise, arguments);
   advise
       ->add_option("--trace", arguments.trace_path, "Write a trace of every command, for Perfetto")
       ->type_name("FILE");
+  const auto add_limit = [&](const char* name, std::optional<uint64_t>& limit, const char* help) {
+    advise->add_option(name, limit, help)->transform(CLI::AsSizeValue(false))->type_name("SIZE");
+  };
+  add_limit("--max-host-memory", arguments.max_host_memory, "Fail if the host's peak is higher");
+  add_limit("--max-device-memory", arguments.max_device_memory,
+            "Fail if memory objects take more at once");
+  add_limit("--max-bytes-moved", arguments.max_bytes_moved, "Fail if transfers move more in all");
   return advise;
 }
 

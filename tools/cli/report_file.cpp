@@ -15,6 +15,7 @@ constexpr std::array kReportOpenings{
     R"({"program":[)",
     R"({"traceEvents":[)",
     R"({"version":"2.1.0","runs":[{"tool":{"driver":{"name":"zcopycheck")",
+    R"(<!DOCTYPEhtml><metaname="generator"content="zcopy">)",
     "zcopyselftest,format",
 };
 
@@ -58,13 +59,17 @@ void reserve_reports(const std::vector<std::string>& paths) {
 }
 
 void write_report(const std::string& path, const std::string& report) {
+  write_report(path, [&](std::ostream& out) { out << report; });
+}
+
+void write_report(const std::string& path, const std::function<void(std::ostream&)>& write) {
   if (path.empty()) return;
   const bool appends = takes_report_as_stream(path);
   // The program may have written the file since it was reserved.
   if (!appends) require_nothing_to_lose(path);
   std::ofstream file(path, std::ios::binary | (appends ? std::ios::app : std::ios::trunc));
-  if (!(file << report << std::flush))
-    tools::refuse(path, ": it could not be written; check the disk");
+  write(file);
+  if (!file.flush()) tools::refuse(path, ": it could not be written; check the disk");
 }
 
 }  // namespace zcopy::cli

@@ -5,18 +5,18 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <memory>
 
 namespace zcopy::watch {
 namespace {
 
-// Linux writes these files as they are read, so stopping early saves the rest.
-template <class Take>
+// Linux writes these files as they are read, so stopping early saves the rest. With a larger buffer
+// than the default, it would already count the pages of the area after the last that is wanted.
+template <size_t BufferBytes = 384, class Take>
 void read_lines(const char* path, Take goes_on) {
-  // With a larger one, Linux would already count the pages of the area after the last that is
-  // wanted.
-  std::array<char, 384> buffer{};
+  std::array<char, BufferBytes> buffer{};
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path, "re"), std::fclose);
   if (file) std::setvbuf(file.get(), buffer.data(), _IOFBF, buffer.size());
   std::array<char, 4352> line{};
@@ -123,6 +123,48 @@ Backing backing_of(const Spans& addresses) {
     return area.end < addresses.hull().end;
   });
   return {addresses & all.anonymous, addresses & all.own};
+}
+
+FileArea file_area_at(size_t address) {
+  FileArea found{};
+  read_lines<4096>("/proc/self/maps", [&](const char* line) {
+    Span area{};
+    std::sscanf(line, "%zx-%zx", &area.begin, &area.end);
+    if (area.end <= address) return true;
+    const char* slash = std::strchr(line, '/');
+    const std::string_view path = slash != nullptr ? slash : "";
+    const bool is_special =
+        path.starts_with("/dev/") || path.starts_with("/memfd:") || path.starts_with("/SYSV");
+    if (area.begin <= address) found = {area, !path.empty() && !is_special};
+    return false;
+  });
+  return found;
+}
+
+double share_of_absent_pages(Span addresses) {
+  std::array<unsigned char, 256> is_present{};
+  const Span pages = pages_within(addresses);
+  const size_t all = pages.bytes() / page_size();
+  const size_t count = std::min(all, is_present.size());
+  const size_t first = pages.begin + (all - count) / 2 * page_size();
+  if (count == 0 || mincore(pointer_to(first), count * page_size(), is_present.data()) != 0)
+    return 0;
+  const auto absent = std::count_if(is_present.begin(), is_present.begin() + count,
+                                    [](unsigned char bits) { return (bits & 1) == 0; });
+  return static_cast<double>(absent) / static_cast<double>(count);
+}
+
+Residence read_residence() {
+  Residence residence;
+  read_lines<4096>("/proc/self/status", [&](const char* text) {
+    const std::string_view line = text;
+    const auto bytes = [&] { return std::strtoull(text + line.find(':') + 1, nullptr, 10) << 10; };
+    if (line.starts_with("VmHWM:")) residence.peak_bytes = bytes();
+    if (line.starts_with("VmRSS:")) residence.bytes = bytes();
+    if (line.starts_with("RssFile:")) residence.file_bytes = bytes();
+    return !line.starts_with("RssFile:");
+  });
+  return residence;
 }
 
 }  // namespace zcopy::watch

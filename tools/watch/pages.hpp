@@ -1,5 +1,5 @@
-// Which pages a process has touched. Linux notes that, for its own code and for system calls, so no
-// page has to be protected.
+// What Linux tells of a process's pages. It notes which were touched, by the process's own code and
+// by system calls, so no page has to be protected.
 #pragma once
 
 #include "watch/spans.hpp"
@@ -36,5 +36,25 @@ struct Backing {
 };
 
 Backing backing_of(const Spans& addresses);
+
+struct FileArea {
+  Span addresses;
+  bool is_file;  // Of a file system, and no device or shared memory.
+};
+
+// The mapping that holds the address.
+FileArea file_area_at(size_t address);
+
+// How many of the pages the system has yet to provide, from 0 to 1. It looks at some of them.
+double share_of_absent_pages(Span addresses);
+
+// The process's resident memory.
+struct Residence {
+  uint64_t bytes = 0;
+  uint64_t file_bytes = 0;
+  uint64_t peak_bytes = 0;
+};
+
+Residence read_residence();
 
 }  // namespace zcopy::watch

@@ -40,7 +40,7 @@
 
 // The others that it calls.
 #define ZCOPY_CALLED_FUNCTIONS(X) \
-  X(clGetDeviceInfo) X(clGetContextInfo) X(clGetDeviceIDs) \
+  X(clGetPlatformInfo) X(clGetDeviceInfo) X(clGetContextInfo) X(clGetDeviceIDs) \
   X(clFlush) X(clGetImageInfo) X(clGetMemObjectInfo) \
   X(clGetProgramBuildInfo) X(clGetKernelInfo) X(clGetKernelArgInfo)
 

@@ -73,11 +73,12 @@ void open_log() {
                  });
 }
 
-bool append_to_log(const Json& record) {
+bool append_to_log(Json record, std::string_view attachment) {
   if (connection.name.empty()) return false;
+  if (!attachment.empty()) record["attached"] = attachment.size();
   const std::string line = tools::json_text(record, -1) + '\n';
   const std::scoped_lock lock(connection.mutex);
-  return (is_connected() || connect_to_log()) && send_all(line);
+  return (is_connected() || connect_to_log()) && send_all(line) && send_all(attachment);
 }
 
 void Table::merge(const Json& key, Json record) {

@@ -24,7 +24,9 @@ inline constexpr const char* kTrace = "trace";
 
 void open_log();
 // Returns false if the record did not reach a log. It is thread-safe.
-bool append_to_log(const Json& record);
+// An attachment's bytes follow the line, whose key "attached" has their number. The command puts
+// the bytes there.
+bool append_to_log(Json record, std::string_view attachment = {});
 
 struct SocketAddress {
   explicit SocketAddress(std::string_view name);

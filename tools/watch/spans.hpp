@@ -68,6 +68,9 @@ inline size_t address_of(const void* pointer) { return reinterpret_cast<uintptr_
 // NOLINTNEXTLINE(performance-no-int-to-ptr)
 inline char* pointer_to(size_t address) { return reinterpret_cast<char*>(address); }
 
+// The largest power of two that divides it.
+inline size_t alignment_of(size_t address) { return address & (~address + 1); }
+
 size_t page_size();
 // The whole pages within the addresses.
 Span pages_within(Span addresses);

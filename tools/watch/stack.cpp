@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <execinfo.h>
 #include <link.h>
 #include <unistd.h>
 
@@ -17,6 +16,7 @@
 
 #include "common/text.hpp"
 #include "watch/spans.hpp"
+#include "watch/unwind.hpp"
 
 namespace zcopy::watch {
 namespace {
@@ -59,7 +59,8 @@ std::string function_name(const char* symbol) {
   return name.erase(0, name.find_first_not_of(':'));
 }
 
-Dwfl_Module* module_at(size_t address) {
+// It reads the list of mappings anew, which takes a while.
+Dwfl* current_modules() {
   // Only debugging information inside the program's own files is read; none is downloaded.
   static const Dwfl_Callbacks callbacks{
       dwfl_linux_proc_find_elf,
@@ -70,7 +71,7 @@ Dwfl_Module* module_at(size_t address) {
   dwfl_report_begin(session);
   dwfl_linux_proc_report(session, getpid());
   dwfl_report_end(session, nullptr, nullptr);
-  return dwfl_addrmodule(session, address);
+  return session;
 }
 
 bool is_header(const std::string& path) {
@@ -122,8 +123,8 @@ struct NativeFrame {
 };
 
 // Nothing for the frames that a reader does not need.
-std::optional<NativeFrame> look_up(size_t address) {
-  Dwfl_Module* module = module_at(address);
+std::optional<NativeFrame> look_up(Dwfl* modules, size_t address) {
+  Dwfl_Module* module = dwfl_addrmodule(modules, address);
   if (module == nullptr) return std::nullopt;
   Dwarf_Addr start = 0;
   const std::string file = base_name(
@@ -136,7 +137,6 @@ std::optional<NativeFrame> look_up(size_t address) {
 
   const char* symbol = dwfl_module_addrname(module, address);
   const std::string function = symbol != nullptr ? function_name(symbol) : "?";
-  if (function.ends_with("interceptor_backtrace")) return std::nullopt;
   Frame frame{tools::text(function, " (", file, "+0x", std::hex, address - start, ")"), ""};
   if (const auto [path, number] = source_line(module, address); !path.empty()) {
     const bool is_library =
@@ -154,13 +154,11 @@ Stack Stack::here() { return at_fault(0); }
 
 Stack Stack::at_fault(size_t instruction) {
   static const Span own = own_code();
-  std::array<void*, 32> callers{};
-  const int depth = backtrace(callers.data(), callers.size());
+  const Callers callers = instruction == 0 ? remembered_callers() : unwind();
   Stack stack;
   size_t used = 0;
   bool started = instruction == 0;
-  for (void* caller : std::span(callers).first(depth)) {
-    const size_t address = address_of(caller);
+  for (const size_t address : std::span(callers.addresses).first(callers.count)) {
     started |= address == instruction;
     const bool is_own = own.begin <= address && address < own.end;
     if (!started || is_own || used == stack.callers_.size()) continue;
@@ -176,10 +174,12 @@ std::vector<Frame> Stack::frames() const {
   static auto& known = *new std::map<size_t, std::optional<NativeFrame>>;
   const bool in_python = python_[0].function != nullptr;
   std::vector<Frame> frames;
+  Dwfl* modules = nullptr;
   for (const size_t address : callers_) {
     if (address == 0 || frames.size() == kFramesShown) break;
     const auto [place, is_new] = known.try_emplace(address);
-    if (is_new) place->second = look_up(address);
+    if (is_new && modules == nullptr) modules = current_modules();
+    if (is_new) place->second = look_up(modules, address);
     const std::optional<NativeFrame>& native = place->second;
     if (native && in_python && native->is_interpreter) break;
     // Under Python, frames with no source are the bindings'.

@@ -131,7 +131,7 @@ class Launcher {
     return std::make_unique<Suspicion>(
         Kind::kMisalignedPointer, *skewed->object->subject, skewed->use_in(*launch.use),
         tools::text("the kernel crashed, with a host pointer that is aligned to only ",
-                    address & (~address + 1), " bytes"));
+                    alignment_of(address), " bytes"));
   }
 
   cl_int submit_instrumented(const Instrumented& instrumented, cl_mem record,

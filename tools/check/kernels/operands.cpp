@@ -31,7 +31,7 @@ void check_alignment(const Operand& operand, const Use& use) {
   const auto address = operand.wrapped_address();
   if (!address || *address % operand.parameter.alignment == 0) return;
   report(Kind::kMisalignedPointer, *operand.object->subject, use,
-         tools::text("the host pointer is aligned to ", *address & (~*address + 1),
+         tools::text("the host pointer is aligned to ", alignment_of(*address),
                      " bytes, and the argument's type needs ", operand.parameter.alignment));
 }
 

@@ -173,7 +173,7 @@ class Verdict {
       const Use use = use_at(touched, reach->ends[0]);
       if ((*address + use.access->offset) % reach->ends[0].site->alignment == 0) continue;
       return report(Kind::kMisalignedPointer, *touched.operand.object->subject, use,
-                    text("the host pointer is aligned to ", *address & (~*address + 1),
+                    text("the host pointer is aligned to ", alignment_of(*address),
                          " bytes, and the kernel's access needs ", reach->ends[0].site->alignment));
     }
   }

@@ -1,0 +1,143 @@
+#include "advise/downloads.hpp"
+
+#include <algorithm>
+
+#include "advise/host_copies.hpp"
+#include "watch/pages.hpp"
+
+namespace zcopy::advise {
+namespace {
+
+constexpr size_t kMostFollowed = 64;
+
+struct Watched {
+  Account* account;
+  Span target;
+};
+auto& watched_targets = *new std::list<Watched>;
+using Downloads = std::list<std::shared_ptr<Download>>;
+auto* unfinished = new Downloads;
+
+bool set_apart(Span target, bool apart) {
+  return set_mark(target, apart ? Mark::kFirst : Mark::kNone);
+}
+
+struct Touches {
+  Spans touched;
+  Spans untouched;
+};
+
+// Of the memory that was set apart, is resident, and that no file or other process may share.
+Touches read_touches() {
+  Touches touches;
+  for (const Area& area : marked_areas()) {
+    if (area.is_resident && !area.is_shared)
+      (area.is_touched ? touches.touched : touches.untouched).add(area.pages);
+  }
+  return touches;
+}
+
+// Ends the watches that were read, and those that meet `replaced`.
+void end_watches(Span replaced) {
+  if (watched_targets.empty()) return;
+  const uint64_t start = now();
+  const Touches touches = read_touches();
+  watched_targets.remove_if([&](const Watched& one) {
+    const Spans target(one.target.begin, one.target.bytes());
+    const bool was_read = touches.touched.overlaps(target);
+    const bool is_intact = touches.untouched.covers(target);
+    if (is_intact && !one.target.overlaps(replaced)) return false;
+    const bool unread = is_intact && Spans(replaced.begin, replaced.bytes()).covers(target);
+    if (was_read || unread) one.account->tally.transfers.unread.add(target.bytes(), unread);
+    if (was_read || is_intact) set_apart(one.target, false);
+    return true;
+  });
+  judging_budget.spend(seconds_since(start));
+}
+
+// A watch that cannot begin finds its pages touched, which would count as a read.
+void begin_watch(Account& account, Span target) {
+  if (watched_targets.size() == kMostFollowed) end_watches({});
+  if (watched_targets.size() == kMostFollowed) return;
+  const uint64_t start = now();
+  const size_t page = page_size();
+  const size_t begin = target.begin / page * page;
+  const Spans pages(begin, (target.end - begin + page - 1) / page * page);
+  if (set_apart(target, true) && clear_touches_of(pages)) {
+    watched_targets.push_back({&account, target});
+  } else {
+    set_apart(target, false);
+  }
+  judging_budget.spend(seconds_since(start));
+}
+
+void take_download(const Download& download) {
+  HostCopy* copy = find_copy(download.target);
+  if (download.is_hashed && copy != nullptr && copy->addresses == download.target) {
+    const uint64_t start = now();
+    copy->hash = hash_of({download.target.begin, download.target.bytes()});
+    judging_budget.spend(seconds_since(start));
+  }
+  if (download.is_watched) begin_watch(*download.account, download.target);
+}
+
+}  // namespace
+
+Download plan_download(Account& account, Span target) {
+  if (std::ranges::any_of(watched_targets,
+                          [&](const Watched& one) { return one.target.overlaps(target); }))
+    end_watches(target);
+  Download download{&account, target};
+  if (target.bytes() < kLeastJudgedBytes || unfinished->size() == kMostFollowed) return download;
+  download.is_watched = account.watches.takes_sample() && touches_are_noted();
+  download.is_hashed = account.is_returned && account.hashes.takes_sample();
+  return download;
+}
+
+void follow_download(Download download) {
+  if (!download.is_hashed && !download.is_watched) return;
+  if (download.event) {
+    unfinished->push_back(std::make_shared<Download>(std::move(download)));
+  } else {
+    take_download(download);
+  }
+}
+
+void take_ended_downloads() {
+  Downloads all;
+  {
+    const Lock lock(advice_mutex);
+    all = *unfinished;
+  }
+  for (const auto& download : all) {
+    const cl_int status = status_of(download->event.get());
+    if (status > CL_COMPLETE) continue;
+    const Lock lock(advice_mutex);
+    if (unfinished->remove(download) > 0 && status == CL_COMPLETE) take_download(*download);
+  }
+}
+
+void stop_following_downloads(Span addresses) {
+  for (const auto& download : *unfinished) {
+    if (download->target.overlaps(addresses)) download->is_hashed = download->is_watched = false;
+  }
+}
+
+void count_as_read(Span source) {
+  watched_targets.remove_if([&](const Watched& one) {
+    if (!one.target.overlaps(source)) return false;
+    one.account->tally.transfers.unread.add(one.target.bytes(), false);
+    set_apart(one.target, false);
+    return true;
+  });
+}
+
+void judge_last_downloads() { end_watches(all_addresses().hull()); }
+
+// The child may not call the driver, so the events are not released.
+void forget_downloads() {
+  watched_targets.clear();
+  unfinished = new Downloads;
+}
+
+}  // namespace zcopy::advise

@@ -1,0 +1,21 @@
+// How much memory each call site holds, and the highest readings between two records.
+#pragma once
+
+#include "advise/accounts.hpp"
+
+namespace zcopy::advise {
+
+void hold(Account& account, Gauge gauge, uint64_t bytes);
+void let_go(Account& account, Gauge gauge, uint64_t bytes);
+
+// Whether its objects take no memory before their first use. That is so for the host's pages, and
+// was measured on NVIDIA's driver.
+inline bool is_lazy(const Device& device) { return device.home == kInHost || device.is_nvidias; }
+// What an object of that size takes of the device's memory.
+uint64_t footprint(const Device& device, uint64_t bytes);
+
+// It begins the next sample.
+Sample take_sample(std::vector<Share>& shares);
+void restart_gauges();
+
+}  // namespace zcopy::advise

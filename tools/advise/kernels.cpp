@@ -1,0 +1,107 @@
+#include "advise/kernels.hpp"
+
+#include <span>
+#include <unordered_map>
+
+#include "advise/ledger.hpp"
+
+namespace zcopy::advise {
+namespace {
+
+auto& kernels = *new std::unordered_map<cl_kernel, Kernel>;
+
+template <class Change>
+cl_int change_kernel(cl_int code, cl_kernel handle, Change change) {
+  const Lock lock(advice_mutex);
+  const auto found = kernels.find(handle);
+  if (code == CL_SUCCESS && found != kernels.end()) change(found->second);
+  return code;
+}
+
+cl_kernel add_kernel(cl_kernel handle) {
+  if (handle == nullptr) return nullptr;
+  const std::string name =
+      is_tracing() ? text_info(next.clGetKernelInfo, handle, CL_KERNEL_FUNCTION_NAME) : "";
+  const Lock lock(advice_mutex);
+  kernels[handle] = {number_of_name(name)};
+  return handle;
+}
+
+// A number of a handle's size cannot be told from one, unless it is small or odd.
+bool may_be_handle(size_t value) { return value > 1 << 20 && value % alignof(void*) == 0; }
+
+void note_argument(cl_kernel handle, cl_uint index, const Memory* memory, size_t value) {
+  change_kernel(CL_SUCCESS, handle, [&](Kernel& kernel) {
+    if (index >= kernel.arguments.size()) kernel.arguments.resize(index + 1);
+    Kernel::Argument& argument = kernel.arguments[index];
+    argument.object = memory != nullptr ? object_of(*memory) : nullptr;
+    argument.is_foreign = !argument.object && may_be_handle(value);
+  });
+}
+
+cl_int set_argument(cl_kernel handle, cl_uint index, size_t bytes, const void* value) {
+  const cl_int code = next.clSetKernelArg(handle, index, bytes, value);
+  if (code != CL_SUCCESS || bytes != sizeof(cl_mem)) return code;
+  cl_mem mem = nullptr;
+  if (value != nullptr) std::memcpy(&mem, value, bytes);
+  note_argument(handle, index, may_be_handle(address_of(mem)) ? find_memory(mem).get() : nullptr,
+                address_of(mem));
+  return code;
+}
+
+cl_int create_kernels(cl_program program, cl_uint capacity, cl_kernel* out, cl_uint* out_count) {
+  cl_uint count = 0;
+  const cl_int code = next.clCreateKernelsInProgram(program, capacity, out, &count);
+  if (code != CL_SUCCESS) return code;
+  if (out_count != nullptr) *out_count = count;
+  for (cl_kernel kernel : std::span(out, out != nullptr ? count : 0)) add_kernel(kernel);
+  return code;
+}
+
+cl_kernel clone_kernel(cl_kernel source, cl_int* code) {
+  cl_kernel clone = next.clCloneKernel(source, code);
+  change_kernel(clone != nullptr ? CL_SUCCESS : CL_INVALID_KERNEL, source, [&](Kernel kernel) {
+    kernel.references = 1;
+    kernels[clone] = std::move(kernel);
+  });
+  return clone;
+}
+
+}  // namespace
+
+const Kernel* find_kernel(cl_kernel handle) {
+  const auto found = kernels.find(handle);
+  return found != kernels.end() ? &found->second : nullptr;
+}
+
+void note_pointer_argument(cl_kernel handle, cl_uint index, const void* pointer) {
+  note_argument(handle, index, memory_at(pointer).get(), address_of(pointer));
+}
+
+void install_kernel_hooks(cl_icd_dispatch& table) {
+  table.clCreateKernel = [](auto... all) { return add_kernel(next.clCreateKernel(all...)); };
+  table.clCreateKernelsInProgram = create_kernels;
+  table.clCloneKernel = clone_kernel;
+  table.clRetainKernel = [](cl_kernel handle) {
+    return change_kernel(next.clRetainKernel(handle), handle,
+                         [](Kernel& kernel) { ++kernel.references; });
+  };
+  table.clReleaseKernel = [](cl_kernel handle) {
+    change_kernel(CL_SUCCESS, handle, [&](Kernel& kernel) {
+      if (--kernel.references == 0) kernels.erase(handle);
+    });
+    return next.clReleaseKernel(handle);
+  };
+  table.clSetKernelArg = set_argument;
+  table.clSetKernelArgSVMPointer = [](cl_kernel handle, cl_uint index, const void* pointer) {
+    const cl_int code = next.clSetKernelArgSVMPointer(handle, index, pointer);
+    if (code == CL_SUCCESS) note_pointer_argument(handle, index, pointer);
+    return code;
+  };
+  table.clSetKernelExecInfo = [](cl_kernel handle, auto... rest) {
+    return change_kernel(next.clSetKernelExecInfo(handle, rest...), handle,
+                         [](Kernel& kernel) { kernel.has_other_pointers = true; });
+  };
+}
+
+}  // namespace zcopy::advise

@@ -1,0 +1,107 @@
+#include "advise/queues.hpp"
+
+#include <unordered_map>
+
+namespace zcopy::advise {
+namespace {
+
+auto& all_queues = *new std::deque<Queue>;
+auto& queues_by_handle = *new std::unordered_map<cl_command_queue, Queue*>;
+size_t busy_queues = 0;
+uint64_t looks = 0;
+
+void count_needless_wait(Queue& queue, const Queue::Wait& wait) {
+  WaitTally& tally = wait.account->tally.waits;
+  ++tally.needless_count;
+  tally.needless_nanoseconds += wait.nanoseconds;
+  if (wait.was_busy) {
+    ++tally.drain_count;
+    tally.idle_nanoseconds += std::min(wait.nanoseconds, now() - wait.ended_at);
+  }
+  queue.needless_waits.insert(wait.account);
+}
+
+void settle_doubted_wait(Queue& queue) {
+  if (!queue.doubted_wait) return;
+  if (queue.doubted_wait->looks_before == looks && !queue.shares_objects)
+    count_needless_wait(queue, *queue.doubted_wait);
+  queue.doubted_wait.reset();
+}
+
+void mark_as_sharing(Queue& queue) {
+  queue.shares_objects = true;
+  for (Account* account : std::exchange(queue.needless_waits, {})) {
+    WaitTally& tally = account->tally.waits;
+    tally = {tally.count, tally.nanoseconds};
+  }
+}
+
+}  // namespace
+
+Queue* queue_of(cl_command_queue handle) {
+  {
+    const Lock lock(advice_mutex);
+    if (const auto found = queues_by_handle.find(handle); found != queues_by_handle.end())
+      return found->second;
+  }
+  auto* const id = info<cl_device_id>(next.clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE);
+  if (id == nullptr) return nullptr;
+  Device& device = device_of(id);
+  const auto flags = info<cl_bitfield>(next.clGetCommandQueueInfo, handle, CL_QUEUE_PROPERTIES);
+  const Lock lock(advice_mutex);
+  Queue*& queue = queues_by_handle[handle];
+  if (queue == nullptr) {
+    queue = &all_queues.emplace_back(
+        Queue{&device, (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0,
+              (flags & CL_QUEUE_PROFILING_ENABLE) != 0,
+              kFirstQueueTrack + static_cast<uint32_t>(all_queues.size())});
+  }
+  return queue;
+}
+
+void forget_queue(cl_command_queue handle) {
+  if (const auto old = queues_by_handle.extract(handle)) note_empty(*old.mapped());
+}
+
+void note_command(Queue& queue, const Enqueue& enqueued) {
+  settle_doubted_wait(queue);
+  if (!std::exchange(queue.is_busy, true)) ++busy_queues;
+  queue.last_event = enqueued.event != nullptr ? *enqueued.event : nullptr;
+}
+
+void note_use(Queue& queue, Object& object) {
+  use_object(object);
+  queue.owes_host |= object.is_shared_with_host;
+  Queue* const earlier = std::exchange(object.queue, &queue);
+  if (earlier == nullptr || earlier == &queue) return;
+  mark_as_sharing(*earlier);
+  mark_as_sharing(queue);
+}
+
+void note_empty(Queue& queue) {
+  if (std::exchange(queue.is_busy, false)) --busy_queues;
+  queue.owes_host = false;
+}
+
+void note_wait(Queue& queue, Account& account, uint64_t start, uint64_t end) {
+  // Of two waits in a row, only the second is needless for sure.
+  queue.doubted_wait.reset();
+  if (queue.is_in_order && !queue.owes_host)
+    queue.doubted_wait = {&account, end - start, end, queue.is_busy, looks};
+  note_empty(queue);
+}
+
+void note_look() { ++looks; }
+
+void distrust_queues() {
+  for (const auto& [handle, queue] : queues_by_handle) {
+    if (!std::exchange(queue->is_busy, true)) ++busy_queues;
+    queue->owes_host = true;
+    queue->last_event = nullptr;
+    queue->doubted_wait.reset();
+  }
+}
+
+bool works_alone(const Queue& queue) { return busy_queues == (queue.is_busy ? 1 : 0); }
+
+}  // namespace zcopy::advise
