@@ -1,5 +1,7 @@
 #include "comparison.hpp"
 
+#include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <limits>
@@ -34,6 +36,22 @@ std::vector<bench::Timing> race(const Contenders& contenders, double seconds) {
   return bench::race(steps, seconds);
 }
 
+void run_alone(const Work& work, const Contenders& contenders, const Settings& settings) {
+  const auto found = std::ranges::find(contenders, settings.alone, &Contender::name);
+  if (found == contenders.end())
+    throw std::runtime_error("no contender is called '" + settings.alone + "'");
+  verify(work, **found);
+  const auto start = std::chrono::steady_clock::now();
+  for (int step = 0; step < settings.steps; ++step) {
+    // As a new frame does, this makes each step's input differ from the last one's.
+    (*found)->input().data[0] ^= 1;
+    (*found)->step();
+    static_cast<void>(*static_cast<volatile uchar*>((*found)->output().data));
+  }
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+  std::printf("%f s\n", took.count());
+}
+
 void print_verified(const Contenders& contenders) {
   for (const auto& contender : contenders) {
     std::printf("  %-32s verified  %s\n", contender->name().c_str(),
@@ -63,6 +81,7 @@ void compare(const Workspace& workspace, const Work& work, const Contenders& con
     throw std::runtime_error(work.title + ": both inputs give one result, which proves nothing");
   }
   std::printf("%s, on %s\n", work.title.c_str(), workspace.device_name());
+  if (!settings.alone.empty()) return run_alone(work, contenders, settings);
   for (const auto& contender : contenders) verify(work, *contender);
   if (settings.verify_only) {
     print_verified(contenders);

@@ -10,6 +10,9 @@ struct Settings {
   double seconds = 3;
   // Even the shortest race takes long where a step does.
   bool verify_only = false;
+  // If it is set, only the contender of that name runs, for that many steps.
+  std::string alone;
+  int steps = 100;
 };
 
 // Throws if a result is wrong, before the race or after it. The ratios are to the fastest of the

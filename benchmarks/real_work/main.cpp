@@ -13,6 +13,8 @@ int main(int argc, char** argv) {
   app.add_option("--seconds", settings.seconds, "The least time for each race")
       ->check(CLI::Range(0.0, 3600.0));
   app.add_flag("--verify-only", settings.verify_only, "Check the results, and time nothing");
+  app.add_option("--alone", settings.alone, "Run only this contender, and print its time");
+  app.add_option("--steps", settings.steps, "How many steps it then takes");
   const CLI::Range extent(16, 8192);
 
   std::vector<int> sides{256, 1024};

@@ -37,6 +37,7 @@ using CaseTable = std::map<std::string, std::function<bool(bool faulty)>>;
 
 CaseTable device_cases();
 CaseTable kernel_cases();
+CaseTable memory_cases();
 CaseTable process_cases();
 CaseTable runtime_cases();
 

@@ -20,6 +20,30 @@ def check(zcopy, tmp_path):
 
 
 @pytest.fixture
+def under_slow_clock(monkeypatch, slow_clock):
+    """The adviser compares times."""
+    for name, value in slow_clock.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def advise(zcopy, build, tmp_path):
+    def advise(*words, options=(), **settings):
+        # Each of the program's calls then takes far longer than what the command tries instead.
+        program = ("env", "ZCOPY_TEST_TICK=1000", build / "bin/advise_cases", *words)
+        result = zcopy("advise", "--json", "report.json", *options, "--", *program, **settings)
+        return result, json.loads((tmp_path / "report.json").read_text())
+
+    return advise
+
+
+@pytest.fixture
+def imitated(mirror):
+    """Gives the environment of one of the test layer's drivers."""
+    return lambda driver: {**mirror, "ZCOPY_TEST_DRIVER": driver, "ZCOPY_DEVICE": "0"}
+
+
+@pytest.fixture
 def stale_line(source):
     lines = (source / "tests/check/cases.cpp").read_text().splitlines()
     return next(i for i, text in enumerate(lines, 1) if "// The stale read." in text)

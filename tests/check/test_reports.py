@@ -80,7 +80,9 @@ def test_sarif_points_at_the_line(check, cases, stale_line, tmp_path):
     assert place["region"] == {"startLine": stale_line}
 
 
-REPORTS = [("check", "--json"), ("check", "--sarif"), ("advise", "--json"), ("advise", "--trace")]
+PAGES = [("check", "--html"), ("advise", "--html")]
+OTHER_REPORTS = [("check", "--sarif"), ("advise", "--trace"), *PAGES]
+REPORTS = [("check", "--json"), ("advise", "--json"), *OTHER_REPORTS]
 
 
 @pytest.mark.parametrize(("command", "option"), REPORTS)
@@ -101,12 +103,13 @@ def test_file_that_the_program_writes_is_kept(zcopy, tmp_path, command, option):
 @pytest.mark.parametrize(("command", "option"), REPORTS)
 def test_report_replaces_an_earlier_one(zcopy, cases, tmp_path, command, option):
     zcopy(command, option, "out", "--", cases, "stale_read", "fixed")
-    earlier = json.loads((tmp_path / "out").read_text())
+    read = str if option == "--html" else json.loads
+    earlier = read((tmp_path / "out").read_text())
     zcopy(command, option, "out", "--", "true", status=4)
-    assert json.loads((tmp_path / "out").read_text()) != earlier
+    assert read((tmp_path / "out").read_text()) != earlier
 
 
-@pytest.mark.parametrize(("command", "option"), [("check", "--sarif"), ("advise", "--trace")])
+@pytest.mark.parametrize(("command", "option"), OTHER_REPORTS)
 def test_two_reports_cannot_share_a_file(zcopy, tmp_path, command, option):
     result = zcopy(command, "--json", "out", option, "./out", "--", "touch", "ran", status=1)
     assert "name a file for each" in result.stderr

@@ -1,4 +1,5 @@
 // What imitated drivers do to a kernel's buffers at its launch, and to their release after it.
+#include <chrono>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -52,6 +53,13 @@ cl_int release(cl_mem mem) {
   return next.clReleaseMemObject(mem);
 }
 
+// It reads the clock and does not sleep, so that it also takes time under the tests' slow clock.
+void take_time() {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+  while (std::chrono::steady_clock::now() < end) {
+  }
+}
+
 cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size_t* offset,
               const size_t* items, const size_t* group, cl_uint waits, const cl_event* wait_list,
               cl_event* event) {
@@ -68,6 +76,7 @@ cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint axes, const size
   std::map<cl_mem, cl_mem> copies;
   for (const auto& [index, mem] : arguments[kernel]) {
     mirror::before_launch(queue, mem);
+    if (personality()->slows_kernels_in_place && wrapped.contains(mem)) take_time();
     if (!wrapped.contains(mem) || !wrapped[mem].is_copied) continue;
     if (!copies.contains(mem)) {
       copies[mem] = next.clCreateBuffer(mem_info<cl_context>(mem, CL_MEM_CONTEXT), 0,

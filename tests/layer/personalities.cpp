@@ -118,6 +118,14 @@ const Personality kCudaImporter{.name = "cuda-importer",
                                 .unified_memory = false,
                                 .treat = [](const Wrap&) -> cl_int { return kCopies; }};
 
+// No real driver: a GPU that shares the host's memory, and does not cache it.
+const Personality kUncached{.name = "uncached",
+                            .platform = "A platform with no quirks",
+                            .device = "An integrated GPU",
+                            .version = "OpenCL 3.0 ",
+                            .treat = [](const Wrap&) -> cl_int { return kShares; },
+                            .slows_kernels_in_place = true};
+
 cl_int answer_text(std::string_view text, size_t capacity, void* out, size_t* out_bytes) {
   return tools::answer_bytes(text.data(), text.size() + 1, capacity, out, out_bytes);
 }
@@ -183,7 +191,8 @@ const Personality* personality() {
                                             rocm("amd-discrete", "gfx1030", false),
                                             kRadeonsi,
                                             kPoclCuda,
-                                            kCudaImporter};
+                                            kCudaImporter,
+                                            kUncached};
   const auto found =
       std::ranges::find(all, std::string_view(control().personality), &Personality::name);
   return found != all.end() ? &*found : nullptr;

@@ -36,6 +36,7 @@ struct Personality {
   bool refuses_touching_maps = false;
   bool release_waits = false;
   bool keeps_map_records = false;
+  bool slows_kernels_in_place = false;
 };
 
 // The one that LayerControl names, or null.

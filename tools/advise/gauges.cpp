@@ -76,12 +76,19 @@ Sample take_sample(std::vector<Share>& shares) {
   }
   for (const Gauge gauge : {kInHost, kInShared, kInDevice, kTwice}) {
     list_shares_if_at_high(gauge);
-    Reading& reading = readings.gauges.at(gauge);
+    const Reading& reading = readings.gauges.at(gauge);
     shares.insert(shares.end(), reading.shares_at_high.begin(), reading.shares_at_high.end());
-    sample.bytes.at(gauge) = std::exchange(reading.high, reading.bytes);
+    sample.bytes.at(gauge) = reading.high;
+  }
+  reset_highs();
+  return sample;
+}
+
+void reset_highs() {
+  for (Reading& reading : readings.gauges) {
+    reading.high = reading.bytes;
     reading.is_at_high = true;
   }
-  return sample;
 }
 
 void restart_gauges() { readings = {}; }

@@ -16,6 +16,7 @@ uint64_t footprint(const Device& device, uint64_t bytes);
 
 // It begins the next sample.
 Sample take_sample(std::vector<Share>& shares);
+void reset_highs();
 void restart_gauges();
 
 }  // namespace zcopy::advise

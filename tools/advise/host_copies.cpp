@@ -45,13 +45,13 @@ void remember_area(KnownArea area) {
   if (known_area.addresses.bytes() > 0) watch_start(known_area.addresses.begin, true);
 }
 
-void note_free(const void* block, size_t bytes) {
+void before_free(const void* block, size_t bytes) {
   const Span freed{address_of(block), address_of(block) + bytes};
   const Lock lock(advice_mutex);
   if (freed.overlaps(known_area.addresses)) remember_area({});
   const auto first = first_copy_past(freed.begin);
-  if (first != copies.end() && first->first < freed.end) write_before_free(bytes);
-  remove_copies(freed);
+  if (first != copies.end() && first->first < freed.end)
+    note_free(bytes, [&] { remove_copies(freed); });
 }
 
 }  // namespace
@@ -98,7 +98,7 @@ void forget_copies_of(Object& object) {
 
 void forget_all_copies() { remove_copies(all_addresses().hull()); }
 
-bool follow_frees() { return on_free(note_free); }
+bool follow_frees() { return on_free(before_free); }
 
 bool is_in_file(size_t address) {
   if (end_of_heap_block(address) != 0) return false;

@@ -1,5 +1,6 @@
 #include "advise/ledger.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "advise/gauges.hpp"
@@ -32,6 +33,13 @@ template <class Item>
 size_t attach(std::string& attachment, const std::vector<Item>& items) {
   attachment.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(Item));
   return items.size();
+}
+
+// Each is a page that the system had to provide.
+long faults_so_far() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_minflt;
 }
 
 std::vector<Tally> changed_tallies() {
@@ -84,10 +92,12 @@ void keep_log_fresh(uint64_t time) {
   write_record();
 }
 
-void write_before_free(uint64_t bytes) {
-  if (bytes < kLargeFree || outbox.records_of_frees == 0) return;
+void note_free(uint64_t bytes, const std::function<void()>& lower_gauges) {
+  if (bytes < kLargeFree || outbox.records_of_frees == 0) return lower_gauges();
   --outbox.records_of_frees;
   write_record();
+  lower_gauges();
+  reset_highs();
 }
 
 void write_record(bool is_last) {
@@ -104,6 +114,7 @@ void write_record(bool is_last) {
                 {"bytes_in_place", totals.bytes_in_place},
                 {"sees_frees", totals.sees_frees},
                 {"unknown_function", totals.unknown_function},
+                {"faults", faults_so_far()},
                 {"waited", std::move(waited)}}}};
   add_what_is_new(record);
   std::vector<Share> shares;

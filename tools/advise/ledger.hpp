@@ -22,8 +22,9 @@ void add_to_trace(const Event& event);
 
 // Writes a record if one is due. A program may be killed, or end without running destructors.
 void keep_log_fresh(uint64_t time);
-// The same, before that much memory is freed. Its pages and its objects are then read together.
-void write_before_free(uint64_t bytes);
+// Calls `lower_gauges` for memory that is about to be freed. If that is much, a record comes first,
+// which has both its pages and its gauges, and the next has neither.
+void note_free(uint64_t bytes, const std::function<void()>& lower_gauges);
 void write_record(bool is_last = false);
 
 // For the child of a fork, which reports only what it does itself.

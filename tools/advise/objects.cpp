@@ -125,10 +125,11 @@ void end_object(Object& object) {
   const Stage stage = std::exchange(object.stage, Stage::kGone);
   if (stage != Stage::kUnused && stage != Stage::kUsed) return;
   Account& account = *object.account;
-  write_before_free(object.bytes);
-  forget_copies_of(object);
-  for (const Gauge gauge : {kInHost, kInShared, kInDevice})
-    let_go(account, gauge, object.held.at(gauge));
+  note_free(object.bytes, [&] {
+    forget_copies_of(object);
+    for (const Gauge gauge : {kInHost, kInShared, kInDevice})
+      let_go(account, gauge, object.held.at(gauge));
+  });
   account.asked_bytes -= object.bytes;
   account.tally.objects.released_bytes += object.bytes;
   live_objects.erase(&object);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "advise/host_copies.hpp"
-#include "advise/queues.hpp"
+#include "advise/submit.hpp"
 
 namespace zcopy::advise {
 namespace {
@@ -71,7 +71,7 @@ std::optional<bool> device_has(const Command& command) {
 
 }  // namespace
 
-void judge_repeat(Account& account, Object& object, const Command& command) {
+void judge_repeat(Account& account, Object& object, const Command& command, const Queue& queue) {
   const uint64_t bytes = command.from.spans.bytes();
   const Span target = command.to.spans.hull();
   const size_t place = mixed(mixed(target.begin, target.end), bytes);
@@ -83,12 +83,13 @@ void judge_repeat(Account& account, Object& object, const Command& command) {
   }
   tally.repeated_bytes += bytes;
   if (!account.comparisons.takes_sample()) return;
-  const double patience = judging_budget.seconds_left();
+  const double patience = judging_budget.seconds_left() / 2;
   lock.unlock();
-  const uint64_t start = now();
   const Enqueue& at = command.at;
-  const std::optional<bool> same =
-      await_turn(at.queue, at.waits, at.wait_list, patience) ? device_has(command) : std::nullopt;
+  const bool has_turn = command.blocks && queue.is_in_order && wait_for_turn(at);
+  const uint64_t start = now();
+  const bool can_look = has_turn || await_turn(at.queue, at.waits, at.wait_list, patience);
+  const std::optional<bool> same = can_look ? device_has(command) : std::nullopt;
   lock.lock();
   judging_budget.spend(seconds_since(start));
   if (same) tally.unchanged.add(bytes, *same);

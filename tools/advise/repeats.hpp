@@ -1,13 +1,13 @@
 // Whether an upload brings the device bytes that it has, or that came from it.
 #pragma once
 
-#include "advise/objects.hpp"
+#include "advise/queues.hpp"
 #include "watch/tool.hpp"
 
 namespace zcopy::advise {
 
 // For an upload that is about to be enqueued. Hold no Mutex.
-void judge_repeat(Account& account, Object& object, const Command& command);
+void judge_repeat(Account& account, Object& object, const Command& command, const Queue& queue);
 // For the first contents of a read-only object, which an earlier one may have had.
 void judge_contents(Account& account, const Spans& source);
 

@@ -22,16 +22,6 @@ cl_int submit_with_event(const Command& command, OwnEvent& own) {
   return code;
 }
 
-// On a queue that is in order, the blocking call would wait for the very same commands.
-bool wait_for_turn(const Enqueue& at) {
-  cl_event marker = nullptr;
-  if (next.clEnqueueMarkerWithWaitList(at.queue, at.waits, at.wait_list, &marker) != CL_SUCCESS)
-    return false;
-  const cl_int code = next.clWaitForEvents(1, &marker);
-  next.clReleaseEvent(marker);
-  return code == CL_SUCCESS;
-}
-
 void note_heir(const Kernel& kernel, Object& source) {
   std::shared_ptr<Object> largest;
   for (const Kernel::Argument& argument : kernel.arguments) {
@@ -53,6 +43,15 @@ void note_arguments(const Kernel& kernel, Queue& queue) {
 }
 
 }  // namespace
+
+bool wait_for_turn(const Enqueue& at) {
+  cl_event marker = nullptr;
+  if (next.clEnqueueMarkerWithWaitList(at.queue, at.waits, at.wait_list, &marker) != CL_SUCCESS)
+    return false;
+  const cl_int code = next.clWaitForEvents(1, &marker);
+  next.clReleaseEvent(marker);
+  return code == CL_SUCCESS;
+}
 
 Submitted submit(const Command& command, Queue& queue, const Request& request) {
   Submitted done;

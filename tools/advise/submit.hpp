@@ -21,7 +21,11 @@ struct Request {
   bool wants_event = false;
 };
 
-// Hold no Mutex for these. A blocking transfer first waits for its turn, if the budget allows.
+// Hold no Mutex for these.
+
+// On a queue that is in order, a blocking call would wait for the very same commands.
+bool wait_for_turn(const Enqueue& at);
+// A blocking transfer first waits for its turn, if the budget allows.
 Submitted submit(const Command& command, Queue& queue, const Request& request);
 cl_int launch(const Command& command, Queue& queue);
 

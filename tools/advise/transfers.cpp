@@ -172,7 +172,7 @@ cl_int upload(const Command& command, Queue& queue) {
     note_source(source.hull());
     judge_return(account, source);
   }
-  if (object) judge_repeat(account, *object, command);
+  if (object) judge_repeat(account, *object, command, queue);
   return run_transfer(command, queue, object.get(), {.account = &account, .bytes = source.bytes()},
                       [&](const Submitted&) {
                         count_source(account, object.get(), source, command.to.spans.hull().begin,

@@ -15,6 +15,17 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kUsage = 2;
 
+// Turns a size such as 1.5GiB into bytes. CLI11 alone takes no fraction, and takes -1 for the most.
+std::string size_in_bytes(const std::string& size) {
+  const size_t digits = std::min(size.find_first_not_of("0123456789."), size.size());
+  std::string unit = "1" + size.substr(digits);
+  long double number = 0;
+  if (!CLI::detail::lexical_cast(size.substr(0, digits), number) ||
+      !CLI::AsSizeValue(false)(unit).empty() || number * std::stoull(unit) >= 0x1p63L)
+    throw CLI::ValidationError("'" + size + "' is no size; write one like 4096, 300MiB or 1.5GiB");
+  return std::to_string(static_cast<uint64_t>(number * std::stoull(unit)));
+}
+
 CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App* run = app.add_subcommand(
       "run", "Run a kernel on .npy files in place; with no arguments, a built-in example");
@@ -82,7 +93,7 @@ CLI::App* add_advise(CLI::App& app, AdviseArguments& arguments) {
       ->add_option("--trace", arguments.trace_path, "Write a trace of every command, for Perfetto")
       ->type_name("FILE");
   const auto add_limit = [&](const char* name, std::optional<uint64_t>& limit, const char* help) {
-    advise->add_option(name, limit, help)->transform(CLI::AsSizeValue(false))->type_name("SIZE");
+    advise->add_option(name, limit, help)->transform(size_in_bytes)->type_name("SIZE");
   };
   add_limit("--max-host-memory", arguments.max_host_memory, "Fail if the host's peak is higher");
   add_limit("--max-device-memory", arguments.max_device_memory,
@@ -140,7 +151,7 @@ CLI::App* add_cache(CLI::App& app, CacheArguments& arguments) {
       ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
   command->add_flag("--json", arguments.json, "To list: print JSON");
   command->add_option("--limit", arguments.limit, "To prepare: the cache's largest size [32GiB]")
-      ->transform(CLI::AsSizeValue(false));
+      ->transform(size_in_bytes);
   command->add_option("--kernel-alignment", arguments.kernel_alignment,
                       "To prepare: that of the program which will load the model");
   command->callback([&arguments] {

@@ -1,4 +1,6 @@
 // Remedies for objects that live too long or too briefly.
+#include <unistd.h>
+
 #include "advise/report/remedies.hpp"
 #include "common/text.hpp"
 
@@ -55,12 +57,27 @@ std::optional<Remedy> made_early(const Case& given) {
                 std::min(objects.early_bytes, highs.unused_bytes)};
 }
 
+// A CPU's new object is cheap if malloc still has its pages. The program's faults tell how often
+// not.
+double share_of_fresh_objects(const Case& given) {
+  if (given.device.home != kInHost) return 1;
+  uint64_t made_bytes = 0;
+  for (const CallSite& site : given.run.sites)
+    made_bytes += site.tally.objects.bytes + site.tally.transfers.cold_bytes;
+  uint64_t peak_bytes = 0;
+  for (const Moment& moment : given.run.history.moments)
+    peak_bytes = std::max(peak_bytes, moment.resident_bytes - moment.file_bytes);
+  const uint64_t faulted_bytes = given.run.faults * sysconf(_SC_PAGESIZE);
+  return std::min(ratio(faulted_bytes - std::min(faulted_bytes, peak_bytes), made_bytes), 1.0);
+}
+
 std::optional<Remedy> made_each_step(const Case& given) {
   const auto& [site, transfers, objects, waits, highs] = given.site.tally;
   const uint64_t brief_bytes =
       objects.released_bytes - std::min(objects.released_bytes, objects.repacked_bytes);
   if (objects.steps < kLeastSteps || brief_bytes < 2 * highs.asked_bytes) return std::nullopt;
-  const double each = given.tried(Trial::Step::kNewObject, ratio(objects.bytes, objects.count));
+  const double each = share_of_fresh_objects(given) *
+                      given.tried(Trial::Step::kNewObject, ratio(objects.bytes, objects.count));
   return Remedy{
       "made-each-step",
       text("these objects are made and released again and again, and at most ",

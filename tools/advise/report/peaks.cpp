@@ -81,13 +81,25 @@ double seconds_at(const Run& run, const Moment& moment) {
   return seconds_of(less(moment.time, run.history.start));
 }
 
-Json describe_host_peak(const Run& run, const Rows& rows) {
+uint64_t host_peak_after(const Run& run, const Rows& rows) {
   const auto twice = [](const Moment& moment) { return moment.levels[kTwice].bytes; };
   const uint64_t most_twice = twice(highest(run, twice));
-  const auto after = [&](const Moment& moment) {
-    return less(moment.host_bytes(),
-                freed_copies(rows, moment, most_twice) + freed_objects(run, rows, moment, moment.in_host()));
-  };
+  uint64_t peak = 0;
+  uint64_t freed = 0;
+  uint64_t before = 0;
+  for (const Moment& moment : run.history.moments) {
+    const uint64_t bytes = moment.host_bytes();
+    // malloc keeps what is released, so a saving lasts until the process's memory has changed.
+    const uint64_t kept = less(freed, std::max(bytes, before) - std::min(bytes, before));
+    freed = std::max(kept, freed_copies(rows, moment, most_twice) +
+                               freed_objects(run, rows, moment, moment.in_host()));
+    peak = std::max(peak, less(bytes, freed));
+    before = bytes;
+  }
+  return peak;
+}
+
+Json describe_host_peak(const Run& run, const Rows& rows) {
   // The readings of the process's memory wander by a few pages, and the objects' do not.
   const uint64_t peak = highest(run, &Moment::host_bytes).host_bytes();
   const Moment& moment = highest(run, [&](const Moment& one) {
@@ -98,7 +110,7 @@ Json describe_host_peak(const Run& run, const Rows& rows) {
   const uint64_t private_bytes = less(peak, moment.file_bytes);
   return {{"peak_bytes", peak},
           {"at_seconds", seconds_at(run, moment)},
-          {"peak_bytes_after", rows.untried.empty() ? Json(after(highest(run, after))) : Json()},
+          {"peak_bytes_after", rows.untried.empty() ? Json(host_peak_after(run, rows)) : Json()},
           {"object_bytes", objects.bytes},
           {"untouched_bytes", less(objects.bytes, private_bytes)},
           {"file_bytes", moment.file_bytes},

@@ -109,6 +109,7 @@ void Run::close(size_t processes_left) {
     launches += totals.at("launches").get<uint64_t>();
     objects += totals.at("objects").get<uint64_t>();
     bytes_in_place += totals.at("bytes_in_place").get<uint64_t>();
+    faults += totals.at("faults").get<uint64_t>();
     for (size_t device = 0; const Json& waited : totals.at("waited"))
       devices[process.devices.at(device++)].waited_nanoseconds += waited.get<uint64_t>();
     for (const auto& [site, tally] : process.tallies)

@@ -50,6 +50,7 @@ class Run {
   uint64_t launches = 0;
   uint64_t objects = 0;
   uint64_t bytes_in_place = 0;
+  uint64_t faults = 0;  // Of pages.
   std::vector<DeviceFacts> devices;
   std::vector<CallSite> sites;
   std::vector<std::string> names;

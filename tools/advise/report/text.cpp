@@ -16,6 +16,8 @@ using watch::shown;
 constexpr const char* kPrefix = "zcopy advise: ";
 constexpr size_t kRowsShown = 20;
 constexpr size_t kPartsShown = 8;
+// Of the run's time or of its memory.
+constexpr double kLeastShareShown = 0.001;
 
 std::string time_text(double seconds) {
   if (seconds >= 10) return text(std::fixed, std::setprecision(1), seconds, " s");
@@ -28,6 +30,7 @@ struct Listed {
   std::vector<Json> advice{};
   double saved_seconds = 0;
   uint64_t saved_bytes = 0;
+  double gain = 0;  // The larger of those, as a share of the run's.
 };
 
 Listed listed(const Json& row, std::string figures) {
@@ -63,10 +66,9 @@ std::vector<Listed> listed_rows(const Json& report) {
   }
   const double seconds = std::max(report.at("seconds").get<double>(), 1e-9);
   const uint64_t peak = report.at("memory").at("host").at("peak_bytes");
-  std::ranges::stable_sort(rows, std::greater(), [&](const Listed& one) {
-    return std::pair(!one.advice.empty(),
-                     std::max(one.saved_seconds / seconds, ratio(one.saved_bytes, peak)));
-  });
+  for (Listed& one : rows)
+    one.gain = std::max(one.saved_seconds / seconds, ratio(one.saved_bytes, peak));
+  std::ranges::stable_sort(rows, std::greater(), &Listed::gain);
   return rows;
 }
 
@@ -90,6 +92,27 @@ void print_row(std::ostream& out, const Listed& one) {
   }
 }
 
+// Of the rows with slight advice, only a leak's matters, since it grows with the run.
+bool is_worth_showing(const Listed& one, const Json& report) {
+  if (one.gain >= kLeastShareShown || !report.at("untried_devices").empty()) return true;
+  if (!one.advice.empty() && one.advice[0].at("kind") == "leak") return true;
+  return one.row->contains("transfer") &&
+         ratio(one.row->at("bytes"), report.at("bytes_moved")) >= 10 * kLeastShareShown;
+}
+
+void print_rows(std::ostream& out, const std::vector<Listed>& rows, const Json& report) {
+  size_t count = 0;
+  for (const Listed& one : rows) {
+    if (count == kRowsShown || !is_worth_showing(one, report)) continue;
+    print_row(out, one);
+    ++count;
+  }
+  if (count < rows.size()) {
+    out << kPrefix << "... and " << counted(rows.size() - count, "row", "rows")
+        << " with less to gain, which --json and --html list\n";
+  }
+}
+
 void print_part(std::ostream& out, uint64_t bytes, const std::string& what) {
   if (bytes > 0) out << std::setw(12) << size_text(bytes) << "  " << what << '\n';
 }
@@ -100,6 +123,7 @@ void print_peak(std::ostream& out, const char* name, const Json& peak, uint64_t 
   const Json& sites = peak.at("sites");
   for (size_t i = 0; i < std::min(sites.size(), kPartsShown); ++i) {
     const Json& part = sites[i];
+    if (ratio(part.at("bytes"), peak.at("peak_bytes")) < kLeastShareShown) break;
     print_part(out, part.at("bytes"),
                text(shown(part, "command"), " at ", watch::frames_text(part.at("where"))));
     object_bytes -= std::min(object_bytes, part.at("bytes").get<uint64_t>());
@@ -150,9 +174,7 @@ std::string report_text(const Json& report) {
   std::ostringstream out;
   print_memory(out, report.at("memory"));
   const std::vector<Listed> rows = listed_rows(report);
-  for (size_t i = 0; i < std::min(rows.size(), kRowsShown); ++i) print_row(out, rows[i]);
-  if (rows.size() > kRowsShown)
-    out << kPrefix << "... and " << rows.size() - kRowsShown << " more, which --json lists\n";
+  print_rows(out, rows, report);
   for (const Json& note : report.at("notes"))
     out << kPrefix << tools::printable(note.get<std::string>()) << '\n';
   for (const auto& [device, reason] : report.at("untried_devices").items()) {

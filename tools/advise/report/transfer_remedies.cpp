@@ -162,6 +162,8 @@ std::optional<Remedy> array_held_twice(const Transfers& given) {
 }
 
 const char* binding_call(const Transfers& given) {
+  if (given.site.description.at("image") == true)
+    return "zcopy_buffer_wrap_image(workspace, pixels, &layout, ZCOPY_READ_WRITE, NULL, &buffer)";
   return given.kind == "download" ? "zcopy_set_output(io, \"y\", array, bytes)"
                                   : "zcopy_set_input(io, \"x\", array, bytes)";
 }

@@ -141,6 +141,8 @@ double Trial::measure(Step step, size_t bytes) const {
 
 // Few sizes are tried, as a program may have thousands of call sites.
 double Trial::seconds(Step step, double bytes) {
+  // A CPU's new object costs its pages, which malloc would keep from one try to the next.
+  if (step == Step::kNewObject && home_ == kInHost) step = Step::kFreshPages;
   const size_t size =
       std::clamp<size_t>(std::bit_ceil(static_cast<size_t>(bytes)), 4096, kLargestTrial);
   if (!seconds_.contains({step, size})) seconds_[{step, size}] = measure(step, size);
