@@ -104,8 +104,11 @@ void compare_filters(int width, int height, const Settings& settings) {
   const cv::ocl::OpenCLExecutionContextScope stock_scope(
       cv::ocl::OpenCLExecutionContext::create(context, context.device(0)));
   opencv::Bridge bridge(workspace);
-  require_opencl_kernels(size);
-  bridge.run([&](opencv::Scope& /*scope*/) { require_opencl_kernels(size); });
+  // Its images would hide the peak of one contender's memory.
+  if (settings.alone.empty()) {
+    require_opencl_kernels(size);
+    bridge.run([&](opencv::Scope& /*scope*/) { require_opencl_kernels(size); });
+  }
 
   DeviceChain chain(size);
   const auto launch = [&](const Run& run) {

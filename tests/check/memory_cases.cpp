@@ -144,6 +144,18 @@ class Holders : CaseSetup {
   // The same commands, on a file of frames whose results the host wants.
   bool frames_from_file() { return through_kernel(/*is_result=*/true); }
 
+  bool one_array_both_ways() {
+    std::vector<int> array(kBlockItems);
+    const cl::Buffer buffer = block();
+    for (int i = 0; i < kRounds; ++i) {
+      ++array[9];
+      queue_.enqueueWriteBuffer(buffer, CL_TRUE, 0, kBlock, array.data());
+      add(buffer, buffer);
+      queue_.enqueueReadBuffer(buffer, CL_TRUE, 0, kBlock, array.data());
+    }
+    return array[9] == 2 * kRounds;
+  }
+
   bool array_weights() {
     std::vector<std::vector<int>> arrays;
     std::vector<cl::Buffer> weights;
@@ -197,5 +209,6 @@ CaseTable memory_cases() {
           CASE(Holders, file_weights),
           CASE(Holders, repacked_weights),
           CASE(Holders, frames_from_file),
+          CASE(Holders, one_array_both_ways),
           CASE(Holders, array_weights)};
 }

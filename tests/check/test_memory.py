@@ -103,9 +103,10 @@ def test_objects_that_live_too_long_or_too_briefly(advise, imitated, case, saved
 
 
 def test_unused_object_takes_nothing_where_pages_come_late(advise):
-    report = advise("never_used", "before")[1]
+    result, report = advise("never_used", "before")
     assert report["memory"]["device"]["peak_bytes"] == BLOCK
-    assert "sets no memory aside" in large_advice(report["allocations"])[0]["what"]
+    assert large_advice(report["allocations"])[0]["saved_bytes"] == 0
+    assert "no command used 32 MiB of these objects. This driver sets no memory" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -124,6 +125,11 @@ def test_bytes_that_are_held_twice(advise, case, kind, words):
     assert words in found["what"]
     assert ("prepare_on_device" in found["call"]) == (kind == "repacked-weight")
     assert gain(report["memory"]["host"]) == pytest.approx(MODEL, rel=0.2)
+
+
+def test_array_that_two_sites_move_is_saved_once(advise):
+    found = large_advice(advise("one_array_both_ways", "before")[1]["transfers"])
+    assert sorted(one["saved_bytes"] for one in found) == [0, BLOCK]
 
 
 def test_file_in_place_is_held_once(advise):

@@ -19,6 +19,22 @@ struct KnownArea {
 } known_area;
 constinit Budget area_budget(0.01);
 
+void hold_twice(Account& account, uint64_t bytes) {
+  if (!totals.sees_frees) return;
+  hold(account, kTwice, bytes);
+  uint64_t& high = account.tally.highs.twice_bytes;
+  high = std::max(high, account.held[kTwice]);
+}
+
+// Two sites move the same bytes, which can be saved only once.
+void pass_to(Account& account, const HostCopy& copy) {
+  const uint64_t bytes = copy.addresses.bytes();
+  let_go(*copy.account, kTwice, bytes);
+  uint64_t& high = copy.account->tally.highs.twice_bytes;
+  high -= std::min(high, bytes);
+  hold_twice(account, bytes);
+}
+
 Copies::iterator remove_copy(Copies::iterator place) {
   const HostCopy& copy = place->second;
   let_go(*copy.account, kTwice, copy.addresses.bytes());
@@ -65,8 +81,9 @@ HostCopy* find_copy(Span addresses) {
 
 void add_copy(const HostCopy& copy) {
   HostCopy* same = find_copy(copy.addresses);
-  if (same != nullptr && same->addresses == copy.addresses && same->account == copy.account &&
-      same->object == copy.object && same->place == copy.place) {
+  if (same != nullptr && same->addresses == copy.addresses && same->object == copy.object &&
+      same->place == copy.place) {
+    if (same->account != copy.account) pass_to(*copy.account, *same);
     *same = copy;
     return;
   }
@@ -76,10 +93,7 @@ void add_copy(const HostCopy& copy) {
   copies.emplace(copy.addresses.begin, copy);
   copy.object->copies[copy.place] = copy.addresses.begin;
   watch_start(copy.addresses.begin, true);
-  if (!totals.sees_frees) return;
-  hold(*copy.account, kTwice, copy.addresses.bytes());
-  uint64_t& high = copy.account->tally.highs.twice_bytes;
-  high = std::max(high, copy.account->held[kTwice]);
+  hold_twice(*copy.account, copy.addresses.bytes());
 }
 
 void pass_copies_on(Object& from, Object& to) {

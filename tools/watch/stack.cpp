@@ -56,6 +56,8 @@ std::string function_name(const char* symbol) {
     if (depth == 0) name += *c;
     if ((*c == '>' || *c == ')') && depth > 0) --depth;
   }
+  // Anonymous namespaces leave these.
+  for (size_t gap = 0; (gap = name.find("::::")) != std::string::npos;) name.erase(gap, 2);
   return name.erase(0, name.find_first_not_of(':'));
 }
 
@@ -175,15 +177,19 @@ std::vector<Frame> Stack::frames() const {
   const bool in_python = python_[0].function != nullptr;
   std::vector<Frame> frames;
   Dwfl* modules = nullptr;
+  const auto has_file = [](const Frame& frame) { return !frame.file.empty(); };
   for (const size_t address : callers_) {
-    if (address == 0 || frames.size() == kFramesShown) break;
+    // Past a library's frames, one more is shown: the first that has a source file.
+    const bool is_full = frames.size() >= kFramesShown;
+    if (address == 0 || (is_full && std::ranges::any_of(frames, has_file))) break;
     const auto [place, is_new] = known.try_emplace(address);
     if (is_new && modules == nullptr) modules = current_modules();
     if (is_new) place->second = look_up(modules, address);
     const std::optional<NativeFrame>& native = place->second;
     if (native && in_python && native->is_interpreter) break;
     // Under Python, frames with no source are the bindings'.
-    if (native && (!in_python || !native->frame.file.empty())) frames.push_back(native->frame);
+    if (native && (has_file(native->frame) || (!in_python && !is_full)))
+      frames.push_back(native->frame);
     if (native && native->is_main) break;
   }
   for (const auto& [function, number] : python_) {

@@ -16,13 +16,15 @@ constexpr uint64_t kLeastSteps = 8;
 std::optional<Remedy> leak(const Case& given) {
   const auto& [site, transfers, objects, waits, highs] = given.site.tally;
   if (objects.abandoned_count < kLeastSteps || objects.steps < kLeastSteps) return std::nullopt;
+  const uint64_t untaken_bytes =
+      given.device.is_lazy ? std::min(objects.abandoned_bytes, objects.unused_bytes) : 0;
   return Remedy{"leak",
                 text(objects.abandoned_count, " objects stayed after their last use, and grew by ",
                      size_text(objects.abandoned_bytes / objects.steps), " in each step"),
                 "Release each object once its last command is enqueued.",
                 "",
                 0,
-                std::min(objects.abandoned_bytes, highs.asked_bytes)};
+                std::min(objects.abandoned_bytes - untaken_bytes, highs.asked_bytes)};
 }
 
 std::optional<Remedy> never_used(const Case& given) {
@@ -36,7 +38,7 @@ std::optional<Remedy> never_used(const Case& given) {
                 "Make each object only when a command needs it.",
                 "",
                 0,
-                std::min(objects.unused_bytes, highs.unused_bytes)};
+                given.device.is_lazy ? 0 : std::min(objects.unused_bytes, highs.unused_bytes)};
 }
 
 std::optional<Remedy> made_early(const Case& given) {
@@ -54,7 +56,7 @@ std::optional<Remedy> made_early(const Case& given) {
                 "one that is done.",
                 "zcopy_pool_allocate(pool, stream, bytes, &buffer)",
                 0,
-                std::min(objects.early_bytes, highs.unused_bytes)};
+                given.device.is_lazy ? 0 : std::min(objects.early_bytes, highs.unused_bytes)};
 }
 
 // A CPU's new object is cheap if malloc still has its pages. The program's faults tell how often

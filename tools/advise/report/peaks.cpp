@@ -23,16 +23,13 @@ uint64_t freed_objects(const Run& run, const Rows& rows, const Moment& moment, c
     const CallSite& site = run.sites[row.site];
     for (const Remedy& remedy : row.remedies) {
       const std::string_view kind = remedy.kind;
-      const bool holds_unused =
-          !run.devices[site.device].is_lazy &&
-          (kind == "never-used" ||
-           (kind == "made-early" && moment.time < site.tally.highs.early_until));
+      const uint64_t held = part_of(level, row.site);
       if (kind == "leak") {
-        // It leaks on a lazy driver only what it has used.
-        const uint64_t needed = less(site.tally.highs.asked_bytes, remedy.saved_bytes);
-        freed += less(part_of(level, row.site), needed);
-      } else if (holds_unused) {
-        freed += std::min(part_of(level, row.site), remedy.saved_bytes);
+        const uint64_t needed =
+            less(site.tally.highs.asked_bytes, site.tally.objects.abandoned_bytes);
+        freed += less(held, needed);
+      } else if (kind != "made-early" || moment.time <= site.tally.highs.early_until) {
+        freed += std::min(held, remedy.saved_bytes);
       }
     }
   }

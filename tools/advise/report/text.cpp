@@ -92,10 +92,11 @@ void print_row(std::ostream& out, const Listed& one) {
   }
 }
 
-// Of the rows with slight advice, only a leak's matters, since it grows with the run.
 bool is_worth_showing(const Listed& one, const Json& report) {
   if (one.gain >= kLeastShareShown || !report.at("untried_devices").empty()) return true;
-  if (!one.advice.empty() && one.advice[0].at("kind") == "leak") return true;
+  const Json kind = one.advice.empty() ? Json() : one.advice[0].at("kind");
+  // The first grows with the run, and the others gain more on other drivers.
+  if (kind == "leak" || kind == "never-used" || kind == "made-early") return true;
   return one.row->contains("transfer") &&
          ratio(one.row->at("bytes"), report.at("bytes_moved")) >= 10 * kLeastShareShown;
 }
