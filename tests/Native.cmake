@@ -183,6 +183,8 @@ if(NOT ZCOPY_SANITIZE)
   add_test_in(in_place peers zcopy_peers --size 8KiB --seconds 0)
   add_test_in(in_place real_work zcopy_real_work --seconds 0 gemm --side 64
               filters --width 160 --height 120)
+  add_test_in(in_place real_work_alone zcopy_real_work --alone "zcopy, HostVector" --steps 2
+              gemv --side 64 filters --grey --width 160 --height 120)
   add_test_in(in_place loads zcopy_loads --made-up 1MiB --width 256 --rounds 1)
   add_pytest(check)
   if(DEFINED intel-opencl-rt)

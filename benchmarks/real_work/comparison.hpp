@@ -13,6 +13,9 @@ struct Settings {
   // If it is set, only the contender of that name runs, for that many steps.
   std::string alone;
   int steps = 100;
+
+  // One that will not run is not made, as its memory would hide the peak.
+  bool wants(const std::string& name) const { return alone.empty() || alone == name; }
 };
 
 // Throws if a result is wrong, before the race or after it. The ratios are to the fastest of the

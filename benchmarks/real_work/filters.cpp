@@ -12,9 +12,11 @@ namespace {
 // filters, so that a step allocates none.
 template <class Matrix>
 struct Chain {
-  explicit Chain(cv::Size size) : grey(size, CV_8U), blurred(size, CV_8U), slope(size, CV_16S) {}
+  Chain(cv::Size size, Filters chosen)
+      : filters(chosen), grey(size, CV_8U), blurred(size, CV_8U), slope(size, CV_16S) {}
 
   void apply(const Matrix& frame, cv::OutputArray edges) {
+    if (filters == Filters::kOnlyGrey) return cv::cvtColor(frame, edges, cv::COLOR_BGR2GRAY);
     cv::cvtColor(frame, grey, cv::COLOR_BGR2GRAY);
     // Without BORDER_ISOLATED, OpenCV 4.6 maps the source to the host before it runs its kernel.
     cv::GaussianBlur(grey, blurred, {5, 5}, 0, 0, cv::BORDER_DEFAULT | cv::BORDER_ISOLATED);
@@ -22,6 +24,7 @@ struct Chain {
     cv::convertScaleAbs(slope, edges);
   }
 
+  Filters filters;
   Matrix grey;
   Matrix blurred;
   Matrix slope;
@@ -32,7 +35,7 @@ using DeviceChain = Chain<cv::UMat>;
 // When OpenCV cannot use a kernel, it maps the matrices and filters on the host, without a word.
 // The map of a matrix with the flag COPY_ON_MAP leaves a host copy behind, which gives that away.
 void require_opencl_kernels(cv::Size size) {
-  DeviceChain chain(size);
+  DeviceChain chain(size, Filters::kAll);
   const cv::UMat frame(size, CV_8UC3, cv::Scalar::all(0));
   cv::UMat edges(size, CV_8U);
   const std::array matrices{frame.u, chain.grey.u, chain.blurred.u, chain.slope.u, edges.u};
@@ -49,8 +52,10 @@ void require_opencl_kernels(cv::Size size) {
 
 class StockCopyTo final : public Contender {
  public:
+  static constexpr const char* kName = "stock, copyTo";
+
   StockCopyTo(const Work& work, DeviceChain& chain)
-      : Contender(work, "stock, copyTo", Memory::kMalloc), chain_(chain) {}
+      : Contender(work, kName, Memory::kMalloc), chain_(chain) {}
 
   void step() override {
     input().copyTo(frame_);
@@ -66,8 +71,10 @@ class StockCopyTo final : public Contender {
 
 class StockGetUMat final : public Contender {
  public:
+  static constexpr const char* kName = "stock, getUMat";
+
   StockGetUMat(const Work& work, DeviceChain& chain)
-      : Contender(work, "stock, getUMat", Memory::kMalloc), chain_(chain) {}
+      : Contender(work, kName, Memory::kMalloc), chain_(chain) {}
 
   // A UMat over the user's memory gives it back only when it is destroyed, so it lasts one step.
   void step() override {
@@ -79,7 +86,7 @@ class StockGetUMat final : public Contender {
   DeviceChain& chain_;
 };
 
-Work filtering(cv::Size size) {
+Work filtering(cv::Size size, Filters filters) {
   Work work;
   work.title = cv::format("OpenCV's filters, %d x %d", size.width, size.height);
   // A device may round the blurred image the other way, and Sobel's weights amount to eight.
@@ -87,16 +94,16 @@ Work filtering(cv::Size size) {
   for (Example& example : work.examples) {
     example.input.create(size, CV_8UC3);
     cv::randu(example.input, 0, 256);
-    Chain<cv::Mat>(size).apply(example.input, example.expected);
+    Chain<cv::Mat>(size, filters).apply(example.input, example.expected);
   }
   return work;
 }
 
 }  // namespace
 
-void compare_filters(int width, int height, const Settings& settings) {
+void compare_filters(int width, int height, Filters filters, const Settings& settings) {
   const cv::Size size(width, height);
-  const Work work = filtering(size);
+  const Work work = filtering(size, filters);
 
   // The stock ways get the same device, with a queue of OpenCV's own.
   const Workspace workspace;
@@ -110,7 +117,7 @@ void compare_filters(int width, int height, const Settings& settings) {
     bridge.run([&](opencv::Scope& /*scope*/) { require_opencl_kernels(size); });
   }
 
-  DeviceChain chain(size);
+  DeviceChain chain(size, filters);
   const auto launch = [&](const Run& run) {
     bridge.run([&](opencv::Scope& scope) {
       chain.apply(scope.umat(run["input"], height, width, CV_8UC3),
@@ -119,10 +126,13 @@ void compare_filters(int width, int height, const Settings& settings) {
   };
 
   Contenders contenders;
-  contenders.push_back(std::make_unique<StockCopyTo>(work, chain));
-  contenders.push_back(std::make_unique<StockGetUMat>(work, chain));
+  if (settings.wants(StockCopyTo::kName))
+    contenders.push_back(std::make_unique<StockCopyTo>(work, chain));
+  if (settings.wants(StockGetUMat::kName))
+    contenders.push_back(std::make_unique<StockGetUMat>(work, chain));
   for (const Binding& binding : kBindings) {
-    contenders.push_back(std::make_unique<OnIo>(work, binding, workspace, launch));
+    if (settings.wants(binding.name))
+      contenders.push_back(std::make_unique<OnIo>(work, binding, workspace, launch));
   }
   compare(workspace, work, contenders, settings);
 }

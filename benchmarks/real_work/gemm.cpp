@@ -1,4 +1,4 @@
-// CLBlast's SGEMM: output = input x weights, on square matrices.
+// CLBlast's SGEMM: output = input x weights, on square matrices. With one column it is SGEMV.
 #include "common/opencl.hpp"
 #include "comparison.hpp"
 #include "works.hpp"
@@ -10,8 +10,8 @@ namespace zcopy::real_work {
 namespace {
 
 // Sums of their products are exact in floats, in whatever order they are added.
-cv::Mat small_integers(int side) {
-  cv::Mat matrix(side, side, CV_32S);
+cv::Mat small_integers(int rows, int columns) {
+  cv::Mat matrix(rows, columns, CV_32S);
   cv::randu(matrix, -8, 9);
   matrix.convertTo(matrix, CV_32F);
   return matrix;
@@ -29,8 +29,10 @@ class Gemm {
   Gemm(const Workspace& workspace, const cv::Mat& weights)
       : queue_(workspace.queue()),
         side_(weights.rows),
+        is_vector_(weights.cols == 1),
         weights_(tools::context_of(workspace), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
                  bytes_of(weights), weights.data) {
+    if (is_vector_) return;
     // Without scratch memory of the caller's, CLBlast allocates some in each call.
     size_t bytes = 0;
     check_clblast(CLBlastSGemmTempBufferSize(CLBlastLayoutRowMajor, CLBlastTransposeNo,
@@ -44,6 +46,16 @@ class Gemm {
   ~Gemm() { CLBlastClearCache(); }
 
   void enqueue(cl_mem input, cl_mem output) {
+    if (is_vector_) {
+      // It multiplies the output's old numbers by zero, which would keep a NaN.
+      const float zero = 0;
+      tools::check_opencl(clEnqueueFillBuffer(queue_, output, &zero, sizeof zero, 0,
+                                              side_ * sizeof zero, 0, nullptr, nullptr),
+                          "clEnqueueFillBuffer");
+      return check_clblast(CLBlastSgemv(CLBlastLayoutRowMajor, CLBlastTransposeNo, side_, side_, 1,
+                                        input, 0, side_, weights_(), 0, 1, 0, output, 0, 1, &queue_,
+                                        nullptr));
+    }
     check_clblast(CLBlastSgemmWithTempBuffer(
         CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, side_, side_, side_, 1,
         input, 0, side_, weights_(), 0, side_, 0, output, 0, side_, &queue_, nullptr, scratch_()));
@@ -52,6 +64,7 @@ class Gemm {
  private:
   cl_command_queue queue_;
   size_t side_;
+  bool is_vector_;
   cl::Buffer weights_;
   cl::Buffer scratch_;
 };
@@ -87,12 +100,12 @@ class StockGemm final : public Contender {
 
 }  // namespace
 
-void compare_gemm(int side, const Settings& settings) {
-  const cv::Mat weights = small_integers(side);
+void compare_gemm(int side, int columns, const Settings& settings) {
+  const cv::Mat weights = small_integers(side, columns);
   Work work;
-  work.title = cv::format("CLBlast's SGEMM, %d x %d", side, side);
+  work.title = cv::format("CLBlast's %s, %d x %d", columns == 1 ? "SGEMV" : "SGEMM", side, side);
   for (Example& example : work.examples) {
-    example.input = small_integers(side);
+    example.input = small_integers(side, side);
     example.expected = example.input * weights;
   }
 
@@ -101,12 +114,14 @@ void compare_gemm(int side, const Settings& settings) {
   const auto launch = [&](const Run& run) { gemm.enqueue(run["input"], run["output"]); };
 
   Contenders contenders;
-  contenders.push_back(std::make_unique<StockGemm>(work, "stock, blocking read", workspace, gemm,
-                                                   Wait::kBlockingRead));
-  contenders.push_back(std::make_unique<StockGemm>(work, "stock, read and clFinish", workspace,
-                                                   gemm, Wait::kFinish));
+  for (const auto& [name, wait] : {std::pair("stock, blocking read", Wait::kBlockingRead),
+                                   std::pair("stock, read and clFinish", Wait::kFinish)}) {
+    if (settings.wants(name))
+      contenders.push_back(std::make_unique<StockGemm>(work, name, workspace, gemm, wait));
+  }
   for (const Binding& binding : kBindings) {
-    contenders.push_back(std::make_unique<OnIo>(work, binding, workspace, launch));
+    if (settings.wants(binding.name))
+      contenders.push_back(std::make_unique<OnIo>(work, binding, workspace, launch));
   }
   compare(workspace, work, contenders, settings);
 }

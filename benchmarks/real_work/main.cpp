@@ -21,7 +21,12 @@ int main(int argc, char** argv) {
   CLI::App* gemm = app.add_subcommand("gemm", "CLBlast's SGEMM");
   gemm->add_option("--side", sides, "The sides of the square matrices")->check(extent);
   gemm->callback([&] {
-    for (const int side : sides) compare_gemm(side, settings);
+    for (const int side : sides) compare_gemm(side, side, settings);
+  });
+  CLI::App* gemv = app.add_subcommand("gemv", "CLBlast's SGEMV");
+  gemv->add_option("--side", sides, "The sides of the square matrices")->check(extent);
+  gemv->callback([&] {
+    for (const int side : sides) compare_gemm(side, 1, settings);
   });
 
   int width = 1920;
@@ -29,7 +34,11 @@ int main(int argc, char** argv) {
   CLI::App* filters = app.add_subcommand("filters", "A chain of OpenCV's filters");
   filters->add_option("--width", width, "The frame's width")->check(extent);
   filters->add_option("--height", height, "The frame's height")->check(extent);
-  filters->callback([&] { compare_filters(width, height, settings); });
+  bool is_grey = false;
+  filters->add_flag("--grey", is_grey, "Only the first filter, cvtColor");
+  filters->callback([&] {
+    compare_filters(width, height, is_grey ? Filters::kOnlyGrey : Filters::kAll, settings);
+  });
 
 #ifdef ZCOPY_HAS_TVM
   std::string folder;

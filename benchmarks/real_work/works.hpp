@@ -7,8 +7,10 @@
 
 namespace zcopy::real_work {
 
-void compare_gemm(int side, const Settings& settings);
-void compare_filters(int width, int height, const Settings& settings);
+// The weights have that many columns.
+void compare_gemm(int side, int columns, const Settings& settings);
+enum class Filters { kAll, kOnlyGrey };
+void compare_filters(int width, int height, Filters filters, const Settings& settings);
 // The folder holds what export_resnet.py and resnet_examples.py wrote.
 void compare_resnet(const std::string& folder, const Settings& settings);
 

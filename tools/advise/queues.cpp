@@ -28,6 +28,26 @@ void settle_doubted_wait(Queue& queue) {
   queue.doubted_wait.reset();
 }
 
+// A wait for nothing but transfers is, with their calls, just the time that they cost the host.
+void time_transfers(Queue& queue, uint64_t waited) {
+  Queue::Enqueued all;
+  for (const auto& [account, enqueued] : queue.transfers) {
+    all.count += enqueued.count;
+    all.bytes += enqueued.bytes;
+  }
+  if (all.bytes == 0 || all.count != queue.commands) return;
+  for (const auto& [account, enqueued] : queue.transfers) {
+    const double share = static_cast<double>(enqueued.bytes) / static_cast<double>(all.bytes);
+    TransferTally& tally = account->tally.transfers;
+    tally.timed_count += enqueued.count;
+    tally.timed_bytes += enqueued.bytes;
+    tally.timed_nanoseconds +=
+        enqueued.nanoseconds + static_cast<uint64_t>(share * static_cast<double>(waited));
+    tally.enqueue_nanoseconds -= enqueued.nanoseconds;
+  }
+  queue.device->waited_nanoseconds -= waited;
+}
+
 void mark_as_sharing(Queue& queue) {
   queue.shares_objects = true;
   for (Account* account : std::exchange(queue.needless_waits, {})) {
@@ -66,6 +86,7 @@ void forget_queue(cl_command_queue handle) {
 void note_command(Queue& queue, const Enqueue& enqueued) {
   settle_doubted_wait(queue);
   if (!std::exchange(queue.is_busy, true)) ++busy_queues;
+  ++queue.commands;
   queue.last_event = enqueued.event != nullptr ? *enqueued.event : nullptr;
 }
 
@@ -81,9 +102,12 @@ void note_use(Queue& queue, Object& object) {
 void note_empty(Queue& queue) {
   if (std::exchange(queue.is_busy, false)) --busy_queues;
   queue.owes_host = false;
+  queue.commands = 0;
+  queue.transfers.clear();
 }
 
 void note_wait(Queue& queue, Account& account, uint64_t start, uint64_t end) {
+  time_transfers(queue, end - start);
   // Of two waits in a row, only the second is needless for sure.
   queue.doubted_wait.reset();
   if (queue.is_in_order && !queue.owes_host)
@@ -96,6 +120,7 @@ void note_look() { ++looks; }
 void distrust_queues() {
   for (const auto& [handle, queue] : queues_by_handle) {
     if (!std::exchange(queue->is_busy, true)) ++busy_queues;
+    ++queue->commands;
     queue->owes_host = true;
     queue->last_event = nullptr;
     queue->doubted_wait.reset();

@@ -16,6 +16,13 @@ struct Queue {
   bool is_busy = false;
   bool owes_host = false;  // A command's end lets the host use some memory.
   cl_event last_event = nullptr;
+  uint64_t commands = 0;
+  struct Enqueued {
+    uint64_t count = 0;
+    uint64_t bytes = 0;
+    uint64_t nanoseconds = 0;  // Of the calls.
+  };
+  std::map<Account*, Enqueued> transfers{};  // Those that did not block.
 
   // A wait that gave the host nothing. It proves needless if more work follows on this queue.
   struct Wait {

@@ -32,11 +32,11 @@ struct TransferTally {
   uint64_t bytes = 0;
   uint64_t steps = 0;  // The transfers that came after a launch, since the site's last one.
 
-  // Those that blocked with nothing to wait for, so that the call's time was the transfer's.
+  // Those that the host waited for, with no kernel before them.
   uint64_t timed_count = 0;
   uint64_t timed_bytes = 0;
   uint64_t timed_nanoseconds = 0;
-  uint64_t enqueue_nanoseconds = 0;  // Of the calls that did not block.
+  uint64_t enqueue_nanoseconds = 0;  // Of the others' calls, if they did not block.
 
   uint64_t serial_bytes = 0;    // In turn with launches, while no other queue had work.
   uint64_t repeated_bytes = 0;  // Uploaded to where an upload had gone before.

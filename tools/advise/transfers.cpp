@@ -80,7 +80,12 @@ void count_command(const Command& command, Queue& queue, Account* account, Objec
     tally.serial_bytes += bytes;
   count_bytes(*account, bytes);
   if (done.is_timed) count_time(tally, bytes, done.end - done.start);
-  if (!command.blocks) tally.enqueue_nanoseconds += done.end - done.start;
+  if (command.blocks) return;
+  tally.enqueue_nanoseconds += done.end - done.start;
+  Queue::Enqueued& enqueued = queue.transfers[account];
+  ++enqueued.count;
+  enqueued.bytes += bytes;
+  enqueued.nanoseconds += done.end - done.start;
 }
 
 // Submits the command and counts it. `more` counts the rest, under the lock.
