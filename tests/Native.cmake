@@ -35,7 +35,7 @@ set_target_properties(kernel_tests PROPERTIES EXCLUDE_FROM_ALL ON)
 
 add_executable(check_cases check/cases.cpp check/device_cases.cpp check/kernel_cases.cpp
                            check/process_cases.cpp check/runtime_cases.cpp)
-add_executable(advise_cases check/transfers.cpp check/memory_cases.cpp)
+add_executable(advise_cases check/transfers.cpp check/harmless_cases.cpp check/memory_cases.cpp)
 add_executable(shared_file check/shared_file.cpp)
 foreach(program check_cases advise_cases shared_file)
   target_link_libraries(${program} PRIVATE zcopy_tools_common Threads::Threads ${CMAKE_DL_LIBS})

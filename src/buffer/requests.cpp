@@ -146,6 +146,7 @@ Request file_request(const Workspace& workspace, const Descriptor& file, const s
   }
   Request request = wrap_request(workspace, mapping.get(), bytes, ZCOPY_READ, options);
   request.host_is_read_only = true;
+  request.host_is_own_file = true;
   request.keep = std::move(mapping);
   return request;
 }

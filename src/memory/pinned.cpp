@@ -16,8 +16,10 @@ constexpr size_t kSmallestBlock = size_t{64} << 10;
 
 // Takes parts of `from` until none is left. It fills one half of `pinned` while the other is sent.
 static void upload_through_halves(const Queue& queue, std::span<std::byte> pinned, cl_mem to,
-                                  std::span<const std::byte> from,
-                                  std::atomic<size_t>& next_offset) {
+                                  std::span<const std::byte> from, std::atomic<size_t>& next_offset,
+                                  bool unloads) {
+  // Each unloading interrupts the other threads, so it takes much at once.
+  constexpr size_t kUnloadedBytes = size_t{16} << 20;
   const size_t half_bytes = pinned.size() / 2;
   std::array<Event, 2> sent;
   for (size_t half = 0;; half = 1 - half) {
@@ -29,6 +31,8 @@ static void upload_through_halves(const Queue& queue, std::span<std::byte> pinne
     std::memcpy(host, from.data() + offset, bytes);
     enqueue_copy(queue, {to, offset}, {.host = host}, bytes, 1, sent[half].out());
     queue.flush();
+    if (unloads && offset % kUnloadedBytes == 0 && offset >= 2 * kUnloadedBytes)
+      unload_file_pages({address_of(from.data()) + offset - 2 * kUnloadedBytes, kUnloadedBytes});
   }
 }
 
@@ -132,7 +136,8 @@ bool PinnedPool::upload(const Queue& queue, cl_mem to, const std::byte* from, si
 // Threads that share each copy wait for one another's page faults, so here each has pinned memory
 // of its own. More of that makes fewer commands, but pinning a block takes as long as sending 64
 // MiB.
-bool PinnedPool::upload_once(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes) {
+bool PinnedPool::upload_once(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes,
+                             bool unloads) {
   constexpr size_t kBytesToRepayBlock = size_t{64} << 20;
   constexpr size_t kMostThreadsInBlock = 4;
   const size_t most_blocks = std::min(copy_threads, budget_ / kBlockBytes);
@@ -157,7 +162,7 @@ bool PinnedPool::upload_once(const Queue& queue, cl_mem to, const std::byte* fro
       std::byte* block = blocks[index / threads_in_block]->host;
       upload_through_halves(queue,
                             {block + index % threads_in_block * bytes_of_thread, bytes_of_thread},
-                            to, {from, bytes}, next_offset);
+                            to, {from, bytes}, next_offset, unloads);
     } catch (...) {
       failures[index] = std::current_exception();
     }

@@ -41,8 +41,9 @@ class PinnedPool {
   bool upload(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes);
   bool download(const Queue& queue, std::byte* to, cl_mem from, size_t bytes);
   // An upload of memory whose pages may not be mapped yet, such as a file's. It blocks until the
-  // bytes have arrived.
-  bool upload_once(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes);
+  // bytes have arrived. With `unloads`, a file's pages leave the process soon after they are read.
+  bool upload_once(const Queue& queue, cl_mem to, const std::byte* from, size_t bytes,
+                   bool unloads);
 
   const size_t copy_threads;  // For copies into and out of the blocks.
 

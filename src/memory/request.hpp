@@ -93,7 +93,8 @@ struct Request {
   // False if the bytes now at `host` need not reach the device.
   bool has_contents = false;
   bool host_is_read_only = false;
-  bool host_is_own = false;  // zcopy has allocated `host`, for this buffer alone.
+  bool host_is_own = false;       // zcopy has allocated `host`, for this buffer alone.
+  bool host_is_own_file = false;  // `host` is a mapping of a file that zcopy has made for it.
   // If set, the driver must not be given `host`, for this reason.
   const char* unshareable = nullptr;
   // Another address of the same bytes, which the driver may be given instead.

@@ -18,7 +18,9 @@ Mem streamed(const Site& site, const Request& request) {
     return {};
   Mem mem = create_buffer(site.context, mem_flags(request.device_access), request.bytes);
   const auto queue = Queue::make_private(site.context, site.device.id);
-  if (!site.pinned.upload_once(*queue, mem.get(), request.host, request.bytes)) return {};
+  if (!site.pinned.upload_once(*queue, mem.get(), request.host, request.bytes,
+                               request.host_is_own_file))
+    return {};
   return mem;
 }
 
@@ -28,10 +30,12 @@ MemoryPtr create(const Site& site, const Request& request, zcopy_placement place
   if (request.is(kImage)) return make_image_memory(site.context, flags, request, placement);
   Scratch* scratch = request.scratch();
   if (scratch == nullptr) {
-    if (Mem mem = streamed(site, request))
-      return make_host_memory(site.device, std::move(mem), request, placement);
-    Mem mem = create_buffer(site.context, flags, request.bytes,
-                            request.has_contents ? request.host : nullptr);
+    Mem mem = streamed(site, request);
+    if (!mem)
+      mem = create_buffer(site.context, flags, request.bytes,
+                          request.has_contents ? request.host : nullptr);
+    // The device has the bytes now, and the process would hold them twice.
+    if (request.host_is_own_file) unload_file_pages(request.addresses());
     return make_host_memory(site.device, std::move(mem), request, placement);
   }
   PinnedPool* pinned = policy::stages_through_pinned(site.device) ? &site.pinned : nullptr;

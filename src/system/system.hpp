@@ -47,6 +47,10 @@ struct Pages {
 // Each kind that the range has. A range that the system cannot describe counts as a device's.
 std::vector<Pages> pages_in(Range addresses);
 
+// Takes a file's pages out of the process's resident memory. They come back when they are read. The
+// range must lie in a mapping that Descriptor::map made.
+void unload_file_pages(Range addresses);
+
 // A second address for the same bytes, which is unmapped with the last reference. Null unless they
 // lie in one shared mapping of a file or of memory.
 std::shared_ptr<void> map_again(Range addresses);

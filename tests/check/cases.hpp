@@ -36,6 +36,7 @@ using CaseTable = std::map<std::string, std::function<bool(bool faulty)>>;
   }
 
 CaseTable device_cases();
+CaseTable harmless_cases();
 CaseTable kernel_cases();
 CaseTable memory_cases();
 CaseTable process_cases();

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <deque>
 #include <fstream>
 #include <zcopy/zcopy.hpp>
@@ -17,14 +18,16 @@ constexpr size_t kBlockItems = kBlock / sizeof(int);
 constexpr size_t kTensors = 8;
 constexpr int kRounds = 24;
 
-// A file of weights in the working folder. All of its numbers are 7.
+// A file of weights in the working folder. All numbers but each tensor's first are 7.
 class Model {
  public:
   Model() {
-    const std::vector<int> tensor(kBlockItems, 7);
+    std::vector<int> tensor(kBlockItems, 7);
     std::ofstream file(kPath, std::ios::binary);
-    for (size_t i = 0; i < kTensors; ++i)
+    for (size_t i = 0; i < kTensors; ++i) {
+      ++tensor[0];
       file.write(reinterpret_cast<const char*>(tensor.data()), kBlock);
+    }
     file.close();
     const int fd = open(kPath, O_RDONLY);
     mapping_ = static_cast<char*>(mmap(nullptr, kTensors * kBlock, PROT_READ, MAP_SHARED, fd, 0));
@@ -96,9 +99,40 @@ class Holders : CaseSetup {
       frames.push_back(block(kBytes));
       layers.emplace_back(context_, CL_MEM_READ_WRITE, kBytes);
       add(frames.back(), layers.back());
-      if (frames.size() > 6) frames.pop_front();
+      if (frames.size() > 12) frames.pop_front();
     }
     for (const cl::Buffer& layer : layers) add(layer, layer);
+    return true;
+  }
+
+  // Each object is released at once, and stays until its launch has run.
+  bool released_in_queue() {
+    cl::UserEvent gate(context_);
+    const std::vector<cl::Event> gates{gate};
+    queue_.enqueueBarrierWithWaitList(&gates);
+    for (int i = 0; i < kRounds; ++i) {
+      const cl::Buffer result(context_, CL_MEM_READ_WRITE, kBlock);
+      queue_.enqueueNDRangeKernel(bound("add", result, result), cl::NullRange, kCount);
+    }
+    gate.setStatus(CL_COMPLETE);
+    queue_.finish();
+    return true;
+  }
+
+  // As the system ends a program that has run out of memory.
+  bool killed() {
+    const cl::Buffer first = block(kBytes);
+    for (int i = 0; i < 300; ++i) add(first, first);
+    const cl::Buffer last = block(8 * kBlock);
+    const std::vector<char> array(64 * kBlock, 1);
+    if (std::ranges::count(array, 1) > 0) std::raise(SIGKILL);
+    return false;
+  }
+
+  bool only_filled() {
+    const cl::Buffer used = block();
+    const cl::Buffer spare = faulty_ ? block(8 * kBlock) : used;
+    add(used, used);
     return true;
   }
 
@@ -116,8 +150,8 @@ class Holders : CaseSetup {
       const cl::Buffer first = block(8 * kBlock);
       for (int i = 0; i < kRounds; ++i) add(first, first);
     }
-    queue_.enqueueFillBuffer(faulty_ ? early : make(), 0, 0, 8 * kBlock);
-    queue_.finish();
+    const cl::Buffer last = faulty_ ? early : make();
+    add(last, last);
     return true;
   }
 
@@ -144,6 +178,8 @@ class Holders : CaseSetup {
   // The same commands, on a file of frames whose results the host wants.
   bool frames_from_file() { return through_kernel(/*is_result=*/true); }
 
+  bool repacked_through_one_object() { return through_kernel(/*is_result=*/false, block()); }
+
   bool one_array_both_ways() {
     std::vector<int> array(kBlockItems);
     const cl::Buffer buffer = block();
@@ -164,7 +200,7 @@ class Holders : CaseSetup {
       weights.emplace_back(context_, CL_MEM_COPY_HOST_PTR, kBlock, arrays.back().data());
       if (!faulty_) arrays.clear();
     }
-    return reads_seven(weights.back());
+    return std::ranges::all_of(weights, [&](const cl::Buffer& one) { return reads_seven(one); });
   }
 
  private:
@@ -181,11 +217,12 @@ class Holders : CaseSetup {
     return fetch(result) == 8;
   }
 
-  bool through_kernel(bool is_result) const {
+  bool through_kernel(bool is_result, const cl::Buffer& kept = {}) const {
     const Model model;
     std::vector<cl::Buffer> repacked;
     for (size_t i = 0; i < kTensors; ++i) {
-      const cl::Buffer stored(context_, CL_MEM_READ_ONLY, kBlock);
+      const cl::Buffer stored =
+          kept() != nullptr ? kept : cl::Buffer(context_, CL_MEM_READ_ONLY, kBlock);
       queue_.enqueueWriteBuffer(stored, CL_TRUE, 0, kBlock, model.tensor(i));
       launch("add", stored, repacked.emplace_back(context_, CL_MEM_READ_WRITE, kBlock),
              kBlockItems);
@@ -203,7 +240,12 @@ CaseTable memory_cases() {
           CASE(Holders, two_processes),
           CASE(Holders, leak),
           CASE(Holders, no_leak),
+          CASE(Holders, released_in_queue),
+          CASE(Holders, killed),
+          CASE(Holders, only_filled),
+          CASE(Holders, repacked_through_one_object),
           CASE(Holders, never_used),
+
           CASE(Holders, made_early),
           CASE(Holders, made_each_step),
           CASE(Holders, file_weights),

@@ -93,7 +93,10 @@ def test_needed_transfers_are_not_called_needless(advise):
 
 @pytest.mark.parametrize("loop", ["round_trip", "unseen_round_trip"])
 def test_round_trips(advise, loop):
-    assert ("clEnqueueWriteBuffer", "round-trip") in advice(advise(loop, "before")[1])
+    assert advice(advise(loop, "before")[1]) == [
+        ("clEnqueueReadBuffer", "round-trip"),
+        ("clEnqueueWriteBuffer", "round-trip"),
+    ]
     assert advice(advise(loop, "after")[1]) == []
 
 
@@ -253,6 +256,20 @@ def test_program_cannot_tell_that_it_is_measured(advise, options):
     report = advise("unchanged_behaviour", "after", options=options, env={"LD_PRELOAD": ""})[1]
     (row,) = report["transfers"]
     assert (row["count"], row["bytes"]) == (2, 2 * SIZE)
+
+
+@pytest.mark.parametrize(
+    "case", ["remapped_target", "small_stack", "held_back_uploads", "cleared_environment"]
+)
+def test_program_is_not_harmed(advise, case):
+    assert advise(case, "before", env={"LD_PRELOAD": ""}, timeout=300)[1]["objects"] > 0
+
+
+@pytest.mark.parametrize("case", ["between_contexts", "read_by_child"])
+def test_transfers_for_another_reader_are_needed(advise, case):
+    found = set(kinds(advise(case, "before")[1]["transfers"]))
+    assert "zero-copy" in found
+    assert not found & {"round-trip", "unread-download"}
 
 
 def test_trace_has_each_command_after_its_call(advise, tmp_path):

@@ -89,6 +89,24 @@ def test_growth_that_is_needed_is_no_leak(advise):
     assert "leak" not in [row["advice"]["kind"] for row in rows if row["advice"]]
 
 
+def test_objects_that_wait_in_the_queue_are_no_leak(advise):
+    (found,) = large_advice(advise("released_in_queue", "before")[1]["allocations"])
+    assert (found["kind"], found["saved_bytes"]) == ("made-each-step", (ROUNDS - 1) * BLOCK)
+
+
+def test_program_that_is_killed_keeps_its_peak(advise):
+    report = advise("killed", "before", status=128 + 9)[1]
+    assert report["memory"]["device"]["peak_bytes"] > 8 * BLOCK
+    assert report["memory"]["host"]["peak_bytes"] > 72 * BLOCK
+    assert large_advice(report["allocations"]) == []
+
+
+def test_object_that_is_only_filled(advise):
+    (found,) = large_advice(advise("only_filled", "before")[1]["allocations"])
+    assert (found["kind"], found["saved_bytes"]) == ("never-used", 8 * BLOCK)
+    assert large_advice(advise("only_filled", "after")[1]["allocations"]) == []
+
+
 @pytest.mark.parametrize(
     ("case", "saved"), [("never_used", 8 * BLOCK), ("made_early", 8 * BLOCK), ("made_each_step", 0)]
 )
@@ -115,6 +133,7 @@ def test_unused_object_takes_nothing_where_pages_come_late(advise):
         ("file_weights", "held-twice", "in a file's pages"),
         ("array_weights", "held-twice", "in the host's arrays"),
         ("repacked_weights", "repacked-weight", "another layout"),
+        ("repacked_through_one_object", "repacked-weight", "another layout"),
         ("frames_from_file", "held-twice", "in a file's pages"),
     ],
 )
@@ -160,7 +179,7 @@ def test_without_the_preloaded_library_nothing_is_called_held_twice(advise):
 def test_limits(advise, option, enough, too_little):
     assert option not in advise("peak", "before", options=[option, enough])[0].stderr
     result, report = advise("peak", "before", options=[option, too_little], status=3)
-    assert f"that {option} allows" in result.stderr
+    assert f"more than {option} allows" in result.stderr
     assert [limit["is_exceeded"] for limit in report["limits"]] == [True]
 
 

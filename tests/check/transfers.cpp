@@ -320,6 +320,7 @@ int main(int argc, char** argv) {
                   CASE(Loops, skewed_wrap),
 
                   CASE(Loops, unchanged_behaviour)};
+  loops.merge(harmless_cases());
   loops.merge(memory_cases());
   if (argc != 3) return 2;
   return loops.at(argv[1])(std::string(argv[2]) == "before") ? 0 : 1;

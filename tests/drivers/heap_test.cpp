@@ -72,14 +72,32 @@ TEST_F(Heap, SteadyRunAllocatesNothing) {
   EXPECT_EQ(allocations_in(frames), 0U);
 }
 
-size_t private_kibibytes() {
+size_t kibibytes_of(const char* figure) {
   std::ifstream status("/proc/self/status");
   std::string word;
   size_t kibibytes = 0;
-  while (status >> word && word != "RssAnon:") {
+  while (status >> word && word != figure) {
   }
   status >> kibibytes;
   return kibibytes;
+}
+
+size_t private_kibibytes() { return kibibytes_of("RssAnon:"); }
+size_t mapped_kibibytes() { return kibibytes_of("RssFile:") + kibibytes_of("RssShmem:"); }
+
+TEST_F(Heap, FileThatIsCopiedIsNotHeldTwice) {
+  constexpr size_t kItems = size_t{16} << 20;
+  const MemoryFile file({});
+  const std::string path = "/proc/self/fd/" + std::to_string(file.fd);
+  const std::vector<uint32_t> numbers(kItems, 5);
+  ASSERT_EQ(write(file.fd, numbers.data(), 4 * kItems), static_cast<ssize_t>(4 * kItems));
+  BufferOptions options;
+  options.force_staging = 1;
+
+  const size_t before = mapped_kibibytes();
+  const Buffer whole = Buffer::open_file(workspace, path.c_str(), 0, ZCOPY_REST_OF_FILE, options);
+  EXPECT_LT(mapped_kibibytes(), before + (16U << 10));
+  EXPECT_EQ(whole.read<uint32_t>()[kItems - 1], 5U);
 }
 
 TEST_F(Heap, MappedWeightsTakeNoPrivateMemory) {

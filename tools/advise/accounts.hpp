@@ -46,12 +46,12 @@ struct Account {
   Tally sent{};
 
   std::array<uint64_t, kGauges> held{};
-  uint64_t asked_bytes = 0;
+  uint64_t asked_bytes = 0;   // Of the objects that the program holds.
+  uint64_t driver_bytes = 0;  // With those that only commands under way still hold.
   uint64_t unused_bytes = 0;
 
-  // How many launches there had been at the site's last transfer, and at its last object.
-  uint64_t launches_at_transfer = 0;
-  uint64_t launches_at_object = 0;
+  uint64_t launches_at_transfer = 0;  // The process's, at the site's last transfer.
+  uint64_t work_at_object = 0;        // Its launches and downloads, at the site's last object.
   // Its objects that are not abandoned, from the one that was used longest ago.
   std::list<Object*> objects_in_use{};
   // Abandoned objects that were released since the site last made one.

@@ -24,17 +24,18 @@ cl_int run_on_device(const Command& command, Queue& queue) {
   if (code != CL_SUCCESS) return code;
   {
     const Lock lock(advice_mutex);
-    const auto use = [&](const std::shared_ptr<Memory>& memory) {
+    const auto use = [&](const std::shared_ptr<Memory>& memory, Use how) {
       if (!memory) return;
-      if (Object* object = object_of(*memory).get()) return note_use(queue, *object);
+      if (Object* object = object_of(*memory).get()) return note_use(queue, *object, how);
       queue.owes_host = true;
     };
-    use(command.from.memory);
-    use(command.to.memory);
-    for (const auto& memory : command.objects) use(memory);
+    use(command.from.memory, Use::kNeeds);
+    use(command.to.memory, Use::kFills);
+    for (const auto& memory : command.objects) use(memory, Use::kNeeds);
     const bool stays_on_device = command.to.memory || command.type == Type::kHint;
     queue.owes_host |= !stays_on_device;
-    if (command.type == Type::kHostCode) stop_following_downloads(all_addresses().hull());
+    if (command.type == Type::kHostCode) note_host_code();
+    if (is_record_due()) write_record();
   }
   if (command.type == Type::kFree) {
     for (const auto& memory : command.objects) destroy_memory(*memory);
@@ -117,14 +118,30 @@ class Adviser : public Tool {
 
   void finish() override {
     const Lock lock(advice_mutex);
-    judge_last_downloads();
+    judge_downloads(all_addresses().hull());
     write_record(/*is_last=*/true);
   }
 };
 
+void before_free(const void* block, size_t bytes) {
+  const Span freed{address_of(block), address_of(block) + bytes};
+  const Lock lock(advice_mutex);
+  judge_downloads(freed);
+  forget_copies_at(freed);
+}
+
+void before_move(const void* block, size_t bytes) {
+  const Span moved{address_of(block), address_of(block) + bytes};
+  const Lock lock(advice_mutex);
+  drop_watches(moved);
+  forget_copies_at(moved);
+}
+
 void lock_for_fork() {
   symbols_mutex.lock();
   advice_mutex.lock();
+  // The child may be the one that reads them.
+  drop_watches(all_addresses().hull());
 }
 
 void unlock_after_fork() {
@@ -135,7 +152,6 @@ void unlock_after_fork() {
 void restart_in_child() {
   restart_ledger();
   forget_objects();
-  forget_all_copies();
   forget_traced_commands();
   forget_downloads();
   unlock_after_fork();
@@ -148,8 +164,9 @@ Tool* install(cl_icd_dispatch& table) {
   install_queue_hooks(table);
   install_kernel_hooks(table);
   install_wait_hooks(table);
-  const bool sees_frees = follow_frees();
+  const bool sees_frees = on_free(before_free) && on_move(before_move);
   const Lock lock(advice_mutex);
+  read_settings();
   totals.sees_frees = sees_frees;
   write_record();
   return new Adviser;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "advise/host_copies.hpp"
+#include "advise/ledger.hpp"
 #include "watch/pages.hpp"
 
 namespace zcopy::advise {
@@ -18,7 +19,9 @@ auto& watched_targets = *new std::list<Watched>;
 using Downloads = std::list<std::shared_ptr<Download>>;
 auto* unfinished = new Downloads;
 
+// A mark splits a mapping, which mremap then refuses, so the watch must end before any move.
 bool set_apart(Span target, bool apart) {
+  watch_start(target.begin, apart);
   return set_mark(target, apart ? Mark::kFirst : Mark::kNone);
 }
 
@@ -49,13 +52,12 @@ void end_watches(Span replaced) {
     if (is_intact && !one.target.overlaps(replaced)) return false;
     const bool unread = is_intact && Spans(replaced.begin, replaced.bytes()).covers(target);
     if (was_read || unread) one.account->tally.transfers.unread.add(target.bytes(), unread);
-    if (was_read || is_intact) set_apart(one.target, false);
+    set_apart(one.target, false);
     return true;
   });
   judging_budget.spend(seconds_since(start));
 }
 
-// A watch that cannot begin finds its pages touched, which would count as a read.
 void begin_watch(Account& account, Span target) {
   if (watched_targets.size() == kMostFollowed) end_watches({});
   if (watched_targets.size() == kMostFollowed) return;
@@ -71,6 +73,11 @@ void begin_watch(Account& account, Span target) {
   judging_budget.spend(seconds_since(start));
 }
 
+bool is_watched(Span addresses) {
+  return std::ranges::any_of(watched_targets,
+                             [&](const Watched& one) { return one.target.overlaps(addresses); });
+}
+
 void take_download(const Download& download) {
   HostCopy* copy = find_copy(download.target);
   if (download.is_hashed && copy != nullptr && copy->addresses == download.target) {
@@ -84,12 +91,10 @@ void take_download(const Download& download) {
 }  // namespace
 
 Download plan_download(Account& account, Span target) {
-  if (std::ranges::any_of(watched_targets,
-                          [&](const Watched& one) { return one.target.overlaps(target); }))
-    end_watches(target);
+  judge_downloads(target);
   Download download{&account, target};
   if (target.bytes() < kLeastJudgedBytes || unfinished->size() == kMostFollowed) return download;
-  download.is_watched = account.watches.takes_sample() && touches_are_noted();
+  download.is_watched = totals.sees_frees && account.watches.takes_sample() && touches_are_noted();
   download.is_hashed = account.is_returned && account.hashes.takes_sample();
   return download;
 }
@@ -124,20 +129,36 @@ void stop_following_downloads(Span addresses) {
 }
 
 void count_as_read(Span source) {
+  for (const Watched& one : watched_targets) {
+    if (one.target.overlaps(source))
+      one.account->tally.transfers.unread.add(one.target.bytes(), false);
+  }
+  drop_watches(source);
+}
+
+std::optional<bool> look_for_reads(Span addresses) {
+  if (!is_watched(addresses)) return std::nullopt;
+  const uint64_t start = now();
+  const Touches touches = read_touches();
+  judging_budget.spend(seconds_since(start));
+  const Spans target(addresses.begin, addresses.bytes());
+  if (touches.touched.overlaps(target)) return true;
+  return touches.untouched.covers(target) ? std::optional(false) : std::nullopt;
+}
+
+void judge_downloads(Span replaced) {
+  if (is_watched(replaced)) end_watches(replaced);
+}
+
+void drop_watches(Span addresses) {
   watched_targets.remove_if([&](const Watched& one) {
-    if (!one.target.overlaps(source)) return false;
-    one.account->tally.transfers.unread.add(one.target.bytes(), false);
+    if (!one.target.overlaps(addresses)) return false;
     set_apart(one.target, false);
     return true;
   });
 }
 
-void judge_last_downloads() { end_watches(all_addresses().hull()); }
-
 // The child may not call the driver, so the events are not released.
-void forget_downloads() {
-  watched_targets.clear();
-  unfinished = new Downloads;
-}
+void forget_downloads() { unfinished = new Downloads; }
 
 }  // namespace zcopy::advise

@@ -25,7 +25,12 @@ void stop_following_downloads(Span addresses);
 
 // The driver reads these bytes, perhaps without the processor.
 void count_as_read(Span source);
-void judge_last_downloads();
+// Whether the host has read them so far. Nothing if they are not watched.
+std::optional<bool> look_for_reads(Span addresses);
+// For bytes that are about to be replaced or freed.
+void judge_downloads(Span replaced);
+// It gives no verdict.
+void drop_watches(Span addresses);
 // For the child of a fork.
 void forget_downloads();
 

@@ -61,15 +61,6 @@ void remember_area(KnownArea area) {
   if (known_area.addresses.bytes() > 0) watch_start(known_area.addresses.begin, true);
 }
 
-void before_free(const void* block, size_t bytes) {
-  const Span freed{address_of(block), address_of(block) + bytes};
-  const Lock lock(advice_mutex);
-  if (freed.overlaps(known_area.addresses)) remember_area({});
-  const auto first = first_copy_past(freed.begin);
-  if (first != copies.end() && first->first < freed.end)
-    note_free(bytes, [&] { remove_copies(freed); });
-}
-
 }  // namespace
 
 HostCopy* find_copy(Span addresses) {
@@ -110,9 +101,12 @@ void forget_copies_of(Object& object) {
   while (!object.copies.empty()) remove_copy(copies.find(object.copies.begin()->second));
 }
 
-void forget_all_copies() { remove_copies(all_addresses().hull()); }
-
-bool follow_frees() { return on_free(before_free); }
+void forget_copies_at(Span freed) {
+  if (freed.overlaps(known_area.addresses)) remember_area({});
+  const auto first = first_copy_past(freed.begin);
+  if (first != copies.end() && first->first < freed.end)
+    note_free(freed.bytes(), [&] { remove_copies(freed); });
+}
 
 bool is_in_file(size_t address) {
   if (end_of_heap_block(address) != 0) return false;

@@ -23,10 +23,8 @@ HostCopy* find_copy(Span addresses);
 void add_copy(const HostCopy& copy);
 void pass_copies_on(Object& from, Object& to);
 void forget_copies_of(Object& object);
-void forget_all_copies();
-
-// Returns false if nothing tells of frees, and copies then do not count as held. It needs no lock.
-bool follow_frees();
+// For memory that is about to be freed.
+void forget_copies_at(Span freed);
 
 // Whether the address is in a mapping of a file. Hold no Mutex.
 bool is_in_file(size_t address);

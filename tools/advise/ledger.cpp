@@ -10,6 +10,7 @@ namespace zcopy::advise {
 namespace {
 
 constexpr uint64_t kNanosecondsBetweenRecords = 20'000'000;
+constexpr uint64_t kLargeGrowth = 16 << 20;
 constexpr uint64_t kLargeFree = 1 << 20;
 // More would fill the socket's buffer, and the program would wait for the command.
 constexpr size_t kMostEventsInRecord = 2048;
@@ -20,12 +21,14 @@ struct Outbox {
   // A short program gets a record for everything that it does.
   int eager_records = 128;
   int records_of_frees = 64;
+  uint64_t untold_bytes = 0;  // What objects have grown by since the last record.
   size_t devices_sent = 0;
   size_t accounts_sent = 0;
   size_t names_sent = 0;
   std::vector<Event> events{};
 };
 auto& outbox = *new Outbox;
+bool traces = false;
 auto& names = *new std::vector<std::string>;
 auto& name_numbers = *new std::map<std::string, uint32_t, std::less<>>;
 
@@ -67,10 +70,8 @@ void add_what_is_new(Json& record) {
 
 }  // namespace
 
-bool is_tracing() {
-  static const bool tracing = std::getenv(kAdviseVariable) == std::string_view(kTrace);
-  return tracing;
-}
+void read_settings() { traces = std::getenv(kAdviseVariable) == std::string_view(kTrace); }
+bool is_tracing() { return traces; }
 
 uint32_t number_of_name(std::string_view name) {
   if (const auto found = name_numbers.find(name); found != name_numbers.end()) return found->second;
@@ -86,13 +87,17 @@ void add_to_trace(const Event& event) {
 void keep_log_fresh(uint64_t time) {
   if (outbox.eager_records > 0) {
     --outbox.eager_records;
-  } else if (time < outbox.written_at + kNanosecondsBetweenRecords) {
+  } else if (time < outbox.written_at + kNanosecondsBetweenRecords && !is_record_due()) {
     return;
   }
   write_record();
 }
 
+void note_growth(uint64_t bytes) { outbox.untold_bytes += bytes; }
+bool is_record_due() { return outbox.untold_bytes >= kLargeGrowth; }
+
 void note_free(uint64_t bytes, const std::function<void()>& lower_gauges) {
+  outbox.untold_bytes -= std::min(outbox.untold_bytes, bytes);
   if (bytes < kLargeFree || outbox.records_of_frees == 0) return lower_gauges();
   --outbox.records_of_frees;
   write_record();
@@ -126,6 +131,7 @@ void write_record(bool is_last) {
   record["events"] = attach(attachment, outbox.events);
   append_to_log(std::move(record), attachment);
   outbox.events.clear();
+  outbox.untold_bytes = 0;
   outbox.written_at = sample.time;
 }
 

@@ -1,8 +1,8 @@
 #include "advise/lifetimes.hpp"
 
-#include "advise/host_copies.hpp"
 #include "advise/ledger.hpp"
 #include "advise/measuring.hpp"
+#include "advise/repacking.hpp"
 #include "advise/tracing.hpp"
 #include "advise/transfers.hpp"
 
@@ -30,25 +30,13 @@ Site site_of(const char* call, const Memory& memory, Device& device) {
   return site;
 }
 
-Object describe_object(const Memory& memory, Account& account, Device& device, uint64_t made_at) {
-  Object object{&account, &device, memory.bytes};
+Object describe_object(const Memory& memory, Account& account, Device& device) {
+  Object object{&account, &device, memory.context, memory.bytes};
   if ((memory.flags & CL_MEM_USE_HOST_PTR) != 0)
     object.wrapped = {address_of(memory.host), address_of(memory.host) + memory.bytes};
   object.is_host_allocated = memory.mem == nullptr || (memory.flags & CL_MEM_ALLOC_HOST_PTR) != 0;
   object.is_shared_with_host = memory.mem == nullptr || object.wrapped.bytes() > 0;
-  object.made_at = made_at;
   return object;
-}
-
-void count_repacking(Object& object) {
-  const std::shared_ptr<Object> heir = object.heir.lock();
-  if (object.launches != 1 || !heir || heir->stage != Object::Stage::kUsed) return;
-  TransferTally& tally = object.filled_by->tally.transfers;
-  tally.repacked_bytes += object.file_bytes;
-  tally.repacking_nanoseconds += now() - object.made_at;
-  heir->inherited_bytes[object.filled_by] += object.file_bytes;
-  object.account->tally.objects.repacked_bytes += object.bytes;
-  pass_copies_on(object, *heir);
 }
 
 }  // namespace
@@ -58,7 +46,11 @@ void create_memory(const char* call, const std::shared_ptr<Memory>& memory,
   const uint64_t start = now();
   if (!make()) return;
   const uint64_t took = now() - start;
-  if (memory->parent) return;
+  if (memory->parent) {
+    const Lock lock(advice_mutex);
+    if (Object* object = object_of(*memory).get()) ++object->handles;
+    return;
+  }
   const std::vector<cl_device_id> ids = devices_of(memory->context);
   if (memory->is_imported || ids.empty()) {
     const Lock lock(advice_mutex);
@@ -68,7 +60,7 @@ void create_memory(const char* call, const std::shared_ptr<Memory>& memory,
   Device& device = device_of(ids[0]);
   const Site site = site_of(call, *memory, device);
   Account& account = account_here(site);
-  const auto object = std::make_shared<Object>(describe_object(*memory, account, device, start));
+  const auto object = std::make_shared<Object>(describe_object(*memory, account, device));
   if (memory->mem != nullptr) end_with_driver(memory->mem, object);
   const bool is_filled = site.transfer == std::string_view("upload");
   {
@@ -77,7 +69,7 @@ void create_memory(const char* call, const std::shared_ptr<Memory>& memory,
     if (is_measuring()) return add_object_later(object);
     add_object(*object);
     // The host, or a kernel that follows pointers, can use SVM and USM unseen.
-    if (memory->mem == nullptr) use_object(*object);
+    if (memory->mem == nullptr) use_object(*object, Use::kNeeds);
     if (!is_filled) account.tally.objects.nanoseconds += took;
     if (is_tracing()) {
       trace_call({start, took, memory->bytes, number_of_name(call), account.number(), 0,
@@ -92,8 +84,9 @@ void create_memory(const char* call, const std::shared_ptr<Memory>& memory,
 void destroy_memory(const Memory& memory) {
   const Lock lock(advice_mutex);
   const std::shared_ptr<Object>& object = object_of(memory);
-  if (!object || memory.parent) return;
-  count_repacking(*object);
+  if (!object || object->handles == 0 || --object->handles > 0) return;
+  if (count_repacking(*object)) object->account->tally.objects.repacked_bytes += object->bytes;
+  release_object(*object);
   if (memory.mem == nullptr) end_object(*object);
 }
 

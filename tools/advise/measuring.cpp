@@ -18,7 +18,8 @@ void CL_API_CALL note_measuring(cl_bool begins) {
   distrust_queues();
   for (const auto& made : std::exchange(measurements_objects, {})) {
     const std::shared_ptr<Object> object = made.lock();
-    if (object && object->stage == Object::Stage::kUncounted) add_object(*object);
+    if (object && object->stage == Object::Stage::kUncounted && object->handles > 0)
+      add_object(*object);
   }
 }
 

@@ -19,6 +19,7 @@ void take_memory(Object& object, Gauge gauge, uint64_t bytes) {
   if (object.held.at(gauge) > 0) return;
   hold(*object.account, gauge, bytes);
   object.held.at(gauge) = bytes;
+  note_growth(bytes);
 }
 
 void take_own_memory(Object& object) {
@@ -63,6 +64,7 @@ void use_first(Object& object) {
   object.stage = Stage::kUsed;
   object.account->unused_bytes -= object.bytes;
   tally.objects.unused_bytes -= object.bytes;
+  tally.objects.only_filled_bytes += object.bytes;
   const uint64_t passed = totals.launches - object.launches_before;
   if (passed >= kLaunchesUntilEarly) {
     tally.objects.early_bytes += object.bytes;
@@ -91,15 +93,20 @@ const std::shared_ptr<Object>& object_of(const Memory& memory) {
 void add_object(Object& object) {
   Account& account = *object.account;
   Tally& tally = account.tally;
-  if (std::exchange(account.launches_at_object, totals.launches) != totals.launches)
-    begin_step(account);
-  ++totals.objects;
+  const uint64_t work = totals.launches + totals.downloads;
+  if (std::exchange(account.work_at_object, work) != work) begin_step(account);
+  object.number = ++totals.objects;
   ++tally.objects.count;
   tally.objects.bytes += object.bytes;
   tally.objects.unused_bytes += object.bytes;
   account.asked_bytes += object.bytes;
   account.unused_bytes += object.bytes;
-  tally.highs.asked_bytes = std::max(tally.highs.asked_bytes, account.asked_bytes);
+  account.driver_bytes += object.bytes;
+  if (account.asked_bytes > tally.highs.asked_bytes) {
+    tally.highs.asked_bytes = account.asked_bytes;
+    tally.objects.growing_steps = tally.objects.steps;
+  }
+  tally.highs.driver_bytes = std::max(tally.highs.driver_bytes, account.driver_bytes);
   tally.highs.unused_bytes = std::max(tally.highs.unused_bytes, account.unused_bytes);
   object.stage = Stage::kUnused;
   object.launches_before = totals.launches;
@@ -107,13 +114,16 @@ void add_object(Object& object) {
   object.place = account.objects_in_use.insert(account.objects_in_use.end(), &object);
   live_objects.insert(&object);
   if (!is_lazy(*object.device)) take_own_memory(object);
-  if (!totals.unknown_function.empty()) use_first(object);
+  if (!totals.unknown_function.empty()) use_object(object, Use::kNeeds);
 }
 
-void use_object(Object& object) {
+void use_object(Object& object, Use use) {
   if (object.stage == Stage::kUnused) use_first(object);
-  if (object.stage == Stage::kUsed && object.used_in_step != object.account->tally.objects.steps)
-    mark_as_recent(object);
+  if (object.stage != Stage::kUsed) return;
+  ObjectTally& tally = object.account->tally.objects;
+  if (use == Use::kNeeds && !std::exchange(object.is_needed, true))
+    tally.only_filled_bytes -= object.bytes;
+  if (object.handles > 0 && object.used_in_step != tally.steps) mark_as_recent(object);
 }
 
 void map_object(Object& object) {
@@ -121,7 +131,22 @@ void map_object(Object& object) {
     take_memory(object, kInHost, object.bytes);
 }
 
+void release_object(Object& object) {
+  if (object.stage != Stage::kUnused && object.stage != Stage::kUsed) return;
+  Account& account = *object.account;
+  account.asked_bytes -= object.bytes;
+  account.tally.objects.released_bytes += object.bytes;
+  if (const auto place = std::exchange(object.place, std::nullopt)) {
+    account.objects_in_use.erase(*place);
+  } else {
+    ++account.late_count;
+    account.late_bytes += object.bytes;
+  }
+}
+
 void end_object(Object& object) {
+  // Its last release may have gone past the layer.
+  if (std::exchange(object.handles, 0) > 0) release_object(object);
   const Stage stage = std::exchange(object.stage, Stage::kGone);
   if (stage != Stage::kUnused && stage != Stage::kUsed) return;
   Account& account = *object.account;
@@ -130,24 +155,20 @@ void end_object(Object& object) {
     for (const Gauge gauge : {kInHost, kInShared, kInDevice})
       let_go(account, gauge, object.held.at(gauge));
   });
-  account.asked_bytes -= object.bytes;
-  account.tally.objects.released_bytes += object.bytes;
+  account.driver_bytes -= object.bytes;
   live_objects.erase(&object);
   if (stage == Stage::kUnused) account.unused_bytes -= object.bytes;
-  if (object.place) {
-    account.objects_in_use.erase(*object.place);
-  } else {
-    ++account.late_count;
-    account.late_bytes += object.bytes;
-  }
 }
 
 void use_all_objects() {
-  for (Object* object : live_objects) use_object(*object);
+  for (Object* object : live_objects) use_object(*object, Use::kNeeds);
 }
 
 void forget_objects() {
-  for (Object* object : std::exchange(live_objects, {})) object->stage = Stage::kGone;
+  for (Object* object : std::exchange(live_objects, {})) {
+    forget_copies_of(*object);
+    object->stage = Stage::kGone;
+  }
 }
 
 }  // namespace zcopy::advise

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "advise/accounts.hpp"
@@ -15,6 +16,7 @@ struct Queue;
 struct Object {
   Account* account;
   Device* device;
+  cl_context context;
   uint64_t bytes;
   Span wrapped{};
   bool is_host_allocated = false;
@@ -23,24 +25,29 @@ struct Object {
 
   enum class Stage { kUncounted, kUnused, kUsed, kGone };
   Stage stage = Stage::kUncounted;
+  uint64_t number = 0;
+  bool is_needed = false;  // Some command did more than fill it.
+  size_t handles = 1;      // The program's: its own, and one for each child.
   std::array<uint64_t, kGauges> held{};
-  uint64_t made_at = 0;
   uint64_t launches_before = 0;
   uint64_t used_in_step = 0;  // Of its account.
-  // In its account's objects_in_use. It has none while it is abandoned.
+  // In its account's objects_in_use. It has none while it is abandoned, or once it is released.
   std::optional<std::list<Object*>::iterator> place{};
   Queue* queue = nullptr;  // The last that used it.
 
-  std::set<size_t> uploaded_places{};
   // The first address of each of the host's copies, by its place in the object.
   std::map<size_t, size_t> copies{};
 
-  // A runtime repacks a weight by filling an object from a file, and running one kernel from that
-  // to another, its heir.
-  uint64_t launches = 0;
-  Account* filled_by = nullptr;
-  uint64_t file_bytes = 0;
-  std::weak_ptr<Object> heir{};
+  // These three are repacking.hpp's.
+  struct Staging {
+    Account* filled_by;
+    uint64_t filled_at;
+    uint64_t bytes = 0;
+    uint64_t launched_at = 0;
+    std::weak_ptr<Object> heir{};
+  };
+  std::optional<Staging> staging{};
+  bool is_fetched = false;
   std::map<Account*, uint64_t> inherited_bytes{};
 };
 
@@ -49,9 +56,12 @@ const std::shared_ptr<Object>& object_of(const Memory& memory);
 
 // Starts to count it.
 void add_object(Object& object);
-void use_object(Object& object);
+enum class Use { kFills, kNeeds };
+void use_object(Object& object, Use use);
 // A discrete GPU then also holds it in the host's memory.
 void map_object(Object& object);
+// The program has released its last handle.
+void release_object(Object& object);
 // The driver has let its memory go.
 void end_object(Object& object);
 // For the first call that may use any object, now or later.

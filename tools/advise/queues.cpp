@@ -7,6 +7,7 @@ namespace {
 
 auto& all_queues = *new std::deque<Queue>;
 auto& queues_by_handle = *new std::unordered_map<cl_command_queue, Queue*>;
+auto& spare_queues = *new std::vector<Queue*>;
 size_t busy_queues = 0;
 uint64_t looks = 0;
 
@@ -70,17 +71,23 @@ Queue* queue_of(cl_command_queue handle) {
   const auto flags = info<cl_bitfield>(next.clGetCommandQueueInfo, handle, CL_QUEUE_PROPERTIES);
   const Lock lock(advice_mutex);
   Queue*& queue = queues_by_handle[handle];
-  if (queue == nullptr) {
-    queue = &all_queues.emplace_back(
-        Queue{&device, (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0,
-              (flags & CL_QUEUE_PROFILING_ENABLE) != 0,
-              kFirstQueueTrack + static_cast<uint32_t>(all_queues.size())});
+  if (queue != nullptr) return queue;
+  if (spare_queues.empty()) {
+    const auto track = kFirstQueueTrack + static_cast<uint32_t>(all_queues.size());
+    spare_queues.push_back(&all_queues.emplace_back(Queue{&device, false, false, track}));
   }
+  queue = spare_queues.back();
+  spare_queues.pop_back();
+  *queue = {&device, (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0,
+            (flags & CL_QUEUE_PROFILING_ENABLE) != 0, queue->track};
   return queue;
 }
 
 void forget_queue(cl_command_queue handle) {
-  if (const auto old = queues_by_handle.extract(handle)) note_empty(*old.mapped());
+  const auto old = queues_by_handle.extract(handle);
+  if (!old) return;
+  note_empty(*old.mapped());
+  spare_queues.push_back(old.mapped());
 }
 
 void note_command(Queue& queue, const Enqueue& enqueued) {
@@ -90,8 +97,8 @@ void note_command(Queue& queue, const Enqueue& enqueued) {
   queue.last_event = enqueued.event != nullptr ? *enqueued.event : nullptr;
 }
 
-void note_use(Queue& queue, Object& object) {
-  use_object(object);
+void note_use(Queue& queue, Object& object, Use use) {
+  use_object(object, use);
   queue.owes_host |= object.is_shared_with_host;
   Queue* const earlier = std::exchange(object.queue, &queue);
   if (earlier == nullptr || earlier == &queue) return;

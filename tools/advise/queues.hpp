@@ -44,7 +44,7 @@ Queue* queue_of(cl_command_queue handle);
 void forget_queue(cl_command_queue handle);
 
 void note_command(Queue& queue, const Enqueue& enqueued);
-void note_use(Queue& queue, Object& object);
+void note_use(Queue& queue, Object& object, Use use);
 // All of its commands have ended.
 void note_empty(Queue& queue);
 void note_wait(Queue& queue, Account& account, uint64_t start, uint64_t end);

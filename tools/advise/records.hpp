@@ -40,7 +40,7 @@ struct TransferTally {
 
   uint64_t serial_bytes = 0;    // In turn with launches, while no other queue had work.
   uint64_t repeated_bytes = 0;  // Uploaded to where an upload had gone before.
-  uint64_t returned_bytes = 0;  // Uploaded from where a download had just gone.
+  uint64_t returned_bytes = 0;  // Downloaded, and then uploaded from the same memory.
 
   // By the host's memory.
   uint64_t file_bytes = 0;
@@ -53,17 +53,19 @@ struct TransferTally {
   uint64_t repacking_nanoseconds = 0;
 
   Verdicts unchanged{};    // Of the repeated uploads.
-  Verdicts round_trips{};  // Of the returned ones.
+  Verdicts round_trips{};  // Of the returned ones: unchanged uploads, or unread downloads.
   Verdicts unread{};       // Of the downloads.
 };
 
 struct ObjectTally {
   uint64_t count = 0;
   uint64_t bytes = 0;
-  uint64_t steps = 0;        // The objects that came after a launch, since the site's last one.
-  uint64_t nanoseconds = 0;  // In making and releasing them.
+  uint64_t steps = 0;          // The objects that followed a launch or a download.
+  uint64_t growing_steps = 0;  // Up to the last that took the site's bytes to a new high.
+  uint64_t nanoseconds = 0;    // In making and releasing them.
   uint64_t released_bytes = 0;
   uint64_t unused_bytes = 0;
+  uint64_t only_filled_bytes = 0;
   uint64_t repacked_bytes = 0;  // Of those that only held a weight to be repacked.
   // Those that were kept, and not used again, while the site went on making others.
   uint64_t abandoned_count = 0;
@@ -86,6 +88,7 @@ struct WaitTally {
 // The most that a site had at once.
 struct Highs {
   uint64_t asked_bytes = 0;
+  uint64_t driver_bytes = 0;
   uint64_t unused_bytes = 0;
   uint64_t twice_bytes = 0;
   uint64_t early_until = 0;  // When the last early object was first used.

@@ -2,6 +2,7 @@
 
 #include "advise/kernels.hpp"
 #include "advise/ledger.hpp"
+#include "advise/repacking.hpp"
 
 namespace zcopy::advise {
 namespace {
@@ -22,23 +23,13 @@ cl_int submit_with_event(const Command& command, OwnEvent& own) {
   return code;
 }
 
-void note_heir(const Kernel& kernel, Object& source) {
-  std::shared_ptr<Object> largest;
-  for (const Kernel::Argument& argument : kernel.arguments) {
-    const std::shared_ptr<Object>& other = argument.object;
-    if (other && other.get() != &source && (!largest || other->bytes > largest->bytes))
-      largest = other;
-  }
-  source.heir = largest;
-}
-
 void note_arguments(const Kernel& kernel, Queue& queue) {
   queue.owes_host |= kernel.has_other_pointers;
   for (const auto& [object, is_foreign] : kernel.arguments) {
     queue.owes_host |= is_foreign;
     if (!object) continue;
-    note_use(queue, *object);
-    if (++object->launches == 1 && object->file_bytes > 0) note_heir(kernel, *object);
+    note_use(queue, *object, Use::kNeeds);
+    if (object->staging) note_launch(*object, kernel);
   }
 }
 
@@ -109,7 +100,7 @@ cl_int launch(const Command& command, Queue& queue) {
     trace_call({start, end - start, 0, kernel->name, kNoSite, 0, Activity::kLaunch}, &queue, event);
   }
   queue.launches_at_last = ++totals.launches;
-  if (totals.launches % kLaunchesBetweenPolls != 1) return code;
+  if (totals.launches % kLaunchesBetweenPolls != 1 && !is_record_due()) return code;
   lock.unlock();
   trace_ended_commands();
   lock.lock();

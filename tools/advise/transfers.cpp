@@ -5,6 +5,7 @@
 #include "advise/downloads.hpp"
 #include "advise/host_copies.hpp"
 #include "advise/ledger.hpp"
+#include "advise/repacking.hpp"
 #include "advise/repeats.hpp"
 #include "advise/submit.hpp"
 #include "advise/waits.hpp"
@@ -67,7 +68,8 @@ void count_time(TransferTally& tally, uint64_t bytes, uint64_t nanoseconds) {
 // With no account, the bytes were handed over in place.
 void count_command(const Command& command, Queue& queue, Account* account, Object* object,
                    uint64_t bytes, const Submitted& done) {
-  if (object != nullptr) note_use(queue, *object);
+  const bool only_fills = command.to.memory != nullptr || command.type == Command::Type::kUnmap;
+  if (object != nullptr) note_use(queue, *object, only_fills ? Use::kFills : Use::kNeeds);
   queue.owes_host = true;
   if (command.blocks && queue.is_in_order) note_empty(queue);
   if (account == nullptr) {
@@ -136,25 +138,16 @@ void count_host_side(Account& account, Object* object, const Spans& host, size_t
   add_copy({addresses, &account, object, place, is_download, waits_so_far});
 }
 
-void count_source(Account& account, Object* object, const Spans& source, size_t place,
-                  bool is_file) {
+void count_source(Account& account, Object* object, const Spans& source, size_t place, bool is_file,
+                  uint64_t start) {
   count_host_side(account, object, source, place, /*is_download=*/false);
   if (!is_file) return;
   account.tally.transfers.file_bytes += source.bytes();
-  if (object == nullptr) return;
-  object->filled_by = &account;
-  object->file_bytes += source.bytes();
+  if (object != nullptr) note_file_upload(*object, account, source.bytes(), start);
 }
 
 bool is_from_file(const Spans& source) {
   return source.bytes() >= kLeastJudgedBytes && is_in_file(source.hull().begin);
-}
-
-// What the host fetches is a result, and no weight.
-void disinherit(Object* object) {
-  if (object == nullptr) return;
-  for (const auto& [account, bytes] : std::exchange(object->inherited_bytes, {}))
-    account->tally.transfers.repacked_bytes -= bytes;
 }
 
 // The driver or the adviser is about to read these bytes.
@@ -174,14 +167,15 @@ cl_int upload(const Command& command, Queue& queue) {
   const bool is_file = is_from_file(source);
   {
     const Lock lock(advice_mutex);
+    judge_return(account, object.get(), source);
     note_source(source.hull());
-    judge_return(account, source);
+    if (object) count_repacking(*object);
   }
   if (object) judge_repeat(account, *object, command, queue);
   return run_transfer(command, queue, object.get(), {.account = &account, .bytes = source.bytes()},
-                      [&](const Submitted&) {
+                      [&](const Submitted& done) {
                         count_source(account, object.get(), source, command.to.spans.hull().begin,
-                                     is_file);
+                                     is_file, done.start);
                       });
 }
 
@@ -203,6 +197,7 @@ cl_int download(const Command& command, Queue& queue) {
                       [&](const Submitted& done) {
                         account.tally.transfers.cold_bytes +=
                             static_cast<uint64_t>(cold_share * static_cast<double>(target.bytes()));
+                        ++totals.downloads;
                         disinherit(object.get());
                         count_host_side(account, object.get(), target,
                                         command.from.spans.hull().begin,
@@ -261,14 +256,14 @@ void count_contents(const Memory& memory, uint64_t nanoseconds) {
   const Lock lock(advice_mutex);
   Object& object = *object_of(memory);
   Account& account = *object.account;
+  judge_return(account, &object, source);
   note_source(source.hull());
-  judge_return(account, source);
   // An object that kernels write cannot stand in for a new one.
   if ((memory.flags & CL_MEM_READ_ONLY) != 0) judge_contents(account, source);
   count_bytes(account, source.bytes());
   count_time(account.tally.transfers, source.bytes(), nanoseconds);
-  use_object(object);
-  count_source(account, &object, source, 0, is_file);
+  use_object(object, Use::kFills);
+  count_source(account, &object, source, 0, is_file, now() - nanoseconds);
 }
 
 }  // namespace zcopy::advise

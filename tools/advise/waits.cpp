@@ -91,6 +91,11 @@ cl_int event_info(cl_event event, cl_event_info name, size_t capacity, void* out
 
 }  // namespace
 
+void note_host_code() {
+  ++waits_so_far;
+  stop_following_downloads(all_addresses().hull());
+}
+
 void after_wait() {
   take_ended_downloads();
   trace_ended_commands();
@@ -107,8 +112,7 @@ void install_wait_hooks(cl_icd_dispatch& table) {
   table.clSetEventCallback = [](auto... all) {
     {
       const Lock lock(advice_mutex);
-      ++waits_so_far;
-      stop_following_downloads(all_addresses().hull());
+      note_host_code();
     }
     return next.clSetEventCallback(all...);
   };

@@ -5,7 +5,7 @@
 #include "cli/launch.hpp"
 #include "cli/report_file.hpp"
 #include "page/page.hpp"
-#include "watch/records.hpp"
+#include "watch/preload.hpp"
 
 namespace zcopy::cli {
 namespace {
@@ -43,7 +43,7 @@ int run_advise(const AdviseArguments& arguments) {
   const Ending ending = run_watched("advise", arguments, arguments.trace_path,
                                     {{watch::kAdviseVariable, traces ? watch::kTrace : "1"}},
                                     [&](const Json& record) { run.add(record); });
-  run.close(ending.processes_left);
+  run.close(ending.processes_left, ending.peak_bytes);
 
   const advise::Rows rows = advise::rows_of(run);
   Json report{{"program", arguments.program}, {"program_status", ending.status}, {"status", 0}};
@@ -51,7 +51,7 @@ int run_advise(const AdviseArguments& arguments) {
   report["limits"] = limits_of(arguments, report);
   const int status = status_of(ending.status, run, report["limits"]);
   report["status"] = status;
-  std::string text = run.loaded ? advise::report_text(report) : "";
+  std::string text = run.process_count > 0 ? advise::report_text(report) : "";
   if (status == kGaps && ending.status == 0)
     text += "zcopy advise: that is no pass, as a limit may have been exceeded in those moments\n";
   print_report("advise", arguments, report, text);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "cli/listener.hpp"
 #include "cli/report_file.hpp"
 #include "common/text.hpp"
+#include "watch/preload.hpp"
 #include "watch/records.hpp"
 
 namespace zcopy::cli {
@@ -97,7 +99,9 @@ Ending run_watched(const char* command, const WatchArguments& arguments,
   }
 
   const int status = run_program(command, arguments.program, variables);
-  return {status, listener.stop()};
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  return {status, listener.stop(), static_cast<uint64_t>(usage.ru_maxrss) << 10};
 }
 
 void write_json(const std::string& path, const tools::Json& json) {

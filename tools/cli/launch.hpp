@@ -19,6 +19,7 @@ using Variables = std::map<std::string, std::string>;
 struct Ending {
   int status;             // As a shell would give it.
   size_t processes_left;  // They have the layer in them, and outlive the program.
+  uint64_t peak_bytes;    // Of resident memory, in the program or in any one of its children.
 };
 
 // Gives each of the layer's records to `take`.

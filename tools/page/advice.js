@@ -72,9 +72,11 @@ function addFigures() {
     figure("Launches", report.launches.toLocaleString("en"), report.devices.join(", ")));
   const warnings = [
     ...report.limits.filter((limit) => limit.is_exceeded).map(
-      ({ option, limit, bytes }) => `${sizeText(bytes)} is over the ${sizeText(limit)} that ${option} allows.`),
+      ({ option, limit, bytes }) =>
+        `${sizeText(bytes)} is ${sizeText(bytes - limit)} more than ${option} allows.`),
     ...Object.entries(report.untried_devices).map(
       ([name, reason]) => `There is no estimate, as no trial could run on ${name}: ${reason}.`),
+    ...(report.is_whole ? [] : ["The run's last moments are missing, so it can pass no limit."]),
   ];
   main.append(...warnings.map((text) => element("p", { className: "bad" }, text)));
 }

@@ -10,7 +10,10 @@ for (const row of [...report.allocations, ...report.transfers, ...report.waits])
 
 function siteText(site) {
   const row = rowsBySite.get(site)?.[0];
-  return row ? `${row.command} at ${row.where[0] ?? "an unknown place"}` : "Memory in place";
+  if (row === undefined) return "Memory in place";
+  // A library's frames, or a helper's one, are the same for many sites.
+  const own = row.where.findIndex((frame) => frame.endsWith(`:${row.location?.line})`));
+  return `${row.command} at ${framesText(row.where.slice(Math.max(own, 0)).slice(0, 2))}`;
 }
 
 const siteLink = (site, text = siteText(site)) => element("a", { href: `#site-${site}` }, text);

@@ -47,7 +47,13 @@ void install_launches(cl_icd_dispatch& table) {
                         return next.clEnqueueTask(queue, which, waits, list, event);
                       });
   };
-  ZCOPY_PLAIN(clEnqueueNativeKernel, Type::kHostCode);
+  table.clEnqueueNativeKernel = [](auto queue, auto function, void* arguments, size_t bytes,
+                                   cl_uint count, const cl_mem* objects, auto... rest) {
+    return hand_over(
+        command_of("clEnqueueNativeKernel", Type::kHostCode, next.clEnqueueNativeKernel, queue,
+                   function, arguments, bytes, count, objects, rest...),
+        count, objects);
+  };
 }
 
 void install_markers(cl_icd_dispatch& table) {

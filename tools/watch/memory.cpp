@@ -212,8 +212,12 @@ Spans Memory::rectangle(const size_t* corner, const size_t* region, size_t row_p
                         size_t slice_pitch) const {
   if (corner == nullptr || region == nullptr) return {};
   if (region[1] > bytes || region[2] > bytes || region[1] * region[2] > bytes) return {};
-  const Spans spans = Spans(rect_rows(corner, region, row_pitch, slice_pitch)).shifted(origin);
-  return whole().covers(spans) ? spans : Spans();
+  Rows rows = rect_rows(corner, region, row_pitch, slice_pitch);
+  rows.first += origin;
+  Spans spans(rows);
+  const Span hull = spans.hull();
+  if (!whole().covers({hull.begin, hull.bytes()})) return {};
+  return spans;
 }
 
 std::shared_ptr<Memory> find_memory(cl_mem mem) {

@@ -10,7 +10,8 @@ namespace zcopy::watch {
 bool touches_are_noted();
 
 // Linux reports on runs of pages that differ from their neighbours. A mark is advice on reading
-// ahead, which makes that difference and changes nothing that a program can see.
+// ahead, which makes that difference. A program can notice it only in mremap, which refuses a
+// range whose parts differ.
 enum class Mark { kNone, kFirst, kSecond };
 bool set_mark(Span addresses, Mark mark);
 

@@ -30,8 +30,11 @@ namespace {
 using Dlsym = void* (*)(void*, const char*);
 
 constinit HeapBlocks heap_blocks;
+// The adviser asks only about large blocks, and noting the others would slow Python.
+const size_t least_noted = std::getenv(kAdviseVariable) != nullptr ? 16 << 10 : 0;
 const bool sets_traps = std::getenv(kTrapsVariable) != nullptr;
 std::atomic<OnFree> on_free{nullptr};
+std::atomic<OnFree> on_move{nullptr};
 std::atomic<OnIo> on_io{nullptr};
 std::atomic<void*> opencl{nullptr};  // The library that the program uses.
 std::atomic<const cl_icd_dispatch*> table{nullptr};
@@ -166,7 +169,8 @@ bool has_allocator() {
 size_t capacity_of(void* block) { return next_allocator.malloc_usable_size(block); }
 
 void* noted(void* block, size_t bytes) {
-  if (block != nullptr) heap_blocks.add(std::bit_cast<uintptr_t>(block), capacity_of(block), bytes);
+  if (block != nullptr && bytes >= least_noted)
+    heap_blocks.add(std::bit_cast<uintptr_t>(block), capacity_of(block), bytes);
   return block;
 }
 
@@ -180,7 +184,7 @@ template <class Call>
 
 // Returns the bytes that were asked for, or 0.
 size_t forget(void* block) {
-  return block != nullptr && next_allocator.is_glibcs
+  return block != nullptr && next_allocator.is_glibcs && capacity_of(block) >= least_noted
              ? heap_blocks.remove(std::bit_cast<uintptr_t>(block), capacity_of(block))
              : 0;
 }
@@ -218,6 +222,8 @@ ZCOPY_INTERPOSE(int, posix_memalign, void** block, size_t alignment, size_t byte
 }
 
 ZCOPY_INTERPOSE(void*, realloc, void* block, size_t bytes) {
+  if (const OnFree report = on_move; report != nullptr && block != nullptr && has_allocator())
+    report(block, capacity_of(block));
   forget(block);
   return allocate(bytes, [=] { return next_allocator.realloc(block, bytes); });
 }
@@ -240,6 +246,14 @@ ZCOPY_INTERPOSE(int, munmap, void* block, size_t bytes) {
   static std::atomic<void*> found{nullptr};
   if (const OnFree report = on_free) report(block, bytes);
   return next_of<int (*)(void*, size_t)>(found, "munmap")(block, bytes);
+}
+
+// The last parameter counts only with MREMAP_FIXED.
+ZCOPY_INTERPOSE(void*, mremap, void* block, size_t bytes, size_t wanted, int flags, void* place) {
+  static std::atomic<void*> found{nullptr};
+  if (const OnFree report = on_move) report(block, bytes);
+  using Remap = void* (*)(void*, size_t, size_t, int, ...);
+  return next_of<Remap>(found, "mremap")(block, bytes, wanted, flags, place);
 }
 
 // A system call fails on a trapped page, where the program's own code would raise a signal.
@@ -291,6 +305,7 @@ ZCOPY_KEEP_TRAPS(sigprocmask)
 
 void zcopy_preload_on_io(zcopy::watch::OnIo report) { zcopy::watch::on_io = report; }
 void zcopy_preload_on_free(zcopy::watch::OnFree report) { zcopy::watch::on_free = report; }
+void zcopy_preload_on_move(zcopy::watch::OnFree report) { zcopy::watch::on_move = report; }
 uintptr_t zcopy_preload_block_end(uintptr_t address) {
   return zcopy::watch::heap_blocks.end_of(address);
 }

@@ -52,6 +52,9 @@
 
 namespace zcopy::watch {
 
+// Makes the layer advise. With the value kTrace it also records every command.
+inline constexpr const char* kAdviseVariable = "ZCOPY_CHECK_ADVISE";
+inline constexpr const char* kTrace = "trace";
 // Makes the checker protect pages. The preloaded library then keeps their signal unblocked.
 inline constexpr const char* kTrapsVariable = "ZCOPY_CHECK_TRAPS";
 
@@ -67,6 +70,8 @@ extern "C" [[gnu::visibility("default")]] const cl_icd_dispatch* zcopy_layer_int
 
 // The preloaded library's. From now on it reports the memory that the program frees or unmaps.
 extern "C" [[gnu::visibility("default")]] void zcopy_preload_on_free(zcopy::watch::OnFree report);
+// The same for memory that realloc or mremap may be about to move.
+extern "C" [[gnu::visibility("default")]] void zcopy_preload_on_move(zcopy::watch::OnFree report);
 // The same for memory that the program is about to hand to the system, for input or output.
 extern "C" [[gnu::visibility("default")]] void zcopy_preload_on_io(zcopy::watch::OnIo report);
 // Where the block from malloc that holds the address ends, or 0.

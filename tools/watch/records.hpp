@@ -18,9 +18,6 @@ using tools::Json;
 // password that each connection starts with. Unlike a file, that needs no room on a disk and no
 // permission, so it outlasts a full folder and setuid. Without it, the layer prints a report.
 inline constexpr const char* kLogVariable = "ZCOPY_CHECK_LOG";
-// Makes the layer advise. With the value kTrace it also records every command.
-inline constexpr const char* kAdviseVariable = "ZCOPY_CHECK_ADVISE";
-inline constexpr const char* kTrace = "trace";
 
 void open_log();
 // Returns false if the record did not reach a log. It is thread-safe.

@@ -44,6 +44,7 @@ Spans::Spans(const Rows& rows) {
 
 void Spans::add(Span span) {
   if (span.begin >= span.end) return;
+  if (spans_.empty() || spans_.back().end < span.begin) return spans_.push_back(span);
   const auto first = std::ranges::lower_bound(spans_, span.begin, {}, &Span::end);
   auto last = first;
   for (; last != spans_.end() && last->begin <= span.end; ++last) {

@@ -4,10 +4,12 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <link.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cxxabi.h>
 #include <algorithm>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
@@ -17,11 +19,13 @@
 #include "common/text.hpp"
 #include "watch/spans.hpp"
 #include "watch/unwind.hpp"
+#include "watch/watch.hpp"
 
 namespace zcopy::watch {
 namespace {
 
 constexpr size_t kFramesShown = 4;
+constexpr size_t kStackForLines = 1 << 20;
 
 // The addresses of the layer's own code.
 Span own_code() {
@@ -47,8 +51,10 @@ std::string base_name(const std::string& path) { return path.substr(path.rfind('
 
 // Without its parameters and template arguments, which can run to pages.
 std::string function_name(const char* symbol) {
+  // A C function called f would pass for the type float.
+  const bool is_mangled = std::string_view(symbol).starts_with("_Z");
   const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), &std::free);
+      is_mangled ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr, &std::free);
   std::string name;
   int depth = 0;
   for (const char* c = demangled ? demangled.get() : symbol; *c != '\0'; ++c) {
@@ -61,8 +67,7 @@ std::string function_name(const char* symbol) {
   return name.erase(0, name.find_first_not_of(':'));
 }
 
-// It reads the list of mappings anew, which takes a while.
-Dwfl* current_modules() {
+Dwfl_Module* module_at(size_t address) {
   // Only debugging information inside the program's own files is read; none is downloaded.
   static const Dwfl_Callbacks callbacks{
       dwfl_linux_proc_find_elf,
@@ -70,10 +75,16 @@ Dwfl* current_modules() {
          char**) { return -1; },
       nullptr, nullptr};
   static Dwfl* const session = dwfl_begin(&callbacks);
+  // Reading the mappings takes a while. A library is seldom replaced by another so soon.
+  constexpr double kSecondsKept = 0.1;
+  static double read_at = 0;
+  Dwfl_Module* known = dwfl_addrmodule(session, address);
+  if (known != nullptr && seconds_running() < read_at + kSecondsKept) return known;
+  read_at = seconds_running();
   dwfl_report_begin(session);
   dwfl_linux_proc_report(session, getpid());
   dwfl_report_end(session, nullptr, nullptr);
-  return session;
+  return dwfl_addrmodule(session, address);
 }
 
 bool is_header(const std::string& path) {
@@ -125,8 +136,8 @@ struct NativeFrame {
 };
 
 // Nothing for the frames that a reader does not need.
-std::optional<NativeFrame> look_up(Dwfl* modules, size_t address) {
-  Dwfl_Module* module = dwfl_addrmodule(modules, address);
+std::optional<NativeFrame> look_up(size_t address) {
+  Dwfl_Module* module = module_at(address);
   if (module == nullptr) return std::nullopt;
   Dwarf_Addr start = 0;
   const std::string file = base_name(
@@ -148,6 +159,41 @@ std::optional<NativeFrame> look_up(Dwfl* modules, size_t address) {
              is_header(path) ? "" : path, number};
   }
   return NativeFrame{frame, function == "main", false};
+}
+
+bool has_small_stack() {
+  pthread_attr_t attributes;
+  if (gettid() == getpid() || pthread_getattr_np(pthread_self(), &attributes) != 0) return false;
+  size_t bytes = 0;
+  pthread_attr_getstacksize(&attributes, &bytes);
+  pthread_attr_destroy(&attributes);
+  return bytes < kStackForLines;
+}
+
+// libdw takes about 200 KiB of stack to read a unit's lines, which some threads do not have.
+std::optional<NativeFrame> look_up_with_room(size_t address) {
+  if (!has_small_stack()) return look_up(address);
+  using Job = std::packaged_task<std::optional<NativeFrame>()>;
+  auto job = std::make_unique<Job>([address] { return look_up(address); });
+  std::future found = job->get_future();
+  // The caller may hold the lock that a report of the helper's frees would take. So the helper
+  // holds a Mutex, which stops such reports, and the caller does not wait for its very end.
+  const auto work = [](void* data) -> void* {
+    Mutex own_doing;
+    const Lock lock(own_doing);
+    (*std::unique_ptr<Job>(static_cast<Job*>(data)))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackForLines);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_t thread{};
+  const int error = pthread_create(&thread, &attributes, work, job.get());
+  pthread_attr_destroy(&attributes);
+  if (error != 0) return std::nullopt;
+  std::ignore = job.release();
+  return found.get();
 }
 
 }  // namespace
@@ -176,15 +222,13 @@ std::vector<Frame> Stack::frames() const {
   static auto& known = *new std::map<size_t, std::optional<NativeFrame>>;
   const bool in_python = python_[0].function != nullptr;
   std::vector<Frame> frames;
-  Dwfl* modules = nullptr;
   const auto has_file = [](const Frame& frame) { return !frame.file.empty(); };
   for (const size_t address : callers_) {
     // Past a library's frames, one more is shown: the first that has a source file.
     const bool is_full = frames.size() >= kFramesShown;
     if (address == 0 || (is_full && std::ranges::any_of(frames, has_file))) break;
     const auto [place, is_new] = known.try_emplace(address);
-    if (is_new && modules == nullptr) modules = current_modules();
-    if (is_new) place->second = look_up(modules, address);
+    if (is_new) place->second = look_up_with_room(address);
     const std::optional<NativeFrame>& native = place->second;
     if (native && in_python && native->is_interpreter) break;
     // Under Python, frames with no source are the bindings'.

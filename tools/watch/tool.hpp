@@ -39,7 +39,7 @@ struct Command {
     kHint,  // It changes no byte, and may move `objects`.
     kMarker,
     kBarrier,
-    kHostCode,  // It runs a function of the program's, which may do anything.
+    kHostCode,  // It runs a function of the program's, which may do anything, on `objects`.
   };
 
   const char* name;
@@ -52,9 +52,9 @@ struct Command {
   std::vector<std::shared_ptr<Memory>> objects{};
   Mapping* mapping = nullptr;
 
-  // For a copy from the host: reads, and waits for, the bytes that it is about to replace. Their
+  // For a copy from the host: enqueues a read of the bytes that it is about to replace. Their
   // place is moved from the source's by `distance` bytes.
-  std::function<cl_int(size_t distance)> read_back{};
+  std::function<cl_int(size_t distance, cl_event*)> read_back{};
 
   cl_kernel kernel = nullptr;
   Grid grid{};

@@ -76,9 +76,9 @@ void install_buffer_transfers(cl_icd_dispatch& table) {
     const Side device = of_buffer(mem, offset, bytes);
     return run_copy(
         ZCOPY_COPY(clEnqueueWriteBuffer, queue, mem, blocks, offset, bytes, host, events...),
-        host_bytes(device, host), device, blocks, [&](size_t distance) {
-          return next.clEnqueueReadBuffer(queue, mem, CL_TRUE, offset, bytes, moved(host, distance),
-                                          0, nullptr, nullptr);
+        host_bytes(device, host), device, blocks, [&](size_t distance, cl_event* event) {
+          return next.clEnqueueReadBuffer(queue, mem, CL_FALSE, offset, bytes,
+                                          moved(host, distance), 0, nullptr, event);
         });
   };
   table.clEnqueueCopyBuffer = [](auto queue, cl_mem from, cl_mem to, size_t from_offset,
@@ -113,10 +113,10 @@ void install_rect_transfers(cl_icd_dispatch& table) {
     return run_copy(ZCOPY_COPY(clEnqueueWriteBufferRect, queue, mem, blocks, origin, host_origin,
                                region, row, slice, host_row, host_slice, host, events...),
                     host_rect(device, host, host_origin, region, host_row, host_slice), device,
-                    blocks, [&](size_t distance) {
-                      return next.clEnqueueReadBufferRect(
-                          queue, mem, CL_TRUE, origin, host_origin, region, row, slice, host_row,
-                          host_slice, moved(host, distance), 0, nullptr, nullptr);
+                    blocks, [&](size_t distance, cl_event* event) {
+                      return next.clEnqueueReadBufferRect(queue, mem, CL_FALSE, origin, host_origin,
+                                                          region, row, slice, host_row, host_slice,
+                                                          moved(host, distance), 0, nullptr, event);
                     });
   };
   table.clEnqueueCopyBufferRect =
@@ -140,13 +140,14 @@ void install_image_transfers(cl_icd_dispatch& table) {
   table.clEnqueueWriteImage = [](auto queue, cl_mem mem, cl_bool blocks, Sizes origin, Sizes region,
                                  size_t row, size_t slice, const void* host, auto... events) {
     const Side device = of_image(mem, origin, region);
-    return run_copy(
-        ZCOPY_COPY(clEnqueueWriteImage, queue, mem, blocks, origin, region, row, slice, host,
-                   events...),
-        host_pixels(device, host, region, row, slice), device, blocks, [&](size_t distance) {
-          return next.clEnqueueReadImage(queue, mem, CL_TRUE, origin, region, row, slice,
-                                         moved(host, distance), 0, nullptr, nullptr);
-        });
+    return run_copy(ZCOPY_COPY(clEnqueueWriteImage, queue, mem, blocks, origin, region, row, slice,
+                               host, events...),
+                    host_pixels(device, host, region, row, slice), device, blocks,
+                    [&](size_t distance, cl_event* event) {
+                      return next.clEnqueueReadImage(queue, mem, CL_FALSE, origin, region, row,
+                                                     slice, moved(host, distance), 0, nullptr,
+                                                     event);
+                    });
   };
   table.clEnqueueCopyImage = [](auto queue, cl_mem from, cl_mem to, Sizes from_origin,
                                 Sizes to_origin, Sizes region, auto... events) {
@@ -256,12 +257,12 @@ void install_maps(cl_icd_dispatch& table) {
 
 cl_int copy_shared(const char* name, CopyShared copy, const Enqueue& at, cl_bool blocks, void* to,
                    const void* from, size_t bytes) {
-  return run_copy(command_of(name, Command::Type::kCopy, copy, at.queue, blocks, to, from, bytes,
-                             at.waits, at.wait_list, at.event),
-                  of_shared(from, bytes), of_shared(to, bytes), blocks, [&](size_t distance) {
-                    return copy(at.queue, CL_TRUE, moved(from, distance), to, bytes, 0, nullptr,
-                                nullptr);
-                  });
+  return run_copy(
+      command_of(name, Command::Type::kCopy, copy, at.queue, blocks, to, from, bytes, at.waits,
+                 at.wait_list, at.event),
+      of_shared(from, bytes), of_shared(to, bytes), blocks, [&](size_t distance, cl_event* event) {
+        return copy(at.queue, CL_FALSE, moved(from, distance), to, bytes, 0, nullptr, event);
+      });
 }
 
 cl_int fill_shared(Command command, const void* to, size_t bytes) {

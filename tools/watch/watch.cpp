@@ -18,17 +18,19 @@ namespace {
 constexpr size_t kPageBits = 12;
 std::array<std::atomic<uint32_t>, 1 << 16> starts_in_page;
 OnFree report_free = nullptr;
+OnFree report_move = nullptr;
 const auto find_block_end = reinterpret_cast<decltype(&zcopy_preload_block_end)>(
     dlsym(RTLD_DEFAULT, "zcopy_preload_block_end"));
 
-void filter_free(const void* block, size_t bytes) {
+template <const OnFree& Report>
+void report_if_watched(const void* block, size_t bytes) {
   if (Mutex::any_is_held()) return;
   const size_t first = address_of(block) >> kPageBits;
   const size_t pages = std::min((bytes >> kPageBits) + 2, starts_in_page.size());
   for (size_t page = first; page < first + pages; ++page) {
     if (starts_in_page[page % starts_in_page.size()].load(std::memory_order_relaxed) == 0) continue;
     const int saved_errno = errno;
-    report_free(block, bytes);
+    Report(block, bytes);
     errno = saved_errno;
     return;
   }
@@ -72,7 +74,16 @@ std::vector<cl_device_id> devices_of(cl_context context) {
 bool on_free(OnFree report) {
   report_free = report;
   void* set = dlsym(RTLD_DEFAULT, "zcopy_preload_on_free");
-  if (set != nullptr) reinterpret_cast<decltype(&zcopy_preload_on_free)>(set)(filter_free);
+  if (set != nullptr)
+    reinterpret_cast<decltype(&zcopy_preload_on_free)>(set)(report_if_watched<report_free>);
+  return set != nullptr;
+}
+
+bool on_move(OnFree report) {
+  report_move = report;
+  void* set = dlsym(RTLD_DEFAULT, "zcopy_preload_on_move");
+  if (set != nullptr)
+    reinterpret_cast<decltype(&zcopy_preload_on_move)>(set)(report_if_watched<report_move>);
   return set != nullptr;
 }
 

@@ -43,6 +43,8 @@ bool await_turn(cl_command_queue queue, cl_uint waits, const cl_event* wait_list
 // Calls `report` before the program frees a block that may hold an address given to watch_start.
 // Returns false if there is no preloaded library to see that.
 bool on_free(OnFree report);
+// The same before realloc or mremap.
+bool on_move(OnFree report);
 void watch_start(size_t address, bool watched);
 // Where the block from malloc that holds the address ends. It is 0 if that is not known.
 size_t end_of_heap_block(size_t address);

@@ -136,6 +136,12 @@ std::shared_ptr<void> reserve_addresses(size_t bytes) {
   return reserved;
 }
 
+// The mapping is shared, so no byte is lost.
+void unload_file_pages(Range addresses) {
+  const size_t start = addresses.offset / page_size() * page_size();
+  madvise(const_cast<void*>(pointer_to(start)), addresses.end() - start, MADV_DONTNEED);
+}
+
 std::vector<Pages> pages_in(Range addresses) {
   std::vector<Pages> kinds;
   size_t described = addresses.offset;

@@ -60,6 +60,11 @@ std::shared_ptr<void> reserve_addresses(size_t bytes) {
   return virtual_pages(bytes, MEM_RESERVE, PAGE_NOACCESS);
 }
 
+// For pages that are not locked, this takes them out of the working set, and reports a failure.
+void unload_file_pages(Range addresses) {
+  VirtualUnlock(const_cast<void*>(pointer_to(addresses.offset)), addresses.bytes);
+}
+
 // Windows has one kind of mapping for files and for shared memory.
 std::vector<Pages> pages_in(Range addresses) {
   using enum Pages::Backing;

@@ -12,8 +12,9 @@ void add(Level& sum, const Level& part) {
 }
 
 void add(Moment& sum, const Moment& part) {
-  sum.resident_bytes += part.resident_bytes;
-  sum.file_bytes += part.file_bytes;
+  // Processes share the pages of libraries, and often of a model.
+  sum.resident_bytes += part.resident_bytes - std::min(sum.file_bytes, part.file_bytes);
+  sum.file_bytes = std::max(sum.file_bytes, part.file_bytes);
   for (size_t gauge = 0; gauge < kGauges; ++gauge) add(sum.levels.at(gauge), part.levels.at(gauge));
 }
 

@@ -71,6 +71,8 @@ Json notes_on(const Run& run, const Rows& rows) {
     notes.push_back(tools::text("at ", tools::counted(unjudged, "call site", "call sites"),
                                 ", it could not tell whether downloads were read"));
   }
+  if (!rows.untried.empty())
+    notes.push_back("with no trial, all maps count as transfers, though some may be in place");
   if (!run.sees_frees)
     notes.push_back("without the preloaded library, it could not tell what is held twice");
   if (!run.unknown_function.empty()) {
@@ -97,7 +99,9 @@ Json describe_run(const Run& run, const Rows& rows) {
   Json devices = Json::array();
   for (const DeviceFacts& device : run.devices) devices.push_back(device.name);
   const std::vector<Moment>& moments = run.history.moments;
-  return {{"layer_loaded", run.loaded},
+  return {{"layer_loaded", run.process_count > 0},
+          {"processes", run.process_count},
+          {"is_whole", run.is_whole},
           {"devices", devices},
           {"launches", run.launches},
           {"objects", run.objects},

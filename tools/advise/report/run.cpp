@@ -97,8 +97,8 @@ void Run::add(const Json& record) {
   }
 }
 
-void Run::close(size_t processes_left) {
-  loaded = !processes_.empty();
+void Run::close(size_t processes_left, uint64_t peak_bytes) {
+  process_count = processes_.size();
   is_whole = processes_left == 0;
   std::vector<const History*> histories;
   for (const auto& [name, process] : processes_) {
@@ -117,6 +117,10 @@ void Run::close(size_t processes_left) {
     histories.push_back(&process.history);
   }
   history = combine(histories);
+  // A program that was killed for its memory reached its peak after its last record.
+  const auto is_lower = [&](const Moment& moment) { return moment.resident_bytes < peak_bytes; };
+  if (!is_whole && !history.moments.empty() && std::ranges::all_of(history.moments, is_lower))
+    history.moments.back().resident_bytes = peak_bytes;
 }
 
 void Run::for_each_event(const std::function<void(const TracedEvent&)>& take) const {

@@ -40,10 +40,11 @@ class Run {
   // It may be called on another thread, and does not throw.
   void add(const Json& record);
   // Once no more records can come. It sets the members below.
-  void close(size_t processes_left);
+  // `peak_bytes` is the most that the system saw any one process hold.
+  void close(size_t processes_left, uint64_t peak_bytes);
   void for_each_event(const std::function<void(const TracedEvent&)>& take) const;
 
-  bool loaded = false;
+  size_t process_count = 0;
   bool is_whole = true;  // Every process ran to its end.
   bool sees_frees = true;
   std::string unknown_function;

@@ -163,8 +163,10 @@ void print_summary(std::ostream& out, const Json& report, const std::vector<List
   if (!report.at("untried_devices").empty()) return;
   double saved = 0;
   for (const Listed& one : rows) saved += one.saved_seconds;
-  out << kPrefix << "the run took " << time_text(report.at("seconds")) << ", of which about "
-      << time_text(saved) << " can be saved\n";
+  out << kPrefix << "the run took " << time_text(report.at("seconds")) << ", and about "
+      << time_text(saved)
+      << (report.at("processes") > 1 ? " can be saved in all of its processes\n"
+                                     : " can be saved\n");
   print_gain(out, "the host's peak", report.at("memory").at("host"));
   print_gain(out, "the device's peak", report.at("memory").at("device"));
 }
@@ -185,8 +187,9 @@ std::string report_text(const Json& report) {
   print_summary(out, report, rows);
   for (const Json& limit : report.at("limits")) {
     if (limit.at("is_exceeded") == false) continue;
-    out << kPrefix << size_text(limit.at("bytes")) << " is over the "
-        << size_text(limit.at("limit")) << " that " << shown(limit, "option") << " allows\n";
+    const uint64_t over = limit.at("bytes").get<uint64_t>() - limit.at("limit").get<uint64_t>();
+    out << kPrefix << size_text(limit.at("bytes")) << " is " << size_text(over) << " more than "
+        << shown(limit, "option") << " allows\n";
   }
   return out.str();
 }

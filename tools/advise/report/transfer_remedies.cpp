@@ -32,9 +32,17 @@ struct Transfers : Case {
     const bool has_size = step != Step::kHandOver && step != Step::kDrain;
     return count * tried(step, has_size ? mean_bytes : 0);
   }
+  // Where one array feeds many objects, each of those becomes an array, whose pages cost as much.
+  double copying_seconds() const {
+    if (kind != "upload" || !is_mostly(tally.reused_bytes)) return seconds;
+    const double new_share = 1 - ratio(tally.repeated_bytes, tally.bytes);
+    if (new_share < 0.5) return seconds;
+    return std::min(seconds,
+                    std::max(seconds - new_share * all(Step::kNewObject), all(Step::kUpload)));
+  }
   // A GPU keeps its images in a layout of its own, which its kernels read faster.
   bool may_share(zcopy_memory_kind memory) const {
-    return (device.home == kInHost || site.description.at("image") == false) &&
+    return trial != nullptr && (device.home == kInHost || site.description.at("image") == false) &&
            trial->gains_from_sharing(memory);
   }
 };
@@ -60,7 +68,9 @@ std::optional<Remedy> needless(const Transfers& given) {
     }
     return Remedy{"round-trip",
                   text("about ", percent(returned),
-                       " of these bytes had just been downloaded, and the host changed none"),
+                       given.kind == "upload"
+                           ? " of these bytes had just been downloaded, and the host changed none"
+                           : " of these bytes went back to the device, and the host read none"),
                   "Leave them on the device: give the next kernel the first object, or copy there.",
                   "zcopy_copy(workspace, zcopy_at_buffer(to, 0, 0), zcopy_at_buffer(from, 0, 0), "
                   "bytes, 1)",
@@ -123,7 +133,8 @@ std::optional<Remedy> file_held_twice(const Transfers& given) {
   if (given.may_share(ZCOPY_MEMORY_FILE)) {
     return Remedy{"held-twice",
                   what,
-                  "Let kernels read the file in place. If it is no model's, open it with "
+                  "If no kernel writes these bytes, let kernels read the file in place. If it is "
+                  "no model's, open it with "
                   "zcopy_buffer_open_file. Misaligned tensors need `zcopy align`.",
                   kOpen,
                   given.seconds,
@@ -131,7 +142,8 @@ std::optional<Remedy> file_held_twice(const Transfers& given) {
   }
   return Remedy{"held-twice",
                 what,
-                "Let zcopy stream the file to the device, and do not read it yourself. If it is no "
+                "If no kernel writes these bytes, let zcopy stream the file to the device, and do "
+                "not read it yourself. If it is no "
                 "model's, unmap each part after its upload.",
                 kOpen,
                 given.seconds - streaming_seconds(given),
@@ -146,15 +158,17 @@ std::optional<Remedy> array_held_twice(const Transfers& given) {
   if (given.may_share(ZCOPY_MEMORY_ORDINARY)) {
     return Remedy{"held-twice",
                   what,
-                  "Get the arrays from zcopy_host_allocate, and wrap them. If they are read from a "
+                  "Get the arrays from zcopy_host_allocate, and wrap them, with ZCOPY_READ_WRITE "
+                  "if kernels may change them. If they are read from a "
                   "model's file, open that with zcopy_weights_open instead.",
                   "zcopy_buffer_wrap(workspace, array, bytes, ZCOPY_READ, NULL, &buffer)",
-                  given.seconds,
+                  given.copying_seconds(),
                   given.twice_bytes()};
   }
   return Remedy{"held-twice",
                 what,
-                "Free each array as soon as it is uploaded. If they are read from a model's file, "
+                "Upload through one small array, or free each as soon as it is uploaded. If they "
+                "are read from a model's file, "
                 "let zcopy stream that to the device instead.",
                 "zcopy_weights_open(workspace, path, NULL, &weights)",
                 given.seconds - streaming_seconds(given),
@@ -170,7 +184,7 @@ const char* binding_call(const Transfers& given) {
 
 std::optional<Remedy> in_place(const Transfers& given) {
   if (given.kind == "map") return std::nullopt;
-  const double saved = given.seconds - given.all(Step::kHandOver);
+  const double saved = given.copying_seconds() - given.all(Step::kHandOver);
   if (given.may_share(ZCOPY_MEMORY_ORDINARY)) {
     const bool is_reused = !given.run.sees_frees || given.is_mostly(given.tally.reused_bytes);
     return Remedy{"zero-copy",
@@ -308,7 +322,12 @@ std::vector<Remedy> remedies_for_transfers(const Case& given, double seconds,
   };
   // With most of the transfers gone, nothing is known of the rest.
   if (const auto remedy = needless(transfers)) return {*remedy};
-  if (given.trial == nullptr) return {};
+  if (given.trial == nullptr) {
+    for (const auto find : {repacked_weights, file_held_twice, array_held_twice}) {
+      if (const auto remedy = find(transfers)) return {*remedy};
+    }
+    return {};
+  }
   if (const auto remedy = fresh_pages(transfers); remedy && is_worth_it(*remedy, transfers))
     add(*remedy);
   if (const auto remedy = better_route(transfers)) add(*remedy);

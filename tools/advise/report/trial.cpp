@@ -112,15 +112,20 @@ double Trial::measure(Step step, size_t bytes) const {
 
   std::vector<char> host(bytes, 1);
   const cl::Buffer device(context, CL_MEM_COPY_HOST_PTR, bytes, host.data());
-  const auto download = [&] { queue.enqueueReadBuffer(device, CL_TRUE, 0, bytes, host.data()); };
+  const auto download = [&] {
+    queue.enqueueReadBuffer(device, CL_FALSE, 0, bytes, host.data());
+    queue.finish();
+  };
   const auto fill = [&](const cl::Buffer& buffer) {
     queue.enqueueFillBuffer(buffer, cl_int{1}, 0, bytes);
     queue.finish();
   };
   switch (step) {
     case Step::kUpload:
-      return usual_seconds(
-          [&] { queue.enqueueWriteBuffer(device, CL_TRUE, 0, bytes, host.data()); });
+      return usual_seconds([&] {
+        queue.enqueueWriteBuffer(device, CL_FALSE, 0, bytes, host.data());
+        queue.finish();
+      });
     case Step::kNewObject:
       return added_seconds([&] { fill(cl::Buffer(context, CL_MEM_READ_WRITE, bytes)); },
                            [&] { fill(device); });
@@ -130,7 +135,8 @@ double Trial::measure(Step step, size_t bytes) const {
             void* fresh =
                 mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             if (fresh == MAP_FAILED) throw std::bad_alloc();
-            queue.enqueueReadBuffer(device, CL_TRUE, 0, bytes, fresh);
+            queue.enqueueReadBuffer(device, CL_FALSE, 0, bytes, fresh);
+            queue.finish();
             munmap(fresh, bytes);
           },
           download);

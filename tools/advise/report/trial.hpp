@@ -11,7 +11,7 @@ namespace zcopy::advise {
 class Trial {
  public:
   enum class Step {
-    kUpload,
+    kUpload,  // These two do not block, as those that do are timed in the program.
     kDownload,
     kPinnedCopy,
     kHandOver,    // Of memory that is in place.
