@@ -89,8 +89,9 @@ def test_growth_that_is_needed_is_no_leak(advise):
     assert "leak" not in [row["advice"]["kind"] for row in rows if row["advice"]]
 
 
-def test_objects_that_wait_in_the_queue_are_no_leak(advise):
-    (found,) = large_advice(advise("released_in_queue", "before")[1]["allocations"])
+def test_objects_that_wait_in_the_queue_are_no_leak(advise, imitated):
+    report = advise("released_in_queue", "before", env=imitated("amd-discrete"))[1]
+    (found,) = large_advice(report["allocations"])
     assert (found["kind"], found["saved_bytes"]) == ("made-each-step", (ROUNDS - 1) * BLOCK)
 
 

@@ -97,6 +97,10 @@ std::optional<Remedy> made_each_step(const Case& given) {
   const uint64_t brief_bytes =
       objects.released_bytes - std::min(objects.released_bytes, objects.repacked_bytes);
   if (objects.steps < kLeastSteps || brief_bytes < 2 * highs.asked_bytes) return std::nullopt;
+  // A released object stays until its commands have run. A CPU's has no pages before that, unless
+  // it was filled as it was made.
+  const bool piles_up =
+      given.device.home != kInHost || given.site.description.at("transfer") == "upload";
   const double each = share_of_fresh_objects(given) *
                       given.tried(Trial::Step::kNewObject, ratio(objects.bytes, objects.count));
   return Remedy{
@@ -106,8 +110,7 @@ std::optional<Remedy> made_each_step(const Case& given) {
       "Make them once, before the loop, or take them from a pool.",
       "zcopy_pool_allocate(pool, stream, bytes, &buffer)",
       std::max(static_cast<double>(objects.count) * each, seconds_of(objects.nanoseconds)),
-      // A released object stays until its commands have run.
-      highs.driver_bytes - highs.asked_bytes};
+      piles_up ? highs.driver_bytes - highs.asked_bytes : 0};
 }
 
 }  // namespace
