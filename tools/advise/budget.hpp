@@ -24,18 +24,25 @@ class Budget {
   // For a small cost that is known. Once it has run out it saves up, so that it allows runs of
   // neighbouring commands and not single ones.
   bool take(double seconds) {
-    is_saving_ = seconds_left() < (is_saving_ ? kLeastSaved : seconds);
-    if (!is_saving_) spend(seconds);
-    return !is_saving_;
+    // Reading the clock costs time too.
+    if (refusals_ % kRefusalsBetweenLooks != 0 ||
+        seconds_left() < (refusals_ > 0 ? kLeastSaved : seconds)) {
+      ++refusals_;
+      return false;
+    }
+    refusals_ = 0;
+    spend(seconds);
+    return true;
   }
 
  private:
   static constexpr double kAtStart = 0.02;
   static constexpr double kLeastSaved = 0.002;
+  static constexpr uint64_t kRefusalsBetweenLooks = 16;
 
   double share_;
   double spent_ = 0;
-  bool is_saving_ = false;
+  uint64_t refusals_ = 0;  // In a row.
 };
 
 // For comparing bytes and watching pages.

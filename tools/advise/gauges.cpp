@@ -1,6 +1,7 @@
 #include "advise/gauges.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "watch/pages.hpp"
 
@@ -58,11 +59,21 @@ void let_go(Account& account, Gauge gauge, uint64_t bytes) {
   readings.gauges.at(gauge).bytes -= bytes;
 }
 
-// NVIDIA's driver was measured to take blocks of 2 MiB, which only objects that fit twice share.
-uint64_t footprint(const Device& device, uint64_t bytes) {
+// NVIDIA's driver was measured to take blocks of 2 MiB, which only objects that fit twice share,
+// and to lay an image out in tiles of 64 bytes by up to 128 rows.
+uint64_t footprint(const Device& device, const Memory& memory) {
   constexpr uint64_t kBlock = 2 << 20;
+  uint64_t bytes = memory.bytes;
   if (!device.is_nvidias || device.home != kInDevice || bytes == 0) return bytes;
-  return bytes > kBlock ? (bytes + kBlock - 1) / kBlock * kBlock : kBlock / (kBlock / bytes);
+  const auto round_up = [](uint64_t count, uint64_t unit) {
+    return (count + unit - 1) / unit * unit;
+  };
+  if (const auto& image = memory.image) {
+    const auto [width, height, depth] = image->size;
+    const uint64_t tile_rows = std::clamp<uint64_t>(std::bit_ceil(height), 8, 128);
+    bytes = round_up(width * image->pixel_bytes, 64) * round_up(height, tile_rows) * depth;
+  }
+  return bytes > kBlock ? round_up(bytes, kBlock) : kBlock / (kBlock / bytes);
 }
 
 Sample take_sample(std::vector<Share>& shares) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "advise/accounts.hpp"
+#include "watch/memory.hpp"
 
 namespace zcopy::advise {
 
@@ -11,8 +12,8 @@ void let_go(Account& account, Gauge gauge, uint64_t bytes);
 // Whether its objects take no memory before their first use. That is so for the host's pages, and
 // was measured on NVIDIA's driver.
 inline bool is_lazy(const Device& device) { return device.home == kInHost || device.is_nvidias; }
-// What an object of that size takes of the device's memory.
-uint64_t footprint(const Device& device, uint64_t bytes);
+// What the object takes of the device's memory.
+uint64_t footprint(const Device& device, const Memory& memory);
 
 // It begins the next sample.
 Sample take_sample(std::vector<Share>& shares);

@@ -39,11 +39,22 @@ void note_argument(cl_kernel handle, cl_uint index, const Memory* memory, size_t
   });
 }
 
+// Loops set the same arguments for each launch. A handle is an object's own until that is released,
+// and a child's may be another's at any time.
+bool is_set_already(cl_kernel handle, cl_uint index, cl_mem mem) {
+  const Lock lock(advice_mutex);
+  const Kernel* kernel = find_kernel(handle);
+  if (kernel == nullptr || index >= kernel->arguments.size()) return false;
+  const Object* object = kernel->arguments[index].object.get();
+  return object != nullptr && object->mem == mem && mem != nullptr && object->handles > 0;
+}
+
 cl_int set_argument(cl_kernel handle, cl_uint index, size_t bytes, const void* value) {
   const cl_int code = next.clSetKernelArg(handle, index, bytes, value);
   if (code != CL_SUCCESS || bytes != sizeof(cl_mem)) return code;
   cl_mem mem = nullptr;
   if (value != nullptr) std::memcpy(&mem, value, bytes);
+  if (is_set_already(handle, index, mem)) return code;
   note_argument(handle, index, may_be_handle(address_of(mem)) ? find_memory(mem).get() : nullptr,
                 address_of(mem));
   return code;

@@ -1,5 +1,6 @@
 #include "advise/lifetimes.hpp"
 
+#include "advise/gauges.hpp"
 #include "advise/ledger.hpp"
 #include "advise/measuring.hpp"
 #include "advise/repacking.hpp"
@@ -31,7 +32,8 @@ Site site_of(const char* call, const Memory& memory, Device& device) {
 }
 
 Object describe_object(const Memory& memory, Account& account, Device& device) {
-  Object object{&account, &device, memory.context, memory.bytes};
+  Object object{&account,   &device,      memory.context,
+                memory.mem, memory.bytes, footprint(device, memory)};
   if ((memory.flags & CL_MEM_USE_HOST_PTR) != 0)
     object.wrapped = {address_of(memory.host), address_of(memory.host) + memory.bytes};
   object.is_host_allocated = memory.mem == nullptr || (memory.flags & CL_MEM_ALLOC_HOST_PTR) != 0;

@@ -27,7 +27,7 @@ void take_own_memory(Object& object) {
   // Whether a device that shares the host's memory copies a wrap is found out only later.
   if (object.wrapped.bytes() > 0 && home != kInDevice) return;
   if (object.is_in_place && home == kInDevice) return;
-  take_memory(object, home, footprint(*object.device, object.bytes));
+  take_memory(object, home, object.footprint);
 }
 
 void mark_as_recent(Object& object) {

@@ -17,7 +17,9 @@ struct Object {
   Account* account;
   Device* device;
   cl_context context;
+  cl_mem mem;  // Null for SVM and USM.
   uint64_t bytes;
+  uint64_t footprint;  // What it takes of the device's memory.
   Span wrapped{};
   bool is_host_allocated = false;
   bool is_shared_with_host = false;  // The host may use its bytes with no command.

@@ -17,15 +17,17 @@ using Type = Command::Type;
                      objects);                                                                    \
   }
 
+// The command holds a reference to `launch`, as a copy of it would be allocated.
+template <class Launch>
 cl_int run_launch(const char* name, const Enqueue& at, cl_kernel kernel, const Grid& grid,
-                  const decltype(Command::launch)& launch) {
+                  const Launch& launch) {
   return tool->run({.name = name,
                     .type = Type::kLaunch,
                     .at = at,
                     .submit = [&](cl_event* event) { return launch(kernel, event); },
                     .kernel = kernel,
                     .grid = grid,
-                    .launch = launch});
+                    .launch = std::cref(launch)});
 }
 
 void install_launches(cl_icd_dispatch& table) {

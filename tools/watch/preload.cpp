@@ -30,7 +30,7 @@ namespace {
 using Dlsym = void* (*)(void*, const char*);
 
 constinit HeapBlocks heap_blocks;
-// The adviser asks only about large blocks, and noting the others would slow Python.
+// The adviser asks only about large blocks, and following the others would slow programs.
 const size_t least_noted = std::getenv(kAdviseVariable) != nullptr ? 16 << 10 : 0;
 const bool sets_traps = std::getenv(kTrapsVariable) != nullptr;
 std::atomic<OnFree> on_free{nullptr};
@@ -184,7 +184,7 @@ template <class Call>
 
 // Returns the bytes that were asked for, or 0.
 size_t forget(void* block) {
-  return block != nullptr && next_allocator.is_glibcs && capacity_of(block) >= least_noted
+  return block != nullptr && next_allocator.is_glibcs
              ? heap_blocks.remove(std::bit_cast<uintptr_t>(block), capacity_of(block))
              : 0;
 }
@@ -237,8 +237,10 @@ ZCOPY_INTERPOSE(size_t, malloc_usable_size, void* block) {
 
 ZCOPY_INTERPOSE(void, free, void* block) {
   if (block == nullptr || !has_allocator()) return;
-  if (const OnFree report = on_free) report(block, capacity_of(block));
-  forget(block);
+  if (const size_t capacity = capacity_of(block); capacity >= least_noted) {
+    if (const OnFree report = on_free) report(block, capacity);
+    forget(block);
+  }
   next_allocator.free(block);
 }
 
