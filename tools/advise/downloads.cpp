@@ -16,6 +16,7 @@ struct Watched {
   Span target;
 };
 auto& watched_targets = *new std::list<Watched>;
+double seconds_for_look = 0;  // Of the last look at the pages.
 using Downloads = std::list<std::shared_ptr<Download>>;
 auto* unfinished = new Downloads;
 
@@ -32,18 +33,20 @@ struct Touches {
 
 // Of the memory that was set apart, is resident, and that no file or other process may share.
 Touches read_touches() {
+  const uint64_t start = now();
   Touches touches;
   for (const Area& area : marked_areas()) {
     if (area.is_resident && !area.is_shared)
       (area.is_touched ? touches.touched : touches.untouched).add(area.pages);
   }
+  seconds_for_look = seconds_since(start);
+  judging_budget.spend(seconds_for_look);
   return touches;
 }
 
 // Ends the watches that were read, and those that meet `replaced`.
 void end_watches(Span replaced) {
   if (watched_targets.empty()) return;
-  const uint64_t start = now();
   const Touches touches = read_touches();
   watched_targets.remove_if([&](const Watched& one) {
     const Spans target(one.target.begin, one.target.bytes());
@@ -55,7 +58,6 @@ void end_watches(Span replaced) {
     set_apart(one.target, false);
     return true;
   });
-  judging_budget.spend(seconds_since(start));
 }
 
 void begin_watch(Account& account, Span target) {
@@ -70,6 +72,7 @@ void begin_watch(Account& account, Span target) {
   } else {
     set_apart(target, false);
   }
+  seconds_for_look = std::max(seconds_for_look, seconds_since(start));
   judging_budget.spend(seconds_since(start));
 }
 
@@ -94,7 +97,11 @@ Download plan_download(Account& account, Span target) {
   judge_downloads(target);
   Download download{&account, target};
   if (target.bytes() < kLeastJudgedBytes || unfinished->size() == kMostFollowed) return download;
-  download.is_watched = totals.sees_frees && account.watches.takes_sample() && touches_are_noted();
+  // Each watch ends with a look, which cannot be put off.
+  const double owed =
+      seconds_for_look * static_cast<double>(watched_targets.size() + unfinished->size());
+  download.is_watched = totals.sees_frees && owed < judging_budget.seconds_left() &&
+                        account.watches.takes_sample() && touches_are_noted();
   download.is_hashed = account.is_returned && account.hashes.takes_sample();
   return download;
 }
@@ -138,9 +145,7 @@ void count_as_read(Span source) {
 
 std::optional<bool> look_for_reads(Span addresses) {
   if (!is_watched(addresses)) return std::nullopt;
-  const uint64_t start = now();
   const Touches touches = read_touches();
-  judging_budget.spend(seconds_since(start));
   const Spans target(addresses.begin, addresses.bytes());
   if (touches.touched.overlaps(target)) return true;
   return touches.untouched.covers(target) ? std::optional(false) : std::nullopt;

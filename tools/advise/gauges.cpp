@@ -59,6 +59,11 @@ void let_go(Account& account, Gauge gauge, uint64_t bytes) {
   readings.gauges.at(gauge).bytes -= bytes;
 }
 
+uint64_t object_bytes() {
+  const auto& gauges = readings.gauges;
+  return gauges[kInHost].bytes + gauges[kInShared].bytes + gauges[kInDevice].bytes;
+}
+
 // NVIDIA's driver was measured to take blocks of 2 MiB, which only objects that fit twice share,
 // and to lay an image out in tiles of 64 bytes by up to 128 rows.
 uint64_t footprint(const Device& device, const Memory& memory) {

@@ -8,6 +8,8 @@ namespace zcopy::advise {
 
 void hold(Account& account, Gauge gauge, uint64_t bytes);
 void let_go(Account& account, Gauge gauge, uint64_t bytes);
+// What all objects take now.
+uint64_t object_bytes();
 
 // Whether its objects take no memory before their first use. That is so for the host's pages, and
 // was measured on NVIDIA's driver.

@@ -19,9 +19,9 @@ struct Outbox {
   uint64_t opened_at = now();  // With the process's number, it names the process.
   uint64_t written_at = 0;
   // A short program gets a record for everything that it does.
-  int eager_records = 128;
-  int records_of_frees = 64;
-  uint64_t untold_bytes = 0;  // What objects have grown by since the last record.
+  int eager_records = 100;
+  int records_of_frees = 32;
+  uint64_t most_object_bytes = 0;  // At any record.
   size_t devices_sent = 0;
   size_t accounts_sent = 0;
   size_t names_sent = 0;
@@ -93,11 +93,9 @@ void keep_log_fresh(uint64_t time) {
   write_record();
 }
 
-void note_growth(uint64_t bytes) { outbox.untold_bytes += bytes; }
-bool is_record_due() { return outbox.untold_bytes >= kLargeGrowth; }
+bool is_record_due() { return object_bytes() >= outbox.most_object_bytes + kLargeGrowth; }
 
 void note_free(uint64_t bytes, const std::function<void()>& lower_gauges) {
-  outbox.untold_bytes -= std::min(outbox.untold_bytes, bytes);
   if (bytes < kLargeFree || outbox.records_of_frees == 0) return lower_gauges();
   --outbox.records_of_frees;
   write_record();
@@ -131,7 +129,7 @@ void write_record(bool is_last) {
   record["events"] = attach(attachment, outbox.events);
   append_to_log(std::move(record), attachment);
   outbox.events.clear();
-  outbox.untold_bytes = 0;
+  outbox.most_object_bytes = std::max(outbox.most_object_bytes, object_bytes());
   outbox.written_at = sample.time;
 }
 

@@ -26,7 +26,6 @@ void add_to_trace(const Event& event);
 // Writes a record if one is due. A program may be killed, or end without running destructors.
 void keep_log_fresh(uint64_t time);
 // A program that dies of memory should have told of its last large object.
-void note_growth(uint64_t bytes);
 bool is_record_due();
 // Calls `lower_gauges` for memory that is about to be freed. If that is much, a record comes first,
 // which has both its pages and its gauges, and the next has neither.

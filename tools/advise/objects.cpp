@@ -19,7 +19,6 @@ void take_memory(Object& object, Gauge gauge, uint64_t bytes) {
   if (object.held.at(gauge) > 0) return;
   hold(*object.account, gauge, bytes);
   object.held.at(gauge) = bytes;
-  note_growth(bytes);
 }
 
 void take_own_memory(Object& object) {
