@@ -20,7 +20,9 @@ def advice(report):
 
 
 def kinds(rows):
-    return [one["kind"] for row in rows if row["advice"] for one in [row["advice"], *row["more_advice"]]]
+    return [
+        one["kind"] for row in rows if row["advice"] for one in [row["advice"], *row["more_advice"]]
+    ]
 
 
 def lines_with(source, row):
@@ -113,18 +115,13 @@ def test_round_trip_through_a_map(advise, imitated):
     )
 
 
-def test_downloads_into_fresh_pages(zcopy, build):
-    def cold_kinds(when):
-        # Only the real clock sees what a page fault takes, which is far more than copying a page.
-        words = ("advise", "--json", "--", build / "bin/advise_cases", "fresh_pages", when)
-        return kinds(json.loads(zcopy(*words, env={"LD_PRELOAD": ""}).stderr)["transfers"])
-
-    assert cold_kinds("before")[0] == "fresh-pages"
-    assert "fresh-pages" not in cold_kinds("after")
+def test_downloads_into_fresh_pages(advise):
+    assert kinds(advise("fresh_pages", "before")[1]["transfers"]) == ["fresh-pages", "zero-copy"]
+    assert kinds(advise("fresh_pages", "after")[1]["transfers"]) == ["zero-copy"]
 
 
 def test_needless_waits(advise):
-    (row,) = [row for row in advise("waits", "before")[1]["waits"] if row["advice"]]
+    (row,) = (row for row in advise("waits", "before")[1]["waits"] if row["advice"])
     assert (row["advice"]["kind"], row["count"]) == ("needless-wait", 10 * STEPS)
     assert kinds(advise("waits", "after")[1]["waits"]) == []
 
@@ -137,7 +134,11 @@ def test_needed_waits_are_not_called_needless(advise):
 
 @pytest.mark.parametrize(
     ("driver", "when", "expected"),
-    [("cuda-importer", "before", 1), ("cuda-importer", "after", 0), ("amd-integrated", "before", 0)],
+    [
+        ("cuda-importer", "before", 1),
+        ("cuda-importer", "after", 0),
+        ("amd-integrated", "before", 0),
+    ],
 )
 def test_transfers_that_could_overlap_kernels(advise, imitated, driver, when, expected):
     found = kinds(advise("serial_steps", when, env=imitated(driver))[1]["transfers"])
@@ -157,7 +158,7 @@ def test_transfers_that_could_overlap_kernels(advise, imitated, driver, when, ex
 )
 def test_advice_suits_the_device(advise, imitated, driver, kind, call):
     rows = advise("copies", "before", env=imitated(driver))[1]["transfers"]
-    (first,) = [row["advice"] for row in rows if row["transfer"] == "upload"]
+    (first,) = (row["advice"] for row in rows if row["transfer"] == "upload")
     assert (first["kind"], first["call"].split("(")[0]) == (kind, call)
     assert (first["saved_bytes"] > 0) == (kind == "zero-copy")
 
@@ -167,14 +168,11 @@ def test_every_advised_call_compiles(source, tmp_path):
     joined = re.sub(r'"\s*\n\s*"', "", "".join(texts))
     calls = re.findall(r'"((?:options\.|zcopy_\w+\()(?:[^"\\]|\\.)*\))"', joined)
     assert len(calls) > 12
-    body = "".join(
-        "{ %s options; status = (%s); }\n"
-        % (
-            "zcopy_ring_options" if "ring" in call else "zcopy_weights_options",
-            call.replace('\\"', '"').replace(";", ","),
-        )
-        for call in calls
-    )
+    body = ""
+    for call in calls:
+        options = "zcopy_ring_options" if "ring" in call else "zcopy_weights_options"
+        expression = call.replace('\\"', '"').replace(";", ",")
+        body += f"{{ {options} options; status = ({expression}); }}\n"
     (tmp_path / "calls.c").write_text(
         """#include <zcopy/zcopy.h>
         #include <zcopy/weights.h>
@@ -202,7 +200,7 @@ def with_own_driver(zcopy, build, tmp_path):
         env = {"OCL_ICD_VENDORS": str(tmp_path / "none"), "OCL_ICD_FILENAMES": "", **env}
         text = zcopy("advise", "--json", "report.json", "--", *program, env=env).stderr
         report = json.loads((tmp_path / "report.json").read_text())
-        (found,) = [row["advice"] for row in report["transfers"] if row["advice"]]
+        (found,) = (row["advice"] for row in report["transfers"] if row["advice"])
         assert (found["saved_seconds"], found["saved_bytes"]) == (None, None)
         assert report["memory"]["host"]["peak_bytes_after"] is None
         assert "no estimate" in text

@@ -75,7 +75,7 @@ def test_processes_that_run_in_turn_do_not(zcopy, build):
 
 def test_leak_is_named(advise, line_of):
     before, after = (advise("leak", when)[1] for when in ("before", "after"))
-    (row,) = [row for row in before["allocations"] if row["advice"] and row["count"] == ROUNDS]
+    (row,) = (row for row in before["allocations"] if row["advice"] and row["count"] == ROUNDS)
     assert (row["advice"]["kind"], row["unreleased_bytes"]) == ("leak", ROUNDS * BLOCK)
     assert row["location"]["line"] == line_of("// The leak.")
     saved = before["memory"]["device"]["peak_bytes"] - after["memory"]["device"]["peak_bytes"]

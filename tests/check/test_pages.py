@@ -8,8 +8,11 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
+pytestmark = pytest.mark.usefixtures("under_slow_clock")
+
 # It would run in an element, in an attribute and in a script.
 MARKUP = "<img src=x onerror=hit=1>\"'<!--<script>hit=1</script>&amp;"
+TRANSFER, LAUNCH = 0, 1
 SOURCE = """#define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 static char host[1 << 20];
@@ -69,7 +72,9 @@ def marked_up(tmp_path):
         source.parent.mkdir()
         source.write_text(SOURCE)
         program = source.with_suffix("")
-        subprocess.run(["cc", "-g", f"-DROOM={room}", source, "-o", program, "-lOpenCL"], check=True)
+        subprocess.run(
+            ["cc", "-g", f"-DROOM={room}", source, "-o", program, "-lOpenCL"], check=True
+        )
         return program
 
     return build
@@ -89,6 +94,12 @@ def on_chart(browser, name, script):
     return browser.execute_script(f"const chart = Chart.getChart({box}.firstChild); {script}")
 
 
+def calls_shown(browser, activity):
+    script = f"""return chart.data.datasets[{activity}].data
+        .filter((bar) => bar.y.startsWith('thread')).reduce((sum, bar) => sum + bar.count, 0)"""
+    return on_chart(browser, "timeline", script)
+
+
 def pointer_at(browser, name, x, y):
     canvas = browser.find_element(By.CSS_SELECTOR, f"#{name} canvas")
     browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", canvas)
@@ -99,9 +110,7 @@ def pointer_at(browser, name, x, y):
 
 def chosen_card(browser):
     # The page learns of a link from an event, which may come after the click has returned.
-    return WebDriverWait(browser, 60).until(
-        lambda _: browser.find_element(By.CLASS_NAME, "chosen")
-    )
+    return WebDriverWait(browser, 60).until(lambda _: browser.find_element(By.CLASS_NAME, "chosen"))
 
 
 def test_advice_shows_markup_as_text(zcopy, marked_up, open_page, browser):
@@ -111,7 +120,9 @@ def test_advice_shows_markup_as_text(zcopy, marked_up, open_page, browser):
     assert f"{program} {MARKUP}" in text
     assert f"{program}.c:19" in text
     assert "unchanged-upload" in text
-    assert any("clEnqueueWriteBuffer" in one and "<b id=bold>" in one for one in marked_lines(browser))
+    assert any(
+        "clEnqueueWriteBuffer" in one and "<b id=bold>" in one for one in marked_lines(browser)
+    )
     assert_only_text(browser)
 
 
@@ -129,7 +140,9 @@ def test_findings_show_their_lines_and_markup_as_text(zcopy, marked_up, open_pag
 
 
 def test_gap_is_no_pass(zcopy, cases, open_page):
-    zcopy("check", "--html", "page.html", "--", cases, "exit_without_destructors", "faulty", status=5)
+    zcopy(
+        "check", "--html", "page.html", "--", cases, "exit_without_destructors", "faulty", status=5
+    )
     text = open_page()
     assert "No pass" in text
     assert "unfinished" in text
@@ -172,9 +185,9 @@ def test_timeline_leads_to_its_advice_and_zooms_with_the_memory(advise, open_pag
     advise("file_weights", "before", options=["--html", "page.html"])
     open_page()
     name = "timeline"
-    counts = "return chart.data.datasets.map((one) => one.data.reduce((n, bar) => n + bar.count, 0))"
-    # Each is a call and a command.
-    assert on_chart(browser, name, counts)[:2] == [2 * 9, 2]
+    assert [calls_shown(browser, activity) for activity in (TRANSFER, LAUNCH)] == [9, 1]
+    on_queue = "return bars.filter((bar) => data.timeline.lanes[bar.lane].is_queue).length"
+    assert browser.execute_script(on_queue) == 10
     first = "const bar = chart.getDatasetMeta(0).data[0]; return [bar.base, bar.x, bar.y]"
     left, right, y = on_chart(browser, name, first)
     drag = pointer_at(browser, "timeline", left - 5, y).click_and_hold()
@@ -194,6 +207,4 @@ def test_a_million_launches_make_a_small_page(advise, open_page, browser, tmp_pa
     advise("many_launches", "before", options=["--html", "page.html"])
     assert (tmp_path / "page.html").stat().st_size < 4 << 20
     assert "1,000,001" in open_page()
-    calls = """return chart.data.datasets[1].data.filter((bar) => bar.y.startsWith('thread'))
-               .reduce((n, bar) => n + bar.count, 0)"""
-    assert on_chart(browser, "timeline", calls) == 1_000_001
+    assert calls_shown(browser, LAUNCH) == 1_000_001

@@ -51,8 +51,10 @@ def current(build, slow_clock, tmp_path_factory):
     ):
         report = run("check", "--json", "--", cases, case, "faulty").stderr
         lines |= {*keys(json.loads(report[report.index("{") :]), "check")}
-    report = run("advise", "--json", "--", build / "bin/advise_cases", "same_weights", "before")
-    lines |= {*keys(json.loads(report.stderr), "advise")}
+    for case in "same_weights", "leak":
+        program = build / "bin/advise_cases", case, "before"
+        report = run("advise", "--json", "--max-bytes-moved=1TiB", "--", *program)
+        lines |= {*keys(json.loads(report.stderr), "advise")}
 
     model, cache = scratch / "model", f"--folder={scratch}"
     header = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'

@@ -328,8 +328,7 @@ std::vector<Remedy> remedies_for_transfers(const Case& given, double seconds,
     }
     return {};
   }
-  if (const auto remedy = fresh_pages(transfers); remedy && is_worth_it(*remedy, transfers))
-    add(*remedy);
+  if (const auto remedy = fresh_pages(transfers)) add(*remedy);
   if (const auto remedy = better_route(transfers)) add(*remedy);
   if (const auto remedy = overlap(transfers, kernel_seconds);
       remedy && is_worth_it(*remedy, transfers)) {
