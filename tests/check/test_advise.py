@@ -180,6 +180,7 @@ def test_every_advised_call_compiles(source, tmp_path):
         zcopy_pool* pool; zcopy_stream* stream; zcopy_ring* ring; zcopy_weights* weights;
         const zcopy_tuning* tuning; zcopy_launch_callback step; zcopy_image_layout layout;
         __typeof__(((zcopy_weights_options*)0)->prepare_on_device) repack;
+        __typeof__(((zcopy_weights_options*)0)->prepared_bytes) repacked_bytes;
         void *array, *pixels, *pointer, *user_data; size_t bytes; const char* path;
         zcopy_status status;
         void calls(void) {"""

@@ -19,7 +19,9 @@ cl_int submit_with_event(const Command& command, OwnEvent& own) {
   const cl_int code = command.submit(&event);
   if (code != CL_SUCCESS) return code;
   own = OwnEvent(event, next.clReleaseEvent);
-  if (command.at.event != nullptr) next.clRetainEvent(*command.at.event = event);
+  if (command.at.event == nullptr) return code;
+  *command.at.event = event;
+  next.clRetainEvent(event);
   return code;
 }
 

@@ -27,7 +27,7 @@ struct Remembered {
 
 // Each place is read only after the frame below has been seen to be the same, so it is in the
 // stack.
-[[gnu::no_sanitize("address", "thread")]] size_t word_at(size_t address) {
+__attribute__((no_sanitize("address", "thread"))) size_t word_at(size_t address) {
   return *reinterpret_cast<const volatile size_t*>(pointer_to(address));
 }
 

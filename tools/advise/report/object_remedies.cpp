@@ -116,14 +116,13 @@ std::optional<Remedy> made_each_step(const Case& given) {
 }  // namespace
 
 std::optional<Remedy> remedy_for_objects(const Case& given) {
-  // Such a wrap has no memory but the program's.
   const bool is_wrap = given.site.description.at("transfer") == "wrap";
-  if (is_wrap && given.device.home != kInDevice)
-    return given.run.unknown_function.empty() ? leak(given) : std::nullopt;
-  if (given.run.unknown_function.empty()) {
-    for (const auto find : {leak, never_used, made_early}) {
-      if (std::optional<Remedy> remedy = find(given)) return remedy;
-    }
+  const bool saw_all_uses = given.run.unknown_function.empty();
+  if (std::optional<Remedy> remedy = saw_all_uses ? leak(given) : std::nullopt) return remedy;
+  // Such a wrap has no memory but the program's.
+  if (is_wrap && given.device.home != kInDevice) return std::nullopt;
+  for (const auto find : {never_used, made_early}) {
+    if (std::optional<Remedy> remedy = saw_all_uses ? find(given) : std::nullopt) return remedy;
   }
   return is_wrap ? std::nullopt : made_each_step(given);
 }
