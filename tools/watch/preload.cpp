@@ -237,8 +237,11 @@ ZCOPY_INTERPOSE(size_t, malloc_usable_size, void* block) {
 
 ZCOPY_INTERPOSE(void, free, void* block) {
   if (block == nullptr || !has_allocator()) return;
-  if (const size_t capacity = capacity_of(block); capacity >= least_noted) {
-    if (const OnFree report = on_free) report(block, capacity);
+  const OnFree report = on_free;
+  // A sanitizer's allocator cannot be asked about a block while it starts.
+  const size_t capacity = report != nullptr || next_allocator.is_glibcs ? capacity_of(block) : 0;
+  if (capacity >= least_noted) {
+    if (report != nullptr) report(block, capacity);
     forget(block);
   }
   next_allocator.free(block);
