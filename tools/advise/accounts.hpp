@@ -58,7 +58,6 @@ struct Account {
   uint64_t late_count = 0;
   uint64_t late_bytes = 0;
 
-  bool is_returned = false;  // One of its downloads was uploaded again.
   Sampler comparisons{};
   Sampler hashes{};
   Sampler watches{};

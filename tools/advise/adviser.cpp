@@ -57,7 +57,7 @@ cl_int run_copy(const Command& command, Queue& queue) {
   const Side &from = command.from, &to = command.to;
   if (from.spans.empty() || to.spans.empty() || !from.memory == !to.memory)
     return run_on_device(command, queue);
-  return to.memory ? upload(command, queue) : download(command, queue);
+  return read_or_write(command, queue);
 }
 
 class Adviser : public Tool {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "watch/spans.hpp"
 #include "watch/watch.hpp"
 
 namespace zcopy::advise {
@@ -47,6 +48,14 @@ class Budget {
 
 // For comparing bytes and watching pages.
 inline constinit Budget judging_budget(0.025);
+
+// Its time comes out of that budget.
+inline size_t paid_hash(const watch::Spans& addresses) {
+  const uint64_t start = now();
+  const size_t hash = watch::hash_of(addresses);
+  judging_budget.spend(seconds_since(start));
+  return hash;
+}
 
 // Lets a site's transfers be judged ever more seldom, which leaves the budget to others.
 class Sampler {

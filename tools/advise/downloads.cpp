@@ -29,6 +29,14 @@ bool set_apart(Span target, bool apart) {
 struct Touches {
   Spans touched;
   Spans untouched;
+
+  // Nothing if some of the pages tell neither.
+  std::optional<bool> was_read(Span addresses) const {
+    const Spans target(addresses.begin, addresses.bytes());
+    if (touched.overlaps(target)) return true;
+    if (untouched.covers(target)) return false;
+    return std::nullopt;
+  }
 };
 
 // Of the memory that was set apart, is resident, and that no file or other process may share.
@@ -49,12 +57,12 @@ void end_watches(Span replaced) {
   if (watched_targets.empty()) return;
   const Touches touches = read_touches();
   watched_targets.remove_if([&](const Watched& one) {
-    const Spans target(one.target.begin, one.target.bytes());
-    const bool was_read = touches.touched.overlaps(target);
-    const bool is_intact = touches.untouched.covers(target);
-    if (is_intact && !one.target.overlaps(replaced)) return false;
-    const bool unread = is_intact && Spans(replaced.begin, replaced.bytes()).covers(target);
-    if (was_read || unread) one.account->tally.transfers.unread.add(target.bytes(), unread);
+    const std::optional<bool> was_read = touches.was_read(one.target);
+    if (was_read == false && !one.target.overlaps(replaced)) return false;
+    // The host may yet read what is not replaced.
+    const bool is_replaced = replaced.begin <= one.target.begin && one.target.end <= replaced.end;
+    if (was_read && (*was_read || is_replaced))
+      one.account->tally.transfers.unread.add(one.target.bytes(), !*was_read);
     set_apart(one.target, false);
     return true;
   });
@@ -83,11 +91,8 @@ bool is_watched(Span addresses) {
 
 void take_download(const Download& download) {
   HostCopy* copy = find_copy(download.target);
-  if (download.is_hashed && copy != nullptr && copy->addresses == download.target) {
-    const uint64_t start = now();
-    copy->hash = hash_of({download.target.begin, download.target.bytes()});
-    judging_budget.spend(seconds_since(start));
-  }
+  if (download.is_hashed && copy != nullptr && copy->addresses == download.target)
+    copy->hash = paid_hash({download.target.begin, download.target.bytes()});
   if (download.is_watched) begin_watch(*download.account, download.target);
 }
 
@@ -102,7 +107,8 @@ Download plan_download(Account& account, Span target) {
       seconds_for_look * static_cast<double>(watched_targets.size() + unfinished->size());
   download.is_watched = totals.sees_frees && owed < judging_budget.seconds_left() &&
                         account.watches.takes_sample() && touches_are_noted();
-  download.is_hashed = account.is_returned && account.hashes.takes_sample();
+  // Only a site whose downloads have gone back to the device is worth the hash.
+  download.is_hashed = account.tally.transfers.returned_bytes > 0 && account.hashes.takes_sample();
   return download;
 }
 
@@ -145,10 +151,7 @@ void count_as_read(Span source) {
 
 std::optional<bool> look_for_reads(Span addresses) {
   if (!is_watched(addresses)) return std::nullopt;
-  const Touches touches = read_touches();
-  const Spans target(addresses.begin, addresses.bytes());
-  if (touches.touched.overlaps(target)) return true;
-  return touches.untouched.covers(target) ? std::optional(false) : std::nullopt;
+  return read_touches().was_read(addresses);
 }
 
 void judge_downloads(Span replaced) {

@@ -90,8 +90,8 @@ void add_copy(const HostCopy& copy) {
 void pass_copies_on(Object& from, Object& to) {
   for (const auto& [place, address] : std::exchange(from.copies, {})) {
     HostCopy& copy = copies.at(address);
-    // Their places in the heir are not known, so they get ones that no transfer has.
     copy.object = &to;
+    // Its place in the other object is not known, so it gets one that no transfer has.
     copy.place = ~address;
     to.copies[copy.place] = address;
   }

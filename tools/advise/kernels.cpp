@@ -1,6 +1,5 @@
 #include "advise/kernels.hpp"
 
-#include <span>
 #include <unordered_map>
 
 #include "advise/ledger.hpp"
@@ -11,11 +10,9 @@ namespace {
 auto& kernels = *new std::unordered_map<cl_kernel, Kernel>;
 
 template <class Change>
-cl_int change_kernel(cl_int code, cl_kernel handle, Change change) {
+void change_kernel(cl_kernel handle, Change change) {
   const Lock lock(advice_mutex);
-  const auto found = kernels.find(handle);
-  if (code == CL_SUCCESS && found != kernels.end()) change(found->second);
-  return code;
+  if (const auto found = kernels.find(handle); found != kernels.end()) change(found->second);
 }
 
 cl_kernel add_kernel(cl_kernel handle) {
@@ -31,7 +28,7 @@ cl_kernel add_kernel(cl_kernel handle) {
 bool may_be_handle(size_t value) { return value > 1 << 20 && value % alignof(void*) == 0; }
 
 void note_argument(cl_kernel handle, cl_uint index, const Memory* memory, size_t value) {
-  change_kernel(CL_SUCCESS, handle, [&](Kernel& kernel) {
+  change_kernel(handle, [&](Kernel& kernel) {
     if (index >= kernel.arguments.size()) kernel.arguments.resize(index + 1);
     Kernel::Argument& argument = kernel.arguments[index];
     argument.object = memory != nullptr ? object_of(*memory) : nullptr;
@@ -60,21 +57,14 @@ cl_int set_argument(cl_kernel handle, cl_uint index, size_t bytes, const void* v
   return code;
 }
 
-cl_int create_kernels(cl_program program, cl_uint capacity, cl_kernel* out, cl_uint* out_count) {
-  cl_uint count = 0;
-  const cl_int code = next.clCreateKernelsInProgram(program, capacity, out, &count);
-  if (code != CL_SUCCESS) return code;
-  if (out_count != nullptr) *out_count = count;
-  for (cl_kernel kernel : std::span(out, out != nullptr ? count : 0)) add_kernel(kernel);
-  return code;
-}
-
 cl_kernel clone_kernel(cl_kernel source, cl_int* code) {
   cl_kernel clone = next.clCloneKernel(source, code);
-  change_kernel(clone != nullptr ? CL_SUCCESS : CL_INVALID_KERNEL, source, [&](Kernel kernel) {
-    kernel.references = 1;
-    kernels[clone] = std::move(kernel);
-  });
+  const Lock lock(advice_mutex);
+  const Kernel* original = find_kernel(source);
+  if (clone == nullptr || original == nullptr) return clone;
+  Kernel copy = *original;
+  copy.references = 1;
+  kernels[clone] = std::move(copy);
   return clone;
 }
 
@@ -91,14 +81,15 @@ void note_pointer_argument(cl_kernel handle, cl_uint index, const void* pointer)
 
 void install_kernel_hooks(cl_icd_dispatch& table) {
   table.clCreateKernel = [](auto... all) { return add_kernel(next.clCreateKernel(all...)); };
-  table.clCreateKernelsInProgram = create_kernels;
+  table.clCreateKernelsInProgram = [](auto... all) { return create_kernels(all..., add_kernel); };
   table.clCloneKernel = clone_kernel;
   table.clRetainKernel = [](cl_kernel handle) {
-    return change_kernel(next.clRetainKernel(handle), handle,
-                         [](Kernel& kernel) { ++kernel.references; });
+    const cl_int code = next.clRetainKernel(handle);
+    if (code == CL_SUCCESS) change_kernel(handle, [](Kernel& kernel) { ++kernel.references; });
+    return code;
   };
   table.clReleaseKernel = [](cl_kernel handle) {
-    change_kernel(CL_SUCCESS, handle, [&](Kernel& kernel) {
+    change_kernel(handle, [&](Kernel& kernel) {
       if (--kernel.references == 0) kernels.erase(handle);
     });
     return next.clReleaseKernel(handle);
@@ -110,8 +101,10 @@ void install_kernel_hooks(cl_icd_dispatch& table) {
     return code;
   };
   table.clSetKernelExecInfo = [](cl_kernel handle, auto... rest) {
-    return change_kernel(next.clSetKernelExecInfo(handle, rest...), handle,
-                         [](Kernel& kernel) { kernel.has_other_pointers = true; });
+    const cl_int code = next.clSetKernelExecInfo(handle, rest...);
+    if (code == CL_SUCCESS)
+      change_kernel(handle, [](Kernel& kernel) { kernel.has_other_pointers = true; });
+    return code;
   };
 }
 

@@ -9,7 +9,7 @@ auto& all_queues = *new std::deque<Queue>;
 auto& queues_by_handle = *new std::unordered_map<cl_command_queue, Queue*>;
 auto& spare_queues = *new std::vector<Queue*>;
 size_t busy_queues = 0;
-uint64_t looks = 0;
+uint64_t event_queries = 0;
 
 void count_needless_wait(Queue& queue, const Queue::Wait& wait) {
   WaitTally& tally = wait.account->tally.waits;
@@ -24,7 +24,7 @@ void count_needless_wait(Queue& queue, const Queue::Wait& wait) {
 
 void settle_doubted_wait(Queue& queue) {
   if (!queue.doubted_wait) return;
-  if (queue.doubted_wait->looks_before == looks && !queue.shares_objects)
+  if (queue.doubted_wait->queries_before == event_queries && !queue.shares_objects)
     count_needless_wait(queue, *queue.doubted_wait);
   queue.doubted_wait.reset();
 }
@@ -40,15 +40,20 @@ void time_transfers(Queue& queue, uint64_t waited) {
   for (const auto& [account, enqueued] : queue.transfers) {
     const double share = static_cast<double>(enqueued.bytes) / static_cast<double>(all.bytes);
     TransferTally& tally = account->tally.transfers;
-    tally.timed_count += enqueued.count;
-    tally.timed_bytes += enqueued.bytes;
-    tally.timed_nanoseconds +=
-        enqueued.nanoseconds + static_cast<uint64_t>(share * static_cast<double>(waited));
+    tally.add_timed(
+        enqueued.count, enqueued.bytes,
+        enqueued.nanoseconds + static_cast<uint64_t>(share * static_cast<double>(waited)));
     tally.enqueue_nanoseconds -= enqueued.nanoseconds;
   }
   queue.device->waited_nanoseconds -= waited;
 }
 
+void count_command_on(Queue& queue) {
+  if (!queue.is_busy()) ++busy_queues;
+  ++queue.commands;
+}
+
+// Its earlier waits may have been needed after all, so only their count and time stay.
 void mark_as_sharing(Queue& queue) {
   queue.shares_objects = true;
   for (Account* account : std::exchange(queue.needless_waits, {})) {
@@ -92,8 +97,7 @@ void forget_queue(cl_command_queue handle) {
 
 void note_command(Queue& queue, const Enqueue& enqueued) {
   settle_doubted_wait(queue);
-  if (!std::exchange(queue.is_busy, true)) ++busy_queues;
-  ++queue.commands;
+  count_command_on(queue);
   queue.last_event = enqueued.event != nullptr ? *enqueued.event : nullptr;
 }
 
@@ -107,7 +111,7 @@ void note_use(Queue& queue, Object& object, Use use) {
 }
 
 void note_empty(Queue& queue) {
-  if (std::exchange(queue.is_busy, false)) --busy_queues;
+  if (queue.is_busy()) --busy_queues;
   queue.owes_host = false;
   queue.commands = 0;
   queue.transfers.clear();
@@ -118,22 +122,21 @@ void note_wait(Queue& queue, Account& account, uint64_t start, uint64_t end) {
   // Of two waits in a row, only the second is needless for sure.
   queue.doubted_wait.reset();
   if (queue.is_in_order && !queue.owes_host)
-    queue.doubted_wait = {&account, end - start, end, queue.is_busy, looks};
+    queue.doubted_wait = {&account, end - start, end, queue.is_busy(), event_queries};
   note_empty(queue);
 }
 
-void note_look() { ++looks; }
+void note_event_query() { ++event_queries; }
 
 void distrust_queues() {
   for (const auto& [handle, queue] : queues_by_handle) {
-    if (!std::exchange(queue->is_busy, true)) ++busy_queues;
-    ++queue->commands;
+    count_command_on(*queue);
     queue->owes_host = true;
     queue->last_event = nullptr;
     queue->doubted_wait.reset();
   }
 }
 
-bool works_alone(const Queue& queue) { return busy_queues == (queue.is_busy ? 1 : 0); }
+bool works_alone(const Queue& queue) { return busy_queues == (queue.is_busy() ? 1 : 0); }
 
 }  // namespace zcopy::advise

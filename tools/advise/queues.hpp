@@ -13,7 +13,6 @@ struct Queue {
   uint64_t launches_at_last = 0;  // The process's, with this queue's last one.
 
   // Since it was last seen to be empty.
-  bool is_busy = false;
   bool owes_host = false;  // A command's end lets the host use some memory.
   cl_event last_event = nullptr;
   uint64_t commands = 0;
@@ -30,12 +29,14 @@ struct Queue {
     uint64_t nanoseconds;
     uint64_t ended_at;
     bool was_busy;
-    uint64_t looks_before;
+    uint64_t queries_before;  // The program's questions about events.
   };
   std::optional<Wait> doubted_wait{};
   // A wait may be what orders two queues that use the same object.
   bool shares_objects = false;
   std::set<Account*> needless_waits{};
+
+  bool is_busy() const { return commands > 0; }
 };
 
 // Null for a handle that is no queue. It lasts as long as the process. Hold no Mutex.
@@ -49,7 +50,7 @@ void note_use(Queue& queue, Object& object, Use use);
 void note_empty(Queue& queue);
 void note_wait(Queue& queue, Account& account, uint64_t start, uint64_t end);
 // The program asks about an event, which may be why it waited.
-void note_look();
+void note_event_query();
 // For a call that may have enqueued anything.
 void distrust_queues();
 

@@ -55,6 +55,12 @@ struct TransferTally {
   Verdicts unchanged{};    // Of the repeated uploads.
   Verdicts round_trips{};  // Of the returned ones: unchanged uploads, or unread downloads.
   Verdicts unread{};       // Of the downloads.
+
+  void add_timed(uint64_t transfers, uint64_t their_bytes, uint64_t nanoseconds) {
+    timed_count += transfers;
+    timed_bytes += their_bytes;
+    timed_nanoseconds += nanoseconds;
+  }
 };
 
 struct ObjectTally {

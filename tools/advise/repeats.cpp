@@ -16,13 +16,6 @@ constexpr size_t kMostReadAtOnce = 32 << 20;
 // The sites' first contents, by a glance at each, and the hashes of those that were sampled.
 auto& contents = *new std::map<std::pair<Account*, size_t>, std::optional<size_t>>;
 
-size_t paid_hash(const Spans& addresses) {
-  const uint64_t start = now();
-  const size_t hash = hash_of(addresses);
-  judging_budget.spend(seconds_since(start));
-  return hash;
-}
-
 // A hash of a few of the bytes. Most changes show in it, and it costs next to nothing.
 size_t glance_at(const Spans& addresses) {
   constexpr size_t kPlaces = 8;
@@ -107,7 +100,10 @@ bool note_place(const Object& object, const Spans& target) {
   const std::array facts{static_cast<size_t>(object.number), target.hull().begin, target.hull().end,
                          target.bytes()};
   const size_t place = hash_of(Spans(address_of(facts.data()), sizeof(facts)));
-  return std::exchange(places.at(place % places.size()), place) == place;
+  size_t& slot = places.at(place % places.size());
+  const bool is_known = slot == place;
+  slot = place;
+  return is_known;
 }
 
 }  // namespace
@@ -139,7 +135,7 @@ void judge_contents(Account& account, const Spans& source) {
   const std::pair key(&account, glance_at(source));
   const auto found = contents.find(key);
   if (found == contents.end()) {
-    if (contents.size() < kMostRemembered) contents[key];
+    if (contents.size() < kMostRemembered) contents.emplace(key, std::nullopt);
     return;
   }
   tally.repeated_bytes += source.bytes();
@@ -155,7 +151,6 @@ void judge_return(Account& account, const Object* object, const Spans& source) {
   // Between two contexts there is no other way.
   if (object == nullptr || object->context != copy->object->context) return;
   TransferTally& download = copy->account->tally.transfers;
-  copy->account->is_returned = true;
   account.tally.transfers.returned_bytes += source.bytes();
   download.returned_bytes += source.bytes();
   // The host may not touch a download that it has not waited for.

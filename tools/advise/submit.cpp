@@ -52,7 +52,7 @@ Submitted submit(const Command& command, Queue& queue, const Request& request) {
   bool is_traced = false;
   {
     const Lock lock(advice_mutex);
-    const bool is_ready = command.at.waits == 0 && !queue.is_busy;
+    const bool is_ready = command.at.waits == 0 && !queue.is_busy();
     if (command.blocks && request.account != nullptr) {
       needs_turn = !is_ready && queue.is_in_order && turn_budget.take(kSecondsForTurn);
       done.is_timed = is_ready;

@@ -146,7 +146,7 @@ void install_queue_hooks(cl_icd_dispatch& table) {
   table.clGetEventProfilingInfo = [](cl_event event, auto... rest) {
     {
       const Lock lock(advice_mutex);
-      note_look();
+      note_event_query();
     }
     return is_tracing() && disguise_of(info<cl_command_queue>(next.clGetEventInfo, event,
                                                               CL_EVENT_COMMAND_QUEUE))

@@ -59,12 +59,6 @@ void count_bytes(Account& account, uint64_t bytes) {
     ++tally.steps;
 }
 
-void count_time(TransferTally& tally, uint64_t bytes, uint64_t nanoseconds) {
-  ++tally.timed_count;
-  tally.timed_bytes += bytes;
-  tally.timed_nanoseconds += nanoseconds;
-}
-
 // With no account, the bytes were handed over in place.
 void count_command(const Command& command, Queue& queue, Account* account, Object* object,
                    uint64_t bytes, const Submitted& done) {
@@ -81,7 +75,7 @@ void count_command(const Command& command, Queue& queue, Account* account, Objec
   if (queue.is_in_order && queue.launches_at_last == totals.launches && works_alone(queue))
     tally.serial_bytes += bytes;
   count_bytes(*account, bytes);
-  if (done.is_timed) count_time(tally, bytes, done.end - done.start);
+  if (done.is_timed) tally.add_timed(1, bytes, done.end - done.start);
   if (command.blocks) return;
   tally.enqueue_nanoseconds += done.end - done.start;
   Queue::Enqueued& enqueued = queue.transfers[account];
@@ -110,16 +104,6 @@ cl_int run_transfer(const Command& command, Queue& queue, Object* object, Reques
 // A wrap's row has all of its hand-overs.
 Account* wrap_account(const Object& object) {
   return object.is_in_place ? nullptr : object.account;
-}
-
-// Reading or writing a wrapped object at its own pointer is another way to map it.
-bool is_hand_over(const Object* object, const Side& host) {
-  return object != nullptr && object->wrapped.overlaps(host.spans.hull());
-}
-
-cl_int hand_over(const Command& command, Queue& queue, Object& object, uint64_t bytes) {
-  return run_transfer(command, queue, &object, {.account = wrap_account(object), .bytes = bytes},
-                      [](const Submitted&) {});
 }
 
 // Notes where the host keeps the bytes of a transfer. Rows with wide gaps are not followed.
@@ -156,13 +140,8 @@ void note_source(Span source) {
   stop_following_downloads(source);
 }
 
-}  // namespace
-
-cl_int upload(const Command& command, Queue& queue) {
+cl_int upload(const Command& command, Queue& queue, const std::shared_ptr<Object>& object) {
   const Spans& source = command.from.spans;
-  const std::shared_ptr<Object> object = object_at(command.to);
-  if (is_hand_over(object.get(), command.from))
-    return hand_over(command, queue, *object, source.bytes());
   Account& account = transfer_account("upload", command, command.to, queue);
   const bool is_file = is_from_file(source);
   {
@@ -179,11 +158,8 @@ cl_int upload(const Command& command, Queue& queue) {
                       });
 }
 
-cl_int download(const Command& command, Queue& queue) {
+cl_int download(const Command& command, Queue& queue, const std::shared_ptr<Object>& object) {
   const Spans& target = command.to.spans;
-  const std::shared_ptr<Object> object = object_at(command.from);
-  if (is_hand_over(object.get(), command.to))
-    return hand_over(command, queue, *object, target.bytes());
   Account& account = transfer_account("download", command, command.from, queue);
   std::unique_lock lock(advice_mutex);
   // The bytes between rows are not this download's.
@@ -205,6 +181,21 @@ cl_int download(const Command& command, Queue& queue) {
                         if (wants_event) followed.event = done.event;
                         follow_download(followed);
                       });
+}
+
+}  // namespace
+
+cl_int read_or_write(const Command& command, Queue& queue) {
+  const bool is_upload = command.to.memory != nullptr;
+  const Spans& host = (is_upload ? command.from : command.to).spans;
+  const std::shared_ptr<Object> object = object_at(is_upload ? command.to : command.from);
+  // Reading or writing a wrapped object at its own pointer is another way to map it.
+  if (object && object->wrapped.overlaps(host.hull())) {
+    return run_transfer(command, queue, object.get(),
+                        {.account = wrap_account(*object), .bytes = host.bytes()},
+                        [](const Submitted&) {});
+  }
+  return is_upload ? upload(command, queue, object) : download(command, queue, object);
 }
 
 // Its bytes count as they come to the host, and again as they go back.
@@ -261,7 +252,7 @@ void count_contents(const Memory& memory, uint64_t nanoseconds) {
   // An object that kernels write cannot stand in for a new one.
   if ((memory.flags & CL_MEM_READ_ONLY) != 0) judge_contents(account, source);
   count_bytes(account, source.bytes());
-  count_time(account.tally.transfers, source.bytes(), nanoseconds);
+  account.tally.transfers.add_timed(1, source.bytes(), nanoseconds);
   use_object(object, Use::kFills);
   count_source(account, &object, source, 0, is_file, now() - nanoseconds);
 }

@@ -7,8 +7,7 @@
 namespace zcopy::advise {
 
 // Hold no Mutex for these.
-cl_int upload(const Command& command, Queue& queue);
-cl_int download(const Command& command, Queue& queue);
+cl_int read_or_write(const Command& command, Queue& queue);
 cl_int map(const Command& command, Queue& queue);
 cl_int unmap(const Command& command, Queue& queue);
 // For an object that CL_MEM_COPY_HOST_PTR has just filled, in that time.

@@ -83,7 +83,7 @@ cl_int event_info(cl_event event, cl_event_info name, size_t capacity, void* out
     return code;
   {
     const Lock lock(advice_mutex);
-    note_look();
+    note_event_query();
   }
   after_wait();
   return code;

@@ -18,11 +18,15 @@ constexpr int kUsage = 2;
 // Turns a size such as 1.5GiB into bytes. CLI11 alone takes no fraction, and takes -1 for the most.
 std::string size_in_bytes(const std::string& size) {
   const size_t digits = std::min(size.find_first_not_of("0123456789."), size.size());
-  std::string unit = "1" + size.substr(digits);
+  const std::string refusal = "'" + size + "' is no size; write one like 4096, 300MiB or 1.5GiB";
   long double number = 0;
-  if (!CLI::detail::lexical_cast(size.substr(0, digits), number) ||
-      !CLI::AsSizeValue(false)(unit).empty() || number * std::stoull(unit) >= 0x1p63L)
-    throw CLI::ValidationError("'" + size + "' is no size; write one like 4096, 300MiB or 1.5GiB");
+  if (!CLI::detail::lexical_cast(size.substr(0, digits), number))
+    throw CLI::ValidationError(refusal);
+  // CLI11 turns one of the unit into its bytes, in place.
+  std::string unit = "1" + size.substr(digits);
+  const std::string complaint = CLI::AsSizeValue(false)(unit);
+  if (!complaint.empty() || number * std::stoull(unit) >= 0x1p63L)
+    throw CLI::ValidationError(refusal);
   return std::to_string(static_cast<uint64_t>(number * std::stoull(unit)));
 }
 

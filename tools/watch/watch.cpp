@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <span>
 #include <thread>
 
 #include "watch/spans.hpp"
@@ -34,6 +35,13 @@ void report_if_watched(const void* block, size_t bytes) {
     errno = saved_errno;
     return;
   }
+}
+
+// `setter` names a function of the preloaded library's.
+bool tell_preload(const char* setter, OnFree report) {
+  void* set = dlsym(RTLD_DEFAULT, setter);
+  if (set != nullptr) reinterpret_cast<void (*)(OnFree)>(set)(report);
+  return set != nullptr;
 }
 
 }  // namespace
@@ -67,24 +75,28 @@ bool await_turn(cl_command_queue queue, cl_uint waits, const cl_event* wait_list
   return reached;
 }
 
+cl_int create_kernels(cl_program program, cl_uint capacity, cl_kernel* out, cl_uint* out_count,
+                      const std::function<void(cl_kernel)>& note) {
+  cl_uint count = 0;
+  const cl_int code = next.clCreateKernelsInProgram(program, capacity, out, &count);
+  if (code != CL_SUCCESS) return code;
+  if (out_count != nullptr) *out_count = count;
+  for (cl_kernel kernel : std::span(out, out != nullptr ? count : 0)) note(kernel);
+  return code;
+}
+
 std::vector<cl_device_id> devices_of(cl_context context) {
   return list_info<cl_device_id>(next.clGetContextInfo, context, CL_CONTEXT_DEVICES);
 }
 
 bool on_free(OnFree report) {
   report_free = report;
-  void* set = dlsym(RTLD_DEFAULT, "zcopy_preload_on_free");
-  if (set != nullptr)
-    reinterpret_cast<decltype(&zcopy_preload_on_free)>(set)(report_if_watched<report_free>);
-  return set != nullptr;
+  return tell_preload("zcopy_preload_on_free", report_if_watched<report_free>);
 }
 
 bool on_move(OnFree report) {
   report_move = report;
-  void* set = dlsym(RTLD_DEFAULT, "zcopy_preload_on_move");
-  if (set != nullptr)
-    reinterpret_cast<decltype(&zcopy_preload_on_move)>(set)(report_if_watched<report_move>);
-  return set != nullptr;
+  return tell_preload("zcopy_preload_on_move", report_if_watched<report_move>);
 }
 
 size_t end_of_heap_block(size_t address) {

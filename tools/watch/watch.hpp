@@ -81,6 +81,10 @@ inline cl_int status_of(cl_event event) {
   return info<cl_int>(next.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
 }
 
+// clCreateKernelsInProgram, which gives each kernel that it makes to `note`.
+cl_int create_kernels(cl_program program, cl_uint capacity, cl_kernel* out, cl_uint* out_count,
+                      const std::function<void(cl_kernel)>& note);
+
 // Empty if the context is not valid.
 std::vector<cl_device_id> devices_of(cl_context context);
 

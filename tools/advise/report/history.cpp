@@ -40,7 +40,7 @@ Level Moment::in_host() const {
 
 void History::thin(size_t count) {
   if (moments.size() <= count) return;
-  const uint64_t length = (moments.back().time - start) / count + 1;
+  const uint64_t length = nanoseconds() / count + 1;
   const auto part_of = [&](const Moment& moment) { return (moment.time - start) / length; };
   std::vector<Moment> fewer;
   for (Moment& moment : moments) {

@@ -29,6 +29,7 @@ struct History {
   uint64_t start = 0;
   std::vector<Moment> moments{};
 
+  uint64_t nanoseconds() const { return moments.empty() ? 0 : moments.back().time - start; }
   // Joins neighbouring moments, so that about that many are left. Each peak stays.
   void thin(size_t count);
 };

@@ -85,17 +85,16 @@ double share_of_fresh_objects(const Case& given) {
     made_bytes += site.tally.objects.bytes + site.tally.transfers.cold_bytes;
   uint64_t needed_bytes = 0;  // The pages that the program had before its first object.
   for (const Moment& moment : given.run.history.moments) {
-    needed_bytes = moment.resident_bytes - std::min(moment.resident_bytes, moment.file_bytes);
+    needed_bytes = minus_or_zero(moment.resident_bytes, moment.file_bytes);
     if (moment.levels[kInHost].bytes > 0) break;
   }
   const uint64_t faulted_bytes = given.run.faults * sysconf(_SC_PAGESIZE);
-  return std::min(ratio(faulted_bytes - std::min(faulted_bytes, needed_bytes), made_bytes), 1.0);
+  return std::min(ratio(minus_or_zero(faulted_bytes, needed_bytes), made_bytes), 1.0);
 }
 
 std::optional<Remedy> made_each_step(const Case& given) {
   const auto& [site, transfers, objects, waits, highs] = given.site.tally;
-  const uint64_t brief_bytes =
-      objects.released_bytes - std::min(objects.released_bytes, objects.repacked_bytes);
+  const uint64_t brief_bytes = minus_or_zero(objects.released_bytes, objects.repacked_bytes);
   if (objects.steps < kLeastSteps || brief_bytes < 2 * highs.asked_bytes) return std::nullopt;
   // A released object stays until its commands have run. A CPU's has no pages before that, unless
   // it was filled as it was made.

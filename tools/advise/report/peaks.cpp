@@ -5,8 +5,6 @@
 namespace zcopy::advise {
 namespace {
 
-uint64_t less(uint64_t bytes, uint64_t part) { return bytes - std::min(bytes, part); }
-
 uint64_t part_of(const Level& level, size_t site) {
   const auto found = level.by_site.find(site);
   return found != level.by_site.end() ? found->second : 0;
@@ -26,8 +24,8 @@ uint64_t freed_objects(const Run& run, const Rows& rows, const Moment& moment, c
       const uint64_t held = part_of(level, row.site);
       if (kind == "leak") {
         const uint64_t needed =
-            less(site.tally.highs.asked_bytes, site.tally.objects.abandoned_bytes);
-        freed += less(held, needed);
+            minus_or_zero(site.tally.highs.asked_bytes, site.tally.objects.abandoned_bytes);
+        freed += minus_or_zero(held, needed);
       } else if (kind != "made-early" || moment.time <= site.tally.highs.early_until) {
         freed += std::min(held, remedy.saved_bytes);
       }
@@ -75,7 +73,7 @@ const Moment& highest(const Run& run, Bytes bytes_at) {
 }
 
 double seconds_at(const Run& run, const Moment& moment) {
-  return seconds_of(less(moment.time, run.history.start));
+  return seconds_of(minus_or_zero(moment.time, run.history.start));
 }
 
 uint64_t host_peak_after(const Run& run, const Rows& rows) {
@@ -87,10 +85,10 @@ uint64_t host_peak_after(const Run& run, const Rows& rows) {
   for (const Moment& moment : run.history.moments) {
     const uint64_t bytes = moment.host_bytes();
     // malloc keeps what is released, so a saving lasts until the process's memory has changed.
-    const uint64_t kept = less(freed, std::max(bytes, before) - std::min(bytes, before));
+    const uint64_t kept = minus_or_zero(freed, std::max(bytes, before) - std::min(bytes, before));
     freed = std::max(kept, freed_copies(rows, moment, most_twice) +
                                freed_objects(run, rows, moment, moment.in_host()));
-    peak = std::max(peak, less(bytes, freed));
+    peak = std::max(peak, minus_or_zero(bytes, freed));
     before = bytes;
   }
   return peak;
@@ -104,14 +102,14 @@ Json describe_host_peak(const Run& run, const Rows& rows) {
     return std::tuple(is_near, one.in_host().bytes + one.levels[kTwice].bytes, one.host_bytes());
   });
   const Level objects = moment.in_host();
-  const uint64_t private_bytes = less(peak, moment.file_bytes);
+  const uint64_t private_bytes = minus_or_zero(peak, moment.file_bytes);
   return {{"peak_bytes", peak},
           {"at_seconds", seconds_at(run, moment)},
           {"peak_bytes_after", rows.untried.empty() ? Json(host_peak_after(run, rows)) : Json()},
           {"object_bytes", objects.bytes},
-          {"untouched_bytes", less(objects.bytes, private_bytes)},
+          {"untouched_bytes", minus_or_zero(objects.bytes, private_bytes)},
           {"file_bytes", moment.file_bytes},
-          {"other_bytes", less(private_bytes, objects.bytes)},
+          {"other_bytes", minus_or_zero(private_bytes, objects.bytes)},
           {"twice_bytes", moment.levels[kTwice].bytes},
           {"sites", describe_parts(run, objects)}};
 }
@@ -119,7 +117,7 @@ Json describe_host_peak(const Run& run, const Rows& rows) {
 Json describe_device_peak(const Run& run, const Rows& rows) {
   const auto after = [&](const Moment& moment) {
     const Level objects = objects_at(run, moment);
-    return less(objects.bytes, freed_objects(run, rows, moment, objects));
+    return minus_or_zero(objects.bytes, freed_objects(run, rows, moment, objects));
   };
   const Moment& moment =
       highest(run, [&](const Moment& one) { return objects_at(run, one).bytes; });

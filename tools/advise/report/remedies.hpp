@@ -29,6 +29,9 @@ struct Case {
 };
 
 inline double seconds_of(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+inline uint64_t minus_or_zero(uint64_t bytes, uint64_t part) {
+  return bytes > part ? bytes - part : 0;
+}
 inline double ratio(uint64_t part, uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }

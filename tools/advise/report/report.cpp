@@ -98,14 +98,13 @@ Json describe_run(const Run& run, const Rows& rows) {
   for (const auto& [device, reason] : rows.untried) untried[run.devices[device].name] = reason;
   Json devices = Json::array();
   for (const DeviceFacts& device : run.devices) devices.push_back(device.name);
-  const std::vector<Moment>& moments = run.history.moments;
   return {{"layer_loaded", run.process_count > 0},
           {"processes", run.process_count},
           {"is_whole", run.is_whole},
           {"devices", devices},
           {"launches", run.launches},
           {"objects", run.objects},
-          {"seconds", moments.empty() ? 0 : seconds_of(moments.back().time - run.history.start)},
+          {"seconds", seconds_of(run.history.nanoseconds())},
           {"bytes_moved", moved},
           {"bytes_in_place", in_place},
           {"memory", describe_peaks(run, rows)},

@@ -127,7 +127,7 @@ void print_peak(std::ostream& out, const char* name, const Json& peak, uint64_t 
     if (ratio(part.at("bytes"), peak.at("peak_bytes")) < kLeastShareShown) break;
     print_part(out, part.at("bytes"),
                text(shown(part, "command"), " at ", watch::frames_text(part.at("where"))));
-    object_bytes -= std::min(object_bytes, part.at("bytes").get<uint64_t>());
+    object_bytes = minus_or_zero(object_bytes, part.at("bytes"));
   }
   print_part(out, object_bytes, "objects from other call sites");
 }

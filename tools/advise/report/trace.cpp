@@ -134,11 +134,14 @@ Json describe_timeline(const Run& run, const Rows& rows) {
   Json lanes = Json::array();
   std::vector<Bar> bars;
   const uint64_t start = run.history.start;
-  const uint64_t length = run.history.moments.empty() ? 0 : run.history.moments.back().time - start;
+  const uint64_t length = run.history.nanoseconds();
   uint64_t stretch = length / kMostBars + 1;
   const auto make_room = [&] {
     join_bars(bars, stretch);
-    while (bars.size() > kMostBars && stretch <= length) join_bars(bars, stretch *= 2);
+    while (bars.size() > kMostBars && stretch <= length) {
+      stretch *= 2;
+      join_bars(bars, stretch);
+    }
   };
   size_t events = 0;
   for_each_event(run, rows, [&](const TracedEvent& traced) {
@@ -149,7 +152,7 @@ Json describe_timeline(const Run& run, const Rows& rows) {
                        {"pid", traced.pid},
                        {"is_queue", event.track >= kFirstQueueTrack}});
     }
-    const uint64_t begin = std::max(event.start, start) - start;
+    const uint64_t begin = minus_or_zero(event.start, start);
     bars.push_back({place->second, event.activity, event.site, begin, begin + event.nanoseconds,
                     event.name, 1, event.bytes});
     if (++events % (4 * kMostBars) == 0) make_room();

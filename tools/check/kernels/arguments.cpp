@@ -1,7 +1,5 @@
 #include "check/kernels/arguments.hpp"
 
-#include <span>
-
 #include "check/handles/errors.hpp"
 #include "check/handles/leaks.hpp"
 
@@ -30,15 +28,6 @@ cl_kernel track(cl_kernel handle, cl_program program) {
       {text_info(next.clGetKernelInfo, handle, CL_KERNEL_FUNCTION_NAME), program_of(program),
        std::vector<Argument>(info<cl_uint>(next.clGetKernelInfo, handle, CL_KERNEL_NUM_ARGS))});
   return handle;
-}
-
-cl_int create_kernels(cl_program program, cl_uint capacity, cl_kernel* out, cl_uint* out_count) {
-  cl_uint count = 0;
-  const cl_int code = next.clCreateKernelsInProgram(program, capacity, out, &count);
-  if (code != CL_SUCCESS) return code;
-  if (out_count != nullptr) *out_count = count;
-  for (cl_kernel kernel : std::span(out, out != nullptr ? count : 0)) track(kernel, program);
-  return code;
 }
 
 cl_int release_kernel(cl_kernel handle) {
@@ -150,7 +139,9 @@ void install_kernel_hooks(cl_icd_dispatch& table) {
   table.clCreateKernel = [](cl_program program, const char* name, cl_int* code) {
     return track(next.clCreateKernel(program, name, code), program);
   };
-  table.clCreateKernelsInProgram = create_kernels;
+  table.clCreateKernelsInProgram = [](cl_program program, auto... rest) {
+    return create_kernels(program, rest..., [&](cl_kernel kernel) { track(kernel, program); });
+  };
   table.clCloneKernel = [](cl_kernel source, cl_int* code) {
     cl_kernel clone = next.clCloneKernel(source, code);
     if (auto kernel = copy_of_kernel(source); kernel && clone != nullptr)
