@@ -97,7 +97,7 @@ add_test_in(polled model model_test --count 200)
 
 # GPU drivers, as the test layer imitates them. PoCL, which is underneath, keeps its own quirk.
 foreach(driver mali:in_place adreno:mirrored intel-integrated:in_place amd-integrated:in_place
-               amd-discrete:staged radeonsi:in_place pocl-cuda:mirrored)
+               amd-discrete:staged radeonsi:in_place freedreno:mirrored pocl-cuda:mirrored)
   string(REGEX MATCH "(.*):(.*)" driver ${driver})
   set(driver ${CMAKE_MATCH_1})
   string(REPLACE _ " " placement ${CMAKE_MATCH_2})
@@ -135,18 +135,32 @@ foreach(driver pocl-cpu intel-opencl-rt)
   endif()
 endforeach()
 
-# Mesa's rusticl on the CPU, from Debian 12 and 13. The older one has no out-of-order queues, and
-# destroys some buffers later than the model test allows.
-foreach(release bookworm trixie)
+# Mesa's rusticl on the CPU, from Debian 12, 13 and unstable. The oldest has no out-of-order queues,
+# and destroys some buffers later than the model test allows.
+set(sysroots ${PROJECT_SOURCE_DIR}/build/sysroots)
+foreach(release bookworm trixie sid)
   set(rusticl_${release} ZCOPY_DEVICE=rusticl ${in_place})
-  set(rusticl_${release}_launcher ${CMAKE_CURRENT_SOURCE_DIR}/support/under-mesa ${release})
+  set(rusticl_${release}_launcher ${CMAKE_CURRENT_SOURCE_DIR}/support/under-mesa ${release} llvmpipe)
 endforeach()
-if(EXISTS ${PROJECT_SOURCE_DIR}/build/sysroots/mesa-trixie/complete AND NOT ZCOPY_SANITIZE)
+if(EXISTS ${sysroots}/mesa-sid/complete AND NOT ZCOPY_SANITIZE)
   # Under the quirk late-map-records these would wait for a command that they hold back.
   add_test_in(rusticl_bookworm conformance conformance_tests --gtest_brief=1
               ${in_order_only}:*AfterACopyIntoABoundBuffer:*ReleaseCallback*OnceAfterThe*:*NoWaitOfTheHosts*:*ItsRunInFlight*)
-  add_test_in(rusticl_trixie conformance conformance_tests --gtest_brief=1)
-  add_test_in(rusticl_trixie model model_test --in-process --count 200)
+  foreach(release trixie sid)
+    add_test_in(rusticl_${release} conformance conformance_tests --gtest_brief=1)
+    add_test_in(rusticl_${release} model model_test --in-process --count 200)
+  endforeach()
+endif()
+
+# Khronos' own loader in place of ocl-icd, alone and with a layer.
+if(EXISTS ${sysroots}/khronos-loader/complete AND NOT ZCOPY_SANITIZE)
+  set(loader LD_PRELOAD=${sysroots}/khronos-loader/usr/lib/x86_64-linux-gnu/libOpenCL.so.1)
+  foreach(placement in_place mirrored)
+    set(khronos_${placement} ${${placement}} ${loader})
+    add_test_in(khronos_${placement} conformance conformance_tests --gtest_brief=1)
+    set_tests_properties(conformance.khronos_${placement} PROPERTIES
+                         FAIL_REGULAR_EXPRESSION "cannot be preloaded")
+  endforeach()
 endif()
 
 set(two_devices ${in_place} "POCL_DEVICES=pthread pthread")
@@ -170,6 +184,7 @@ if(NOT ZCOPY_SANITIZE)
   foreach(configuration in_place mirrored staged)
     add_test_in(${configuration} heap heap_tests --gtest_brief=1)
   endforeach()
+  add_subdirectory(mesa)
   add_subdirectory(growth)
   foreach(configuration in_place mirrored staged)
     add_test_in(${configuration} growth growth_tests --gtest_brief=1)
@@ -191,6 +206,9 @@ if(NOT ZCOPY_SANITIZE)
     add_test_in(intel-opencl-rt check ${for_pytest} ${PYTEST} -q -p no:cacheprovider
                 ${CMAKE_CURRENT_SOURCE_DIR}/check/test_findings.py)
     set_tests_properties(check.intel-opencl-rt PROPERTIES COST 1000)
+  endif()
+  if(EXISTS ${sysroots}/mesa-sid/complete)
+    add_pytest(mesa)
   endif()
   add_pytest(docs)
   add_pytest(package)

@@ -90,7 +90,10 @@ constexpr std::array kTable{
                "commands wait for a proxy that always completes, and zcopy reports the failure"},
     QuirkEntry{"pending-maps", is_nvidia,
                "a map can lose bytes that a command has yet to write through an earlier map and "
-               "unmap, so zcopy waits for such a copy before it maps the buffer again"}};
+               "unmap, so zcopy waits for such a copy before it maps the buffer again"},
+    QuirkEntry{"silent-finish", is_rusticl,
+               "clFinish succeeds although commands have failed, as after a reset of the GPU, so "
+               "zcopy waits for a marker, which tells"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

@@ -32,6 +32,7 @@ enum class Quirk {
   kCallbackDeadlock,
   kFatalUserEvents,
   kPendingMaps,
+  kSilentFinish,
 };
 
 struct QuirkEntry {

@@ -162,7 +162,7 @@ void Queue::wait(cl_event event) const {
 }
 
 void Queue::finish() const {
-  if (traits_.finishes_early) return wait();
+  if (traits_.distrusts_finish) return wait();
   const Track::Span span(track_.get(), "wait", 0, true);
   counters().waits += 1;
   const cl_int code = clFinish(get());

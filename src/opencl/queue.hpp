@@ -50,7 +50,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
     // A command's event also stands for all earlier commands, if the queue is in order.
     bool events_are_in_order = false;
     bool maps_count_late = false;     // The quirk late-map-records.
-    bool finishes_early = false;      // The quirk early-finish.
+    bool distrusts_finish = false;    // The quirks early-finish and silent-finish.
     bool shuns_callbacks = false;     // The quirk callback-deadlock.
     bool needs_proxy_events = false;  // The quirk fatal-user-events.
     bool pins_by_address = false;     // The quirk of that name.
@@ -96,7 +96,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   // Reads a buffer's first bytes and blocks, also for all earlier commands. Intel's CPU runtime
   // ends a blocking read 4 microseconds sooner than it ends clFinish.
   void finish_with_read(void* to, cl_mem from, size_t bytes) const;
-  bool can_finish_with_read() const { return events_cover_earlier() && !traits_.finishes_early; }
+  bool can_finish_with_read() const { return events_cover_earlier() && !traits_.distrusts_finish; }
   // Blocks for those of `events` that this queue's order does not already cover.
   void wait_for_foreign(Events events) const;
 

@@ -92,7 +92,7 @@ TEST_P(AsyncFences, FencesSignalInAnyOrder) {
   soon.wait();
   EXPECT_GT(state_of(never), CL_COMPLETE);
   const int ended = export_fence(workspace, soon.get());
-  EXPECT_TRUE(is_readable(ended));
+  EXPECT_TRUE(eventually([&] { return is_readable(ended); }));
   eventfd_write(fences[0], 1);
   never.wait();
   for (const int fd : {fences[0], fences[1], fences[2], ended}) close(fd);

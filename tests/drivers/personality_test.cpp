@@ -77,18 +77,18 @@ TEST_F(Personalities, EachKindOfMemoryTakesItsRoute) {
   const std::string allocs = "alloc-host-ptr in place";
   const std::string device = "device device only";
   const std::array drivers{"mali",         "adreno",   "intel-integrated", "amd-integrated",
-                           "amd-discrete", "radeonsi", "pocl-cuda"};
+                           "amd-discrete", "radeonsi", "freedreno",        "pocl-cuda"};
   // clang-format off
   const std::map<std::string, std::array<std::string, drivers.size()>> table{
-      {"pages",                     {arm,      mirrored, wraps,    wraps,  staged, wraps,    mirrored}},
-      {"offset 128",                {arm,      mirrored, wraps,    wraps,  staged, mirrored, mirrored}},
-      {"odd size",                  {mirrored, mirrored, mirrored, wraps,  staged, wraps,    mirrored}},
-      {"odd size, zcopy's padding", {arm,      mirrored, wraps,    wraps,  staged, wraps,    mirrored}},
-      {"shared",                    {arm,      mirrored, wraps,    wraps,  staged, staged,   mirrored}},
-      {"file",                      {mirrored, mirrored, staged,   staged, staged, staged,   mirrored}},
-      {"dma-buf",                   {arm,      qcom,     khr,      wraps,  staged, khr,      mirrored}},
-      {"new",                       {allocs,   allocs,   wraps,    wraps,  staged, wraps,    allocs}},
-      {"new, reused",               {allocs,   allocs,   wraps,    wraps,  device, wraps,    allocs}}};
+      {"pages",                     {arm,      mirrored, wraps,    wraps,  staged, wraps,    mirrored, mirrored}},
+      {"offset 128",                {arm,      mirrored, wraps,    wraps,  staged, mirrored, mirrored, mirrored}},
+      {"odd size",                  {mirrored, mirrored, mirrored, wraps,  staged, wraps,    mirrored, mirrored}},
+      {"odd size, zcopy's padding", {arm,      mirrored, wraps,    wraps,  staged, wraps,    mirrored, mirrored}},
+      {"shared",                    {arm,      mirrored, wraps,    wraps,  staged, staged,   mirrored, mirrored}},
+      {"file",                      {mirrored, mirrored, staged,   staged, staged, staged,   mirrored, mirrored}},
+      {"dma-buf",                   {arm,      qcom,     khr,      wraps,  staged, staged,   mirrored, mirrored}},
+      {"new",                       {allocs,   allocs,   wraps,    wraps,  staged, wraps,    mirrored, allocs}},
+      {"new, reused",               {allocs,   allocs,   wraps,    wraps,  device, wraps,    device,   allocs}}};
   // clang-format on
   for (size_t i = 0; i < drivers.size(); ++i) {
     imitate(drivers[i]);

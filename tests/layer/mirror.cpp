@@ -26,6 +26,7 @@ struct Mirror {
   cl_mem_flags flags = 0;  // As the program gave them.
   std::vector<char> own_memory;
   std::atomic<bool> looks_shared{false};
+  bool is_wrapped = false;
   bool is_cache = false;  // The host's copy stands for its cache of the one memory.
   std::list<Map> maps;
   // The last read map, while its unmap may not have run.
@@ -93,9 +94,10 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
                                ? imitated->treat(describe_wrap(flags, host, bytes))
                                : kShares;
   if (treatment < 0) return tools::refuse_call(treatment, code);
-  const bool is_cache =
-      imitated != nullptr && imitated->has_incoherent_cache && (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
-  const bool copied = is_copied(flags, bytes, host) || is_cache || treatment == kCopies ||
+  const bool allocates = imitated != nullptr && (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
+  const bool is_cache = allocates && imitated->has_incoherent_cache;
+  const bool copied = is_copied(flags, bytes, host) || is_cache ||
+                      (allocates && imitated->maps_a_copy) || treatment == kCopies ||
                       treatment == kCopiesAtFirstLaunch;
   if (copied) flags &= ~cl_mem_flags{CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR};
   if (copied && wrapped) flags |= CL_MEM_COPY_HOST_PTR;
@@ -109,6 +111,7 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   mirror->host = wrapped ? static_cast<char*>(host) : mirror->own_memory.data();
   mirror->looks_shared =
       control().copies == Copies::kAtFirstLaunch || treatment == kCopiesAtFirstLaunch;
+  mirror->is_wrapped = wrapped;
   mirror->is_cache = is_cache;
   track(mem, std::move(mirror));
   return mem;
@@ -138,6 +141,7 @@ cl_mem create_sub_buffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_typ
   if (const auto whole = mirror_of(parent); whole && mem != nullptr) {
     auto part = std::make_shared<Mirror>();
     part->host = whole->host + static_cast<const cl_buffer_region*>(region)->origin;
+    part->is_wrapped = whole->is_wrapped;
     track(mem, std::move(part));
   }
   return mem;
@@ -275,7 +279,9 @@ cl_int unmap(cl_command_queue queue, cl_mem mem, void* mapped, cl_uint waits,
     map = *open;
     mirror->maps.erase(open);
   }
-  if (!map.writes && personality() != nullptr && personality()->keeps_map_records) {
+  // Other memory gets a new address, and so a new record, for each map.
+  if (!map.writes && mirror->is_wrapped && personality() != nullptr &&
+      personality()->keeps_map_records) {
     cl_event pending = nullptr;
     next.clEnqueueMarkerWithWaitList(queue, waits, wait_list, &pending);
     const std::scoped_lock lock(mutex);

@@ -1,10 +1,10 @@
 // The drivers that the test layer imitates, and how each presents itself. Where a source is silent,
 // the imitation takes the choice that is harder on zcopy.
 #include <algorithm>
-#include <fstream>
 #include <string>
 
 #include "layer/layer.hpp"
+#include "support/pages.hpp"
 
 namespace zcopy::test {
 namespace personalities {
@@ -80,21 +80,35 @@ Personality rocm(const char* name, const char* device, bool unified_memory) {
 }
 
 // Mesa's rusticl: create_buffer in core/context.rs copies what it cannot pin, and MemBase::map in
-// core/memory.rs reuses the record of a map. Linux's amdgpu_gem_userptr_ioctl and
-// amdgpu_ttm_tt_get_user_pages pin only anonymous pages, from the start of one.
+// core/memory.rs reuses the record of a map. tests/mesa compares these two with the real drivers.
+// Linux's amdgpu pins only anonymous pages, from the start of one.
 const Personality kRadeonsi{
     .name = "radeonsi",
     .platform = "rusticl",
     .device = "AMD Radeon Graphics (radeonsi)",
     .version = "OpenCL 3.0 ",
-    .extensions = "cl_khr_external_memory cl_khr_external_memory_dma_buf",
+    .driver_version = "26.2.6",
+    .extensions = "cl_khr_semaphore cl_khr_external_semaphore cl_khr_external_semaphore_sync_fd",
     .cache_line = 0,
-    .svm = 0,
-    .import_types = {0x2067},
     .treat = [](const Wrap& wrap) -> cl_int {
       return wrap.address % 4096 == 0 && wrap.is_writable && !wrap.has_file ? kShares : kCopies;
     },
+    .maps_a_copy = true,
     .keeps_map_records = true};
+
+// Mesa's driver for Adreno pins nothing.
+const Personality kFreedreno{.name = "freedreno",
+                             .platform = "rusticl",
+                             .device = "FD740",
+                             .version = "OpenCL 3.0 ",
+                             .driver_version = "26.2.6",
+                             .extensions = "cl_khr_image2d_from_buffer",
+                             .cache_line = 0,
+                             .image_alignment = 64,
+                             .svm = 0,
+                             .treat = [](const Wrap&) -> cl_int { return kCopies; },
+                             .maps_a_copy = true,
+                             .keeps_map_records = true};
 
 // PoCL's CUDA driver where it cannot register host memory: pocl_cuda_submit_kernel and
 // pocl_cuda_finalize_command in lib/CL/devices/cuda/pocl-cuda.c.
@@ -141,6 +155,11 @@ cl_int device_info(cl_device_id device, cl_device_info name, size_t capacity, vo
       return answer_text(std::string(imitated->device) + " (imitated)", capacity, out, out_bytes);
     case CL_DEVICE_VERSION:
       return answer_text(imitated->version, capacity, out, out_bytes);
+    case CL_DRIVER_VERSION:
+      return answer_text(imitated->driver_version, capacity, out, out_bytes);
+    case CL_DEVICE_IMAGE_PITCH_ALIGNMENT:
+    case CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT:
+      return answer(imitated->image_alignment);
     case CL_DEVICE_EXTENSIONS:
       return answer_text(imitated->extensions, capacity, out, out_bytes);
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
@@ -190,6 +209,7 @@ const Personality* personality() {
                                             rocm("amd-integrated", "gfx1035", true),
                                             rocm("amd-discrete", "gfx1030", false),
                                             kRadeonsi,
+                                            kFreedreno,
                                             kPoclCuda,
                                             kCudaImporter,
                                             kUncached};
@@ -199,15 +219,9 @@ const Personality* personality() {
 }
 
 Wrap describe_wrap(cl_mem_flags flags, const void* host, size_t bytes) {
-  Wrap wrap{flags, reinterpret_cast<uintptr_t>(host), bytes, false, true};
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    if (std::stoull(line.substr(line.find('-') + 1), nullptr, 16) <= wrap.address) continue;
-    wrap.has_file = line.find(" /") != std::string::npos;
-    wrap.is_writable = line[line.find(' ') + 2] == 'w';
-    break;
-  }
-  return wrap;
+  const auto address = reinterpret_cast<uintptr_t>(host);
+  const PageKind kind = page_kind_at(address);
+  return {flags, address, bytes, kind.has_file, kind.is_writable};
 }
 
 }  // namespace zcopy::test

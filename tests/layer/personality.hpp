@@ -24,15 +24,18 @@ struct Personality {
   const char* platform;
   const char* device;
   const char* version;
+  const char* driver_version = "1.0";
   const char* extensions = "";
   bool unified_memory = true;
   cl_uint alignment_bits = 1024;
   cl_uint cache_line = 64;
+  cl_uint image_alignment = 0;  // In pixels, for an image of a buffer.
   cl_bitfield svm = CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
   std::vector<cl_uint> import_types{};
   cl_int (*treat)(const Wrap&);
   // CL_MEM_ALLOC_HOST_PTR memory is shared, but the host's cache agrees with it only at a map.
   bool has_incoherent_cache = false;
+  bool maps_a_copy = false;  // Of CL_MEM_ALLOC_HOST_PTR memory.
   bool refuses_touching_maps = false;
   bool release_waits = false;
   bool keeps_map_records = false;
