@@ -257,6 +257,20 @@ class RuntimeCases : CaseSetup {
     });
   }
 
+  // The launch is recorded before its input exists, and replayed after.
+  bool recorded_launch() {
+    const cl::CommandQueue recording(context_, device(), cl_command_queue_properties{1U << 30});
+    const cl::Buffer in = plain(), out = plain();
+    cl::Kernel kernel(program_, "add");
+    kernel.setArg(0, in);
+    kernel.setArg(1, out);
+    recording.enqueueNDRangeKernel(kernel, cl::NullRange, kCount);
+    queue_.enqueueWriteBuffer(in, CL_FALSE, 0, kBytes, x_.data());
+    extension<cl_int (*)(cl_command_queue, cl_command_queue)>("clEnqueueRecordingTEST")(
+        queue_(), recording());
+    return fetch(out) == 1;
+  }
+
  private:
   cl::Device device() const { return context_.getInfo<CL_CONTEXT_DEVICES>()[0]; }
 
@@ -357,5 +371,6 @@ CaseTable runtime_cases() {
           CASE(RuntimeCases, usm_unwritten),
           CASE(RuntimeCases, race_in_queue_of_extension),
           CASE(RuntimeCases, race_with_acquire),
-          CASE(RuntimeCases, race_around_unknown_call)};
+          CASE(RuntimeCases, race_around_unknown_call),
+          CASE(RuntimeCases, recorded_launch)};
 }

@@ -48,3 +48,11 @@ def test_unknown_call_is_a_gap_and_hides_no_race(check, cases, with_more_functio
         report = check(*program, status=status, env=with_more_functions)[1]
         assert [gap["name"] for gap in report["gaps"]] == ["clEnqueueMysteryTEST"]
         assert [finding["kind"] for finding in report["findings"]] == kinds
+
+
+def test_recorded_launch_is_a_gap_and_no_fault(check, zcopy, cases, with_more_functions):
+    program = (cases, "recorded_launch", "fixed")
+    report = check(*program, status=5, env=with_more_functions)[1]
+    assert report["findings"] == []
+    assert sorted(gap["name"] for gap in report["gaps"]) == ["add", "clEnqueueRecordingTEST"]
+    zcopy("advise", "--trace", "trace.json", "--", *program, env=with_more_functions)

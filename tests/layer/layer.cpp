@@ -68,6 +68,7 @@ void zcopy::tools::install_layer(cl_icd_dispatch& table) {
   personalities::install(table);
   extensions::install(table, real);
   semaphores::install(table);
+  recordings::install(table);
   limits::install(table);
   lies::install(table);
   faults::install(table);

@@ -29,6 +29,9 @@ void install(cl_icd_dispatch& table, const cl_icd_dispatch& real);
 namespace semaphores {
 void install(cl_icd_dispatch& table);
 }
+namespace recordings {
+void install(cl_icd_dispatch& table);
+}
 namespace lies {
 void install(cl_icd_dispatch& table);
 }

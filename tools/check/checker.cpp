@@ -139,6 +139,8 @@ class Checker : public Tool {
     return set_pointer_argument(set, kernel, index, pointer);
   }
 
+  void note_recorded(const Command& launch) override { give_up_recorded(launch); }
+
   void add_queue(cl_command_queue queue) override { open_queue(queue); }
 
   void call_unknown(const char* name, void* first_argument,

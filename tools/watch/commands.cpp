@@ -17,17 +17,28 @@ using Type = Command::Type;
                      objects);                                                                    \
   }
 
+bool is_recordable(cl_command_queue queue) {
+  constexpr cl_command_queue_properties kRecordable = 1U << 30;
+  return (info<cl_command_queue_properties>(next.clGetCommandQueueInfo, queue,
+                                            CL_QUEUE_PROPERTIES) &
+          kRecordable) != 0;
+}
+
 // The command holds a reference to `launch`, as a copy of it would be allocated.
 template <class Launch>
 cl_int run_launch(const char* name, const Enqueue& at, cl_kernel kernel, const Grid& grid,
                   const Launch& launch) {
-  return tool->run({.name = name,
-                    .type = Type::kLaunch,
-                    .at = at,
-                    .submit = [&](cl_event* event) { return launch(kernel, event); },
-                    .kernel = kernel,
-                    .grid = grid,
-                    .launch = std::cref(launch)});
+  const Command command{.name = name,
+                        .type = Type::kLaunch,
+                        .at = at,
+                        .submit = [&](cl_event* event) { return launch(kernel, event); },
+                        .kernel = kernel,
+                        .grid = grid,
+                        .launch = std::cref(launch)};
+  if (!is_recordable(at.queue)) return tool->run(command);
+  const cl_int code = launch(kernel, at.event);
+  if (code == CL_SUCCESS) tool->note_recorded(command);
+  return code;
 }
 
 void install_launches(cl_icd_dispatch& table) {

@@ -81,6 +81,11 @@ class Tool {
   virtual cl_int set_pointer(SetPointer set, cl_kernel kernel, cl_uint index, const void* pointer) {
     return set(kernel, index, pointer);
   }
+  // A launch on a queue of cl_qcom_recordable_queues. It runs only when it is replayed, which the
+  // layer may not see, and such a queue takes no other command.
+  virtual void note_recorded(const Command& /*launch*/) {
+    call_unknown("a recorded launch", nullptr, [] {});
+  }
   virtual void add_queue(cl_command_queue /*queue*/) {}
   // A function that the layer does not know is about to be called, and then has returned.
   virtual void call_unknown(const char* /*name*/, void* /*first_argument*/,

@@ -196,4 +196,18 @@ cl_int run_launch(const Command& command) {
   return code;
 }
 
+void give_up_recorded(const Command& command) {
+  count(Seen::kLaunch);
+  note_gap(text_info(next.clGetKernelInfo, command.kernel, CL_KERNEL_FUNCTION_NAME),
+           "it was recorded, and the checker cannot follow its replays", 1);
+  const std::optional<Kernel> kernel = copy_of_kernel(command.kernel);
+  if (!kernel) return;
+  const auto operands = operands_of(*kernel, parameters_from_driver(command.kernel, *kernel));
+  const Lock lock(state().mutex);
+  end_watches(all_addresses());
+  for (const Operand& operand : operands) {
+    if (operand.memory) object_of(*operand.memory)->family->is_imported = true;
+  }
+}
+
 }  // namespace zcopy::checker
