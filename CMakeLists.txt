@@ -6,6 +6,11 @@ list(JOIN zcopy_version . zcopy_version)
 project(zcopy VERSION ${zcopy_version} LANGUAGES C CXX
         DESCRIPTION "OpenCL kernels on memory that you already own")
 
+if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Linux|Android|Windows)$")
+  message(FATAL_ERROR "zcopy does not support ${CMAKE_SYSTEM_NAME}. Build it for Linux, Android or "
+                      "Windows; docs/platforms.md says what has run on each.")
+endif()
+
 option(ZCOPY_BUILD_TOOLS "Build the zcopy command" ${PROJECT_IS_TOP_LEVEL})
 option(ZCOPY_BUILD_WEIGHTS "Build zcopy::weights also without the command" OFF)
 option(ZCOPY_BUILD_SAMPLES "Build the samples" OFF)

@@ -5,9 +5,9 @@
 #include <zcopy/zcopy.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <iterator>
-#include <limits>
 #include <memory>
 #include <new>
 #include <stdexcept>
@@ -161,7 +161,7 @@ struct HostAllocator {
 
   T* allocate(size_t count) {
     void* block = nullptr;
-    if (count > std::numeric_limits<size_t>::max() / sizeof(T) ||
+    if (count > SIZE_MAX / sizeof(T) ||
         zcopy_host_allocate(count * sizeof(T), &block) != ZCOPY_OK) {
       throw std::bad_alloc();
     }

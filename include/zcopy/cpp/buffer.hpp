@@ -82,7 +82,7 @@ class HostView {
 // The destructor releases; call release() instead to hear of a failed write-back.
 class Buffer : public detail::Owner<zcopy_buffer, zcopy_buffer_release> {
  public:
-  static constexpr size_t kRest = std::numeric_limits<size_t>::max();
+  static constexpr size_t kRest = SIZE_MAX;
 
   Buffer() = default;
   explicit Buffer(zcopy_buffer* owned) noexcept : Owner(owned) {}

@@ -2,16 +2,31 @@
 #include <fcntl.h>
 #include <io.h>
 
+#include <cstdlib>
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/finally.hpp"
 #include "system/windows/windows.hpp"
 
 namespace zcopy::core {
 
+// The function fails for a descriptor that is not open. Unless the thread has a handler,
+// Microsoft's runtime would end the process first.
+template <class Function>
+static auto perhaps_closed(Function function, int fd) {
+#if defined(_MSC_VER) && defined(_UCRT)
+  const auto earlier = _set_thread_local_invalid_parameter_handler(
+      [](const wchar_t*, const wchar_t*, const wchar_t*, unsigned, uintptr_t) {});
+  const Finally restore([&] { _set_thread_local_invalid_parameter_handler(earlier); });
+#endif
+  return function(fd);
+}
+
 static HANDLE handle_of(int fd) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return fd >= 0 ? reinterpret_cast<HANDLE>(_get_osfhandle(fd)) : INVALID_HANDLE_VALUE;
+  return fd >= 0 ? reinterpret_cast<HANDLE>(perhaps_closed(_get_osfhandle, fd))
+                 : INVALID_HANDLE_VALUE;
 }
 
 static int descriptor_of(HANDLE file) {
@@ -45,7 +60,7 @@ Descriptor Descriptor::open_for_reading(const char* path) {
 }
 
 Descriptor Descriptor::duplicate(int fd) {
-  Descriptor copy(fd >= 0 ? _dup(fd) : -1);
+  Descriptor copy(fd >= 0 ? perhaps_closed(_dup, fd) : -1);
   if (copy.fd_ < 0) fail(ZCOPY_ERROR_FILE, "descriptor ", fd, " cannot be used; pass an open one");
   return copy;
 }
