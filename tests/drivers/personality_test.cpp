@@ -151,6 +151,14 @@ TEST_F(Personalities, TheSizeIsNamedWhereItIsTheReason) {
   }
 }
 
+TEST_F(Personalities, NewerIntelGpuHasAFileInPlace) {
+  imitate("intel-xe2");
+  const Words content = ramp(kCount, 1);
+  const auto* first = reinterpret_cast<const uint8_t*>(content.data());
+  const std::string path = temporary_file(Bytes(first, first + kBytes));
+  EXPECT_EQ(outcome(Buffer::open_file(workspace, path.c_str())), "use-host-ptr in place");
+}
+
 TEST_F(Personalities, IntelMapsNeighboursInAnyOrder) {
   imitate("intel-integrated");
   for (const size_t offset : {0, 16}) {

@@ -62,6 +62,20 @@ const Personality kIntelIntegrated{
     .refuses_touching_maps = true,
     .release_waits = true};
 
+// OpenVINO wraps a read-only mapping of its model's file on integrated GPUs from Xe2 on, in
+// program::load of its GPU plugin. The rest is taken to be as on the older ones.
+Personality intel_xe2() {
+  Personality newer = kIntelIntegrated;
+  newer.name = "intel-xe2";
+  newer.device = "Intel(R) Arc(TM) 140V GPU";
+  newer.treat = [](const Wrap& wrap) -> cl_int {
+    if ((wrap.address | wrap.bytes) % 64 != 0) return kCopies;
+    return wrap.is_writable || (wrap.flags & CL_MEM_READ_ONLY) != 0 ? cl_int{kShares}
+                                                                    : CL_OUT_OF_HOST_MEMORY;
+  };
+  return newer;
+}
+
 // ROCm's clr: Buffer::create in rocclr/device/rocm/rocmemory.cpp locks the pages for writing and
 // has no fallback, and rocdevice.cpp has the values.
 Personality rocm(const char* name, const char* device, bool unified_memory) {
@@ -206,6 +220,7 @@ const Personality* personality() {
   static const auto& all = *new std::vector{kMali,
                                             kAdreno,
                                             kIntelIntegrated,
+                                            intel_xe2(),
                                             rocm("amd-integrated", "gfx1035", true),
                                             rocm("amd-discrete", "gfx1030", false),
                                             kRadeonsi,
