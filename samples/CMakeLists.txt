@@ -28,7 +28,7 @@ function(add_sample name)
   set(samples ${samples} sample_${name} PARENT_SCOPE)
 endfunction()
 
-foreach(name minimal tutorial buffers frame frame_ring ring runtime pipeline streams devices)
+foreach(name minimal tutorial buffers frame android_picture frame_ring ring runtime pipeline streams devices)
   add_sample(${name})
 endforeach()
 if(NOT CMAKE_CROSSCOMPILING)

@@ -13,7 +13,7 @@ using CpuAccess = std::shared_ptr<void>;
 struct MappedDescriptor : std::enable_shared_from_this<MappedDescriptor> {
   explicit MappedDescriptor(int fd) : descriptor(Descriptor::duplicate(fd)) {}
 
-  // Null if it is no dma-buf. It blocks until the devices that have fences on it are done.
+  // Null if it is no dma-buf.
   CpuAccess cpu_access(bool writing) {
     if (is_dma_buf) is_dma_buf = sync_dma_buf(descriptor.get(), true, writing);
     if (!is_dma_buf) return nullptr;

@@ -78,6 +78,13 @@ unsigned hardware_buffers(const Device& device) {
 }
 
 Verdict judge(const Site& /*site*/, const Request& request) {
+  const auto* buffer = request.as<HardwareBuffer>();
+  if (buffer != nullptr && is_picture_in_hardware_buffer(buffer->handle)) {
+    return {
+        std::nullopt,
+        "Khronos' import makes a buffer only of the BLOB format; for a picture, make a frame of "
+        "the pointers that AHardwareBuffer_lockPlanes gives"};
+  }
   // It may lie in the host's memory, but a map of it was seen to copy.
   if (request.is(kOpaque))
     return {ZCOPY_DEVICE_ONLY,

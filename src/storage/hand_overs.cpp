@@ -62,6 +62,7 @@ void hand_to_host(Locked& state, Enqueue to, Ranges results) {
 void hand_to_device(Locked& state, Enqueue to, Ranges inputs) {
   if (!state->memory) return;
   const Allocation& allocation = state.allocation();
+  allocation.request.await_other_devices(allocation.device_writes());
   state->memory->acquire({to.queue});
   if (state->standing_map != nullptr) {
     state->memory->unmap({to.queue}, state->standing_map, {0, allocation.size()},

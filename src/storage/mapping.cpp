@@ -58,6 +58,8 @@ Maps::Region* open_region(Locked& state, const void* handle, const Queue& queue,
   if (std::byte* first = known_address(state)) {
     region.address = first + range.offset;
     region.cpu_access = allocation.request.cpu_access(writes(access));
+  } else {
+    allocation.request.await_other_devices(writes(access));
   }
   const Range part = part_for_driver(state, range, access);
   if (part.empty()) {

@@ -101,7 +101,11 @@ class Descriptor {
   int fd_;
 };
 
-// Starts or ends the CPU's use of a dma-buf's mapping. False if the descriptor is no dma-buf.
+// Blocks until the devices that have fences on a dma-buf have stopped writing it, and for
+// `writing` also reading it. It returns at once for a file.
+void await_dma_buf(int fd, bool writing);
+// Starts or ends the CPU's use of a dma-buf's mapping, which keeps its caches right and promises no
+// waiting. False if the descriptor is no dma-buf.
 bool sync_dma_buf(int fd, bool starting, bool writing);
 
 // What all descriptors of one file or dma-buf have in common.
@@ -130,6 +134,8 @@ void watch_fence(Descriptor fence, std::unique_ptr<FenceWaiter> waiter);
 
 // A reference to an AHardwareBuffer, or null where there is no such thing.
 std::shared_ptr<void> retain_hardware_buffer(void* buffer);
+// Whether it has any format but BLOB. False if that cannot be told.
+bool is_picture_in_hardware_buffer(void* buffer);
 std::shared_ptr<void> allocate_hardware_buffer(size_t bytes);
 
 // A library is never closed. Null, with the system's reason, if it cannot be loaded.

@@ -16,10 +16,10 @@ namespace {
 
 constexpr size_t kBytes = 8192;
 
-// A device that is writing a dma-buf, as Linux's vgem driver can pretend to be.
+// A device that is writing a dma-buf, or only reading it, as Linux's vgem driver can pretend to be.
 class Producer {
  public:
-  explicit Producer(int dma_buf) {
+  explicit Producer(int dma_buf, bool is_writing = true) {
     // These follow drm.h and vgem_drm.h.
     struct {
       uint32_t handle, flags;
@@ -28,7 +28,7 @@ class Producer {
     EXPECT_EQ(ioctl(device_, _IOWR('d', 0x2e, decltype(prime)), &prime), 0);
     struct {
       uint32_t handle, writes, fence, pad;
-    } attach{prime.handle, 1, 0, 0};
+    } attach{prime.handle, is_writing ? 1U : 0U, 0, 0};
     EXPECT_EQ(ioctl(device_, _IOWR('d', 0x41, decltype(attach)), &attach), 0);
     fence_ = attach.fence;
     dma_buf_export_sync_file exported{DMA_BUF_SYNC_READ, -1};
@@ -107,6 +107,43 @@ TEST_F(RealKernel, RunWaitsForASyncFile) {
   run.end();
   by_dma_buf.wait();
   EXPECT_EQ(contents(buffer), bumped(pattern(kBytes, 5), 1));
+}
+
+TEST_F(RealKernel, RunWaitsForADmaBufsWritersAndReadersByEveryRoute) {
+  for (const auto& [extensions, route] :
+       {std::pair("", ZCOPY_ROUTE_USE_HOST_PTR),
+        {"cl_khr_external_memory_dma_buf", ZCOPY_ROUTE_KHR_DMA_BUF},
+        {"cl_arm_import_memory_dma_buf", ZCOPY_ROUTE_ARM_IMPORT},
+        {"cl_qcom_dmabuf_host_ptr", ZCOPY_ROUTE_QCOM_HOST_PTR}}) {
+    SCOPED_TRACE(zcopy_route_name(route));
+    layer()->extensions = extensions;
+    const Workspace imitated = Workspace::adopt(queue());
+    const Buffer memory =
+        Buffer::allocate_external(imitated, ZCOPY_EXTERNAL_DMA_BUF, nullptr, kBytes - kQcomPadding);
+    ASSERT_EQ(memory.route(), route);
+    const int theirs = memory.export_memory().fd;
+    auto* first =
+        static_cast<uint8_t*>(mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED, theirs, 0));
+    Io steps(imitated);
+    steps.set_inout("x", memory);
+    for (const bool is_writing : {true, false}) {
+      *first = 1;
+      const Producer other(theirs, is_writing);
+      auto seen = std::async(std::launch::async, [&] {
+        let_other_threads_run();
+        const uint8_t before = *first;
+        if (is_writing) *first = 5;
+        other.finish();
+        return before;
+      });
+      steps.run([&](auto&) { bump(queue(), memory, 1); });
+      EXPECT_EQ(seen.get(), 1);
+      EXPECT_EQ(*first, is_writing ? 6 : 2);
+    }
+    munmap(first, 1);
+    close(theirs);
+  }
+  layer()->extensions = "";
 }
 
 TEST_F(RealKernel, DriverWithSemaphoresWaitsAndSignalsItself) {

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
   int fd;
   int references;
+  uint32_t format;
 } HardwareBuffer;
 
 int AHardwareBuffer_allocate(const Description* wanted, HardwareBuffer** out) {
@@ -24,8 +25,12 @@ int AHardwareBuffer_allocate(const Description* wanted, HardwareBuffer** out) {
       (wanted->usage & gpu_data_buffer) == 0 || wanted->rfu0 != 0 || wanted->rfu1 != 0)
     return -22;
   *out = malloc(sizeof **out);
-  **out = (HardwareBuffer){memfd_create("zcopy-test", 0), 1};
+  **out = (HardwareBuffer){memfd_create("zcopy-test", 0), 1, wanted->format};
   return ftruncate((*out)->fd, wanted->width);
+}
+
+void AHardwareBuffer_describe(const HardwareBuffer* buffer, Description* out) {
+  *out = (Description){.format = buffer->format};
 }
 
 void AHardwareBuffer_acquire(HardwareBuffer* buffer) {

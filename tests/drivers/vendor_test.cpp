@@ -34,9 +34,9 @@ class Vendors : public OnQueue {
 };
 
 // As fake_native_window.c lays one out. The driver may let go of it after its test has ended.
-void* hardware_buffer_of(const MemoryFile& file) {
-  static auto& made = *new std::list<std::array<int, 2>>;
-  return &made.emplace_back(std::array{file.fd, 1});
+void* hardware_buffer_of(const MemoryFile& file, int format = 0x21) {
+  static auto& made = *new std::list<std::array<int, 3>>;
+  return &made.emplace_back(std::array{file.fd, 1, format});
 }
 
 TEST_F(Vendors, EachDescriptorExtensionIsUsedAndLeaksNothing) {
@@ -113,6 +113,20 @@ TEST_F(Vendors, AllocatedHardwareBufferIsSharedOnAdrenoAndFreed) {
   }
   eventually([&] { return open_descriptors() == descriptors; });
   EXPECT_EQ(open_descriptors(), descriptors);
+}
+
+TEST_F(Vendors, KhronosImportRefusesAPictureAndSaysWhatToDo) {
+  imitate("cl_khr_external_memory_android_hardware_buffer");
+  const std::unique_ptr<void, int (*)(void*)> android(dlopen(ZCOPY_FAKE_NATIVE_WINDOW, RTLD_NOW),
+                                                      dlclose);
+  const MemoryFile file(pattern(kBytes, 1));
+  zcopy_external_memory memory = file.external(kBytes, ZCOPY_EXTERNAL_HARDWARE_BUFFER);
+  constexpr int kYuv420 = 0x23;
+  memory.hardware_buffer = hardware_buffer_of(file, kYuv420);
+  EXPECT_FAILS(Buffer::import(workspace, memory, ZCOPY_READ), ZCOPY_ERROR_UNSUPPORTED,
+               "AHardwareBuffer_lockPlanes");
+  memory.hardware_buffer = hardware_buffer_of(file);
+  EXPECT_EQ(contents(Buffer::import(workspace, memory, ZCOPY_READ)), pattern(kBytes, 1));
 }
 
 TEST_F(Vendors, WhatCannotBeAllocatedOrExportedSaysWhy) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/dma-buf.h>
 #include <linux/dma-heap.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 #include <system_error>
@@ -11,6 +12,12 @@
 #include "system/system.hpp"
 
 namespace zcopy::core {
+
+void await_dma_buf(int fd, bool writing) {
+  pollfd query{fd, static_cast<short>(writing ? POLLOUT : POLLIN), 0};
+  while (poll(&query, 1, -1) < 0 && errno == EINTR) {
+  }
+}
 
 bool sync_dma_buf(int fd, bool starting, bool writing) {
   dma_buf_sync sync{};
@@ -61,25 +68,38 @@ std::shared_ptr<void> retain_hardware_buffer(void* buffer) {
   return {buffer, release};
 }
 
+// An AHardwareBuffer_Desc. It starts as that of plain bytes, which the CPU reads and writes often
+// and a GPU uses.
+struct HardwareBufferDescription {
+  static constexpr uint32_t kBlob = 0x21;
+
+  uint32_t width = 0;
+  uint32_t height = 1;
+  uint32_t layers = 1;
+  uint32_t format = kBlob;
+  uint64_t usage = 0x3 | 0x30 | 0x1000000;
+  uint32_t stride = 0;
+  uint32_t reserved = 0;
+  uint64_t also_reserved = 0;
+};
+
+bool is_picture_in_hardware_buffer(void* buffer) {
+  auto* describe =
+      native_window_function<void(void*, HardwareBufferDescription*)>("AHardwareBuffer_describe");
+  HardwareBufferDescription found;
+  if (describe != nullptr) describe(buffer, &found);
+  return found.format != HardwareBufferDescription::kBlob;
+}
+
 std::shared_ptr<void> allocate_hardware_buffer(size_t bytes) {
-  // An AHardwareBuffer_Desc, for plain bytes that the CPU reads and writes often and a GPU uses.
-  struct Blob {
-    uint32_t width;
-    uint32_t height = 1;
-    uint32_t layers = 1;
-    uint32_t format = 0x21;
-    uint64_t usage = 0x3 | 0x30 | 0x1000000;
-    uint32_t stride = 0;
-    uint32_t reserved = 0;
-    uint64_t also_reserved = 0;
-  };
-  auto* allocate = native_window_function<int(const Blob*, void**)>("AHardwareBuffer_allocate");
+  auto* allocate = native_window_function<int(const HardwareBufferDescription*, void**)>(
+      "AHardwareBuffer_allocate");
   auto* release = native_window_function<void(void*)>("AHardwareBuffer_release");
   if (allocate == nullptr || release == nullptr) {
     fail(ZCOPY_ERROR_UNSUPPORTED,
          "hardware buffers need libnativewindow.so, of Android 8 or later; allocate a dma-buf");
   }
-  const Blob blob{static_cast<uint32_t>(bytes)};
+  const HardwareBufferDescription blob{static_cast<uint32_t>(bytes)};
   void* buffer = nullptr;
   if (blob.width != bytes || allocate(&blob, &buffer) != 0) {
     fail(ZCOPY_ERROR_OUT_OF_MEMORY, "Android refused a hardware buffer of ", bytes,

@@ -8,12 +8,14 @@ namespace zcopy::core {
   fail(ZCOPY_ERROR_UNSUPPORTED, "Windows has no ", what, "; use ", fix);
 }
 
+void await_dma_buf(int /*fd*/, bool /*writing*/) {}
 bool sync_dma_buf(int /*fd*/, bool /*starting*/, bool /*writing*/) { return false; }
 Descriptor Descriptor::from_heap(const char* /*heap*/, size_t /*bytes*/) {
   lack("dma-bufs", "zcopy_buffer_allocate");
 }
 
 std::shared_ptr<void> retain_hardware_buffer(void* /*buffer*/) { return nullptr; }
+bool is_picture_in_hardware_buffer(void* /*buffer*/) { return false; }
 std::shared_ptr<void> allocate_hardware_buffer(size_t /*bytes*/) {
   lack("hardware buffers", "zcopy_buffer_allocate");
 }
