@@ -6,18 +6,10 @@
 static void watch(const char* path) {
   constexpr size_t kFrames = 30;
   const zcopy::Workspace workspace;
-  Camera camera(path, 5);
+  Camera camera(workspace, path, 5);
   // The camera keeps one buffer to fill.
   const size_t slots = std::clamp(camera.buffer_count(), 2U, 4U) - 1;
   Brightness brightness(workspace, slots);
-
-  std::vector<zcopy::Frame> frames;
-  for (unsigned index = 0; index < camera.buffer_count(); ++index) {
-    std::vector<Descriptor> exported;
-    frames.emplace_back(workspace, camera.layout_of(index, exported));
-    // Once it has been bound, it is the camera's between runs.
-    zcopy::Io(workspace).set_input("frame", frames.back());
-  }
 
   std::vector<unsigned> in_flight(slots);
   zcopy::Ring ring(workspace, slots, [&](zcopy::Slot& slot, const zcopy::Error* error) {
@@ -29,11 +21,12 @@ static void watch(const char* path) {
   for (size_t count = 0; count < kFrames; ++count) {
     unsigned& index = in_flight[ring.take().index()];
     index = camera.dequeue();
-    brightness.submit(ring, frames[index]);
+    brightness.submit(ring, camera.frame(index));
   }
   ring.wait();
-  const zcopy::Placement placement = frames[0].placement();
-  std::cout << workspace.device_name() << ": " << zcopy_pixel_format_name(camera.pixels()) << ", "
+  const zcopy::Frame& frame = camera.frame(in_flight[0]);
+  const zcopy::Placement placement = frame.placement();
+  std::cout << workspace.device_name() << ": " << zcopy_pixel_format_name(frame.format()) << ", "
             << zcopy_placement_name(placement.placement) << ": " << placement.reason << '\n';
 }
 

@@ -82,16 +82,10 @@ static void from_file(Classifier& classifier, const char* path, std::ostream& sc
 
 // It goes on until it is interrupted.
 static void from_camera(Classifier& classifier, const char* path, std::ostream& scores) {
-  Camera camera(path, 3);
-  std::vector<zcopy::Frame> frames;
-  for (unsigned index = 0; index < camera.buffer_count(); ++index) {
-    std::vector<Descriptor> exported;
-    frames.emplace_back(zcopy::tvm::workspace(), camera.layout_of(index, exported));
-    zcopy::Io(zcopy::tvm::workspace()).set_input("frame", frames.back());
-  }
+  Camera camera(zcopy::tvm::workspace(), path, 3);
   for (camera.start();;) {
     const unsigned index = camera.dequeue();
-    classifier.label(frames[index], scores);
+    classifier.label(camera.frame(index), scores);
     camera.requeue(index);
   }
 }

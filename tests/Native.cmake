@@ -30,7 +30,8 @@ target_link_libraries(adapter_tests PRIVATE opencv_for_zcopy PkgConfig::ffmpeg)
 add_test_program(weights_tests weights/cache_test.cpp weights/formats_test.cpp weights/opening_test.cpp)
 target_link_libraries(weights_tests PRIVATE zcopy::weights)
 
-add_test_program(kernel_tests camera/kernel_test.cpp)
+add_test_program(kernel_tests camera/kernel_test.cpp camera/v4l2_test.cpp)
+target_include_directories(kernel_tests PRIVATE ${PROJECT_SOURCE_DIR}/samples)
 set_target_properties(kernel_tests PROPERTIES EXCLUDE_FROM_ALL ON)
 
 add_executable(check_cases check/cases.cpp check/device_cases.cpp check/kernel_cases.cpp

@@ -18,10 +18,9 @@ BUF_TYPE_VIDEO_CAPTURE, BUF_TYPE_VIDEO_CAPTURE_MPLANE = 1, 9
 BUF_FLAG_ERROR = 0x40
 MEMORY_MMAP = 1
 MAX_PLANES = 8
-FIELD_NONE, FIELD_INTERLACED, FIELD_INTERLACED_TB, FIELD_INTERLACED_BT = 1, 4, 8, 9
+FIELD_NONE, FIELD_SEQ_TB, FIELD_SEQ_BT = 1, 5, 6
+SEL_TGT_COMPOSE = 0x100
 
-# With any other field order, a buffer has half of the rows, or one half after the other.
-ROWS_IN_ORDER = (FIELD_NONE, FIELD_INTERLACED, FIELD_INTERLACED_TB, FIELD_INTERLACED_BT)
 # V4L2's code and zcopy's name, best first. A code with an M has a dma-buf for each plane.
 FORMATS: dict[bytes, zcopy.PixelFormat] = {
     b"NM12": "NV12",
@@ -105,6 +104,13 @@ class Buffer(ctypes.Structure):
     ]
 
 
+class Selection(ctypes.Structure):
+    _fields_ = [
+        *words("type", "target", "flags", "left", "top", "width", "height"),
+        ("reserved", c_uint32 * 9),
+    ]
+
+
 WRITE, READ = 1, 2
 
 
@@ -121,6 +127,7 @@ QBUF = request_code(READ | WRITE, 15, ctypes.sizeof(Buffer))
 EXPBUF = request_code(READ | WRITE, 16, ctypes.sizeof(ExportBuffer))
 DQBUF = request_code(READ | WRITE, 17, ctypes.sizeof(Buffer))
 STREAMON = request_code(WRITE, 18, ctypes.sizeof(c_uint32))
+G_SELECTION = request_code(READ | WRITE, 94, ctypes.sizeof(Selection))
 
 
 class Camera:
@@ -194,10 +201,20 @@ class Camera:
                 descriptors.append(exported.fd)
                 rows = pix if self._type == BUF_TYPE_VIDEO_CAPTURE else pix_mp.plane_fmt[plane]
                 planes.append(zcopy.Plane(exported.fd, offset, rows.bytesperline))
-            return zcopy.Frame(self._workspace, self._pixels, pix.width, pix.height, planes)
+            size = pix.width, pix.height
+            return zcopy.Frame(self._workspace, self._pixels, *size, planes, crop=self._filled())
         finally:
             for descriptor in descriptors:
                 os.close(descriptor)
+
+    def _filled(self) -> tuple[int, int, int, int] | None:
+        """The part of a buffer that the driver fills, if it tells."""
+        part = Selection(self._type, SEL_TGT_COMPOSE)
+        try:
+            fcntl.ioctl(self._device, G_SELECTION, part)
+        except OSError:
+            return None
+        return part.left, part.top, part.width, part.height
 
     def _choose_interface(self) -> int:
         capability = Capability()
@@ -223,7 +240,8 @@ class Camera:
                 continue
             if chosen.fmt.pix.pixelformat != code:
                 continue
-            if chosen.fmt.pix.field not in ROWS_IN_ORDER:
+            # A single field is a picture, but two in a row are none.
+            if chosen.fmt.pix.field in (FIELD_SEQ_TB, FIELD_SEQ_BT):
                 raise OSError(f"'{self._path}' gives separate fields; name a progressive camera")
             return chosen, pixels
         raise OSError(f"'{self._path}' has none of NV12, I420 and YUYV; name another camera")

@@ -24,7 +24,6 @@ S_CTRL = v4l2.request_code(v4l2.READ | v4l2.WRITE, 28, 8)
 # vivid's own controls.
 TEST_PATTERN, OSD_TEXT_MODE, INJECT_BUFFER_ERROR = 0xF0F000, 0xF0F001, 0xF0F042
 COLOUR_SQUARES, NO_TEXT = 4, 2
-FIELD_SEQ_TB = 5
 
 
 def set_control(path, control, value):
@@ -169,9 +168,28 @@ def test_damaged_buffers_go_straight_back(workspace, after_ioctl, path):
 
 
 def test_separate_fields_are_refused(workspace, after_ioctl):
-    after_ioctl(v4l2.S_FMT, lambda form: setattr(form.fmt.pix, "field", FIELD_SEQ_TB))
+    after_ioctl(v4l2.S_FMT, lambda form: setattr(form.fmt.pix, "field", v4l2.FIELD_SEQ_TB))
     with pytest.raises(OSError, match="separate fields; name a progressive camera"):
         v4l2.Camera(workspace, SINGLE_PLANAR, SLOTS)
+
+
+def test_only_the_part_that_the_driver_fills_is_seen(workspace, monkeypatch):
+    with frame_through_read(workspace, b"NV12", "NV12").map("read") as planes:
+        expected = planes[0][2:22, 4:44].copy()
+    ioctl = fcntl.ioctl
+
+    # vivid's webcam always fills the whole buffer.
+    def with_selection(device, request, argument):
+        if request != v4l2.G_SELECTION:
+            return ioctl(device, request, argument)
+        argument.left, argument.top, argument.width, argument.height = 4, 2, 40, 20
+
+    monkeypatch.setattr(fcntl, "ioctl", with_selection)
+    with (
+        closing(v4l2.Camera(workspace, SINGLE_PLANAR, SLOTS)) as camera,
+        next(iter(camera)).map("read") as planes,
+    ):
+        assert np.array_equal(planes[0], expected)
 
 
 def test_too_few_buffers_are_refused(workspace, after_ioctl):
