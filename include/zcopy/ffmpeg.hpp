@@ -3,16 +3,13 @@
 #define ZCOPY_FFMPEG_HPP
 
 #include <algorithm>
+#include <list>
 #include <map>
 #include <mutex>
-#include <zcopy/zcopy.hpp>
+#include <zcopy/ffmpeg/layout.hpp>
 
 extern "C" {
 #include <libavcodec/avcodec.h>
-#include <libavutil/hwcontext.h>
-#include <libavutil/hwcontext_drm.h>
-#include <libavutil/imgutils.h>
-#include <libavutil/pixdesc.h>
 }
 
 namespace zcopy::ffmpeg {
@@ -33,10 +30,12 @@ class Frame {
   friend class FramePool;
   struct Held {
     AVFrame* source = nullptr;
+    AVFrame* mapped = nullptr;  // Its DRM picture, if it is another kind of handle.
     zcopy::Frame frame;
 
     ~Held() {
       frame = {};
+      av_frame_free(&mapped);
       av_frame_free(&source);
     }
   };
@@ -45,8 +44,8 @@ class Frame {
 };
 
 // Gives decoders memory that kernels can read as it is, and makes frames of what they decode. Any
-// number of threads may use it. Frames may outlive it; its workspace and it must outlive the
-// codec contexts that it is attached to.
+// number of threads and decoders may use it. Frames may outlive it; its workspace and it must
+// outlive the codec contexts that it is attached to.
 class FramePool {
  public:
   // The options are those of the buffers, and must have no release callback.
@@ -55,7 +54,6 @@ class FramePool {
       : workspace_(workspace), options_(options) {}
   FramePool(const FramePool&) = delete;
   FramePool& operator=(const FramePool&) = delete;
-  ~FramePool() { av_buffer_pool_uninit(&pool_); }
 
   // Call this before avcodec_open2. It takes the context's `opaque` and `get_buffer2`. A decoder
   // that cannot use a program's memory keeps its own.
@@ -71,9 +69,10 @@ class FramePool {
 #endif
   }
 
-  // Takes any picture in memory, from a decoder or not, and DRM PRIME ones. One from elsewhere is
-  // wrapped or imported anew each time. A format that zcopy has no name for is ZCOPY_PIXELS_OTHER,
-  // with FFmpeg's planes.
+  // Takes any picture in memory, from a decoder or not, and those of DRM, VAAPI and Vulkan whose
+  // rows are linear. The frame is the picture's crop. One from elsewhere is wrapped or imported
+  // anew each time. A format that zcopy has no name for is ZCOPY_PIXELS_OTHER, with FFmpeg's
+  // planes.
   Frame frame(const AVFrame& picture, bool as_images = false) const {
     if (picture.width <= 0 || av_pix_fmt_desc_get(format_of(picture)) == nullptr) {
       throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
@@ -81,12 +80,15 @@ class FramePool {
     }
     Frame result;
     result.held_ = std::make_unique<Frame::Held>();
-    AVFrame* source = result.held_->source = av_frame_clone(&picture);
-    if (source == nullptr) throw std::bad_alloc();
+    Frame::Held& held = *result.held_;
+    held.source = av_frame_clone(&picture);
+    if (held.source == nullptr) throw std::bad_alloc();
+    const bool is_handle =
+        (av_pix_fmt_desc_get(format_of(picture))->flags & AV_PIX_FMT_FLAG_HWACCEL) != 0;
     FrameLayout layout =
-        source->format == AV_PIX_FMT_DRM_PRIME ? on_device(*source) : in_memory(*source);
+        is_handle ? detail::layout_on_device(picture, drm_parts_of(held)) : in_memory(*held.source);
     layout.as_images = as_images ? 1 : 0;
-    result.held_->frame = zcopy::Frame(workspace_, layout, ZCOPY_READ, options_);
+    held.frame = zcopy::Frame(workspace_, layout, ZCOPY_READ, options_);
     return result;
   }
 
@@ -101,88 +103,42 @@ class FramePool {
     std::map<const uint8_t*, Block> by_address;
   };
 
+  // The blocks of one size. When this goes, each of them goes once it has come back.
+  struct Size {
+    size_t bytes;
+    std::unique_ptr<AVBufferPool, void (*)(AVBufferPool*)> pool;
+    uint64_t last_request;
+  };
+
   static AVPixelFormat format_of(const AVFrame& picture) {
     return static_cast<AVPixelFormat>(picture.format);
   }
 
-  static FrameLayout shape_of(const AVFrame& picture, AVPixelFormat format) {
-    static const std::map<AVPixelFormat, zcopy_pixel_format> known{
-        {AV_PIX_FMT_GRAY8, ZCOPY_PIXELS_GREY},    {AV_PIX_FMT_NV12, ZCOPY_PIXELS_NV12},
-        {AV_PIX_FMT_NV21, ZCOPY_PIXELS_NV21},     {AV_PIX_FMT_YUV420P, ZCOPY_PIXELS_I420},
-        {AV_PIX_FMT_YUVJ420P, ZCOPY_PIXELS_I420}, {AV_PIX_FMT_YUYV422, ZCOPY_PIXELS_YUYV},
-        {AV_PIX_FMT_P010, ZCOPY_PIXELS_P010},     {AV_PIX_FMT_RGB24, ZCOPY_PIXELS_RGB},
-        {AV_PIX_FMT_BGR24, ZCOPY_PIXELS_BGR},     {AV_PIX_FMT_RGBA, ZCOPY_PIXELS_RGBA},
-        {AV_PIX_FMT_BGRA, ZCOPY_PIXELS_BGRA}};
-    FrameLayout layout(ZCOPY_PIXELS_OTHER, picture.width, picture.height);
-    layout.crop_x = picture.crop_left;
-    layout.crop_y = picture.crop_top;
-    if (picture.crop_right > 0)
-      layout.crop_width = layout.width - picture.crop_left - picture.crop_right;
-    if (picture.crop_bottom > 0)
-      layout.crop_height = layout.height - picture.crop_top - picture.crop_bottom;
-    if (const auto found = known.find(format); found != known.end()) layout.format = found->second;
-    const AVPixFmtDescriptor& facts = *av_pix_fmt_desc_get(format);
-    for (int i = 0; i < av_pix_fmt_count_planes(format); ++i) {
-      layout.planes[i].row_bytes = av_image_get_linesize(format, picture.width, i);
-      layout.planes[i].rows =
-          AV_CEIL_RSHIFT(picture.height, i == 1 || i == 2 ? facts.log2_chroma_h : 0);
+  static const AVDRMFrameDescriptor& drm_parts_of(Frame::Held& held) {
+    const AVFrame* drm = held.source;
+    if (drm->format != AV_PIX_FMT_DRM_PRIME) {
+      drm = held.mapped = av_frame_alloc();
+      if (drm == nullptr) throw std::bad_alloc();
+      held.mapped->format = AV_PIX_FMT_DRM_PRIME;
+      // A map for reading also waits for the decoder.
+      if (av_hwframe_map(held.mapped, held.source, AV_HWFRAME_MAP_READ) < 0) {
+        throw Error(ZCOPY_ERROR_UNSUPPORTED,
+                    std::string("FFmpeg cannot export this handle of '") +
+                        av_get_pix_fmt_name(format_of(*held.source)) +
+                        "' as a dma-buf; copy the picture with av_hwframe_transfer_data");
+      }
     }
-    if ((facts.flags & AV_PIX_FMT_FLAG_PAL) != 0) {
-      layout.planes[1].row_bytes = AVPALETTE_SIZE;
-      layout.planes[1].rows = 1;
-    }
-    return layout;
+    return *reinterpret_cast<const AVDRMFrameDescriptor*>(drm->data[0]);
   }
 
   FrameLayout in_memory(AVFrame& picture) const {
-    const AVPixFmtDescriptor& facts = *av_pix_fmt_desc_get(format_of(picture));
-    if ((facts.flags & AV_PIX_FMT_FLAG_HWACCEL) != 0) {
-      throw Error(ZCOPY_ERROR_UNSUPPORTED,
-                  std::string("the picture is a handle of '") + facts.name +
-                      "'; map it to AV_PIX_FMT_DRM_PRIME with av_hwframe_map, or copy it with "
-                      "av_hwframe_transfer_data");
-    }
-    FrameLayout layout = shape_of(picture, format_of(picture));
+    FrameLayout layout = detail::layout_in_memory(picture);
     const std::scoped_lock lock(blocks_->mutex);
-    for (int i = 0; i < ZCOPY_MOST_PLANES && layout.planes[i].rows > 0; ++i) {
-      zcopy_plane_layout& plane = layout.planes[i];
-      plane.pitch = plane.rows > 1 ? picture.linesize[i] : 0;
-      plane.ptr = picture.data[i];
-      const AVBufferRef* memory = av_frame_get_plane_buffer(&picture, i);
-      if (memory == nullptr) continue;
-      plane.offset = picture.data[i] - memory->data;
-      plane.bytes = memory->size;
-      const auto ours = blocks_->by_address.find(memory->data);
-      plane.buffer = ours != blocks_->by_address.end() ? ours->second.buffer.get() : nullptr;
-      plane.ptr = plane.buffer == nullptr ? memory->data : nullptr;
-    }
-    return layout;
-  }
-
-  static FrameLayout on_device(const AVFrame& picture) {
-    const auto& parts = *reinterpret_cast<const AVDRMFrameDescriptor*>(picture.data[0]);
-    AVPixelFormat format = AV_PIX_FMT_NV12;
-    if (picture.hw_frames_ctx != nullptr) {
-      format = reinterpret_cast<const AVHWFramesContext*>(picture.hw_frames_ctx->data)->sw_format;
-    } else if (parts.layers[0].format == MKTAG('Y', 'U', '1', '2')) {
-      format = AV_PIX_FMT_YUV420P;
-    } else if (parts.layers[0].format != MKTAG('N', 'V', '1', '2')) {
-      throw Error(ZCOPY_ERROR_UNSUPPORTED,
-                  "the DRM picture has no hw_frames_ctx, and is neither NV12 nor I420; describe it "
-                  "in a zcopy_frame_layout yourself");
-    }
-    FrameLayout layout = shape_of(picture, format);
-    int count = 0;
-    for (int layer = 0; layer < parts.nb_layers; ++layer) {
-      for (int i = 0; i < parts.layers[layer].nb_planes && count < ZCOPY_MOST_PLANES; ++i) {
-        const AVDRMPlaneDescriptor& given = parts.layers[layer].planes[i];
-        zcopy_plane_layout& plane = layout.planes[count++];
-        plane.fd = parts.objects[given.object_index].fd;
-        plane.offset = given.offset;
-        plane.pitch = given.pitch;
-        if (layout.modifier == 0)
-          layout.modifier = parts.objects[given.object_index].format_modifier;
-      }
+    for (zcopy_plane_layout& plane : layout.planes) {
+      const auto ours = blocks_->by_address.find(static_cast<uint8_t*>(plane.ptr));
+      if (ours == blocks_->by_address.end()) continue;
+      plane.buffer = ours->second.buffer.get();
+      plane.ptr = nullptr;
     }
     return layout;
   }
@@ -224,15 +180,29 @@ class FramePool {
     return 0;
   }
 
-  // When the size changes, the old blocks go once the last of them has come back.
-  AVBufferRef* take(size_t bytes, AVCodecContext* context) noexcept {
-    const std::scoped_lock lock(pool_mutex_);
-    if (pool_ == nullptr || bytes != block_bytes_) {
-      av_buffer_pool_uninit(&pool_);
-      pool_ = av_buffer_pool_init2(block_bytes_ = bytes, this, add_block, nullptr);
+  // Decoders of different sizes take turns, so a size stays until it has long been unused.
+  AVBufferRef* take(size_t bytes, AVCodecContext* context) noexcept try {
+    constexpr size_t kMostSizes = 8;
+    constexpr uint64_t kPatience = 256;
+    const std::scoped_lock lock(sizes_mutex_);
+    auto size = std::find_if(sizes_.begin(), sizes_.end(),
+                             [&](const Size& known) { return known.bytes == bytes; });
+    if (size == sizes_.end()) {
+      Size added{bytes,
+                 {av_buffer_pool_init2(bytes, this, add_block, nullptr),
+                  [](AVBufferPool* pool) { av_buffer_pool_uninit(&pool); }},
+                 0};
+      if (!added.pool) return nullptr;
+      size = sizes_.insert(size, std::move(added));
     }
+    size->last_request = ++requests_;
+    sizes_.splice(sizes_.begin(), sizes_, size);
+    while (sizes_.size() > kMostSizes || requests_ - sizes_.back().last_request > kPatience)
+      sizes_.pop_back();
     asking_ = context;
-    return pool_ != nullptr ? av_buffer_pool_get(pool_) : nullptr;
+    return av_buffer_pool_get(size->pool.get());
+  } catch (const std::exception&) {
+    return nullptr;
   }
 
   static AVBufferRef* add_block(void* pool, size_t bytes) noexcept {
@@ -267,9 +237,9 @@ class FramePool {
   const Workspace& workspace_;
   zcopy_buffer_options options_;
   std::shared_ptr<Blocks> blocks_ = std::make_shared<Blocks>();
-  std::mutex pool_mutex_;
-  AVBufferPool* pool_ = nullptr;
-  size_t block_bytes_ = 0;
+  std::mutex sizes_mutex_;  // Guards the rest.
+  std::list<Size> sizes_;   // The latest first.
+  uint64_t requests_ = 0;
   AVCodecContext* asking_ = nullptr;
 };
 
