@@ -45,7 +45,8 @@
 #endif
 #endif
 
-/* ZCOPY_CHECKED_API starts a function that returns a status which you should look at. */
+/* ZCOPY_API starts a function of the library. ZCOPY_CHECKED_API starts one that returns a status
+ * which you should look at. */
 #ifdef __cplusplus
 #define ZCOPY_API extern "C" ZCOPY_EXPORT
 #define ZCOPY_CHECKED_API extern "C" ZCOPY_MUST_CHECK ZCOPY_EXPORT

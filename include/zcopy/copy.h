@@ -21,11 +21,13 @@ typedef struct zcopy_location {
 } zcopy_location;
 
 /* NOLINTBEGIN(modernize-use-nullptr) */
+/* A location in ordinary memory. */
 static inline zcopy_location zcopy_at_host(const void* ptr, size_t row_pitch) {
   const zcopy_location location = {NULL, ptr, 0, row_pitch};
   return location;
 }
 
+/* A location `offset` bytes into a buffer. */
 static inline zcopy_location zcopy_at_buffer(zcopy_buffer* buffer, size_t offset,
                                              size_t row_pitch) {
   const zcopy_location location = {buffer, NULL, offset, row_pitch};

@@ -37,6 +37,7 @@ typedef struct zcopy_ring_options {
 #define ZCOPY_RING_OPTIONS_INIT \
   { sizeof(zcopy_ring_options), 0, NULL, NULL }
 
+/* Makes a ring whose slots have no names bound. */
 ZCOPY_CHECKED_API zcopy_status zcopy_ring_create(zcopy_workspace* workspace,
                                                  const zcopy_ring_options* options,
                                                  zcopy_ring** out_ring);

@@ -116,10 +116,12 @@ class Buffer:
 
     @property
     def placement(self) -> Placement:
+        """Whether its bytes are copied, and why."""
         return Placement(*self._native.placement())
 
     @property
     def ownership(self) -> Ownership:
+        """Who may use its bytes now."""
         return Ownership(*self._native.ownership())
 
     def refusal(self, action: Action) -> Error | None:

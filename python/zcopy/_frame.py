@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 PixelFormat = Literal[
     "other", "GREY", "NV12", "NV21", "I420", "YUYV", "P010", "RGB", "BGR", "RGBA", "BGRA"
 ]
+"""The planes of a frame, as in zcopy_pixel_format.
+
+It is "other", "GREY", "NV12", "NV21", "I420", "YUYV", "P010", "RGB", "BGR", "RGBA" or "BGRA".
+"""
 Crop = tuple[int, int, int, int]
 
 _MOST_PLANES = 4

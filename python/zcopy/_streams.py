@@ -104,6 +104,7 @@ class Pool:
         self._native.trim(_checks.size(keep_bytes, "keep_bytes"))
 
     def usage(self) -> PoolUsage:
+        """How much the pool holds, and how often it has reused a block."""
         return PoolUsage(*self._native.usage())
 
     def __repr__(self) -> str:

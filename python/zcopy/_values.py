@@ -11,9 +11,19 @@ from zcopy._errors import BadValue
 
 # These are in the order of the C constants.
 Access = Literal["read", "write", "read-write", "overwrite"]
+"""What one side does with the bytes: "read", "write", "read-write" or "overwrite".
+
+The last leaves undefined the bytes that it does not write. See zcopy_access.
+"""
 Use = Literal["general", "streamed", "read-back", "reused", "intermediate"]
+"""What a buffer is for: "general", "streamed", "read-back", "reused" or "intermediate".
+
+zcopy_use says what each promises.
+"""
 MemoryKind = Literal["ordinary", "file", "shared", "allocated"]
+"""Memory as in zcopy_memory_kind: "ordinary", "file", "shared" or "allocated"."""
 ExternalKind = Literal["dma-buf", "ion", "opaque-fd"]
+"""What a descriptor is, as in zcopy_external_kind: "dma-buf", "ion" or "opaque-fd"."""
 Action = Literal[
     "map-read",
     "map-write",
@@ -28,6 +38,11 @@ Action = Literal[
     "copy-to",
     "move",
 ]
+"""Something that you might do next with a buffer, as in zcopy_action.
+
+It is "map-read", "map-write", "unmap", "kernel-read", "kernel-write", "bind", "unbind", "run-read",
+"run-write", "copy-from", "copy-to" or "move".
+"""
 
 ROUTES = tuple(_native.route_names())
 

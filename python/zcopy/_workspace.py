@@ -104,14 +104,17 @@ class Workspace:
 
     @property
     def device_name(self) -> str:
+        """The device's name, as its driver gives it."""
         return self._native.device_name()
 
     @cached_property
     def device(self) -> cl.Device:
+        """The device, as a PyOpenCL object."""
         return cast("cl.Device", pyopencl().Device.from_int_ptr(self._native.device()))
 
     @cached_property
     def context(self) -> cl.Context:
+        """The context, as a PyOpenCL object, in which to build your programs."""
         return cast("cl.Context", pyopencl().Context.from_int_ptr(self._native.context()))
 
     @cached_property
@@ -170,6 +173,7 @@ class Workspace:
         return native_workspace(to).transfer_from(self._native)
 
     def counters(self) -> Counters:
+        """The totals since the workspace was made."""
         return Counters(*self._native.counters())
 
     def wrap(

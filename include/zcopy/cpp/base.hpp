@@ -18,7 +18,8 @@
 
 namespace zcopy {
 
-// Visible, so that libc++ knows it for one type in every shared library.
+// Every failure of the C++ API, whose text names the cause and the fix. Its symbol is visible, so
+// that libc++ knows it for one type in every shared library.
 class
 #if defined(__GNUC__) && !defined(_WIN32)
     __attribute__((visibility("default")))
