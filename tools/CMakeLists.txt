@@ -11,7 +11,8 @@ target_link_libraries(zcopy_bench PUBLIC zcopy_tools_common nlohmann_json::nlohm
 
 add_executable(zcopy_command cli/align.cpp cli/cache.cpp cli/main.cpp cli/probe.cpp cli/report_file.cpp
                              cli/run_example.cpp cli/run_kernel.cpp cli/selftest.cpp
-                             cli/bounds.cpp cli/signature.cpp cli/stand_in.cpp cli/values.cpp)
+                             cli/bounds.cpp cli/signature.cpp cli/stand_in.cpp cli/values.cpp
+                             manual/completion.cpp manual/man_page.cpp)
 target_include_directories(zcopy_command PRIVATE ${PROJECT_SOURCE_DIR}/components)
 target_link_libraries(zcopy_command PRIVATE zcopy_bench zcopy_npy zcopy::weights CLI11::CLI11)
 # Its time goes to the library and the driver, and optimising the parser takes a minute.
@@ -20,6 +21,9 @@ set_target_properties(zcopy_command PROPERTIES OUTPUT_NAME zcopy
                                                INSTALL_RPATH "$ORIGIN/${ZCOPY_BIN_TO_LIB}")
 if(ZCOPY_INSTALL)
   install(TARGETS zcopy_command)
+  if(UNIX)
+    add_subdirectory(manual)
+  endif()
 endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)

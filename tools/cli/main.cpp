@@ -7,6 +7,8 @@
 #include "cli/standard_output.hpp"
 #include "common/opencl.hpp"
 #include "common/text.hpp"
+#include "manual/completion.hpp"
+#include "manual/man_page.hpp"
 #include "os/os.hpp"
 
 namespace zcopy::cli {
@@ -33,7 +35,8 @@ std::string size_in_bytes(const std::string& size) {
 CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App* run = app.add_subcommand(
       "run", "Run a kernel on .npy files in place; with no arguments, a built-in example");
-  CLI::Option* source = run->add_option("source", arguments.source, "A file of OpenCL C");
+  CLI::Option* source =
+      run->add_option("source", arguments.source, "A file of OpenCL C")->type_name("FILE");
   const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
     return run->add_option(name, value, help)->type_name(type)->needs(source);
   };
@@ -147,11 +150,13 @@ CLI::App* add_selftest(CLI::App& app, SelftestArguments& arguments) {
 CLI::App* add_cache(CLI::App& app, CacheArguments& arguments) {
   CLI::App* command = app.add_subcommand(
       "cache", "List or clear the cache of weights, or put a model's misaligned tensors in it");
-  command->add_option("action", arguments.action)
+  command->add_option("action", arguments.action, "What to do")
       ->required()
       ->check(CLI::IsMember({"list", "clear", "prepare"}));
-  command->add_option("model", arguments.model, "To prepare: a file, an index or a folder");
+  command->add_option("model", arguments.model, "To prepare: a file, an index or a folder")
+      ->type_name("PATH");
   command->add_option("--folder", arguments.folder, "The cache [zcopy/weights, in $XDG_CACHE_HOME]")
+      ->type_name("FOLDER")
       ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
   command->add_flag("--json", arguments.json, "To list: print JSON");
   command->add_option("--limit", arguments.limit, "To prepare: the cache's largest size [32GiB]")
@@ -198,8 +203,12 @@ int dispatch(int argc, char** argv) {
   std::string target;
   CLI::App* align_command = app.add_subcommand(
       "align", "Copy a file of weights so that kernels can read its tensors in place");
-  align_command->add_option("file", source, "Safetensors, GGUF or TVM's parameters")->required();
-  align_command->add_option("new-file", target, "The copy, which may replace the file")->required();
+  align_command->add_option("file", source, "Safetensors, GGUF or TVM's parameters")
+      ->type_name("FILE")
+      ->required();
+  align_command->add_option("new-file", target, "The copy, which may replace the file")
+      ->type_name("FILE")
+      ->required();
 
   CacheArguments cache_arguments;
   CLI::App* cache_command = add_cache(app, cache_arguments);
@@ -207,8 +216,21 @@ int dispatch(int argc, char** argv) {
   std::string device;
   for (CLI::App* command :
        {&app, probe_command, run_command, bench_command, selftest_command, cache_command}) {
-    command->add_option("-d,--device", device,
-                        "An index, a type or a part of a name [$ZCOPY_DEVICE, or a GPU if any]");
+    command
+        ->add_option("-d,--device", device,
+                     "An index, a type or a part of a name [$ZCOPY_DEVICE, or a GPU if any]")
+        ->type_name("DEVICE");
+  }
+
+  // The build and the shells' scripts ask for these two. They are no part of the interface.
+  const std::string_view request = argc > 1 ? argv[1] : "";
+  if (request == "--manual") {
+    manual::print_reference(app, std::cout);
+    return 0;
+  }
+  if (request == "--complete") {
+    manual::print_completions(app, std::vector<std::string>(argv + 2, argv + argc), std::cout);
+    return 0;
   }
 
   // What follows "check --" or "advise --" is the program's, and must not be interpreted at all.
