@@ -46,7 +46,7 @@ def blocks(*languages):
     for page in PAGES:
         for language, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.S | re.M):
             # Nothing here can run the steps for Android, and that page says so.
-            known = ("c", "cpp", "python", "sh", "text", "mermaid")
+            known = ("c", "cpp", "python", "sh", "console", "text", "mermaid")
             assert language in known or page.name == "android.md", page
             if language in languages:
                 yield pytest.param(text, id=page.name)
