@@ -23,7 +23,8 @@ add_dependencies(driver_tests fake_cuda nativewindow)
 
 add_subdirectory(unit)
 
-add_test_program(adapter_tests adapters/ffmpeg_test.cpp adapters/opencv_test.cpp)
+add_test_program(adapter_tests adapters/ffmpeg_layout_test.cpp adapters/ffmpeg_test.cpp
+                               adapters/opencv_test.cpp)
 target_include_directories(adapter_tests PRIVATE ${PROJECT_SOURCE_DIR}/samples)
 target_link_libraries(adapter_tests PRIVATE opencv_for_zcopy PkgConfig::ffmpeg)
 

@@ -1,36 +1,16 @@
-// zcopy/ffmpeg.hpp, against the same decoders on FFmpeg's own memory.
+// The pool of zcopy/ffmpeg.hpp, against the same decoders on FFmpeg's own memory.
 #include <malloc.h>
 
 #include <deque>
 #include <filesystem>
 
-#include "support/planes.hpp"
-#include "video_file.hpp"
+#include "adapters/pictures.hpp"
 
 namespace zcopy::test::ffmpeg_test {
 namespace {
 
-using Picture = AvOwner<AVFrame, av_frame_free>;
 using Packet = AvOwner<AVPacket, av_packet_free>;
 using Codec = AvOwner<AVCodecContext, avcodec_free_context>;
-
-void require(int code) {
-  if (code < 0) throw std::runtime_error(av_message(code));
-}
-
-// Stripes that move, so that a frame is mostly predicted from others.
-Picture picture_of(AVPixelFormat format, int width, int height, int time) {
-  Picture picture(av_frame_alloc());
-  picture->format = format;
-  picture->width = width;
-  picture->height = height;
-  picture->pts = time;
-  require(av_frame_get_buffer(picture.get(), 0));
-  const size_t pitch = picture->linesize[0];
-  for (size_t i = 0; i < picture->buf[0]->size; ++i)
-    picture->buf[0]->data[i] = static_cast<uint8_t>((i % pitch + time) * 3 + i / pitch * 5);
-  return picture;
-}
 
 std::vector<Packet> encoded(const char* name, int width, int height, int count) {
   const AVCodec* codec = avcodec_find_encoder_by_name(name);
@@ -71,46 +51,6 @@ class Decoder {
  private:
   Codec context_;
   Picture picture_{av_frame_alloc()};
-};
-
-// All planes, with no padding, and with one added to each byte.
-Bytes packed_plus_one(const AVFrame& picture) {
-  const auto format = static_cast<AVPixelFormat>(picture.format);
-  Bytes bytes(av_image_get_buffer_size(format, picture.width, picture.height, 1));
-  require(av_image_copy_to_buffer(bytes.data(), static_cast<int>(bytes.size()), picture.data,
-                                  picture.linesize, format, picture.width, picture.height, 1));
-  return bumped(bytes, 1);
-}
-
-class Ffmpeg : public OnQueue {
- protected:
-  Ffmpeg() { av_log_set_level(AV_LOG_ERROR); }
-
-  static size_t packed_bytes(const Frame& frame) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < frame.plane_count(); ++i)
-      bytes += frame.plane(i).rows * frame.plane(i).row_bytes;
-    return bytes;
-  }
-  static void pack(cl_command_queue on, const Frame& frame, cl_mem target) {
-    size_t offset = 0;
-    for (size_t i = 0; i < frame.plane_count(); ++i) {
-      const zcopy_plane plane = frame.plane(i);
-      zcopy_plane out = rows_in(target, plane.row_bytes, plane.rows, plane.row_bytes);
-      out.offset = std::exchange(offset, offset + plane.rows * plane.row_bytes);
-      add_rows(on, plane, out);
-    }
-  }
-  Bytes through_kernel(const Frame& frame) const {
-    Bytes result(packed_bytes(frame));
-    Io io(workspace);
-    io.set_input("frame", frame);
-    io.set_output("result", result);
-    io.run([&](auto& run) { pack(queue(), frame, run["result"]); });
-    return result;
-  }
-
-  ffmpeg::FramePool pool{workspace};
 };
 
 TEST_F(Ffmpeg, DecodersGoOnWhileTheirFramesAreInFlightAndWhenTheSizeChanges) {
@@ -172,47 +112,20 @@ TEST_F(Ffmpeg, PublishingADecodedFrameNeverWaits) {
   EXPECT_GE(frames.size(), 6U);
 }
 
-TEST_F(Ffmpeg, AnyPictureInMemoryBecomesAFrame) {
-  for (const AVPixelFormat format :
-       {AV_PIX_FMT_NV12, AV_PIX_FMT_NV21, AV_PIX_FMT_P010, AV_PIX_FMT_YUYV422, AV_PIX_FMT_GRAY8,
-        AV_PIX_FMT_RGB24, AV_PIX_FMT_YUV422P10, AV_PIX_FMT_YUVA420P, AV_PIX_FMT_GBRP,
-        AV_PIX_FMT_PAL8, AV_PIX_FMT_MONOBLACK}) {
-    SCOPED_TRACE(av_get_pix_fmt_name(format));
-    const Picture picture = picture_of(format, 36, 11, 0);
-    EXPECT_EQ(through_kernel(pool.frame(*picture)), packed_plus_one(*picture));
-    // As the vflip filter leaves it.
-    picture->data[0] += 10 * picture->linesize[0];
-    picture->linesize[0] *= -1;
-    EXPECT_EQ(through_kernel(pool.frame(*picture)), packed_plus_one(*picture));
+TEST_F(Ffmpeg, DecodersOfTwoSizesShareAPoolAndKeepTheirBlocks) {
+  const std::array clips{encoded("mpeg4", 64, 48, 30), encoded("mpeg4", 160, 128, 30)};
+  std::array decoders{Decoder(AV_CODEC_ID_MPEG4, &pool, 1), Decoder(AV_CODEC_ID_MPEG4, &pool, 1)};
+  // A handle that is kept cannot be taken for a later one.
+  std::map<cl_mem, cl::Buffer> blocks;
+  for (size_t packet = 0; packet < 30; ++packet) {
+    for (size_t i = 0; i < clips.size(); ++i) {
+      decoders[i].decode(clips[i][packet].get(), [&](const AVFrame& picture) {
+        const ffmpeg::Frame frame = pool.frame(picture);
+        blocks.emplace(frame->plane(0).mem, cl::Buffer(frame->plane(0).mem, true));
+      });
+    }
   }
-}
-
-TEST_F(Ffmpeg, CropThatWasNotAppliedIsHonoured) {
-  const Picture picture = picture_of(AV_PIX_FMT_NV12, 36, 12, 0);
-  picture->crop_left = picture->crop_bottom = 2;
-  const Bytes seen = through_kernel(pool.frame(*picture));
-  require(av_frame_apply_cropping(picture.get(), AV_FRAME_CROP_UNALIGNED));
-  EXPECT_EQ(seen, packed_plus_one(*picture));
-}
-
-TEST_F(Ffmpeg, DrmPictureIsImportedAndOtherHandlesAreRefused) {
-  const MemoryFile file(pattern(4096, 1));
-  const Picture picture(av_frame_alloc());
-  EXPECT_THROW(pool.frame(*picture), Error);
-  picture->format = AV_PIX_FMT_DRM_PRIME;
-  picture->width = 64;
-  picture->height = 32;
-  picture->buf[0] = av_buffer_allocz(sizeof(AVDRMFrameDescriptor));
-  picture->data[0] = picture->buf[0]->data;
-  auto& parts = *reinterpret_cast<AVDRMFrameDescriptor*>(picture->data[0]);
-  parts = {
-      1, {{file.fd, 4096, 0}}, 1, {{MKTAG('N', 'V', '1', '2'), 2, {{0, 0, 64}, {0, 2048, 64}}}}};
-  const Bytes all = bumped(pattern(4096, 1), 1);
-  EXPECT_EQ(through_kernel(pool.frame(*picture)), Bytes(all.begin(), all.begin() + 3072));
-  parts.objects[0].format_modifier = 0x0700000000000004;
-  EXPECT_FAILS(pool.frame(*picture), ZCOPY_ERROR_UNSUPPORTED, "SAND");
-  picture->format = AV_PIX_FMT_VAAPI;
-  EXPECT_THAT([&] { pool.frame(*picture); }, ::testing::ThrowsMessage<Error>(HasSubstr("'vaapi'")));
+  EXPECT_THAT(blocks.size(), ::testing::AllOf(::testing::Ge(4U), ::testing::Le(12U)));
 }
 
 TEST_F(Ffmpeg, LongStreamKeepsMemoryAndDescriptorsFlat) {

@@ -83,3 +83,10 @@ def test_run_fails_once_the_gpu_has_been_reset(on_real):
     result = on_real("freedreno", "sample_minimal_c", ZCOPY_TEST_GPU_FAULTS="1")
     assert "zcopy_io_end: a kernel or another command failed" in result.stderr
     assert "y[21]" not in result.stdout
+
+
+@pytest.mark.parametrize(("tests", "switch"), [("*Linear*", "notiling"), ("*Tiled*", "")])
+def test_pictures_of_the_real_vaapi_driver(on_real, tests, switch):
+    env = {"ZCOPY_DEVICE": "llvmpipe", "AMD_DEBUG": switch}
+    result = on_real("radeonsi", "vaapi_tests", f"--gtest_filter={tests}", **env)
+    assert result.returncode == 0 and "[       OK ]" in result.stdout, result.stdout + result.stderr
