@@ -34,6 +34,7 @@ endforeach()
 if(NOT CMAKE_CROSSCOMPILING)
   find_library(CLBLAST_LIBRARY clblast REQUIRED)
   add_sample(dense_layer ${CLBLAST_LIBRARY})
+  add_sample(command_buffer)
   add_sample(opencv_input opencv_for_zcopy)
   # These two take an argument.
   foreach(name camera video)

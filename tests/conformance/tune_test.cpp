@@ -28,6 +28,33 @@ struct Bound {
   Io io;
 };
 
+// A command buffer that has recorded the handles relies on this.
+TEST_P(Tune, BoundBuffersKeepTheirHandlesThroughRebindingAndTuning) {
+  Bound bound(workspace);
+  const Array x(kCount);
+  const Array y(kCount);
+  const Buffer in = Buffer::wrap(workspace, x, ZCOPY_READ);
+  const Buffer out = Buffer::wrap(workspace, y, ZCOPY_WRITE);
+  const std::pair recorded(in.mem(), out.mem());
+  const auto replay = [&](const zcopy::Run& run) {
+    EXPECT_EQ(std::pair(run["x"], run["y"]), recorded);
+    add(recorded.first, recorded.second, kCount, 1);
+    now += 1000;
+  };
+  for (uint32_t step = 0; step < 8; ++step) {
+    // Other arrays come and go under the same names.
+    bound.io.set_input("x", bound.x);
+    bound.io.set_output("y", bound.y);
+    run_add(bound.io, kCount, 1);
+    bound.io.set_input("x", in);
+    bound.io.set_output("y", out);
+    x.fill(step);
+    if (step == 4) bound.io.tune(replay, on_test_clock());
+    bound.io.run(replay);
+    EXPECT_EQ(words(y), ramp(kCount, step + 1));
+  }
+}
+
 TEST_P(Tune, KeepsTheFastestMixAndCanBeGivenItBack) {
   Bound first(workspace);
   const zcopy_placement usual = first.io.placement("y").placement;

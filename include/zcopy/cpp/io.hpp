@@ -81,6 +81,7 @@ class Run {
   std::unique_ptr<zcopy_io, End> io_;
 };
 
+// Named inputs and outputs. They are yours between runs, and the device's during one.
 class Io : public detail::Owner<zcopy_io, zcopy_io_release> {
  public:
   explicit Io(const Workspace& workspace)
