@@ -24,7 +24,7 @@ add_dependencies(driver_tests fake_cuda nativewindow)
 add_subdirectory(unit)
 
 add_test_program(adapter_tests adapters/ffmpeg_layout_test.cpp adapters/ffmpeg_test.cpp
-                               adapters/opencv_test.cpp)
+                               adapters/opencv_test.cpp adapters/opencv_without_opencl_test.cpp)
 target_include_directories(adapter_tests PRIVATE ${PROJECT_SOURCE_DIR}/samples)
 target_link_libraries(adapter_tests PRIVATE opencv_for_zcopy PkgConfig::ffmpeg)
 
@@ -83,7 +83,8 @@ endfunction()
 foreach(configuration in_place mirrored staged old_and_slow checked)
   add_test_in(${configuration} conformance conformance_tests --gtest_brief=1)
   add_model_test_in(${configuration})
-  add_test_in(${configuration} adapters adapter_tests --gtest_brief=1 --gtest_filter=-*LongStream*)
+  add_test_in(${configuration} adapters adapter_tests --gtest_brief=1
+              --gtest_filter=-*LongStream*:*WithoutOpenCl*)
   add_test_in(${configuration} weights weights_tests --gtest_brief=1)
   foreach(sample ${ZCOPY_SAMPLES})
     add_test_in(${configuration} ${sample} ${sample})
@@ -131,11 +132,37 @@ foreach(driver pocl-cpu intel-opencl-rt)
     set(${driver} ZCOPY_DEVICE=0 ${in_place} OCL_ICD_VENDORS=${prefix}/etc/OpenCL/vendors
                   LD_PRELOAD=${prefix}/lib/libstdc++.so.6)
     add_test_in(${driver} conformance conformance_tests --gtest_brief=1)
+    add_test_in(${driver} sample_command_buffer sample_command_buffer)
     add_test_in(${driver} model model_test --count 300)
     add_test_in(${driver} weights weights_tests --gtest_brief=1)
     add_test_in(${driver} selftest zcopy_command ${selftest})
   endif()
 endforeach()
+
+# The adapters on conda-forge's libraries, which scripts/install-newest gets. Those bring a newer
+# C++ library and a loader of their own.
+function(add_tests_on_newest name)
+  cmake_parse_arguments(given "" INCLUDE "SOURCES;LIBRARIES" ${ARGN})
+  set(prefix ${PROJECT_SOURCE_DIR}/build/newest/${name})
+  if(NOT EXISTS ${prefix}/pins.txt OR ZCOPY_SANITIZE)
+    return()
+  endif()
+  add_test_program(newest_${name}_tests ${given_SOURCES})
+  target_include_directories(newest_${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/samples)
+  target_include_directories(newest_${name}_tests SYSTEM PRIVATE ${prefix}/${given_INCLUDE})
+  target_link_directories(newest_${name}_tests PRIVATE ${prefix}/lib)
+  target_link_libraries(newest_${name}_tests PRIVATE ${given_LIBRARIES})
+  foreach(placement in_place mirrored)
+    set(newest_${placement} ${${placement}} OCL_ICD_VENDORS=/etc/OpenCL/vendors)
+    add_test_in(newest_${placement} ${name} newest_${name}_tests --gtest_brief=1
+                --gtest_filter=-*LongStream*:OpenCv.*)
+  endforeach()
+endfunction()
+add_tests_on_newest(ffmpeg SOURCES adapters/ffmpeg_layout_test.cpp adapters/ffmpeg_test.cpp
+                    INCLUDE include LIBRARIES avformat avcodec avutil)
+# This OpenCV has no OpenCL. Should it gain that, the test of the refusal fails, and the others can run.
+add_tests_on_newest(opencv SOURCES adapters/opencv_test.cpp adapters/opencv_without_opencl_test.cpp
+                    INCLUDE include/opencv5 LIBRARIES opencv_imgproc opencv_core)
 
 # Mesa's rusticl on the CPU, from Debian 12, 13 and unstable. The oldest has no out-of-order queues,
 # and destroys some buffers later than the model test allows.

@@ -10,8 +10,17 @@
 
 namespace zcopy::opencv {
 
+// Throws if this build of OpenCV cannot use OpenCL at all.
+inline void require_opencl() {
+  if (cv::ocl::haveOpenCL()) return;
+  throw Error(ZCOPY_ERROR_NO_DEVICE,
+              "this OpenCV was built without OpenCL, as conda-forge's is, or cannot load it; use "
+              "one built with WITH_OPENCL=ON, and unset OPENCV_OPENCL_RUNTIME");
+}
+
 // A workspace on the queue that OpenCV uses on this thread.
 inline Workspace current_workspace(const zcopy_workspace_options& options = WorkspaceOptions()) {
+  require_opencl();
   if (!cv::ocl::useOpenCL()) {
     throw Error(ZCOPY_ERROR_NO_DEVICE,
                 "OpenCV is not using OpenCL; set OPENCV_OPENCL_DEVICE, as ':CPU:' for a CPU");
@@ -123,6 +132,7 @@ class Bridge {
  private:
   // Unlike cv::ocl::attachContext, this leaves the thread's context and our references alone.
   static cv::ocl::OpenCLExecutionContext context_for(const Workspace& workspace) {
+    require_opencl();
     const auto context = cv::ocl::Context::fromHandle(workspace.context());
     size_t index = 0;
     while (index + 1 < context.ndevices() && context.device(index).ptr() != workspace.device())
