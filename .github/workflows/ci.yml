@@ -17,9 +17,11 @@ jobs:
       matrix:
         command:
           - scripts/lint
-          - scripts/install-drivers && scripts/test
+          - scripts/install-drivers && scripts/install-newest && scripts/test
           - scripts/test-camera
           - scripts/test-wheel
+          - scripts/test-site
+          - scripts/test-packages
           - scripts/test asan
           - scripts/test tsan
           - scripts/test-platforms

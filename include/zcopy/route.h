@@ -1,4 +1,4 @@
-/* The ways in which memory can reach a device. docs/routes.md says which drivers have each.
+/* The ways in which memory can reach a device. docs/drivers.md says which drivers have each.
  *
  * Threads: any thread may call these.
  */

@@ -1,4 +1,4 @@
-// Long and large runs, which CTest leaves out. docs/building.md says how to run them.
+// Long and large runs, which CTest leaves out. docs/testing.md says how to run them.
 #include <malloc.h>
 #include <sys/resource.h>
 
