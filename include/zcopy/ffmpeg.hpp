@@ -3,7 +3,6 @@
 #define ZCOPY_FFMPEG_HPP
 
 #include <algorithm>
-#include <list>
 #include <map>
 #include <mutex>
 #include <zcopy/ffmpeg/layout.hpp>
@@ -103,11 +102,14 @@ class FramePool {
     std::map<const uint8_t*, Block> by_address;
   };
 
-  // The blocks of one size. When this goes, each of them goes once it has come back.
+  // Each of the pool's blocks then goes once it has come back.
+  struct ClosePool {
+    void operator()(AVBufferPool* pool) const noexcept { av_buffer_pool_uninit(&pool); }
+  };
   struct Size {
-    size_t bytes;
-    std::unique_ptr<AVBufferPool, void (*)(AVBufferPool*)> pool;
-    uint64_t last_request;
+    std::unique_ptr<AVBufferPool, ClosePool> pool;
+    uint64_t last_request = 0;
+    bool has_come_back = false;
   };
 
   static AVPixelFormat format_of(const AVFrame& picture) {
@@ -180,27 +182,25 @@ class FramePool {
     return 0;
   }
 
-  // Decoders of different sizes take turns, so a size stays until it has long been unused.
+  // Decoders of different sizes take turns, so a size stays until it has long been unused. Still
+  // pictures may each have another size, and only the latest few of those stay.
   AVBufferRef* take(size_t bytes, AVCodecContext* context) noexcept try {
-    constexpr size_t kMostSizes = 8;
     constexpr uint64_t kPatience = 256;
+    constexpr uint64_t kPatienceAtFirst = 8;
     const std::scoped_lock lock(sizes_mutex_);
-    auto size = std::find_if(sizes_.begin(), sizes_.end(),
-                             [&](const Size& known) { return known.bytes == bytes; });
-    if (size == sizes_.end()) {
-      Size added{bytes,
-                 {av_buffer_pool_init2(bytes, this, add_block, nullptr),
-                  [](AVBufferPool* pool) { av_buffer_pool_uninit(&pool); }},
-                 0};
-      if (!added.pool) return nullptr;
-      size = sizes_.insert(size, std::move(added));
+    ++requests_;
+    const auto [entry, is_new] = sizes_.try_emplace(bytes);
+    Size& size = entry->second;
+    size.last_request = requests_;
+    size.has_come_back = !is_new;
+    if (!size.pool) size.pool.reset(av_buffer_pool_init2(bytes, this, add_block, nullptr));
+    for (auto other = sizes_.begin(); other != sizes_.end();) {
+      const uint64_t age = requests_ - other->second.last_request;
+      if (age > kPatienceAtFirst && !other->second.has_come_back) other->second.pool.reset();
+      other = age > kPatience ? sizes_.erase(other) : std::next(other);
     }
-    size->last_request = ++requests_;
-    sizes_.splice(sizes_.begin(), sizes_, size);
-    while (sizes_.size() > kMostSizes || requests_ - sizes_.back().last_request > kPatience)
-      sizes_.pop_back();
     asking_ = context;
-    return av_buffer_pool_get(size->pool.get());
+    return size.pool ? av_buffer_pool_get(size.pool.get()) : nullptr;
   } catch (const std::exception&) {
     return nullptr;
   }
@@ -237,8 +237,8 @@ class FramePool {
   const Workspace& workspace_;
   zcopy_buffer_options options_;
   std::shared_ptr<Blocks> blocks_ = std::make_shared<Blocks>();
-  std::mutex sizes_mutex_;  // Guards the rest.
-  std::list<Size> sizes_;   // The latest first.
+  std::mutex sizes_mutex_;        // Guards the rest.
+  std::map<size_t, Size> sizes_;  // By the bytes of a block.
   uint64_t requests_ = 0;
   AVCodecContext* asking_ = nullptr;
 };

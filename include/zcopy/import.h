@@ -52,6 +52,10 @@ typedef struct zcopy_external_memory {
  * producer goes on writing: between runs the memory is then the producer's too. A read-only import
  * by a khr- route blocks for the queue's earlier work.
  *
+ * The import blocks until the dma-buf's own fences have signalled: its writers', and its readers'
+ * too if kernels may write it. Each later hand-over to the device and each map comes after them as
+ * well. Where the bytes pass through zcopy's mapping, that blocks even an asynchronous call.
+ *
  * Two imports of one descriptor's memory can disagree unless both are in place, by another route
  * than khr-dma-buf. If they can and either is written, only one may be the device's at a time. So
  * bind the first before you import again. An import, a run, a map, a move or an unbind that would

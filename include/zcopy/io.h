@@ -81,7 +81,7 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_unbind(zcopy_io* io, const char* name);
 /* Gives all bound memory to the device, and enqueues the upload of inputs that are not in place.
  * The run comes after any run in flight that uses the same bytes. With unchanged bindings it does
  * not block, unless it stages memory or such a run is in another context. After a failure no run
- * has begun. It also blocks while another device has a fence on an imported dma-buf.
+ * has begun.
  *
  * This publishes the host's writes without taking the bytes away from its readers: the host may go
  * on reading memory that it gave and that kernels can only read, as a decoder reads a frame. */
@@ -96,7 +96,8 @@ ZCOPY_CHECKED_API zcopy_status zcopy_io_begin_after(zcopy_io* io, cl_uint wait_c
 
 /* Inside a run, gives a name's handle for kernels. It is borrowed until the end of the run, and is
  * null where zcopy_buffer_mem is, as for an empty array. A pointer may get another handle in any
- * run. A bound buffer's is its zcopy_buffer_mem in every run, so a command buffer may record that.
+ * run. A bound buffer's is its zcopy_buffer_mem, so a command buffer may record that, unless the
+ * buffer is a staged image view. Only a change of backing or of context replaces it.
  */
 ZCOPY_CHECKED_API zcopy_status zcopy_io_mem(const zcopy_io* io, const char* name, cl_mem* out_mem);
 

@@ -13,8 +13,9 @@ using CpuAccess = std::shared_ptr<void>;
 struct MappedDescriptor : std::enable_shared_from_this<MappedDescriptor> {
   explicit MappedDescriptor(int fd) : descriptor(Descriptor::duplicate(fd)) {}
 
-  // Null if it is no dma-buf.
+  // Null if it is no dma-buf. It blocks until the dma-buf is idle.
   CpuAccess cpu_access(bool writing) {
+    if (is_dma_buf) await_dma_buf(descriptor.get(), writing);
     if (is_dma_buf) is_dma_buf = sync_dma_buf(descriptor.get(), true, writing);
     if (!is_dma_buf) return nullptr;
     return {this, [self = shared_from_this(), writing](void*) {

@@ -121,12 +121,7 @@ struct Request {
   }
   Scratch* scratch() const { return is(kHostMemory) ? as<HostMemory>()->scratch.get() : nullptr; }
   bool is_new() const { return is(kNew) || host_is_own; }
-  // No import extension promises to wait for a dma-buf's own fences.
-  void await_other_devices(bool writing) const {
-    if (const auto* descriptor = as<DescriptorMemory>()) await_dma_buf(descriptor->fd(), writing);
-  }
   CpuAccess cpu_access(bool writing) const {
-    await_other_devices(writing);
     return is(kDescriptor) && host != nullptr ? as<DescriptorMemory>()->mapped->cpu_access(writing)
                                               : nullptr;
   }

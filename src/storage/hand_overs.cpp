@@ -47,6 +47,11 @@ bool uses_standing_map(const Locked& state) {
   return traits.may_stay_mapped && !commands_are_free;
 }
 
+void follow_other_devices(const Allocation& allocation, const Queue& queue, bool writing) {
+  if (const auto* descriptor = allocation.request.as<DescriptorMemory>())
+    allocation.workspace->fences().follow_dma_buf(queue, descriptor->fd(), writing);
+}
+
 void hand_to_host(Locked& state, Enqueue to, Ranges results) {
   if (!state->memory) return;
   const Allocation& allocation = state.allocation();
@@ -62,7 +67,7 @@ void hand_to_host(Locked& state, Enqueue to, Ranges results) {
 void hand_to_device(Locked& state, Enqueue to, Ranges inputs) {
   if (!state->memory) return;
   const Allocation& allocation = state.allocation();
-  allocation.request.await_other_devices(allocation.device_writes());
+  follow_other_devices(allocation, to.queue, allocation.device_writes());
   state->memory->acquire({to.queue});
   if (state->standing_map != nullptr) {
     state->memory->unmap({to.queue}, state->standing_map, {0, allocation.size()},

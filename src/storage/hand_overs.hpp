@@ -13,6 +13,9 @@ using Ranges = std::span<const Range>;
 // device needs the memory, moves everything both ways. So it suits only memory that is in place.
 bool uses_standing_map(const Locked& state);
 
+// Orders the queue after a dma-buf's own fences, which no import extension promises to wait for.
+void follow_other_devices(const Allocation& allocation, const Queue& queue, bool writing);
+
 // Only `results` and `inputs` need to arrive.
 void hand_to_host(Locked& state, Enqueue to, Ranges results);
 void hand_to_device(Locked& state, Enqueue to, Ranges inputs);

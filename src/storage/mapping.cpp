@@ -1,5 +1,6 @@
 #include "storage/mapping.hpp"
 
+#include "storage/hand_overs.hpp"
 #include "storage/ordering.hpp"
 
 namespace zcopy::core {
@@ -58,8 +59,6 @@ Maps::Region* open_region(Locked& state, const void* handle, const Queue& queue,
   if (std::byte* first = known_address(state)) {
     region.address = first + range.offset;
     region.cpu_access = allocation.request.cpu_access(writes(access));
-  } else {
-    allocation.request.await_other_devices(writes(access));
   }
   const Range part = part_for_driver(state, range, access);
   if (part.empty()) {
@@ -72,6 +71,7 @@ Maps::Region* open_region(Locked& state, const void* handle, const Queue& queue,
     logging_failure("waiting for a copy into a map", [&] { queue.wait(copy.get()); });
   const uint64_t work = order_on(state, queue);
   queue.barrier(after);
+  follow_other_devices(allocation, queue, writes(access));
   const Track::Span span = queue.trace("map", part.bytes);
   Event ready;
   void* mapped = state->memory->map({queue, will_block ? &ready : nullptr}, part, access);

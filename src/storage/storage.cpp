@@ -18,7 +18,8 @@ Allocation allocation_for(std::shared_ptr<Workspace> workspace, Origin origin,
 // Takes memory that other devices use too away from them.
 void acquire_first(Locked& state, Memory& memory, const Root& first) {
   const Allocation& allocation = state.allocation();
-  allocation.request.await_other_devices(allocation.device_writes());
+  if (const auto* descriptor = allocation.request.as<DescriptorMemory>())
+    await_dma_buf(descriptor->fd(), allocation.device_writes());
   if (memory.traits.may_stay_mapped) return memory.acquire({*first.queue});
   if (allocation.device_writes() || first.is_bound()) {
     memory.acquire({*first.queue});

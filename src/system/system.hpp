@@ -101,8 +101,9 @@ class Descriptor {
   int fd_;
 };
 
-// Blocks until the devices that have fences on a dma-buf have stopped writing it, and for
-// `writing` also reading it. It returns at once for a file.
+// A dma-buf is idle when the devices that have fences on it have stopped writing it and, for
+// `writing`, also reading it. A file always is.
+bool is_dma_buf_idle(int fd, bool writing);
 void await_dma_buf(int fd, bool writing);
 // Starts or ends the CPU's use of a dma-buf's mapping, which keeps its caches right and promises no
 // waiting. False if the descriptor is no dma-buf.
@@ -129,8 +130,8 @@ class FenceWaiter {
   virtual bool is_abandoned() = 0;
 };
 // Ends the waiter once the descriptor is readable: perhaps at once, and otherwise on a thread that
-// serves all fences.
-void watch_fence(Descriptor fence, std::unique_ptr<FenceWaiter> waiter);
+// serves all fences. With `for_writing` it is a dma-buf, which must also have no readers.
+void watch_fence(Descriptor fence, bool for_writing, std::unique_ptr<FenceWaiter> waiter);
 
 // A reference to an AHardwareBuffer, or null where there is no such thing.
 std::shared_ptr<void> retain_hardware_buffer(void* buffer);

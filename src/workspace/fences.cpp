@@ -1,6 +1,7 @@
 #include "workspace/fences.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/finally.hpp"
 #include "opencl/later.hpp"
@@ -130,13 +131,22 @@ Event Fences::import_fence(int fd) {
       event = import_semaphore(fd);
   });
   if (event) return event;
+  if (fd != -1) return watched(fd, false);
   event = create_user_event(context_);
-  if (fd == -1) {
-    end_user_event(event, true);
-  } else {
-    watch_fence(Descriptor::duplicate(fd),
-                std::make_unique<FenceEvent>(event, ContextQueues::of(context_)));
-  }
+  end_user_event(event, true);
+  return event;
+}
+
+void Fences::follow_dma_buf(const Queue& queue, int fd, bool writing) {
+  if (is_dma_buf_idle(fd, writing)) return;
+  const Event idle = watched(fd, writing);
+  queue.barrier(std::array{idle.get()});
+}
+
+Event Fences::watched(int fd, bool for_writing) {
+  Event event = create_user_event(context_);
+  watch_fence(Descriptor::duplicate(fd), for_writing,
+              std::make_unique<FenceEvent>(event, ContextQueues::of(context_)));
   return event;
 }
 

@@ -179,6 +179,14 @@ TEST_F(DrmPictures, PlanesWithVFirstAreGivenInTheUsualOrder) {
   EXPECT_EQ(through_kernel(pool.frame(*picture)), cropped_plus_one(*mapped));
 }
 
+TEST_F(DrmPictures, PlanesThatAreNotListedFollowTheFirst) {
+  const Picture listed = drm_picture({{DRM_FORMAT_YUV420, 3}});
+  parts_of(listed).layers[0].planes[1] = {0, ptrdiff_t{256} * kHeight, 128};
+  parts_of(listed).layers[0].planes[2] = {0, 256 * kHeight + 128 * kHeight / 2, 128};
+  EXPECT_EQ(through_kernel(pool.frame(*drm_picture({{DRM_FORMAT_YUV420, 1}}))),
+            cropped_plus_one(*mapped_as(listed, AV_PIX_FMT_YUV420P)));
+}
+
 // As rkmppdec.c gives it.
 TEST_F(DrmPictures, TenBitsWithNoPaddingHaveTheirOwnRows) {
   const Picture picture = drm_picture({{DRM_FORMAT_NV15, 2}});
@@ -208,7 +216,7 @@ TEST_F(DrmPictures, WhatCannotBeUsedSaysWhy) {
   expect_refusal(Picture(av_frame_alloc()), "has no picture");
   expect_refusal(drm_picture({{DRM_FORMAT_R8, 1}, {DRM_FORMAT_R8, 1}, {DRM_FORMAT_R8, 1}}),
                  "'R8+R8+R8'");
-  expect_refusal(drm_picture({{DRM_FORMAT_NV12, 1}}), "lists 1 planes");
+  expect_refusal(drm_picture({{DRM_FORMAT_NV12, 0}}), "lists no plane");
   const Picture picture = drm_picture({{0, 2}});
   set_format(picture, AV_PIX_FMT_NONE);
   expect_refusal(picture, "no sw_format");

@@ -112,9 +112,13 @@ TEST_F(Ffmpeg, PublishingADecodedFrameNeverWaits) {
   EXPECT_GE(frames.size(), 6U);
 }
 
-TEST_F(Ffmpeg, DecodersOfTwoSizesShareAPoolAndKeepTheirBlocks) {
-  const std::array clips{encoded("mpeg4", 64, 48, 30), encoded("mpeg4", 160, 128, 30)};
-  std::array decoders{Decoder(AV_CODEC_ID_MPEG4, &pool, 1), Decoder(AV_CODEC_ID_MPEG4, &pool, 1)};
+TEST_F(Ffmpeg, DecodersOfManySizesShareAPoolAndKeepTheirBlocks) {
+  std::vector<std::vector<Packet>> clips;
+  std::vector<Decoder> decoders;
+  for (int i = 1; i <= 12; ++i) {
+    clips.push_back(encoded("mpeg4", 64, 32 * i, 30));
+    decoders.emplace_back(AV_CODEC_ID_MPEG4, &pool, 1);
+  }
   // A handle that is kept cannot be taken for a later one.
   std::map<cl_mem, cl::Buffer> blocks;
   for (size_t packet = 0; packet < 30; ++packet) {
@@ -125,7 +129,24 @@ TEST_F(Ffmpeg, DecodersOfTwoSizesShareAPoolAndKeepTheirBlocks) {
       });
     }
   }
-  EXPECT_THAT(blocks.size(), ::testing::AllOf(::testing::Ge(4U), ::testing::Le(12U)));
+  EXPECT_THAT(blocks.size(), ::testing::AllOf(::testing::Ge(2 * 12U), ::testing::Le(6 * 12U)));
+}
+
+TEST_F(Ffmpeg, BlocksOfSizesThatDoNotComeBackAreFreed) {
+  static std::atomic<int> freed{0};
+  freed = 0;
+  for (int i = 1; i <= 20; ++i) {
+    Decoder decoder(AV_CODEC_ID_MPEG4, &pool, 1);
+    std::vector<Packet> still = encoded("mpeg4", 64, 32 * i, 1);
+    still.emplace_back();
+    for (const Packet& packet : still) {
+      decoder.decode(packet.get(), [&](const AVFrame& picture) {
+        clSetMemObjectDestructorCallback(
+            pool.frame(picture)->plane(0).mem, [](cl_mem, void*) { ++freed; }, nullptr);
+      });
+    }
+  }
+  EXPECT_TRUE(eventually([] { return freed >= 10; }));
 }
 
 TEST_F(Ffmpeg, LongStreamKeepsMemoryAndDescriptorsFlat) {

@@ -129,14 +129,21 @@ TEST_F(RealKernel, RunWaitsForADmaBufsWritersAndReadersByEveryRoute) {
     for (const bool is_writing : {true, false}) {
       *first = 1;
       const Producer other(theirs, is_writing);
+      std::atomic<bool> has_returned{false};
       auto seen = std::async(std::launch::async, [&] {
+        // Only zcopy's own mapping makes the calls block. vgem's fence gives up after ten seconds.
+        if (route != ZCOPY_ROUTE_USE_HOST_PTR) eventually([&] { return has_returned.load(); });
         let_other_threads_run();
         const uint8_t before = *first;
         if (is_writing) *first = 5;
         other.finish();
         return before;
       });
-      steps.run([&](auto&) { bump(queue(), memory, 1); });
+      auto run = steps.begin();
+      bump(queue(), memory, 1);
+      run.end_async();
+      has_returned = true;
+      steps.wait();
       EXPECT_EQ(seen.get(), 1);
       EXPECT_EQ(*first, is_writing ? 6 : 2);
     }

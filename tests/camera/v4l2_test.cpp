@@ -1,6 +1,4 @@
 // The samples' camera on each layout that vivid can produce, against what read() gives.
-#include <linux/v4l2-dv-timings.h>
-
 #include <set>
 
 #include "support/routes.hpp"
@@ -150,7 +148,11 @@ TEST_P(V4l2, EveryOrderOfFields) {
 
 TEST_P(V4l2, SourceWithOnlyAlternatingFields) {
   choose(kHdmi, kBars);
-  device.call(VIDIOC_S_DV_TIMINGS, v4l2_dv_timings V4L2_DV_BT_CEA_1920X1080I60);
+  v4l2_enum_dv_timings mode{};
+  for (uint32_t i = 0;
+       !HasFailure() && (mode.timings.bt.interlaced == 0 || mode.timings.bt.height != 1080); ++i)
+    mode = device.call(VIDIOC_ENUM_DV_TIMINGS, v4l2_enum_dv_timings{i, 0, {}, {}});
+  device.call(VIDIOC_S_DV_TIMINGS, mode.timings);
   Camera camera(workspace, device.path, 2);
   ASSERT_EQ(device.format().field, V4L2_FIELD_ALTERNATE);
   camera.start();

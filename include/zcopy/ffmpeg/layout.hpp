@@ -159,7 +159,7 @@ inline FrameLayout layout_in_memory(AVFrame& picture) {
 }
 
 inline std::vector<AVDRMPlaneDescriptor> planes_of(const AVDRMFrameDescriptor& parts,
-                                                   const Shape& shape) {
+                                                   const Shape& shape, size_t height) {
   // A layer of one plane may list more, as Vulkan's do, or those of a compressed layout.
   const bool has_layer_for_each = static_cast<size_t>(parts.nb_layers) == shape.planes.size();
   std::vector<AVDRMPlaneDescriptor> planes;
@@ -168,11 +168,19 @@ inline std::vector<AVDRMPlaneDescriptor> planes_of(const AVDRMFrameDescriptor& p
     planes.insert(planes.end(), layer.planes,
                   layer.planes + (has_layer_for_each ? 1 : layer.nb_planes));
   }
-  if (planes.size() < shape.planes.size()) {
+  // Planes that are not listed follow the last, as in V4L2's single-planar formats.
+  while (!planes.empty() && planes.size() < shape.planes.size()) {
+    AVDRMPlaneDescriptor next = planes.back();
+    const PlaneShape& last = shape.planes[planes.size() - 1];
+    const PlaneShape& own = shape.planes[planes.size()];
+    next.offset += next.pitch * static_cast<ptrdiff_t>((height + last.down - 1) / last.down);
+    next.pitch = next.pitch * static_cast<ptrdiff_t>(own.bytes * last.across) /
+                 static_cast<ptrdiff_t>(last.bytes * own.across);
+    planes.push_back(next);
+  }
+  if (planes.empty()) {
     throw Error(ZCOPY_ERROR_INVALID_ARGUMENT,
-                "the DRM picture lists " + std::to_string(planes.size()) +
-                    " planes, and its format has " + std::to_string(shape.planes.size()) +
-                    "; check its sw_format");
+                "the DRM picture lists no plane; pass one that a decoder has returned");
   }
   // These have V before U, and no format of FFmpeg's has.
   const std::string codes = codes_of(parts);
@@ -190,7 +198,7 @@ inline FrameLayout layout_on_device(const AVFrame& picture, const AVDRMFrameDesc
           : AV_PIX_FMT_NONE;
   const Shape shape =
       av_pix_fmt_count_planes(format) > 0 ? shape_of(format) : shape_of_codes(codes_of(parts));
-  const std::vector<AVDRMPlaneDescriptor> planes = planes_of(parts, shape);
+  const std::vector<AVDRMPlaneDescriptor> planes = planes_of(parts, shape, picture.height);
   FrameLayout layout = size_of_crop(picture, shape);
   for (size_t i = 0; i < shape.planes.size(); ++i) {
     const AVDRMObjectDescriptor& object = parts.objects[planes[i].object_index];

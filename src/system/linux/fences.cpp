@@ -27,22 +27,26 @@ Descriptor opened_or_fail(int fd) {
   return Descriptor::own(fd);
 }
 
-// Zero if it has yet to signal.
-int poll_now(const Descriptor& fence) {
-  pollfd query{fence.get(), POLLIN, 0};
-  return poll(&query, 1, 0) > 0 ? query.revents : 0;
+// Zero if it has yet to signal. For a dma-buf, POLLOUT stands for its readers too.
+int poll_for(int fd, bool writing, int milliseconds) {
+  pollfd query{fd, static_cast<short>(writing ? POLLOUT : POLLIN), 0};
+  int ready = 0;
+  do {
+    ready = poll(&query, 1, milliseconds);
+  } while (ready < 0 && errno == EINTR);
+  return ready > 0 ? query.revents : 0;
 }
 
 bool has_succeeded(const Descriptor& fence) {
   sync_file_info facts{};
   if (ioctl(fence.get(), SYNC_IOC_FILE_INFO, &facts) == 0 && facts.status < 0) return false;
   // A pipe whose writer has died hangs up with nothing to read.
-  return (poll_now(fence) & (POLLIN | POLLERR | POLLHUP)) != POLLHUP;
+  return (poll_for(fence.get(), false, 0) & (POLLIN | POLLERR | POLLHUP)) != POLLHUP;
 }
 
-void add_to_set(const Descriptor& set, const Descriptor& fence, uint64_t number) {
+void add_to_set(const Descriptor& set, const Descriptor& fence, bool for_writing, uint64_t number) {
   epoll_event event{};
-  event.events = EPOLLIN;
+  event.events = for_writing ? EPOLLOUT : EPOLLIN;
   event.data.u64 = number;
   if (epoll_ctl(set.get(), EPOLL_CTL_ADD, fence.get(), &event) != 0) {
     fail(ZCOPY_ERROR_FILE, "the descriptor cannot be waited for (",
@@ -53,15 +57,15 @@ void add_to_set(const Descriptor& set, const Descriptor& fence, uint64_t number)
 class FenceWatcher {
  public:
   FenceWatcher() {
-    add_to_set(set_, alarm_, kAlarm);
+    add_to_set(set_, alarm_, false, kAlarm);
     start_background_thread([this] { serve(); });
   }
 
-  void add(Descriptor fence, std::unique_ptr<FenceWaiter> waiter) {
+  void add(Descriptor fence, bool for_writing, std::unique_ptr<FenceWaiter> waiter) {
     const auto next = std::make_shared<Pending>(
         Pending{std::move(fence), std::move(waiter), Clock::now() + kPatience});
     std::unique_lock lock(mutex_);
-    add_to_set(set_, next->fence, ++last_number_);
+    add_to_set(set_, next->fence, for_writing, ++last_number_);
     pending_.emplace(last_number_, next);
     // The thread must wake to start its clock.
     if (std::exchange(sleeps_without_limit_, false)) alarm_.raise();
@@ -174,11 +178,15 @@ bool is_sync_file(int fd) {
   return ioctl(fd, SYNC_IOC_FILE_INFO, &facts) == 0;
 }
 
-void watch_fence(Descriptor fence, std::unique_ptr<FenceWaiter> waiter) {
-  if (poll_now(fence) == 0)
-    return immortal<FenceWatcher>().add(std::move(fence), std::move(waiter));
+bool is_dma_buf_idle(int fd, bool writing) { return poll_for(fd, writing, 0) != 0; }
+
+void await_dma_buf(int fd, bool writing) { poll_for(fd, writing, -1); }
+
+void watch_fence(Descriptor fence, bool for_writing, std::unique_ptr<FenceWaiter> waiter) {
+  if (poll_for(fence.get(), for_writing, 0) == 0)
+    return immortal<FenceWatcher>().add(std::move(fence), for_writing, std::move(waiter));
   // A plain file is always readable too. Only epoll tells that it is no fence.
-  add_to_set(opened_or_fail(epoll_create1(EPOLL_CLOEXEC)), fence, 0);
+  add_to_set(opened_or_fail(epoll_create1(EPOLL_CLOEXEC)), fence, for_writing, 0);
   waiter->end(has_succeeded(fence));
 }
 

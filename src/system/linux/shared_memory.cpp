@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/dma-buf.h>
 #include <linux/dma-heap.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 
 #include <system_error>
@@ -12,12 +11,6 @@
 #include "system/system.hpp"
 
 namespace zcopy::core {
-
-void await_dma_buf(int fd, bool writing) {
-  pollfd query{fd, static_cast<short>(writing ? POLLOUT : POLLIN), 0};
-  while (poll(&query, 1, -1) < 0 && errno == EINTR) {
-  }
-}
 
 bool sync_dma_buf(int fd, bool starting, bool writing) {
   dma_buf_sync sync{};

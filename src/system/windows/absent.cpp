@@ -8,6 +8,7 @@ namespace zcopy::core {
   fail(ZCOPY_ERROR_UNSUPPORTED, "Windows has no ", what, "; use ", fix);
 }
 
+bool is_dma_buf_idle(int /*fd*/, bool /*writing*/) { return true; }
 void await_dma_buf(int /*fd*/, bool /*writing*/) {}
 bool sync_dma_buf(int /*fd*/, bool /*starting*/, bool /*writing*/) { return false; }
 Descriptor Descriptor::from_heap(const char* /*heap*/, size_t /*bytes*/) {
@@ -24,7 +25,8 @@ bool is_sync_file(int /*fd*/) { return false; }
 Descriptor Descriptor::signal() { lack("sync files", "an event"); }
 void Descriptor::raise() const { lack("sync files", "an event"); }
 // NOLINTNEXTLINE(performance-unnecessary-value-param): other systems keep it.
-void watch_fence(Descriptor /*fence*/, std::unique_ptr<FenceWaiter> /*waiter*/) {
+void watch_fence(Descriptor /*fence*/, bool /*for_writing*/,
+                 std::unique_ptr<FenceWaiter> /*waiter*/) {
   lack("sync files", "an event");
 }
 
