@@ -1,4 +1,7 @@
 // The samples' camera on each layout that vivid can produce, against what read() gives.
+#include <sys/syscall.h>
+
+#include <cstdarg>
 #include <set>
 
 #include "support/routes.hpp"
@@ -13,6 +16,8 @@ constexpr uint32_t kWidth = 88, kHeight = 48;
 // vivid's own controls.
 constexpr uint32_t kPattern = 0xf0f000, kText = 0xf0f001, kInjectError = 0xf0f042;
 constexpr int kBars = 0, kSquares = 4, kNoText = 2;
+
+bool nv16_passes_for_nv12 = false;
 
 // Sets a camera up, as v4l2-ctl would.
 class Device {
@@ -111,8 +116,9 @@ class V4l2 : public ::testing::WithParamInterface<bool>, public OnQueue {
                                                        {ZCOPY_PIXELS_I420, V4L2_PIX_FMT_YUV420},
                                                        {ZCOPY_PIXELS_YUYV, V4L2_PIX_FMT_YUYV},
                                                        {ZCOPY_PIXELS_GREY, V4L2_PIX_FMT_GREY}};
-    // read() does not give alternating fields.
     const uint32_t field = device.format().field;
+    EXPECT_FALSE(V4L2_FIELD_IS_SEQUENTIAL(field));
+    // read() does not give alternating fields.
     plain.set(codes.at(pixels), field == V4L2_FIELD_ALTERNATE ? uint32_t{V4L2_FIELD_TOP} : field);
     const Bytes expected = plain.read_picture();
     EXPECT_GT(std::set(expected.begin(), expected.end()).size(), 2U);
@@ -125,7 +131,6 @@ class V4l2 : public ::testing::WithParamInterface<bool>, public OnQueue {
 
 INSTANTIATE_TEST_SUITE_P(MultiPlanar, V4l2, ::testing::Bool());
 
-// On the multi-planar camera, YUYV has a header before its pixels.
 TEST_P(V4l2, EveryFormatWithPaddedRows) {
   ASSERT_GT(device.codes().size(), 50U);
   for (const uint32_t code : device.codes()) {
@@ -133,6 +138,23 @@ TEST_P(V4l2, EveryFormatWithPaddedRows) {
     device.set(code, V4L2_FIELD_INTERLACED, 4 * kWidth + 40);
     expect_right_picture();
   }
+}
+
+// vivid has a header only in formats that the sample does not take. The luma of this one is as in
+// NV12.
+TEST_P(V4l2, HeaderBeforeThePixels) {
+  if (!GetParam()) GTEST_SKIP() << "only the multi-planar interface has offsets";
+  device.set(V4L2_PIX_FMT_NV16M, V4L2_FIELD_INTERLACED);
+  nv16_passes_for_nv12 = true;
+  Camera camera(workspace, device.path, 2);
+  nv16_passes_for_nv12 = false;
+  ASSERT_EQ(device.format().pixelformat, V4L2_PIX_FMT_NV16M);
+  camera.start();
+  Bytes seen = packed(camera.frame(camera.dequeue()));
+  plain.set(V4L2_PIX_FMT_NV12, V4L2_FIELD_INTERLACED);
+  Bytes expected = plain.read_picture();
+  for (Bytes* picture : {&seen, &expected}) picture->resize(size_t{kWidth} * kHeight);
+  EXPECT_EQ(seen, expected);
 }
 
 TEST_P(V4l2, EveryOrderOfFields) {
@@ -187,3 +209,14 @@ TEST_P(V4l2, DamagedBuffersGoStraightBack) {
 
 }  // namespace
 }  // namespace zcopy::test::v4l2_test
+
+extern "C" int ioctl(int fd, unsigned long request, ...) noexcept {
+  va_list rest;
+  va_start(rest, request);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  const auto result = static_cast<int>(syscall(SYS_ioctl, fd, request, argument));
+  if (request == VIDIOC_G_FMT && zcopy::test::v4l2_test::nv16_passes_for_nv12)
+    static_cast<v4l2_format*>(argument)->fmt.pix.pixelformat = V4L2_PIX_FMT_NV12M;
+  return result;
+}
