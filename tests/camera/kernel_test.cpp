@@ -132,7 +132,8 @@ TEST_F(RealKernel, RunWaitsForADmaBufsWritersAndReadersByEveryRoute) {
       std::atomic<bool> has_returned{false};
       auto seen = std::async(std::launch::async, [&] {
         // Only zcopy's own mapping makes the calls block. vgem's fence gives up after ten seconds.
-        if (route != ZCOPY_ROUTE_USE_HOST_PTR) eventually([&] { return has_returned.load(); });
+        if (memory.route() != ZCOPY_ROUTE_USE_HOST_PTR)
+          eventually([&] { return has_returned.load(); });
         let_other_threads_run();
         const uint8_t before = *first;
         if (is_writing) *first = 5;
