@@ -128,5 +128,6 @@ def test_output_is_as_shown(shell, session, slow_clock):
 
 def test_every_quirk_is_described():
     table = (ROOT / "src/driver/quirks.cpp").read_text()
-    described = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/drivers.md").read_text(), re.M)
+    section = (ROOT / "docs/drivers.md").read_text().split("## Quirks")[1]
+    described = re.findall(r"^\| `([a-z-]+)` \|", section, re.M)
     assert sorted(described) == sorted(re.findall(r'QuirkEntry\{\s*"([a-z-]+)"', table))
