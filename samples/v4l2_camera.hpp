@@ -56,11 +56,14 @@ class Camera {
   // Blocks until a buffer has been filled, and gives its index. Damaged ones go straight back.
   unsigned dequeue() {
     Filled filled = exchange(VIDIOC_DQBUF, 0);
-    for (; filled.is_damaged; filled = exchange(VIDIOC_DQBUF, 0)) requeue(filled.index);
+    while (filled.is_damaged) {
+      requeue(filled.index);
+      filled = exchange(VIDIOC_DQBUF, 0);
+    }
     // Importing is slow, so a buffer keeps its frame while its pixels start at the same place.
     Import& known = imports_[filled.index];
     if (known.offsets != filled.offsets) {
-      known = {};
+      known = {};  // The old import goes before the same memory is imported again.
       known = {filled.offsets, import(filled)};
     }
     return filled.index;

@@ -73,3 +73,20 @@ def no_opencl(tmp_path):
     for name in ("libOpenCL.so", "libOpenCL.so.1"):
         (folder / name).touch()
     return {"LD_LIBRARY_PATH": str(folder)}
+
+
+@pytest.fixture(scope="session")
+def browser(window_size):
+    """Chromium. The tests that use it define the fixture `window_size`."""
+    # The Python that runs the package's tests has no Selenium.
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
+
+    options = webdriver.ChromeOptions()
+    # It can find no host, and tests may run as root, which has no sandbox.
+    for argument in "--headless=new", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND":
+        options.add_argument(argument)
+    options.add_argument(f"--window-size={window_size}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(service=Service("chromedriver"), options=options) as browser:
+        yield browser

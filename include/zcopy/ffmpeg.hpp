@@ -109,6 +109,7 @@ class FramePool {
   struct Size {
     std::unique_ptr<AVBufferPool, ClosePool> pool;
     uint64_t last_request = 0;
+    // Asked for more than once. The entry outlasts its pool, so that a late return still counts.
     bool has_come_back = false;
   };
 

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -39,16 +38,9 @@ int main(void) {
 """
 
 
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    # It can find no host, and tests may run as root, which has no sandbox.
-    for argument in "--headless=new", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND":
-        options.add_argument(argument)
-    options.add_argument("--window-size=1200,1400")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service("chromedriver"), options=options) as browser:
-        yield browser
+@pytest.fixture(scope="session")
+def window_size():
+    return "1200,1400"
 
 
 @pytest.fixture

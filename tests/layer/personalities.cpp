@@ -94,35 +94,39 @@ Personality rocm(const char* name, const char* device, bool unified_memory) {
 }
 
 // Mesa's rusticl: create_buffer in core/context.rs copies what it cannot pin, and MemBase::map in
-// core/memory.rs reuses the record of a map. tests/mesa compares these two with the real drivers.
+// core/memory.rs reuses the record of a map. tests/mesa compares the next two with the real
+// drivers.
+Personality rusticl(const char* name, const char* device, const char* extensions) {
+  return {.name = name,
+          .platform = "rusticl",
+          .device = device,
+          .version = "OpenCL 3.0 ",
+          .driver_version = "26.2.6",
+          .extensions = extensions,
+          .cache_line = 0,
+          .treat = [](const Wrap&) -> cl_int { return kCopies; },
+          .maps_a_copy = true,
+          .keeps_map_records = true};
+}
+
 // Linux's amdgpu pins only anonymous pages, from the start of one.
-const Personality kRadeonsi{
-    .name = "radeonsi",
-    .platform = "rusticl",
-    .device = "AMD Radeon Graphics (radeonsi)",
-    .version = "OpenCL 3.0 ",
-    .driver_version = "26.2.6",
-    .extensions = "cl_khr_semaphore cl_khr_external_semaphore cl_khr_external_semaphore_sync_fd",
-    .cache_line = 0,
-    .treat = [](const Wrap& wrap) -> cl_int {
-      return wrap.address % 4096 == 0 && wrap.is_writable && !wrap.has_file ? kShares : kCopies;
-    },
-    .maps_a_copy = true,
-    .keeps_map_records = true};
+Personality radeonsi() {
+  Personality amd =
+      rusticl("radeonsi", "AMD Radeon Graphics (radeonsi)",
+              "cl_khr_semaphore cl_khr_external_semaphore cl_khr_external_semaphore_sync_fd");
+  amd.treat = [](const Wrap& wrap) -> cl_int {
+    return wrap.address % 4096 == 0 && wrap.is_writable && !wrap.has_file ? kShares : kCopies;
+  };
+  return amd;
+}
 
 // Mesa's driver for Adreno pins nothing.
-const Personality kFreedreno{.name = "freedreno",
-                             .platform = "rusticl",
-                             .device = "FD740",
-                             .version = "OpenCL 3.0 ",
-                             .driver_version = "26.2.6",
-                             .extensions = "cl_khr_image2d_from_buffer",
-                             .cache_line = 0,
-                             .image_alignment = 64,
-                             .svm = 0,
-                             .treat = [](const Wrap&) -> cl_int { return kCopies; },
-                             .maps_a_copy = true,
-                             .keeps_map_records = true};
+Personality freedreno() {
+  Personality adreno = rusticl("freedreno", "FD740", "cl_khr_image2d_from_buffer");
+  adreno.image_alignment = 64;
+  adreno.svm = 0;
+  return adreno;
+}
 
 // PoCL's CUDA driver where it cannot register host memory: pocl_cuda_submit_kernel and
 // pocl_cuda_finalize_command in lib/CL/devices/cuda/pocl-cuda.c.
@@ -223,8 +227,8 @@ const Personality* personality() {
                                             intel_xe2(),
                                             rocm("amd-integrated", "gfx1035", true),
                                             rocm("amd-discrete", "gfx1030", false),
-                                            kRadeonsi,
-                                            kFreedreno,
+                                            radeonsi(),
+                                            freedreno(),
                                             kPoclCuda,
                                             kCudaImporter,
                                             kUncached};

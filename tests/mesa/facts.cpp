@@ -14,6 +14,8 @@ namespace {
 
 using Json = nlohmann::json;
 constexpr size_t kBytes = 8192;
+// The tests build for OpenCL 1.2, whose headers lack it.
+constexpr cl_device_info kSvmCapabilities = 0x1053;
 
 template <class Value>
 Value info(cl_device_info name) {
@@ -34,7 +36,7 @@ Json claims() {
              {"unified memory", info<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY)},
              {"alignment", info<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN)},
              {"cache line", info<cl_uint>(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE)},
-             {"SVM", info<cl_bitfield>(0x1053)},
+             {"SVM", info<cl_bitfield>(kSvmCapabilities)},
              {"image pitch alignment", info<cl_uint>(CL_DEVICE_IMAGE_PITCH_ALIGNMENT_KHR)},
              {"image base alignment", info<cl_uint>(CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT_KHR)}};
   if (extensions.contains("cl_khr_external_semaphore")) {
@@ -107,8 +109,9 @@ Json requests() {
   const MemoryFile dma_buf(pattern(kBytes, 1));
   const std::string path = temporary_file(pattern(kBytes, 1));
   Json found;
-  for (auto route = ZCOPY_ROUTE_AUTO; std::string_view(zcopy_route_name(route)) != "unknown";
-       route = static_cast<zcopy_route>(route + 1)) {
+  std::vector<zcopy_route> routes = all_routes();
+  routes.push_back(ZCOPY_ROUTE_AUTO);
+  for (const zcopy_route route : routes) {
     BufferOptions options;
     options.route = route;
     const auto imported = [&](zcopy_external_kind kind) {

@@ -85,6 +85,7 @@ struct QueueQuery {
   uint64_t* answer;
   uint32_t queue, question, bytes, padding;
 };
+constexpr unsigned long kMsmQueueQuery = DRM_IOWR(DRM_COMMAND_BASE + 0x0C, QueueQuery);
 
 // With ZCOPY_TEST_GPU_FAULTS, Mesa finds that the GPU has been reset whenever it looks.
 int count_faults(const QueueQuery& query) {
@@ -104,7 +105,6 @@ int ioctl(int fd, unsigned long request, void* argument) {
     return create_object(fd, *static_cast<drm_amdgpu_gem_create*>(argument));
   if (request == DRM_IOCTL_PRIME_HANDLE_TO_FD)
     return export_object(fd, *static_cast<drm_prime_handle*>(argument));
-  if (request == DRM_IOWR(DRM_COMMAND_BASE + 0x0C, QueueQuery))
-    return count_faults(*static_cast<QueueQuery*>(argument));
+  if (request == kMsmQueueQuery) return count_faults(*static_cast<QueueQuery*>(argument));
   return ask_shim(fd, request, argument);
 }

@@ -1,8 +1,6 @@
 """Fixtures for the site that scripts/build-site has made."""
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 
 
 @pytest.fixture(scope="session")
@@ -11,15 +9,8 @@ def site(source):
 
 
 @pytest.fixture(scope="session")
-def browser():
-    options = webdriver.ChromeOptions()
-    # It can find no host, and tests may run as root, which has no sandbox.
-    for argument in "--headless=new", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND":
-        options.add_argument(argument)
-    options.add_argument("--window-size=1400,1000")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service("chromedriver"), options=options) as browser:
-        yield browser
+def window_size():
+    return "1400,1000"
 
 
 @pytest.fixture(scope="session")
