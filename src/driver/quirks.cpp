@@ -93,7 +93,11 @@ constexpr std::array kTable{
                "unmap, so zcopy waits for such a copy before it maps the buffer again"},
     QuirkEntry{"silent-finish", is_rusticl,
                "clFinish succeeds although commands have failed, as after a reset of the GPU, so "
-               "zcopy waits for a marker, which tells"}};
+               "zcopy waits for a marker, which tells"},
+    QuirkEntry{"shared-kernel-state",
+               [](const Device& d) { return is_rusticl(d) && d.is_cpu && d.major_version >= 26; },
+               "a kernel that runs on two queues at once corrupts memory, so a ring's steps run "
+               "one after another, and the pipeline has one stream"}};
 
 void apply(std::bitset<32>& quirks, const char* switches, const char* source) {
   std::string text = switches != nullptr ? switches : "";

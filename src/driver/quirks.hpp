@@ -33,6 +33,7 @@ enum class Quirk {
   kFatalUserEvents,
   kPendingMaps,
   kSilentFinish,
+  kSharedKernelState,
 };
 
 struct QuirkEntry {

@@ -3,7 +3,9 @@
 namespace zcopy::core {
 
 Ring::Ring(const Workspace& workspace, std::vector<Io*> ios)
-    : ios_(std::move(ios)), steps_(ios_.size()) {
+    : ios_(std::move(ios)),
+      steps_(ios_.size()),
+      is_serial_(workspace.device().has(Quirk::kSharedKernelState)) {
   for (Io* io : ios_) {
     own_queues_.push_back(workspace.make_queue());
     io->set_queue(own_queues_.back());
@@ -14,6 +16,10 @@ uint64_t Ring::take() {
   if (is_full()) {
     fail(ZCOPY_ERROR_IN_RUN, "all ", ios_.size(),
          " slots are pending; call zcopy_ring_collect first, or give the ring a callback");
+  }
+  if (is_serial_ && !is_taken_ && pending() > 0) {
+    const Queue& previous = *ios_[slot_of(submitted_ - 1)]->queue();
+    ios_[slot_of(submitted_)]->queue()->follow_even_if_failed(previous);
   }
   is_taken_ = true;
   return submitted_;

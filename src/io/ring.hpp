@@ -40,6 +40,7 @@ class Ring {
   // These last while an io is on another stream, since the user may still have their handles.
   std::vector<std::shared_ptr<Queue>> own_queues_;
   std::vector<Step> steps_;
+  bool is_serial_;  // Each step starts after the last, under the quirk shared-kernel-state.
   uint64_t submitted_ = 0;
   uint64_t collected_ = 0;
   bool is_taken_ = false;

@@ -1,5 +1,6 @@
 #include "opencl/queue.hpp"
 
+#include "opencl/later.hpp"
 #include "opencl/proxy_events.hpp"
 
 namespace zcopy::core {
@@ -116,6 +117,13 @@ void Queue::follow(const Queue& other) const {
 
 void Queue::follow(cl_event event) const {
   barrier(queue_of(event) == get() ? Events() : Events(&event, 1));
+}
+
+void Queue::follow_even_if_failed(const Queue& other) const {
+  const Event end = other.marker();
+  const Event proxy = create_user_event(context_);
+  when_ended(end, [proxy] { end_user_event(proxy, true); });
+  follow(proxy.get());
 }
 
 Event Queue::marker(Events events) const {

@@ -85,6 +85,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   // Makes later commands wait for all that is now in `other`, or for one event.
   void follow(const Queue& other) const;
   void follow(cl_event event) const;
+  // The same for a queue, but a failure there does not reach this one.
+  void follow_even_if_failed(const Queue& other) const;
   // A flushed event for all earlier commands, which fails if one of `events` does.
   Event marker(Events events = {}) const;
   void flush() const { check(clFlush(get()), "clFlush"); }

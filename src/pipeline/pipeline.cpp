@@ -18,11 +18,12 @@ constexpr size_t kMaxStreams = 64;
 
 std::string name_of(size_t array) { return "array " + std::to_string(array); }
 
-size_t stream_count(size_t asked) {
+size_t stream_count(const Device& device, size_t asked) {
   if (asked > kMaxStreams) {
     fail(ZCOPY_ERROR_INVALID_ARGUMENT, asked, " streams are more than the limit of ", kMaxStreams,
          "; three usually overlap fully");
   }
+  if (device.has(Quirk::kSharedKernelState)) return 1;
   return asked != 0 ? asked : kDefaultStreams;
 }
 
@@ -115,7 +116,7 @@ bool can_stand_for(Storage& storage, Range addresses, zcopy_access access, cl_co
 Pipeline::Pipeline(std::shared_ptr<Workspace> workspace, const zcopy_pipeline_options& options)
     : workspace_(std::move(workspace)),
       chunk_items_(options.chunk_items),
-      overlapped_(*workspace_, stream_count(options.streams)) {}
+      overlapped_(*workspace_, stream_count(workspace_->device(), options.streams)) {}
 
 void Pipeline::run(PipelineArrays arrays, size_t items, const ChunkCallback& callback) {
   check_arrays(workspace_->device(), arrays, items);

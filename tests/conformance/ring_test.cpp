@@ -107,6 +107,18 @@ TEST_F(Rings, FailedStepIsReportedForThatStepAlone) {
   EXPECT_EQ(asked.collect().step(), 2U);
 }
 
+TEST_F(Rings, StepThatFailsLateDoesNotFailTheNext) {
+  Ring ring(workspace);
+  bind(ring);
+  cl::UserEvent doomed(tools::context_of(workspace));
+  clRetainEvent(doomed());
+  ring.submit([&](const auto&) { return Event(doomed()); });
+  submit(ring);
+  doomed.setStatus(CL_OUT_OF_RESOURCES);
+  EXPECT_FAILS(ring.collect(), ZCOPY_ERROR_COMMAND_FAILED, "step 0 failed");
+  expect_result(ring.collect());
+}
+
 TEST_F(Rings, LaunchThatThrowsMakesNoStepAndACallbackThatThrowsLosesNone) {
   int calls = 0;
   Ring ring(workspace, 1, [&](const Slot&, const Error*) {

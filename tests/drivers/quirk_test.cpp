@@ -1,4 +1,6 @@
 // zcopy on drivers that the test layer imitates.
+#include <set>
+
 #include "support/routes.hpp"
 
 namespace zcopy::test::quirk_test {
@@ -277,6 +279,33 @@ TEST_F(Quirks, WaitThatReturnsEarlyIsAnErrorAndTheWorkStillEnds) {
   gate.open_when_idle();
   EXPECT_FAILS(buffer.release(), ZCOPY_ERROR_OPENCL, "returned before");
   EXPECT_EQ(words(array), ramp(kCount, 1));
+}
+
+TEST_F(Quirks, RingsStepsDoNotOverlapWhereKernelsShareState) {
+  switch_quirks("+shared-kernel-state");
+  Ring ring(workspace);
+  Gate gate(ring.take().queue());
+  ring.submit([](const auto&) {});
+  const Stream second = Stream::adopt(workspace, ring.take().queue());
+  gate.open_when_idle();
+  second.wait();
+  EXPECT_TRUE(gate.is_open());
+}
+
+TEST_F(Quirks, PipelineHasOneStreamWhereKernelsShareState) {
+  const auto count_queues = [&] {
+    const Array array(3 * kCount, 0, 4);
+    PipelineOptions options;
+    options.chunk_items = kCount;
+    std::set<cl_command_queue> queues;
+    Pipeline(workspace, options).run({input(array.data())}, array.size(), [&](const auto& chunk) {
+      queues.insert(chunk.queue);
+    });
+    return queues.size();
+  };
+  EXPECT_EQ(count_queues(), 3U);
+  switch_quirks("+shared-kernel-state");
+  EXPECT_EQ(count_queues(), 1U);
 }
 
 TEST_F(Quirks, RunDoesNotTrustABlockingReadWhereFinishingIsEarly) {
