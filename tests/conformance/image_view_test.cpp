@@ -25,12 +25,8 @@ class ImageViews : public OnQueue {
     return alignment;
   }
   bool can_share(size_t offset = 0) const {
-    const auto ignores_offsets = [](const zcopy_quirk& quirk) {
-      return quirk.in_force != 0 && quirk.name == std::string("images-ignore-offsets");
-    };
     return pitch_alignment() > 0 && !is_imitated_gpu() &&
-           (offset == 0 ||
-            (offset == 4096 && std::ranges::none_of(workspace.quirks(), ignores_offsets)));
+           (offset == 0 || (offset == 4096 && !has_quirk(workspace, "images-ignore-offsets")));
   }
   Buffer filled(unsigned seed) const {
     Buffer buffer = Buffer::allocate(workspace, kBytes);

@@ -74,8 +74,19 @@ Rig::Rig()
     : in_order(adopt_new_queue(0)),
       out_of_order(adopt_new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)) {
   for (const Workspace* workspace : {&in_order, &other_context}) {
-    programs_[workspace->context()] = tools::build_program(*workspace, kSource);
+    programs_[{workspace->context(), 0}] = tools::build_program(*workspace, kSource);
   }
+}
+
+// Where a program's kernels must not run on two queues at once, each queue gets its own copy.
+const cl::Program& Rig::program_for(const cl::CommandQueue& queue) {
+  const Workspace& workspace = context_of(queue)() == in_order.context() ? in_order : other_context;
+  size_t copy = 0;
+  if (shares_kernel_state_)
+    copy = copy_of_queue_.try_emplace(queue(), copy_of_queue_.size()).first->second;
+  cl::Program& program = programs_[{workspace.context(), copy}];
+  if (program() == nullptr) program = tools::build_program(workspace, kSource);
+  return program;
 }
 
 bool Rig::has_images_of(cl_channel_order order, zcopy_access access) const {
@@ -93,7 +104,7 @@ bool Rig::has_images_of(cl_channel_order order, zcopy_access access) const {
 void Rig::launch(const cl::CommandQueue& queue, const std::string& name, const Argument& memory,
                  const Spans& rows, const std::function<void(cl::Kernel&)>& set_first) {
   const std::string full_name = memory.is_image ? name + "_image" : name;
-  cl::Kernel kernel(programs_.at(context_of(queue)()), full_name.c_str());
+  cl::Kernel kernel(program_for(queue), full_name.c_str());
   set_first(kernel);
   kernel.setArg(1, static_cast<cl_int>(rows.front().bytes));
   kernel.setArg(2, static_cast<cl_int>(rows.size()));
@@ -114,6 +125,7 @@ void Rig::launch(const cl::CommandQueue& queue, const std::string& name, const A
 }
 
 void Rig::forget_launches() {
+  copy_of_queue_.clear();
   last_launch_.clear();
   launched_.clear();
 }

@@ -64,10 +64,13 @@ class Rig {
 
  private:
   Rig();
+  const cl::Program& program_for(const cl::CommandQueue& queue);
   void launch(const cl::CommandQueue& queue, const std::string& name, const Argument& memory,
               const Spans& rows, const std::function<void(cl::Kernel&)>& set_first);
 
-  std::map<cl_context, cl::Program> programs_;
+  const bool shares_kernel_state_ = test::has_quirk(in_order, "shared-kernel-state");
+  std::map<std::pair<cl_context, size_t>, cl::Program> programs_;  // By context and copy.
+  std::map<cl_command_queue, size_t> copy_of_queue_;
   std::map<cl_command_queue, cl::Event> last_launch_;
   std::vector<cl::Kernel> launched_;
 };

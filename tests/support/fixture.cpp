@@ -1,5 +1,6 @@
 #include "support/fixture.hpp"
 
+#include <algorithm>
 #include <future>
 #include <mutex>
 #include <numeric>
@@ -121,6 +122,12 @@ bool is_imitated_gpu() {
 
 bool needs_kernels_kept() {
   return std::string_view(shared_workspace().device_name()).starts_with("NVIDIA");
+}
+
+bool has_quirk(const Workspace& workspace, std::string_view name) {
+  return std::ranges::any_of(workspace.quirks(), [&](const zcopy_quirk& quirk) {
+    return quirk.in_force != 0 && quirk.name == name;
+  });
 }
 
 zcopy_placement expected_placement() {

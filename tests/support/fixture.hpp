@@ -102,6 +102,8 @@ bool is_imitated_gpu();
 // NVIDIA's driver uses freed memory if a kernel is released while a launch of it is held back.
 bool needs_kernels_kept();
 
+bool has_quirk(const Workspace& workspace, std::string_view name);
+
 constexpr const char* kImportsTakeNoCommands = "Arm's extension forbids commands on its imports";
 
 // What ZCOPY_TEST_PLACEMENT says that page-aligned wrapped memory must get in this configuration.
