@@ -1,4 +1,5 @@
-# The steps of .ci/run, as jobs side by side. actionlint checks this file; it has not run on GitHub.
+# The steps of .ci/run and .ci/slow, as jobs side by side. actionlint checks this file; it has not
+# run on GitHub.
 name: CI
 on:
   push:
