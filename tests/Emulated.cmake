@@ -11,9 +11,11 @@ if(ZCOPY_TEST_WITHOUT_DRIVER)
 endif()
 
 if(WIN32)
-  set(launcher wine)
+  # Debian's Wine reserves no addresses before it starts, so a heap at a random address now and then
+  # covers one that Windows fixes, and the program ends at once. -R turns random addresses off.
+  set(launcher setarch -R wine)
+  list(APPEND common WINEDEBUG=-all,err+virtual WINEPREFIX=${PROJECT_BINARY_DIR}/wine)
   # MinGW's own runtime libraries.
-  list(APPEND common WINEDEBUG=-all WINEPREFIX=${PROJECT_BINARY_DIR}/wine)
   foreach(library libstdc++-6 libgcc_s_seh-1 libwinpthread-1)
     execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${library}.dll
                     OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
