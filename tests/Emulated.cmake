@@ -11,8 +11,8 @@ if(ZCOPY_TEST_WITHOUT_DRIVER)
 endif()
 
 if(WIN32)
-  # Debian's Wine reserves no addresses before it starts, so a heap at a random address now and then
-  # covers one that Windows fixes, and the program ends at once. -R turns random addresses off.
+  # Wine must map Windows' shared user data at 0x7ffe0000, and Debian's build does not reserve that address.
+  # A randomly placed heap now and then covers it, and the program ends at once. -R turns random placement off.
   set(launcher setarch -R wine)
   list(APPEND common WINEDEBUG=-all,err+virtual WINEPREFIX=${PROJECT_BINARY_DIR}/wine)
   # MinGW's own runtime libraries.
@@ -45,6 +45,11 @@ if(WIN32)
   foreach(sample ${ZCOPY_SAMPLES})
     add_test_in(in_place ${sample} ${sample})
   endforeach()
+  # Two tests that start together would both set Wine's folder up, so all wait for one that does.
+  get_directory_property(windows_tests TESTS)
+  set_tests_properties(${windows_tests} PROPERTIES FIXTURES_REQUIRED wine_folder)
+  add_test_in(in_place wineboot wineboot.exe)
+  set_tests_properties(wineboot.in_place PROPERTIES FIXTURES_SETUP wine_folder)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   foreach(page 16384 65536)
     set(pages_of_${page} ${in_place} ZCOPY_TEST_PAGE_BYTES=${page})
